@@ -1,0 +1,284 @@
+// Innertile's C interface: matrix multiplication on CPUs.
+//
+//   C = activation(alpha * scale * (A·B) + beta * C + bias)
+//
+// A is M×K, B is K×N and C is M×N. Start from innertile_problem_init(), fill in the sizes and the
+// operands, and call innertile_matmul(). Every function may be called from many threads at once,
+// and after fork(). None aborts, throws or prints unasked.
+#ifndef INNERTILE_INNERTILE_H_
+#define INNERTILE_INNERTILE_H_
+
+// NOLINTBEGIN(modernize-*, readability-identifier-naming, performance-enum-size): this is C.
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#define INNERTILE_API __attribute__((visibility("default")))
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+// ---- Errors ------------------------------------------------------------------------------------
+
+// After any status but INNERTILE_OK, nothing has been written to the output.
+typedef enum innertile_status {
+  INNERTILE_OK = 0,
+  INNERTILE_INVALID_ARGUMENT = 1,
+  INNERTILE_UNSUPPORTED = 2,
+  INNERTILE_OUT_OF_MEMORY = 3
+} innertile_status;
+
+// The cause of this thread's last failure. Valid until its next failure.
+INNERTILE_API const char* innertile_last_error(void);
+
+// ---- Types -------------------------------------------------------------------------------------
+
+// | A              | B                       | sums in | C                   |
+// |----------------|-------------------------|---------|---------------------|
+// | f32, f16, bf16 | f32, f16, bf16          | f32     | f32, f16, bf16      |
+// | f64            | f64                     | f64     | f64                 |
+// | i16            | i16                     | i32     | i32, f32, f16, bf16 |
+// | i8, u8         | i8                      | i32     | i32, f32, f16, bf16 |
+// | f32, f16, bf16 | block format, scaled i8 | f32     | f32, f16, bf16      |
+typedef int32_t innertile_type;
+enum {
+  INNERTILE_F32 = 1,
+  INNERTILE_F64 = 2,
+  INNERTILE_F16 = 3,
+  INNERTILE_BF16 = 4,
+  INNERTILE_I8 = 5,
+  INNERTILE_U8 = 6,
+  INNERTILE_I16 = 7,
+  INNERTILE_I32 = 8,
+
+  // ggml's block formats, for innertile_pack(). Each is 256 plus its type number in GGUF files.
+  INNERTILE_Q4_0 = 258,
+  INNERTILE_Q4_1 = 259,
+  INNERTILE_Q5_0 = 262,
+  INNERTILE_Q5_1 = 263,
+  INNERTILE_Q8_0 = 264,
+  INNERTILE_Q2_K = 266,
+  INNERTILE_Q3_K = 267,
+  INNERTILE_Q4_K = 268,
+  INNERTILE_Q5_K = 269,
+  INNERTILE_Q6_K = 270,
+  INNERTILE_IQ2_XXS = 272,
+  INNERTILE_IQ2_XS = 273,
+  INNERTILE_IQ3_XXS = 274,
+  INNERTILE_IQ4_NL = 276,
+  INNERTILE_IQ3_S = 277,
+  INNERTILE_IQ2_S = 278,
+  INNERTILE_IQ4_XS = 279,
+  INNERTILE_MXFP4 = 295
+};
+
+// The lower-case name, such as "bf16" or "q4_k". NULL for a type that this library lacks.
+INNERTILE_API const char* innertile_type_name(innertile_type type);
+
+// Takes any letter case, and NumPy's names ("float32", "int8"). 0 for an unknown name.
+INNERTILE_API innertile_type innertile_type_from_name(const char* name);
+
+// A block holds this many values in this many bytes; a plain type's block is one value.
+// Both are 0 for an unknown type.
+INNERTILE_API int64_t innertile_type_block_values(innertile_type type);
+INNERTILE_API int64_t innertile_type_block_bytes(innertile_type type);
+
+typedef int32_t innertile_activation;
+enum {
+  INNERTILE_ACTIVATION_NONE = 0,
+  INNERTILE_ACTIVATION_RELU = 1,
+  INNERTILE_ACTIVATION_GELU = 2,
+  INNERTILE_ACTIVATION_GELU_TANH = 3,
+  INNERTILE_ACTIVATION_SILU = 4
+};
+
+// ---- Operands ----------------------------------------------------------------------------------
+
+// Element (i, j) is data[i * row_stride + j * column_stride]. Strides count elements and may be
+// negative or zero; exchange them to transpose. No alignment is needed.
+typedef struct innertile_input {
+  const void* data;
+  innertile_type type;
+  int64_t row_stride;
+  int64_t column_stride;
+  // One stride for each batch dimension. A zero, or NULL for all of them, broadcasts.
+  const int64_t* batch_strides;
+} innertile_input;
+
+// As innertile_input. Its elements must overlap neither each other nor an input's.
+typedef struct innertile_output {
+  void* data;
+  innertile_type type;
+  int64_t row_stride;
+  int64_t column_stride;
+  const int64_t* batch_strides;
+} innertile_output;
+
+// Lends the caller's threads: call work(argument) on up to `threads` threads, at least once, and
+// return when all those calls have returned.
+typedef void (*innertile_parallel_for)(void* context, int32_t threads, void (*work)(void*),
+                                       void* argument);
+
+// ---- Packed weights ----------------------------------------------------------------------------
+
+// B, laid out for this CPU. With packed weights, the bits of a row of C do not depend on M or on
+// the other rows. The layout is private to the process; innertile_unpack() gives the public one.
+typedef struct innertile_weights innertile_weights;
+
+typedef struct innertile_packing {
+  size_t size;  // sizeof(innertile_packing)
+  int64_t k;
+  int64_t n;
+  // For a block format, each of the N columns is one run of blocks, as a row of a GGUF tensor is:
+  // column_stride and matrix_stride count bytes, and row_stride is unused. batch_strides is unused.
+  innertile_input b;
+  // Several K×N matrices: the experts of a layer, or a batch.
+  int64_t matrices;
+  int64_t matrix_stride;
+  // For i8 only: [matrices][N] scales. Such weights take floating-point activations.
+  const float* scale;
+  // Where to pack: innertile_packed_size() bytes that outlive the weights. NULL allocates.
+  void* memory;
+  size_t memory_size;
+  int32_t threads;  // 0 for innertile_num_threads()
+  innertile_parallel_for parallel_for;
+  void* parallel_for_context;
+} innertile_packing;
+
+static inline innertile_packing innertile_packing_init(void) {
+  innertile_packing packing;
+  memset(&packing, 0, sizeof packing);
+  packing.size = sizeof packing;
+  packing.matrices = 1;
+  return packing;
+}
+
+INNERTILE_API innertile_status innertile_packed_size(const innertile_packing* packing,
+                                                     size_t* bytes);
+INNERTILE_API innertile_status innertile_pack(const innertile_packing* packing,
+                                              innertile_weights** weights);
+
+// Writes the weights back bit for bit, as [matrices][N][K] values with no gaps, and for scaled i8
+// the scales too, unless `scale` is NULL. `bytes` is the room at `data`.
+INNERTILE_API innertile_status innertile_unpack(const innertile_weights* weights, void* data,
+                                                size_t bytes, float* scale);
+INNERTILE_API void innertile_weights_free(innertile_weights* weights);
+
+// ---- Multiplying -------------------------------------------------------------------------------
+
+// Mixture of experts. M counts tokens, and for each token t and slot u < used:
+//   C[t, u, :] = A[t, u mod a_slots, :] · weights[ids[t, u]]
+// The row strides of A and C step from token to token.
+typedef struct innertile_routing {
+  size_t size;  // sizeof(innertile_routing)
+  const int32_t* ids;
+  int64_t used;
+  int64_t id_token_stride;
+  int64_t id_slot_stride;
+  int64_t a_slots;
+  int64_t a_slot_stride;
+  int64_t c_slot_stride;
+  // From one expert's scale and bias to the next's. With 0 all share them.
+  int64_t epilogue_stride;
+} innertile_routing;
+
+typedef struct innertile_problem {
+  size_t size;  // sizeof(innertile_problem)
+  int64_t m;
+  int64_t n;
+  int64_t k;
+  innertile_input a;
+  innertile_input b;
+  innertile_output c;
+  // Stands in for b, of which only batch_strides is then read; they count packed matrices.
+  const innertile_weights* weights;
+
+  // With alpha = 0, A and B are not read; with beta = 0, C is not. Whole numbers for an i32 C.
+  double alpha;
+  double beta;
+  // N values each, or NULL. They are f64 for an f64 C, i32 for an i32 C, and otherwise f32.
+  const void* scale;
+  const void* bias;
+  innertile_activation activation;  // an i32 C takes ReLU only
+
+  int32_t batch_rank;  // at most 8
+  const int64_t* batch_shape;
+  const innertile_routing* routing;  // needs weights, and no batch
+
+  int32_t threads;                      // at most this many; 0 for innertile_num_threads()
+  innertile_parallel_for parallel_for;  // NULL for the library's own pool
+  void* parallel_for_context;
+  const char* name;  // for INNERTILE_VERBOSE and INNERTILE_TRACE; may be NULL
+
+  // Lets quantized weights that multiply the same A (Q, K and V) share its quantized form: the
+  // first product fills the cache and later ones read it. One product at a time may use it.
+  void* activation_cache;
+  size_t activation_cache_size;
+} innertile_problem;
+
+static inline innertile_problem innertile_problem_init(void) {
+  innertile_problem problem;
+  memset(&problem, 0, sizeof problem);
+  problem.size = sizeof problem;
+  problem.alpha = 1;
+  return problem;
+}
+
+INNERTILE_API innertile_status innertile_matmul(const innertile_problem* problem);
+
+// Enough for this problem and any with a smaller M, whatever the format of the weights.
+INNERTILE_API innertile_status innertile_activation_cache_size(const innertile_problem* problem,
+                                                               size_t* bytes);
+// Call it before a cache's first use, and whenever A's values change.
+INNERTILE_API void innertile_activation_cache_clear(void* cache);
+
+// One line that shows the plan that this problem gets. No operand is read, and data may be NULL.
+// The text is valid until this thread's next call of this function.
+INNERTILE_API innertile_status innertile_explain(const innertile_problem* problem,
+                                                 const char** text);
+
+// ---- Reusable plans ----------------------------------------------------------------------------
+
+// A checked and planned problem. It keeps the problem's pointers to weights, scale, bias, ids and
+// name, and takes the data of A, B and C at each run. Many threads may run one plan at once.
+typedef struct innertile_plan innertile_plan;
+
+INNERTILE_API innertile_status innertile_plan_create(const innertile_problem* problem,
+                                                     innertile_plan** plan);
+INNERTILE_API innertile_status innertile_plan_run(const innertile_plan* plan, const void* a,
+                                                  const void* b, void* c);
+INNERTILE_API void innertile_plan_free(innertile_plan* plan);
+
+// ---- On the caller's threads -------------------------------------------------------------------
+
+// One thread prepares a job in scratch memory that the caller owns. Then any number of threads call
+// innertile_job_work(), in any order, even one after another. C is complete when all of those calls
+// have returned. Nothing is allocated, and there is nothing to free.
+typedef struct innertile_job innertile_job;
+
+// Enough for this problem and any with a smaller M, on up to problem->threads threads.
+INNERTILE_API innertile_status innertile_job_size(const innertile_problem* problem, size_t* bytes);
+INNERTILE_API innertile_status innertile_job_prepare(const innertile_problem* problem,
+                                                     void* scratch, size_t bytes,
+                                                     innertile_job** job);
+INNERTILE_API void innertile_job_work(innertile_job* job);
+
+// ---- The process -------------------------------------------------------------------------------
+
+INNERTILE_API const char* innertile_version(void);
+
+// The CPU whose kernels run here, by LLVM's name. NULL if INNERTILE_TARGET names one that cannot;
+// innertile_last_error() then says why.
+INNERTILE_API const char* innertile_target(void);
+
+// The default thread count. Setting 0 restores the one that the environment gives.
+INNERTILE_API int32_t innertile_num_threads(void);
+INNERTILE_API innertile_status innertile_set_num_threads(int32_t threads);
+
+#ifdef __cplusplus
+}
+#endif
+// NOLINTEND(modernize-*, readability-identifier-naming, performance-enum-size)
+
+#endif  // INNERTILE_INNERTILE_H_
