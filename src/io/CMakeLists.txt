@@ -1,0 +1,14 @@
+find_package(fmt REQUIRED)
+
+add_library(innertile_io STATIC
+  array.cpp
+  ggml_types.cpp
+  gguf.cpp
+  gguf_header.cpp
+  input_file.cpp
+  npy.cpp
+  npy_header.cpp
+  output_file.cpp)
+target_include_directories(innertile_io PUBLIC
+  ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(innertile_io PRIVATE fmt::fmt)
