@@ -1,0 +1,18 @@
+// The subcommands of `innertile`. Each adds its options and a callback that does the work. A
+// callback reports failure by throwing a std::exception, whose text main() prints as one line.
+#ifndef INNERTILE_TOOLS_INNERTILE_COMMANDS_H_
+#define INNERTILE_TOOLS_INNERTILE_COMMANDS_H_
+
+#include <CLI/CLI.hpp>
+
+namespace innertile::tools {
+
+void AddMatmulCommand(CLI::App& app);
+void AddBenchCommand(CLI::App& app);
+void AddExplainCommand(CLI::App& app);
+void AddTraceCommand(CLI::App& app);
+void AddInfoCommand(CLI::App& app);
+
+}  // namespace innertile::tools
+
+#endif  // INNERTILE_TOOLS_INNERTILE_COMMANDS_H_
