@@ -1,0 +1,319 @@
+// Innertile's C++20 interface: typed views, ownership and exceptions over innertile.h.
+//
+//   innertile::Matmul(Matrix(a, m, k), Matrix(b, k, n), Matrix(c, m, n), {.bias = bias});
+//
+// Weights, Plan and Job also take the C structs, which reach whatever has no shorthand here.
+#ifndef INNERTILE_INNERTILE_HPP_
+#define INNERTILE_INNERTILE_HPP_
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <type_traits>
+
+#include "innertile/innertile.h"
+
+namespace innertile {
+
+// Every failure. Nothing has been written to the output.
+class Error : public std::runtime_error {
+ public:
+  Error(innertile_status status, const std::string& message)
+      : std::runtime_error(message), status_(status) {}
+  [[nodiscard]] innertile_status status() const { return status_; }
+
+ private:
+  innertile_status status_;
+};
+
+// Storage for 16-bit floats. They have no arithmetic.
+struct F16 {
+  uint16_t bits;
+};
+struct BF16 {
+  uint16_t bits;
+};
+
+// A view that owns nothing. Strides count elements; the default is row-major with no gaps.
+template <typename T>
+struct Matrix {
+  Matrix(T* data, int64_t rows, int64_t columns) : Matrix(data, rows, columns, columns) {}
+  Matrix(T* data, int64_t rows, int64_t columns, int64_t row_stride, int64_t column_stride = 1)
+      : data(data),
+        rows(rows),
+        columns(columns),
+        row_stride(row_stride),
+        column_stride(column_stride) {}
+
+  [[nodiscard]] Matrix Transposed() const {
+    return {data, columns, rows, column_stride, row_stride};
+  }
+
+  T* data;
+  int64_t rows;
+  int64_t columns;
+  int64_t row_stride;
+  int64_t column_stride;
+};
+
+// C = activation(alpha * scale * (A·B) + beta * C + bias).
+// T is double or int32_t for a C of that type, and otherwise float.
+template <typename T = float>
+struct Options {
+  double alpha = 1;
+  double beta = 0;
+  // N values each, or none. With experts, both may instead hold N for each expert.
+  std::span<const T> scale = {};
+  std::span<const T> bias = {};
+  innertile_activation activation = INNERTILE_ACTIVATION_NONE;
+  int32_t threads = 0;  // at most this many; 0 for innertile_num_threads()
+  const char* name = nullptr;
+};
+
+namespace internal {
+
+template <typename T>
+constexpr innertile_type TypeOf() {
+  constexpr innertile_type kType = std::is_same_v<const T, const float>     ? INNERTILE_F32
+                                   : std::is_same_v<const T, const double>  ? INNERTILE_F64
+                                   : std::is_same_v<const T, const F16>     ? INNERTILE_F16
+                                   : std::is_same_v<const T, const BF16>    ? INNERTILE_BF16
+                                   : std::is_same_v<const T, const int8_t>  ? INNERTILE_I8
+                                   : std::is_same_v<const T, const uint8_t> ? INNERTILE_U8
+                                   : std::is_same_v<const T, const int16_t> ? INNERTILE_I16
+                                   : std::is_same_v<const T, const int32_t> ? INNERTILE_I32
+                                                                            : 0;
+  static_assert(kType != 0, "not an element type of Innertile");
+  return kType;
+}
+
+template <typename C>
+using OptionsFor =
+    Options<std::conditional_t<std::is_same_v<C, double> || std::is_same_v<C, int32_t>, C, float>>;
+
+template <typename T>
+innertile_input Input(Matrix<T> matrix) {
+  return {matrix.data, TypeOf<T>(), matrix.row_stride, matrix.column_stride, nullptr};
+}
+
+inline void Check(innertile_status status) {
+  if (status != INNERTILE_OK) throw Error(status, innertile_last_error());
+}
+
+// The C interface takes each size once, so only this layer can see two of them disagree.
+inline void CheckSize(const char* name, int64_t size, int64_t expected) {
+  if (size == expected) return;
+  throw Error(INNERTILE_INVALID_ARGUMENT, std::string(name) + " is " + std::to_string(size) +
+                                              " but must be " + std::to_string(expected));
+}
+
+struct Free {
+  void operator()(innertile_weights* weights) const { innertile_weights_free(weights); }
+  void operator()(innertile_plan* plan) const { innertile_plan_free(plan); }
+};
+
+}  // namespace internal
+
+// B, packed once for many products. It keeps no pointer to its source.
+class Weights {
+ public:
+  explicit Weights(const innertile_packing& packing)
+      : k_(packing.k), n_(packing.n), matrices_(packing.matrices) {
+    innertile_weights* weights = nullptr;
+    internal::Check(innertile_pack(&packing, &weights));
+    weights_.reset(weights);
+  }
+
+  // From a K×N matrix, or from the first of several that lie `matrix_stride` elements apart.
+  template <typename T>
+  explicit Weights(Matrix<T> b, int64_t matrices = 1, int64_t matrix_stride = 0)
+      : Weights(Packing(internal::Input(b), b.rows, b.columns, matrices, matrix_stride)) {}
+
+  // From a GGUF tensor in a block format: `matrices` times N runs of K values, with no gaps.
+  Weights(innertile_type format, std::span<const std::byte> blocks, int64_t k, int64_t n,
+          int64_t matrices = 1)
+      : Weights(BlockPacking(format, blocks, k, n, matrices)) {}
+
+  [[nodiscard]] int64_t k() const { return k_; }
+  [[nodiscard]] int64_t n() const { return n_; }
+  [[nodiscard]] int64_t matrices() const { return matrices_; }
+  [[nodiscard]] const innertile_weights* get() const { return weights_.get(); }
+
+ private:
+  static innertile_packing Packing(const innertile_input& b, int64_t k, int64_t n, int64_t matrices,
+                                   int64_t matrix_stride) {
+    innertile_packing packing = innertile_packing_init();
+    packing.k = k;
+    packing.n = n;
+    packing.b = b;
+    packing.matrices = matrices;
+    packing.matrix_stride = matrix_stride;
+    return packing;
+  }
+
+  static innertile_packing BlockPacking(innertile_type format, std::span<const std::byte> blocks,
+                                        int64_t k, int64_t n, int64_t matrices) {
+    const int64_t values = innertile_type_block_values(format);
+    if (values <= 1) throw Error(INNERTILE_INVALID_ARGUMENT, "format is not a block format");
+    const int64_t run = k / values * innertile_type_block_bytes(format);
+    // innertile_pack() explains a K that is no multiple of the block.
+    if (k % values == 0) {
+      internal::CheckSize("blocks.size()", std::ssize(blocks), matrices * n * run);
+    }
+    return Packing({blocks.data(), format, 0, run, nullptr}, k, n, matrices, n * run);
+  }
+
+  int64_t k_;
+  int64_t n_;
+  int64_t matrices_;
+  std::unique_ptr<innertile_weights, internal::Free> weights_;
+};
+
+// A product whose sizes agree, for Plan, Job and the C functions. It owns none of its operands.
+class Problem {
+ public:
+  template <typename A, typename B, typename C>
+  Problem(Matrix<A> a, Matrix<B> b, Matrix<C> c, const internal::OptionsFor<C>& options = {}) {
+    internal::CheckSize("c.rows", c.rows, a.rows);
+    Describe(a, b.rows, b.columns, c, options, b.columns);
+    problem_.b = internal::Input(b);
+  }
+
+  template <typename A, typename C>
+  Problem(Matrix<A> a, const Weights& b, Matrix<C> c, const internal::OptionsFor<C>& options = {}) {
+    internal::CheckSize("c.rows", c.rows, a.rows);
+    Describe(a, b.k(), b.n(), c, options, b.n());
+    problem_.weights = b.get();
+  }
+
+  // As MatmulId().
+  template <typename A, typename Id, typename C>
+  Problem(Matrix<A> a, const Weights& experts, Matrix<Id> ids, Matrix<C> c,
+          const internal::OptionsFor<C>& options = {}) {
+    const int64_t a_slots = a.rows > ids.rows && ids.rows > 0 ? a.rows / ids.rows : 1;
+    internal::CheckSize("a.rows", a.rows, ids.rows * a_slots);
+    internal::CheckSize("c.rows", c.rows, ids.rows * ids.columns);
+    const int64_t n = experts.n();
+    const bool shared = std::ssize(options.scale) <= n && std::ssize(options.bias) <= n;
+    Describe(a, experts.k(), n, c, options, shared ? n : n * experts.matrices());
+    problem_.weights = experts.get();
+    problem_.m = ids.rows;
+    problem_.a.row_stride *= a_slots;
+    problem_.c.row_stride *= ids.columns;
+    routing_ = {.size = sizeof routing_,
+                .ids = ids.data,
+                .used = ids.columns,
+                .id_token_stride = ids.row_stride,
+                .id_slot_stride = ids.column_stride,
+                .a_slots = a_slots,
+                .a_slot_stride = a.row_stride,
+                .c_slot_stride = c.row_stride,
+                .epilogue_stride = shared ? 0 : n};
+  }
+
+  // The result points into this object when there are experts.
+  operator innertile_problem() const {  // NOLINT(*-explicit-*): it stands in for the C struct.
+    innertile_problem problem = problem_;
+    if (routing_.size != 0) problem.routing = &routing_;
+    return problem;
+  }
+
+ private:
+  template <typename A, typename C, typename T>
+  void Describe(Matrix<A> a, int64_t k, int64_t n, Matrix<C> c, const Options<T>& options,
+                int64_t epilogue_size) {
+    static_assert(!std::is_const_v<C>, "c must be writable");
+    internal::CheckSize("a.columns", a.columns, k);
+    internal::CheckSize("c.columns", c.columns, n);
+    problem_.m = a.rows;
+    problem_.n = n;
+    problem_.k = k;
+    problem_.a = internal::Input(a);
+    problem_.c = {c.data, internal::TypeOf<C>(), c.row_stride, c.column_stride, nullptr};
+    problem_.alpha = options.alpha;
+    problem_.beta = options.beta;
+    if (!options.scale.empty()) {
+      internal::CheckSize("scale.size()", std::ssize(options.scale), epilogue_size);
+      problem_.scale = options.scale.data();
+    }
+    if (!options.bias.empty()) {
+      internal::CheckSize("bias.size()", std::ssize(options.bias), epilogue_size);
+      problem_.bias = options.bias.data();
+    }
+    problem_.activation = options.activation;
+    problem_.threads = options.threads;
+    problem_.name = options.name;
+  }
+
+  innertile_problem problem_ = innertile_problem_init();
+  innertile_routing routing_ = {};
+};
+
+inline void Matmul(const innertile_problem& problem) {
+  internal::Check(innertile_matmul(&problem));
+}
+
+template <typename A, typename B, typename C>
+void Matmul(Matrix<A> a, Matrix<B> b, Matrix<C> c, const internal::OptionsFor<C>& options = {}) {
+  Matmul(Problem(a, b, c, options));
+}
+
+template <typename A, typename C>
+void Matmul(Matrix<A> a, const Weights& b, Matrix<C> c,
+            const internal::OptionsFor<C>& options = {}) {
+  Matmul(Problem(a, b, c, options));
+}
+
+// Mixture of experts. ids is T×U, a has R rows for each of the T tokens, and c has U:
+//   c[t * U + u] = a[t * R + u mod R] · experts[ids[t, u]]
+template <typename A, typename Id, typename C>
+void MatmulId(Matrix<A> a, const Weights& experts, Matrix<Id> ids, Matrix<C> c,
+              const internal::OptionsFor<C>& options = {}) {
+  Matmul(Problem(a, experts, ids, c, options));
+}
+
+// A problem checked and planned once. Many threads may run one plan at a time.
+class Plan {
+ public:
+  explicit Plan(const innertile_problem& problem) {
+    innertile_plan* plan = nullptr;
+    internal::Check(innertile_plan_create(&problem, &plan));
+    plan_.reset(plan);
+  }
+
+  // The data has the types and strides that the problem gave. With packed weights, b is nullptr.
+  void Run(const void* a, const void* b, void* c) const {
+    internal::Check(innertile_plan_run(plan_.get(), a, b, c));
+  }
+
+ private:
+  std::unique_ptr<innertile_plan, internal::Free> plan_;
+};
+
+// One product on the caller's threads. It lives in the caller's scratch; copies refer to it.
+class Job {
+ public:
+  // Enough for this problem and any with a smaller M.
+  static size_t ScratchSize(const innertile_problem& problem) {
+    size_t bytes = 0;
+    internal::Check(innertile_job_size(&problem, &bytes));
+    return bytes;
+  }
+
+  Job(const innertile_problem& problem, std::span<std::byte> scratch) {
+    internal::Check(innertile_job_prepare(&problem, scratch.data(), scratch.size(), &job_));
+  }
+
+  // Call it from any number of threads. C is complete when all of those calls have returned.
+  void Work() const noexcept { innertile_job_work(job_); }
+
+ private:
+  innertile_job* job_ = nullptr;
+};
+
+}  // namespace innertile
+
+#endif  // INNERTILE_INNERTILE_HPP_
