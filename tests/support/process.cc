@@ -1,0 +1,54 @@
+#include "support/process.h"
+
+#include <gtest/gtest.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <fstream>
+#include <iostream>
+#include <stdexcept>
+
+namespace innertile::test {
+namespace {
+
+constexpr unsigned kHangSeconds = 120;
+
+// GoogleTest prints nothing in the child of a death test. The exit is an ordinary one, so that it
+// also shows that the library lets a process end while its pool is alive.
+[[noreturn]] void RunAndExit(const std::function<void()>& body) {
+  alarm(kHangSeconds);
+  body();
+  const testing::TestResult& result =
+      *testing::UnitTest::GetInstance()->current_test_info()->result();
+  for (int i = 0; i < result.total_part_count(); ++i) std::cerr << result.GetTestPartResult(i);
+  std::exit(result.Failed() ? 1 : 0);
+}
+
+}  // namespace
+
+void InFreshProcess(const std::function<void()>& body, const std::string& stderr_pattern) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  EXPECT_EXIT(RunAndExit(body), testing::ExitedWithCode(0), stderr_pattern);
+}
+
+int InForkedChild(const std::function<int()>& body) {
+  const pid_t child = fork();
+  if (child == 0) {
+    alarm(kHangSeconds);
+    _exit(body());
+  }
+  int status = 0;
+  if (child < 0 || waitpid(child, &status, 0) != child) throw std::runtime_error("cannot fork");
+  return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
+}
+
+int64_t ProcessStatus(const std::string& field) {
+  std::ifstream status("/proc/self/status");
+  for (std::string line; std::getline(status, line);) {
+    if (line.starts_with(field + ":")) return std::stoll(line.substr(field.size() + 1));
+  }
+  throw std::runtime_error("/proc/self/status has no " + field);
+}
+
+}  // namespace innertile::test

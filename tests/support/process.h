@@ -1,0 +1,29 @@
+// For tests of what the library does to its process: first use, limits, threads and memory.
+#ifndef INNERTILE_TESTS_SUPPORT_PROCESS_H_
+#define INNERTILE_TESTS_SUPPORT_PROCESS_H_
+
+#include <cstdint>
+#include <functional>
+#include <string>
+
+namespace innertile::test {
+
+#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
+inline constexpr bool kSanitized = true;
+#else
+inline constexpr bool kSanitized = false;
+#endif
+
+// Runs `body` in a new process, in which the library has done nothing yet. Its expectations count,
+// and what it writes to stderr must match the regular expression.
+void InFreshProcess(const std::function<void()>& body, const std::string& stderr_pattern = "^$");
+
+// The exit code of `body` in a forked child, or -1 if a signal ends it. A hang ends in SIGALRM.
+int InForkedChild(const std::function<int()>& body);
+
+// A number from /proc/self/status, such as "Threads" or "RssAnon" (in KiB).
+int64_t ProcessStatus(const std::string& field);
+
+}  // namespace innertile::test
+
+#endif  // INNERTILE_TESTS_SUPPORT_PROCESS_H_
