@@ -1,0 +1,93 @@
+find_package(GTest REQUIRED)
+find_package(rapidcheck REQUIRED)
+
+# Linked to no library: each test program chooses one.
+add_library(innertile_test_support OBJECT
+  support/case.cc
+  support/element.cc
+  support/guarded_buffer.cc
+  support/main.cc
+  support/oracle.cc
+  support/process.cc
+  support/product.cc
+  support/tensor.cc
+  support/ways.cc)
+target_include_directories(innertile_test_support
+  PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(innertile_test_support PUBLIC GTest::gtest Threads::Threads)
+
+# Compiles black-box tests once and links them twice: NAME_test with the real library, and
+# NAME_portable_test with the one whose intrinsics are portable models. Each gets a ctest entry for
+# each of its targets.
+function(innertile_add_suite name)
+  add_library(${name}_test_objects OBJECT ${ARGN})
+  target_link_libraries(${name}_test_objects PUBLIC innertile_test_support rapidcheck)
+  # The tests only describe cases. Their time goes to the library and the oracle.
+  target_compile_options(${name}_test_objects PRIVATE -O0)
+
+  foreach(variant "" _portable)
+    set(program ${name}${variant}_test)
+    add_executable(${program})
+    target_link_libraries(${program}
+      PRIVATE ${name}_test_objects innertile_test_support innertile${variant})
+    set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+
+    foreach(target x86-64 haswell skylake-avx512 cascadelake znver4)
+      set(entry ${name}${variant}.${target})
+      if(NOT variant)
+        add_test(NAME ${entry} COMMAND ${program} --gtest_brief=1)
+        set_tests_properties(${entry} PROPERTIES SKIP_RETURN_CODE 77)
+      elseif(NOT target STREQUAL "x86-64")
+        # Suites named Process* test the runtime alone, which both libraries share.
+        add_test(NAME ${entry} COMMAND ${program} --gtest_brief=1 --gtest_filter=-Process*)
+      else()
+        continue()
+      endif()
+      set_tests_properties(${entry} PROPERTIES
+        ENVIRONMENT "INNERTILE_TARGET=${target};RC_PARAMS=seed=1 max_success=400")
+    endforeach()
+  endforeach()
+endfunction()
+
+innertile_add_suite(api
+  api/accumulation_test.cc
+  api/activation_test.cc
+  api/batch_test.cc
+  api/cache_blocks_test.cc
+  api/callers_threads_test.cc
+  api/cpp_test.cc
+  api/environment_test.cc
+  api/epilogue_test.cc
+  api/errors_test.cc
+  api/float_mode_test.cc
+  api/half_precision_test.cc
+  api/memory_test.cc
+  api/overlap_test.cc
+  api/plan_test.cc
+  api/pool_test.cc
+  api/property_test.cc
+  api/stack_test.cc
+  api/strides_test.cc
+  api/threads_test.cc
+  api/tile_edges_test.cc
+  api/types_test.cc
+  api/weights_test.cc)
+
+# A program that uses the library as any user's would, and must print `output`.
+function(innertile_add_program name source output)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE innertile Threads::Threads)
+  target_compile_options(${name} PRIVATE -pedantic-errors)
+  set_target_properties(${name} PROPERTIES
+    C_STANDARD 99 C_EXTENSIONS OFF RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  add_test(NAME ${name} COMMAND ${name})
+  set_tests_properties(${name} PROPERTIES PASS_REGULAR_EXPRESSION "^${output}\n$")
+endfunction()
+
+set(examples ${PROJECT_SOURCE_DIR}/examples)
+innertile_add_program(c99_test api/c99_test.c "Innertile ${PROJECT_VERSION} gives 1979")
+innertile_add_program(example_multiply ${examples}/multiply.c "17 1 / 26 0")
+innertile_add_program(example_packed_weights ${examples}/packed_weights.cpp "129\n129")
+innertile_add_program(example_own_threads ${examples}/own_threads.cpp "-10500")
+
+add_subdirectory(internal)

@@ -1,0 +1,106 @@
+// The environment variables. Each test sets them before the library first looks.
+#include <gtest/gtest.h>
+
+#include <sched.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <iterator>
+#include <string>
+
+#include "support/process.h"
+#include "support/product.h"
+
+namespace innertile::test {
+namespace {
+
+void ExpectThreads(const char* own, const char* openmp, int32_t expected) {
+  InFreshProcess([=] {
+    cpu_set_t one_core;
+    CPU_ZERO(&one_core);
+    CPU_SET(sched_getcpu(), &one_core);
+    ASSERT_EQ(sched_setaffinity(0, sizeof one_core, &one_core), 0);
+    unsetenv("INNERTILE_THREADS");
+    unsetenv("OMP_NUM_THREADS");
+    if (own != nullptr) setenv("INNERTILE_THREADS", own, 1);
+    if (openmp != nullptr) setenv("OMP_NUM_THREADS", openmp, 1);
+    EXPECT_EQ(innertile_num_threads(), expected);
+  });
+}
+
+TEST(ProcessThreadCount, ComesFromItsOwnVariableFirst) { ExpectThreads("3", "5", 3); }
+TEST(ProcessThreadCount, ThenFromOpenMp) { ExpectThreads(nullptr, "5", 5); }
+TEST(ProcessThreadCount, TakesTheOuterLevelOfAnOpenMpList) { ExpectThreads(nullptr, "4,2", 4); }
+TEST(ProcessThreadCount, ThenFromAffinity) { ExpectThreads(nullptr, nullptr, 1); }
+TEST(ProcessThreadCount, IgnoresWhatIsNoCount) { ExpectThreads("many", "-2", 1); }
+
+TEST(Target, IsTheOneAskedFor) {
+  const char* asked = std::getenv("INNERTILE_TARGET");
+  if (asked == nullptr) GTEST_SKIP() << "INNERTILE_TARGET is not set";
+  EXPECT_STREQ(innertile_target(), asked);
+}
+
+TEST(ProcessTarget, AnUnknownOneFailsEveryCallByName) {
+  InFreshProcess([] {
+    setenv("INNERTILE_TARGET", "abacus", 1);
+    EXPECT_EQ(innertile_target(), nullptr);
+    EXPECT_NE(std::string(innertile_last_error()).find("abacus"), std::string::npos);
+    Product product({.shape = {5, 6, 7}});
+    for (const Way way : kWays) {
+      EXPECT_TRUE(Refused(Multiply(product.Start(), way), "INNERTILE_TARGET")) << way;
+      EXPECT_TRUE(product.IsUntouched());
+    }
+    const innertile_packing packing = product.Packing();
+    innertile_weights* weights = nullptr;
+    EXPECT_TRUE(Refused(innertile_pack(&packing, &weights), "INNERTILE_TARGET"));
+  });
+}
+
+void MultiplyByName(const char* name, const Shape& shape, Way way) {
+  Product product({.shape = shape, .threads = 2});
+  innertile_problem problem = product.Start();
+  problem.name = name;
+  ASSERT_TRUE(Succeeded(Multiply(problem, way)));
+  EXPECT_TRUE(product.IsRight());
+}
+
+TEST(ProcessVerbose, PrintsOneLineForEachCall) {
+  InFreshProcess(
+      [] {
+        setenv("INNERTILE_VERBOSE", "1", 1);
+        MultiplyByName("first", {5, 6, 7}, Way::kMatmul);
+        MultiplyByName("second", {200, 201, 202}, Way::kPlan);
+        MultiplyByName("third", {200, 201, 202}, Way::kJobAtOnce);
+      },
+      "^innertile:[^\n]*first[^\n]*\ninnertile:[^\n]*second[^\n]*\ninnertile:[^\n]*third[^\n]*\n$");
+}
+
+TEST(ProcessVerbose, NothingIsPrintedUnasked) {
+  InFreshProcess([] {
+    unsetenv("INNERTILE_VERBOSE");
+    MultiplyByName("quiet", {200, 201, 202}, Way::kMatmul);
+    EXPECT_NE(innertile_matmul(nullptr), INNERTILE_OK);
+  });
+}
+
+TEST(ProcessTrace, HoldsEachProductByItsEscapedName) {
+  // The fresh process runs this test from its start, and must keep its parent's choice.
+  const std::string unique = testing::TempDir() + "innertile-" + std::to_string(getpid()) + ".json";
+  setenv("INNERTILE_TEST_FILE", unique.c_str(), 0);
+  const std::string path = std::getenv("INNERTILE_TEST_FILE");
+  InFreshProcess([&] {
+    setenv("INNERTILE_TRACE", path.c_str(), 1);
+    MultiplyByName("pooled", {200, 201, 202}, Way::kMatmul);
+    MultiplyByName("say \"job\"", {200, 201, 202}, Way::kJobAtOnce);
+  });
+  std::ifstream file(path);
+  const std::string trace(std::istreambuf_iterator<char>(file), {});
+  EXPECT_NE(trace.find("pooled"), std::string::npos);
+  EXPECT_NE(trace.find(R"(say \"job\")"), std::string::npos);
+  std::filesystem::remove(path);
+}
+
+}  // namespace
+}  // namespace innertile::test
