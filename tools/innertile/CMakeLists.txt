@@ -1,0 +1,17 @@
+add_executable(innertile_cli
+  bench_command.cpp
+  column_values.cpp
+  explain_command.cpp
+  info_command.cpp
+  main.cpp
+  matmul.cpp
+  matmul_command.cpp
+  operand.cpp
+  product_layout.cpp
+  product_types.cpp
+  trace_command.cpp
+  trace_summary.cpp)
+set_target_properties(innertile_cli PROPERTIES OUTPUT_NAME innertile)
+target_link_libraries(innertile_cli PRIVATE
+  innertile innertile_io innertile_measure innertile_runtime innertile_tool_common
+  CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)

@@ -1,0 +1,70 @@
+#include <fmt/core.h>
+
+#include <CLI/CLI.hpp>
+#include <csignal>
+#include <cstdio>
+#include <exception>
+#include <iostream>
+#include <new>
+#include <string>
+#include <string_view>
+
+#include "common/text.h"
+#include "innertile/commands.h"
+#include "innertile/innertile.h"
+
+namespace innertile::tools {
+namespace {
+
+constexpr int kFailure = 1;
+constexpr int kBadUsage = 2;
+
+int Report(std::string_view message, int status) {
+  std::fflush(stdout);
+  std::cerr << fmt::format("innertile: {}\n", Printable(message));
+  return status;
+}
+
+int Run(int argc, char** argv) {
+  CLI::App app("Multiplies matrices on CPUs.", "innertile");
+  app.set_version_flag("--version", fmt::format("innertile {}", innertile_version()));
+  app.require_subcommand(0, 1);
+  AddMatmulCommand(app);
+  AddBenchCommand(app);
+  AddExplainCommand(app);
+  AddTraceCommand(app);
+  AddInfoCommand(app);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& help_or_version) {
+    return app.exit(help_or_version);
+  } catch (const CLI::ParseError& error) {
+    const auto chosen = app.get_subcommands();
+    const std::string command = chosen.empty() ? "" : chosen.front()->get_name() + " ";
+    return Report(fmt::format("{}; see innertile {}--help", error.what(), command), kBadUsage);
+  }
+  if (app.get_subcommands().empty()) {
+    std::cerr << app.help();
+    return kBadUsage;
+  }
+  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {
+    return Report("cannot write to the standard output", kFailure);
+  }
+  return 0;
+}
+
+}  // namespace
+}  // namespace innertile::tools
+
+int main(int argc, char** argv) {
+  namespace tools = innertile::tools;
+  // Passing `ulimit -f` is then an error with a message, like a full disk.
+  std::signal(SIGXFSZ, SIG_IGN);
+  try {
+    return tools::Run(argc, argv);
+  } catch (const std::bad_alloc&) {
+    return tools::Report("out of memory", tools::kFailure);
+  } catch (const std::exception& error) {
+    return tools::Report(error.what(), tools::kFailure);
+  }
+}
