@@ -1,0 +1,102 @@
+"""Usage, the spellings of --shape and --types, and that each other command runs."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+from harness import fail, refused_matmul, run, small, succeed
+
+COMMANDS = ["matmul", "bench", "explain", "trace", "info"]
+
+
+def explain(types="f32", shape="64x48x32"):
+    return json.loads(succeed("explain", "--types", types, "--shape", shape, "--json"))
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_help(command):
+    assert command in succeed("--help").decode()
+    assert f"innertile {command}" in succeed(command, "--help").decode()
+
+
+def test_version():
+    assert re.fullmatch(rb"innertile \d+\.\d+\.\d+\n", succeed("--version"))
+
+
+def test_bad_usage():
+    bare = run()
+    assert bare.returncode == 2
+    assert b"matmul" in bare.stderr
+    assert fail("matmull").endswith("matmull; see innertile --help")
+    assert fail("matmul", "a", "b").endswith("--output is required; see innertile matmul --help")
+
+
+@pytest.mark.parametrize(
+    "shape", ["64X48X32", "64,48,32", "64×48×32", " 64 x 48 x 32 ", "64 48 32"]
+)
+def test_spellings_of_a_shape(shape):
+    assert explain(shape=shape) == explain()
+    assert explain(shape=shape) != explain(shape="48x64x32")
+
+
+@pytest.mark.parametrize(
+    ("spelling", "name"),
+    [
+        ("float32", "f32"),
+        ("FP16", "f16"),
+        ("double", "f64"),
+        ("BFloat16", "bf16"),
+        ("int8", "i8"),
+        ("int16", "i16"),
+        ("u8s8", "u8i8"),
+        ("uint8,int8", "u8i8"),
+    ],
+)
+def test_spellings_of_types(spelling, name):
+    assert explain(types=spelling) == explain(types=name)
+
+
+@pytest.mark.parametrize(
+    ("types", "shape", "cause"),
+    [
+        ("f32", "64x64", "expected MxNxK"),
+        ("f32", "1x2x3x4", "expected MxNxK"),
+        ("f32", "1.5x2x3", "expected MxNxK"),
+        ("f32", "4x-1x4", "negative"),
+        ("f32", f"{2**63}x1x1", "64 bits"),
+        ("f32", "?x4x4", "needs numbers"),
+        ("complex64", "4x4x4", "unknown type 'complex64'"),
+        ("u8", "4x4x4", "try u8i8"),
+        ("int32", "4x4x4", "results only"),
+    ],
+)
+def test_bad_types_and_shapes(types, shape, cause):
+    assert cause in fail("bench", "--types", types, "--shape", shape)
+
+
+def test_explain_plans_for_another_target():
+    arguments = ["explain", "--types", "i8", "--shape", "512x512x512", "--target"]
+    assert b"vnni" in succeed(*arguments, "znver4")
+    assert b"avx512" not in succeed(*arguments, "haswell")
+    assert "pentium9" in fail(*arguments, "pentium9")
+
+
+def test_unknown_target_in_the_environment():
+    assert "z80" in refused_matmul(small(2, 2), small(2, 2), env={"INNERTILE_TARGET": "z80"})
+
+
+def test_info_shows_the_threads():
+    lines = succeed("info", env={"INNERTILE_THREADS": "37"}).decode().lower().splitlines()
+    assert any("thread" in line and "37" in line for line in lines)
+
+
+def test_output_that_cannot_be_written_is_a_failure():
+    with Path("/dev/full").open("wb") as full:
+        assert "cannot write" in fail("info", stdout=full)
+
+
+def test_bench():
+    arguments = ["bench", "--types", "bf16", "--shape", "64x48x32", "--threads", "1"]
+    assert "Gop/s" in succeed(*arguments).decode()
+    assert "bf16" in json.dumps(json.loads(succeed(*arguments, "--json")))
