@@ -1,0 +1,42 @@
+# Each target first installs what it lacks: system packages with apt, Python ones under build/.
+PYTHON ?= python3
+JOBS ?= $(shell nproc)
+VENV := build/venv
+
+.PHONY: build run test lint format bench clean configure
+.NOTPARALLEL:
+
+build: configure
+	cmake --build --preset release -j $(JOBS) --target innertile innertile_cli innertile_compile
+
+run: build
+	build/bin/innertile bench --types f32 --shape 1024x1024x1024
+
+test: configure $(VENV)/installed
+	cmake --build --preset release -j $(JOBS)
+	ctest --preset release -j $(JOBS)
+	$(VENV)/bin/pytest
+
+lint: $(VENV)/installed
+	@scripts/install-packages build lint
+	JOBS=$(JOBS) scripts/lint
+
+format: $(VENV)/installed
+	@scripts/install-packages lint
+	scripts/lint --format
+
+bench: build
+	bench/run
+
+clean:
+	rm -rf build
+
+configure:
+	@scripts/install-packages build
+	cmake --preset release --log-level=WARNING
+
+$(VENV)/installed: scripts/requirements.txt
+	@scripts/install-packages python
+	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet --disable-pip-version-check -r $<
+	touch $@
