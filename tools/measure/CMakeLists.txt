@@ -1,0 +1,14 @@
+add_library(innertile_measure STATIC
+  library.cpp machine.cpp operands.cpp reference.cpp rounds.cpp statistics.cpp system.cpp table.cpp
+  team.cpp workload.cpp)
+target_include_directories(innertile_measure PUBLIC ${PROJECT_SOURCE_DIR}/tools)
+target_link_libraries(innertile_measure
+  PUBLIC innertile nlohmann_json::nlohmann_json Threads::Threads
+  PRIVATE innertile_peak fmt::fmt)
+
+if(INNERTILE_BUILD_TESTS)
+  find_package(GTest REQUIRED)
+  add_executable(measure_test tests/measure_test.cpp)
+  target_link_libraries(measure_test PRIVATE innertile_measure GTest::gtest_main)
+  add_test(NAME measure_test COMMAND measure_test)
+endif()

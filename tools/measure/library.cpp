@@ -1,0 +1,135 @@
+#include "measure/library.h"
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "measure/operands.h"
+
+namespace innertile::measure {
+namespace {
+
+struct Range {
+  int64_t begin = 0;
+  int64_t size = 0;
+};
+
+// Cuts fall on whole vectors wherever the size leaves room for that.
+Range PartOf(int64_t size, int part, int parts) {
+  const int64_t unit = size >= int64_t{64} * parts ? 16 : 1;
+  const auto cut = [&](int i) { return i == parts ? size : size * i / parts / unit * unit; };
+  return {.begin = cut(part), .size = cut(part + 1) - cut(part)};
+}
+
+innertile_input InputB(const Product& p, const std::byte* b) {
+  if (!p.b_by_columns) return {.data = b, .type = p.b, .row_stride = p.n, .column_stride = 1};
+  const int64_t column_stride = IsBlockFormat(p.b) ? ByteCount(p.b, p.k) : p.k;
+  return {.data = b, .type = p.b, .row_stride = 1, .column_stride = column_stride};
+}
+
+}  // namespace
+
+void Require(innertile_status status) {
+  if (status != INNERTILE_OK) throw std::runtime_error(innertile_last_error());
+}
+
+Weights Pack(const innertile_packing& packing) {
+  innertile_weights* weights = nullptr;
+  Require(innertile_pack(&packing, &weights));
+  return {weights, innertile_weights_free};
+}
+
+innertile_packing PackingOf(const Product& product, const std::byte* b) {
+  innertile_packing packing = innertile_packing_init();
+  packing.k = product.k;
+  packing.n = product.n;
+  packing.b = InputB(product, b);
+  packing.matrices = product.experts;
+  packing.matrix_stride = IsBlockFormat(product.b) ? MatrixBytes(product) : product.n * product.k;
+  return packing;
+}
+
+void DequantizeByOneHot(innertile_type type, const std::byte* blocks, std::span<float> values) {
+  // Each block is a column of its own, so that the identity stays one block wide.
+  const int64_t k = innertile_type_block_values(type);
+  const int64_t n = std::ssize(values) / k;
+  const Weights weights = Pack(PackingOf(ModelProduct(type, k, n, k), blocks));
+  std::vector<float> identity(k * k);
+  for (int64_t i = 0; i < k; ++i) identity[(i * k) + i] = 1;
+
+  innertile_problem problem = innertile_problem_init();
+  problem.m = problem.k = k;
+  problem.n = n;
+  problem.a = {.data = identity.data(), .type = INNERTILE_F32, .row_stride = k, .column_stride = 1};
+  problem.weights = weights.get();
+  problem.c = {.data = values.data(), .type = INNERTILE_F32, .row_stride = 1, .column_stride = k};
+  problem.threads = 1;
+  Require(innertile_matmul(&problem));
+}
+
+void Multiplier::Prepare() {
+  const Product& p = workload_->product();
+  // Packed weights are split by columns, as inference engines split them.
+  const bool by_rows = !p.prepacked && p.m >= p.n;
+  const Range rows = by_rows ? PartOf(p.m, part_, parts_) : Range{.size = p.m};
+  const Range columns = by_rows ? Range{.size = p.n} : PartOf(p.n, part_, parts_);
+  a_offset_ = ByteCount(p.a, rows.begin * p.k);
+  b_offset_ = ByteCount(p.b, columns.begin * (p.b_by_columns ? p.k : 1));
+
+  problem_.m = rows.size;
+  problem_.n = columns.size;
+  problem_.k = p.k;
+  problem_.a = {.type = p.a, .row_stride = p.a_slots * p.k, .column_stride = 1};
+  problem_.b = InputB(p, nullptr);
+  problem_.c = {
+      .data = workload_->c() + ByteCount(ResultType(p), (rows.begin * p.n) + columns.begin),
+      .type = ResultType(p),
+      .row_stride = p.used * p.n,
+      .column_stride = 1};
+  problem_.beta = p.accumulates ? 1 : 0;
+  routing_ = {.size = sizeof routing_,
+              .used = p.used,
+              .id_token_stride = p.used,
+              .id_slot_stride = 1,
+              .a_slots = p.a_slots,
+              .a_slot_stride = p.k,
+              .c_slot_stride = p.n};
+
+  if (!p.prepacked) return;
+  innertile_packing packing = PackingOf(p, workload_->first().b + b_offset_);
+  packing.n = columns.size;
+  while (packed_.size() < workload_->b_copies()) packed_.push_back(Pack(packing));
+}
+
+void Multiplier::Aim(const Call& call, int threads) {
+  problem_.threads = threads;
+  problem_.a.data = call.a + a_offset_;
+  if (packed_.empty()) {
+    problem_.b.data = call.b + b_offset_;
+  } else {
+    problem_.weights = packed_[call.b_copy].get();
+  }
+  routing_.ids = call.ids;
+  problem_.routing = call.ids != nullptr ? &routing_ : nullptr;
+}
+
+innertile_status Multiplier::Run(const Call& call, int threads) {
+  Aim(call, threads);
+  return innertile_matmul(&problem_);
+}
+
+Contender Multiplier::MakeContender(int threads) {
+  Prepare();
+  const auto run = [this, threads](int64_t calls) {
+    for (int64_t i = 0; i < calls; ++i) Require(Run(workload_->Next(), threads));
+  };
+  return {.name = "Innertile", .work = Operations(workload_->product()), .run = run};
+}
+
+std::string Multiplier::Explain(int threads) {
+  Aim(workload_->first(), threads);
+  const char* text = nullptr;
+  Require(innertile_explain(&problem_, &text));
+  return text;
+}
+
+}  // namespace innertile::measure

@@ -1,0 +1,33 @@
+// What measuring needs from the operating system.
+#ifndef INNERTILE_TOOLS_MEASURE_SYSTEM_H_
+#define INNERTILE_TOOLS_MEASURE_SYSTEM_H_
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace innertile::measure {
+
+// Such as "AMD EPYC (family 25, model 1)".
+std::string CpuName();
+
+// The CPUs that this thread may use. Each core's first hardware thread comes before any second.
+std::vector<int> AllowedCpus();
+
+// Both throw std::system_error on failure.
+void PinThisThread(int cpu);
+void ConfineAllThreads(const std::vector<int>& cpus);
+
+// A pool spins for a while after its last call, which would slow the next contender. Gives up
+// after half a second.
+void WaitForOtherThreadsToSleep();
+
+void AdviseHugePages(void* data, size_t bytes);
+
+// Replaces the last line of progress on stderr, if that is a terminal. No text clears it.
+void ShowProgress(std::string_view text);
+
+}  // namespace innertile::measure
+
+#endif  // INNERTILE_TOOLS_MEASURE_SYSTEM_H_

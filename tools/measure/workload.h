@@ -1,0 +1,88 @@
+// A product to measure, and the operands that every contender reads.
+#ifndef INNERTILE_TOOLS_MEASURE_WORKLOAD_H_
+#define INNERTILE_TOOLS_MEASURE_WORKLOAD_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "innertile/innertile.h"
+#include "measure/operands.h"
+
+namespace innertile::measure {
+
+// A is [M][a_slots][K], B is [experts][K][N] and C is [M][used][N], all without gaps.
+struct Product {
+  innertile_type a = INNERTILE_F32;
+  innertile_type b = INNERTILE_F32;
+  int64_t m = 0;
+  int64_t n = 0;
+  int64_t k = 0;
+  bool b_by_columns = false;  // B is [experts][N][K], as models and block formats have it
+  bool prepacked = false;
+  bool accumulates = false;  // C += A·B
+  bool may_cycle = true;
+  int64_t experts = 1;  // more than one routes each of the M tokens to `used` of them
+  int64_t used = 1;
+  int64_t a_slots = 1;
+
+  bool operator==(const Product&) const = default;
+};
+
+// Throws std::invalid_argument if the sizes make no product or fit in no memory.
+void Validate(const Product& product);
+
+// A model's layer: f32 activations by packed weights.
+Product ModelProduct(innertile_type weights, int64_t m, int64_t n, int64_t k);
+
+innertile_type ResultType(const Product& product);
+double Operations(const Product& product);
+int64_t MatrixBytes(const Product& product);  // of one expert's B, before packing
+
+// A narrow product streams its large operand from DRAM, as a model does: its calls cycle through
+// 400 MB of copies. This is how much one call streams at least, or 0 where nothing cycles.
+int64_t StreamedBytes(const Product& product);
+
+std::string TypesName(const Product& product);  // "u8i8", "q4_k"
+std::string ShapeName(const Product& product);  // "1×2880×2880, 4 of 32"
+
+struct Call {
+  const std::byte* a = nullptr;
+  const std::byte* b = nullptr;
+  size_t b_copy = 0;             // which packed copy stands in for b
+  const int32_t* ids = nullptr;  // [M][used]
+};
+
+class Workload {
+ public:
+  explicit Workload(const Product& product);
+
+  [[nodiscard]] const Product& product() const { return product_; }
+  [[nodiscard]] size_t b_copies() const { return b_copies_; }
+  [[nodiscard]] std::byte* c() const { return c_.data(); }
+  [[nodiscard]] size_t c_bytes() const { return c_.size(); }
+  [[nodiscard]] const Call& first() const { return calls_.front(); }
+
+  // Contenders share the cycle, so that none finds in cache what another has just read.
+  const Call& Next() {
+    const Call& call = calls_[next_];
+    if (++next_ == calls_.size()) next_ = 0;
+    return call;
+  }
+  void Rewind() { next_ = 0; }
+
+ private:
+  Product product_;
+  Buffer a_;
+  Buffer b_;
+  Buffer c_;
+  size_t b_copies_ = 1;
+  std::vector<std::vector<int32_t>> routings_;
+  std::vector<Call> calls_;
+  size_t next_ = 0;
+};
+
+}  // namespace innertile::measure
+
+#endif  // INNERTILE_TOOLS_MEASURE_WORKLOAD_H_
