@@ -1,0 +1,157 @@
+// ggml's MUL_MAT and MUL_MAT_ID on its own persistent pool. Built only where its headers are found.
+#include <ggml-backend.h>
+#include <ggml-cpp.h>
+#include <ggml-cpu.h>
+#include <ggml.h>
+
+#include <memory>
+#include <span>
+#include <stdexcept>
+
+#include "measure/operands.h"
+#include "peers/copies.h"
+#include "peers/peer.h"
+
+namespace innertile::bench {
+namespace {
+
+using measure::Call;
+using measure::Product;
+using measure::Workload;
+
+ggml_type GgmlType(innertile_type type) {
+  if (measure::IsBlockFormat(type)) return static_cast<ggml_type>(type - 256);
+  if (type == INNERTILE_F16) return GGML_TYPE_F16;
+  return type == INNERTILE_BF16 ? GGML_TYPE_BF16 : GGML_TYPE_F32;
+}
+
+// A graph of one product. Its tensors own no memory: each call points them at the operands.
+class Graph {
+ public:
+  explicit Graph(const Workload& workload)
+      : context_(ggml_init(
+            {.mem_size = (8 * ggml_tensor_overhead()) + ggml_graph_overhead(), .no_alloc = true})) {
+    const Product& p = workload.product();
+    ggml_context* context = context_.get();
+    b_ = ggml_new_tensor_3d(context, GgmlType(p.b), p.k, p.n, p.experts);
+    if (p.experts > 1) {
+      a_ = ggml_new_tensor_3d(context, GGML_TYPE_F32, p.k, p.a_slots, p.m);
+      ids_ = ggml_new_tensor_2d(context, GGML_TYPE_I32, p.used, p.m);
+      c_ = ggml_mul_mat_id(context, b_, a_, ids_);
+    } else {
+      a_ = ggml_new_tensor_2d(context, GGML_TYPE_F32, p.k, p.m);
+      c_ = ggml_mul_mat(context, b_, a_);
+    }
+    c_->data = workload.c();
+    graph_ = ggml_new_graph(context);
+    ggml_build_forward_expand(graph_, c_);
+  }
+
+  // Moves the weights to the first extra buffer type that accepts them, as llama.cpp does.
+  bool UseRepackBuffer() {
+    ggml_backend_reg_t registry = ggml_backend_cpu_reg();
+    ggml_backend_dev_t device = ggml_backend_reg_dev_get(registry, 0);
+    const auto extra_types = reinterpret_cast<ggml_backend_dev_get_extra_bufts_t>(
+        ggml_backend_reg_get_proc_address(registry, "ggml_backend_dev_get_extra_bufts"));
+    for (ggml_backend_buffer_type_t* type = extra_types(device); *type != nullptr; ++type) {
+      const ggml_backend_buffer_ptr probe(ggml_backend_buft_alloc_buffer(*type, 0));
+      b_->buffer = probe.get();
+      const bool accepted = ggml_backend_dev_supports_op(device, c_);
+      b_->buffer = nullptr;
+      if (!accepted) continue;
+      buffer_.reset(
+          ggml_backend_buft_alloc_buffer(*type, ggml_backend_buft_get_alloc_size(*type, b_)));
+      if (!buffer_) throw std::runtime_error("ggml cannot allocate its repack buffer");
+      ggml_backend_tensor_alloc(buffer_.get(), b_, ggml_backend_buffer_get_base(buffer_.get()));
+      return true;
+    }
+    return false;
+  }
+
+  void Repack(const std::byte* b) { ggml_backend_tensor_set(b_, b, 0, ggml_nbytes(b_)); }
+
+  void Load(const Workload& workload, int threads) {
+    if (buffer_) {
+      Repack(workload.first().b);
+      weights_ = Copies(b_->data, ggml_backend_buffer_get_size(buffer_.get()), workload.b_copies());
+    } else {
+      weights_ = Copies(workload.first().b, ggml_nbytes(b_), workload.b_copies());
+    }
+    ggml_threadpool_params parameters = ggml_threadpool_params_default(threads);
+    pool_.reset(ggml_threadpool_new(&parameters));
+    Pause();
+    plan_ = ggml_graph_plan(graph_, threads, pool_.get());
+    scratch_ = measure::Buffer(plan_.work_size);
+    plan_.work_data = reinterpret_cast<uint8_t*>(scratch_.data());
+  }
+
+  void Run(const Call& call) {
+    a_->data = const_cast<std::byte*>(call.a);
+    b_->data = weights_[call.b_copy];
+    if (ids_ != nullptr) ids_->data = const_cast<int32_t*>(call.ids);
+    if (ggml_graph_compute(graph_, &plan_) != GGML_STATUS_SUCCESS) {
+      throw std::runtime_error("ggml's graph failed");
+    }
+  }
+
+  // The pool would poll for a tenth of a second. The next call resumes it.
+  void Pause() { ggml_threadpool_pause(pool_.get()); }
+
+ private:
+  ggml_context_ptr context_;
+  ggml_tensor* a_ = nullptr;
+  ggml_tensor* b_ = nullptr;
+  ggml_tensor* c_ = nullptr;
+  ggml_tensor* ids_ = nullptr;
+  ggml_cgraph* graph_ = nullptr;
+  ggml_backend_buffer_ptr buffer_;
+  Copies weights_;
+  measure::Buffer scratch_;
+  ggml_cplan plan_ = {};
+  std::unique_ptr<ggml_threadpool, void (*)(ggml_threadpool*)> pool_{nullptr, ggml_threadpool_free};
+};
+
+Variant MakeVariant(const char* name, bool repacks) {
+  const auto prepare = [repacks](Workload& workload, int threads) -> MaybeContender {
+    const auto graph = std::make_shared<Graph>(workload);
+    if (repacks && !graph->UseRepackBuffer()) return {};
+    graph->Load(workload, threads);
+    measure::Contender contender =
+        EachCall(workload, [graph](const Call& call) { graph->Run(call); });
+    contender.after = [graph] { graph->Pause(); };
+    return contender;
+  };
+  return {.name = name, .prepare = prepare};
+}
+
+Peer Load() {
+  ggml_log_set([](ggml_log_level, const char*, void*) {}, nullptr);
+  ggml_cpu_init();
+  // Weights in a plain buffer reach ggml's tiled kernels, which may beat the repacked ones.
+  return {.name = "ggml",
+          .version = ggml_version(),
+          .variants = {MakeVariant("repacked", true), MakeVariant("plain", false)}};
+}
+
+}  // namespace
+
+const Peer& Ggml() {
+  static const Peer peer = Load();
+  return peer;
+}
+
+measure::Dequantizer GgmlDequantizer() {
+  Ggml();
+  return [](innertile_type type, const std::byte* blocks, std::span<float> values) {
+    ggml_get_type_traits(GgmlType(type))->to_float(blocks, values.data(), std::ssize(values));
+  };
+}
+
+MaybeContender GgmlRepack(Workload& workload) {
+  Ggml();
+  const auto graph = std::make_shared<Graph>(workload);
+  if (!graph->UseRepackBuffer()) return {};
+  return EachCall(workload, [graph](const Call& call) { graph->Repack(call.b); });
+}
+
+}  // namespace innertile::bench

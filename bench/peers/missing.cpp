@@ -1,0 +1,24 @@
+// Stands in for the peers whose headers the build did not find.
+#include "peers/peer.h"
+
+namespace innertile::bench {
+
+#ifndef INNERTILE_HAVE_ONEDNN
+const Peer& OneDnn() {
+  static const Peer peer = {.name = "oneDNN"};
+  return peer;
+}
+#endif
+
+#ifndef INNERTILE_HAVE_GGML
+const Peer& Ggml() {
+  static const Peer peer = {.name = "ggml"};
+  return peer;
+}
+
+measure::Dequantizer GgmlDequantizer() { return {}; }
+
+MaybeContender GgmlRepack(measure::Workload& /*workload*/) { return {}; }
+#endif
+
+}  // namespace innertile::bench

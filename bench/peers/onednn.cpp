@@ -1,0 +1,158 @@
+// oneDNN's matmul primitive and its gemm functions. Built only where its headers are found.
+#include <dlfcn.h>
+#include <fmt/format.h>
+
+#include <array>
+#include <memory>
+#include <oneapi/dnnl/dnnl.hpp>
+#include <stdexcept>
+
+#include "peers/copies.h"
+#include "peers/peer.h"
+
+namespace innertile::bench {
+namespace {
+
+using dnnl::memory;
+using measure::Call;
+using measure::Product;
+using measure::Workload;
+
+// oneDNN has no setting of its own, and follows the OpenMP runtime that it has loaded.
+void SetThreads(int threads) {
+  void* function = dlsym(RTLD_DEFAULT, "omp_set_num_threads");
+  if (function == nullptr) throw std::runtime_error("oneDNN was built without OpenMP");
+  reinterpret_cast<void (*)(int)>(function)(threads);
+}
+
+memory::data_type DataType(innertile_type type) {
+  switch (type) {
+    case INNERTILE_F32:
+      return memory::data_type::f32;
+    case INNERTILE_F64:
+      return memory::data_type::f64;
+    case INNERTILE_F16:
+      return memory::data_type::f16;
+    case INNERTILE_BF16:
+      return memory::data_type::bf16;
+    case INNERTILE_I8:
+      return memory::data_type::s8;
+    case INNERTILE_U8:
+      return memory::data_type::u8;
+    case INNERTILE_I32:
+      return memory::data_type::s32;
+    default:
+      return memory::data_type::undef;
+  }
+}
+
+memory::desc RowMajor(innertile_type type, int64_t rows, int64_t columns) {
+  return {{rows, columns}, DataType(type), memory::format_tag::ab};
+}
+
+// Empty where oneDNN has no implementation.
+dnnl::matmul::primitive_desc Describe(const dnnl::engine& engine, const Product& p) {
+  if (DataType(p.b) == memory::data_type::undef) return {};
+  const memory::desc b({p.k, p.n}, DataType(p.b),
+                       p.prepacked ? memory::format_tag::any : memory::format_tag::ab);
+  dnnl::primitive_attr attributes;
+  attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
+  return {engine,     RowMajor(p.a, p.m, p.k), b, RowMajor(measure::ResultType(p), p.m, p.n),
+          attributes, /*allow_empty=*/true};
+}
+
+// The primitive, its scratch and its arguments are made once, outside the timing.
+class Matmul {
+ public:
+  Matmul(const dnnl::matmul::primitive_desc& description, const Workload& workload)
+      : engine_(description.get_engine()),
+        stream_(engine_),
+        primitive_(description),
+        a_(description.src_desc(), engine_, nullptr),
+        b_(description.weights_desc(), engine_, nullptr),
+        c_(description.dst_desc(), engine_, workload.c()),
+        scratch_(description.scratchpad_desc(), engine_),
+        prepacked_(workload.product().prepacked) {
+    if (!prepacked_) return;
+    const Product& p = workload.product();
+    memory plain(RowMajor(p.b, p.k, p.n), engine_, const_cast<std::byte*>(workload.first().b));
+    memory packed(description.weights_desc(), engine_);
+    dnnl::reorder(plain, packed).execute(stream_, plain, packed);
+    stream_.wait();
+    packed_ = Copies(packed.get_data_handle(), packed.get_desc().get_size(), workload.b_copies());
+  }
+
+  void Run(const Call& call) {
+    if (&call != last_) {
+      a_.set_data_handle(const_cast<std::byte*>(call.a));
+      b_.set_data_handle(prepacked_ ? packed_[call.b_copy] : const_cast<std::byte*>(call.b));
+      last_ = &call;
+    }
+    const std::array<dnnl_exec_arg_t, 4> arguments = {{{DNNL_ARG_SRC, a_.get()},
+                                                       {DNNL_ARG_WEIGHTS, b_.get()},
+                                                       {DNNL_ARG_DST, c_.get()},
+                                                       {DNNL_ARG_SCRATCHPAD, scratch_.get()}}};
+    dnnl::error::wrap_c_api(
+        dnnl_primitive_execute(primitive_.get(), stream_.get(), arguments.size(), arguments.data()),
+        "oneDNN's matmul failed");
+    stream_.wait();
+  }
+
+ private:
+  dnnl::engine engine_;
+  dnnl::stream stream_;
+  dnnl::matmul primitive_;
+  memory a_;
+  memory b_;
+  memory c_;
+  memory scratch_;
+  bool prepacked_;
+  Copies packed_;
+  const Call* last_ = nullptr;
+};
+
+MaybeContender PrepareMatmul(Workload& workload, int threads) {
+  SetThreads(threads);
+  static const dnnl::engine engine(dnnl::engine::kind::cpu, 0);
+  const dnnl::matmul::primitive_desc description = Describe(engine, workload.product());
+  if (!description) return {};
+  const auto matmul = std::make_shared<Matmul>(description, workload);
+  return EachCall(workload, [matmul](const Call& call) { matmul->Run(call); });
+}
+
+template <typename A, typename Gemm>
+measure::Contender IntegerGemm(Gemm gemm, Workload& workload) {
+  auto* c = reinterpret_cast<int32_t*>(workload.c());
+  return EachCall(workload, [gemm, c, p = workload.product()](const Call& call) {
+    const int32_t c_offset = 0;
+    gemm('N', 'N', 'F', p.m, p.n, p.k, 1, reinterpret_cast<const A*>(call.a), p.k, 0,
+         reinterpret_cast<const int8_t*>(call.b), p.n, 0, 0, c, p.n, &c_offset);
+  });
+}
+
+MaybeContender PrepareGemm(Workload& workload, int threads) {
+  SetThreads(threads);
+  const Product& p = workload.product();
+  if (p.prepacked) return {};
+  if (p.a == INNERTILE_I8) return IntegerGemm<int8_t>(dnnl_gemm_s8s8s32, workload);
+  if (p.a == INNERTILE_U8) return IntegerGemm<uint8_t>(dnnl_gemm_u8s8s32, workload);
+  if (p.a != INNERTILE_F32) return {};
+  return EachCall(workload, [p, c = reinterpret_cast<float*>(workload.c())](const Call& call) {
+    dnnl_sgemm('N', 'N', p.m, p.n, p.k, 1, reinterpret_cast<const float*>(call.a), p.k,
+               reinterpret_cast<const float*>(call.b), p.n, 0, c, p.n);
+  });
+}
+
+}  // namespace
+
+const Peer& OneDnn() {
+  const dnnl_version_t* version = dnnl_version();
+  static const Peer peer = {
+      .name = "oneDNN",
+      .version = fmt::format("{}.{}.{}", version->major, version->minor, version->patch),
+      .variants = {{.name = "matmul", .prepare = PrepareMatmul},
+                   {.name = "gemm", .prepare = PrepareGemm}}};
+  return peer;
+}
+
+}  // namespace innertile::bench

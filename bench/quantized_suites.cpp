@@ -1,0 +1,223 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "comparison.h"
+#include "measure/library.h"
+#include "measure/operands.h"
+#include "measure/table.h"
+#include "peers/peer.h"
+#include "scorecard.h"
+#include "suites.h"
+
+namespace innertile::bench {
+namespace {
+
+using measure::Billions;
+using measure::Product;
+using measure::Summary;
+using measure::Text;
+
+// The shares of the machine's limits that a format must reach. 0 sets no such target.
+struct Format {
+  innertile_type type;
+  double of_peak = 0.65;
+  double of_bandwidth = 0.9;
+};
+
+// 55% where scales change every 16 weights; 75% under 4 bits a weight.
+constexpr std::array<Format, 18> kFormats = {{{INNERTILE_Q4_0},
+                                              {INNERTILE_Q4_1},
+                                              {INNERTILE_Q5_0},
+                                              {INNERTILE_Q5_1},
+                                              {INNERTILE_Q8_0},
+                                              {INNERTILE_Q2_K, 0.55, 0.75},
+                                              {INNERTILE_Q3_K, 0.55, 0.75},
+                                              {INNERTILE_Q4_K},
+                                              {INNERTILE_Q5_K},
+                                              {INNERTILE_Q6_K, 0.55},
+                                              {INNERTILE_MXFP4},
+                                              {INNERTILE_IQ4_NL},
+                                              {INNERTILE_IQ4_XS},
+                                              {INNERTILE_IQ3_S, 0, 0},
+                                              {INNERTILE_IQ3_XXS, 0, 0},
+                                              {INNERTILE_IQ2_S, 0, 0},
+                                              {INNERTILE_IQ2_XS, 0, 0},
+                                              {INNERTILE_IQ2_XXS, 0, 0}}};
+
+constexpr int64_t kLargestSmallBatch = 16;
+
+Format FormatOf(innertile_type type) {
+  const auto known = std::ranges::find(kFormats, type, &Format::type);
+  return known != kFormats.end() ? *known : Format{type};
+}
+
+// A chosen shape goes to the suites whose range of M holds it.
+std::vector<Product> LayerProducts(const Context& context, const std::vector<int64_t>& rows,
+                                   int64_t fewest_rows, int64_t most_rows) {
+  std::vector<innertile_type> types;
+  for (const tools::OperandTypes& type : context.types) {
+    if (measure::IsBlockFormat(type.b)) types.push_back(type.b);
+  }
+  if (context.types.empty()) {
+    for (const Format& format : kFormats) types.push_back(format.type);
+  }
+  std::vector<Product> products;
+  for (const innertile_type type : types) {
+    if (!context.shape) {
+      for (const int64_t m : rows) {
+        products.push_back(measure::ModelProduct(type, m, kLayerN, kLayerK));
+      }
+    } else if (const auto [m, n, k] = *context.shape; m >= fewest_rows && m <= most_rows) {
+      products.push_back(measure::ModelProduct(type, m, n, k));
+    }
+  }
+  return products;
+}
+
+// A chosen shape gives the tokens, N and K; with no known layer's N and K it gets gpt-oss's
+// routing.
+std::vector<Product> ExpertProducts(const Context& context, int64_t tokens) {
+  std::vector<ExpertLayer> layers(kExpertLayers.begin(), kExpertLayers.end());
+  if (context.shape) {
+    const auto [m, n, k] = *context.shape;
+    if ((m == 1) != (tokens == 1)) return {};
+    tokens = m;
+    std::erase_if(layers, [&](const ExpertLayer& layer) { return layer.n != n || layer.k != k; });
+    if (layers.empty()) layers = {{kExpertLayers[0].experts, kExpertLayers[0].used, n, k, 1}};
+  }
+  std::vector<innertile_type> types;
+  for (const tools::OperandTypes& type : context.types) {
+    if (type.c == INNERTILE_F32) types.push_back(type.b);
+  }
+  if (context.types.empty()) {
+    types = {INNERTILE_MXFP4, INNERTILE_Q4_0, INNERTILE_Q8_0, INNERTILE_Q4_K, INNERTILE_Q6_K};
+  }
+  std::vector<Product> products;
+  for (const innertile_type type : types) {
+    for (const ExpertLayer& layer : layers) {
+      if (layer.k % std::max<int64_t>(1, innertile_type_block_values(type)) != 0) continue;
+      products.push_back(ExpertProduct(type, tokens, layer));
+    }
+  }
+  return products;
+}
+
+Outcome AgainstGgmlAndLimit(const Context& context, const Product& product, Limit limit,
+                            double of_ggml, double of_limit) {
+  const Comparison result = Compare(context, product, {&Ggml()}, limit);
+  const Summary share = measure::Ratio(result.ours, result.limit);
+  return {.cells = {Billions(result.ours), result.peers[0].rate, Billions(result.limit),
+                    result.lead.ToCell(), measure::Percent(share)},
+          .verdict = std::max(result.lead.AtLeast(of_ggml), AtLeast(share, of_limit)),
+          .ratio = result.lead.ratio,
+          .plan = result.plan};
+}
+
+Target PromptTarget(const char* id, const char* subject, const char* condition) {
+  return {.id = id,
+          .subject = fmt::format("{}, Gop/s", subject),
+          .condition = condition,
+          .columns = {"Innertile", "ggml", "peak", "to ggml", "of peak"}};
+}
+
+void ScoreDecode(const Context& context, const char* id, const char* subject,
+                 const std::vector<Product>& products) {
+  const Target target = {.id = id,
+                         .subject = fmt::format("{}, GB/s of weights", subject),
+                         .condition =
+                             "never behind ggml, and at least 90% of DRAM read bandwidth (75% "
+                             "under 4 bits; IQ2 and IQ3 exempt)",
+                         .columns = {"Innertile", "ggml", "DRAM", "to ggml", "of DRAM"}};
+  Score(context, target, products, [&](const Product& product) {
+    return AgainstGgmlAndLimit(context, product, Limit::kBandwidth, 1,
+                               FormatOf(product.b).of_bandwidth);
+  });
+}
+
+// Both sides pack into memory that is already there.
+Outcome ComparePacking(const Context& context, const Product& product) {
+  measure::Workload workload(product);
+  measure::Multiplier multiplier(workload);
+  measure::Contender multiply = multiplier.MakeContender(context.threads);
+  RequireCorrect(MakeReference(context, workload), multiply);
+
+  innertile_packing packing = measure::PackingOf(product, workload.first().b);
+  packing.threads = context.threads;
+  measure::Require(innertile_packed_size(&packing, &packing.memory_size));
+  const measure::Buffer memory(packing.memory_size);
+  packing.memory = memory.data();
+  std::vector<measure::Contender> contenders = {
+      EachCall(workload, [&](const measure::Call&) { measure::Pack(packing); })};
+  if (const MaybeContender repack = GgmlRepack(workload)) contenders.push_back(*repack);
+  const auto bytes = static_cast<double>(measure::MatrixBytes(product));
+  for (measure::Contender& contender : contenders) contender.work = bytes;
+  const std::vector<measure::Samples> rates = measure::Alternate(contenders, context.rounds);
+
+  const double growth = static_cast<double>(packing.memory_size) / bytes;
+  const bool missing = Ggml().variants.empty();
+  Outcome outcome = {
+      .cells = {{.text = fmt::format("{:.3f}×", growth), .figure = measure::Summarize({growth})},
+                Billions(rates[0])},
+      .verdict = std::max(growth <= 1.03 ? Verdict::kMet : Verdict::kMissed,
+                          missing ? Verdict::kNotJudged : Verdict::kMet)};
+  if (rates.size() == 1) {
+    outcome.cells.insert(outcome.cells.end(), {Text(missing ? "missing" : "none"), Text("–")});
+    return outcome;
+  }
+  const Summary ratio = measure::Ratio(rates[0], rates[1]);
+  outcome.cells.insert(outcome.cells.end(), {Billions(rates[1]), measure::Times(ratio)});
+  outcome.verdict = std::max(outcome.verdict, AtLeast(ratio, 1));
+  return outcome;
+}
+
+}  // namespace
+
+void RunQ1(const Context& context) {
+  Target target = PromptTarget(
+      "Q1", "a prompt",
+      "every format at least 1.4× ggml, geometric mean at least 2×, and at least 65% of the 8-bit "
+      "peak (55% where scales change every 16 weights; IQ2 and IQ3 exempt)");
+  target.geometric_mean = 2;
+  const auto products = LayerProducts(context, {256}, kLargestSmallBatch + 1, INT64_MAX);
+  Score(context, target, products, [&](const Product& product) {
+    return AgainstGgmlAndLimit(context, product, Limit::kPeak, 1.4, FormatOf(product.b).of_peak);
+  });
+}
+
+void RunQ2(const Context& context) {
+  Score(context, PromptTarget("Q2", "small batches", "every format at least 1.4× ggml"),
+        LayerProducts(context, {4, 16}, 2, kLargestSmallBatch), [&](const Product& product) {
+          return AgainstGgmlAndLimit(context, product, Limit::kPeak, 1.4, 0);
+        });
+}
+
+void RunQ3(const Context& context) {
+  ScoreDecode(context, "Q3", "one token", LayerProducts(context, {1}, 1, 1));
+}
+
+void RunQ4(const Context& context) {
+  Score(context, PromptTarget("Q4", "experts on a prompt", "at least 2× ggml"),
+        ExpertProducts(context, 256), [&](const Product& product) {
+          return AgainstGgmlAndLimit(context, product, Limit::kPeak, 2, 0);
+        });
+  ScoreDecode(context, "Q4", "experts on one token", ExpertProducts(context, 1));
+}
+
+void RunQ5(const Context& context) {
+  const Target target = {
+      .id = "Q5",
+      .subject = "packing, GB/s",
+      .condition = "at most 1.03× the GGUF bytes, and at least as fast as ggml's repack",
+      .columns = {"size", "Innertile", "ggml", "to ggml"}};
+  auto products = LayerProducts(context, {1}, 1, INT64_MAX);
+  for (Product& product : products) product.may_cycle = false;
+  Score(context, target, products,
+        [&](const Product& product) { return ComparePacking(context, product); });
+}
+
+}  // namespace innertile::bench

@@ -1,0 +1,80 @@
+#include "scorecard.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <exception>
+#include <utility>
+
+#include "measure/system.h"
+
+namespace innertile::bench {
+namespace {
+
+using measure::Text;
+
+constexpr int kTargetThreads = 2;
+
+const char* Word(Verdict verdict) {
+  if (verdict == Verdict::kNotJudged) return "not judged";
+  return verdict == Verdict::kMet ? "met" : "MISSED";
+}
+
+std::string Conclusion(const Context& context, const Target& target,
+                       const std::vector<Verdict>& verdicts, const measure::Samples& ratios) {
+  const auto met = std::ranges::count(verdicts, Verdict::kMet);
+  const auto missed = std::ranges::count(verdicts, Verdict::kMissed);
+  const auto not_judged = std::ranges::count(verdicts, Verdict::kNotJudged);
+  Verdict overall = met > 0 ? Verdict::kMet : Verdict::kNotJudged;
+  if (missed > 0) overall = Verdict::kMissed;
+
+  std::string details = fmt::format("{} met, {} missed", met, missed);
+  if (not_judged > 0) details += fmt::format(", {} not judged", not_judged);
+  if (target.geometric_mean > 0 && !ratios.empty()) {
+    const double mean = measure::GeometricMean(ratios);
+    details += fmt::format("; geometric mean {:.2f}× over {}", mean, ratios.size());
+    if (mean < target.geometric_mean) overall = Verdict::kMissed;
+  }
+  if (!context.types.empty() || context.shape) details += "; chosen cells only";
+  if (context.threads != kTargetThreads) details += "; targets are set for two threads";
+  return fmt::format("Target: {}. Verdict: **{}** ({}).", target.condition, Word(overall), details);
+}
+
+}  // namespace
+
+void Score(const Context& context, const Target& target,
+           const std::vector<measure::Product>& products, const Measurement& measurement) {
+  if (products.empty()) return;
+  measure::Table table = {.title = fmt::format("{}: {}, {} thread{}", target.id, target.subject,
+                                               context.threads, context.threads == 1 ? "" : "s"),
+                          .columns = {"types", "M×N×K"}};
+  table.columns.insert(table.columns.end(), target.columns.begin(), target.columns.end());
+  table.columns.emplace_back("verdict");
+
+  std::vector<Verdict> verdicts;
+  measure::Samples ratios;
+  for (const measure::Product& product : products) {
+    const std::string types = measure::TypesName(product);
+    const std::string shape = measure::ShapeName(product);
+    measure::ShowProgress(fmt::format("{} {}/{}: {} {}", target.id, verdicts.size() + 1,
+                                      products.size(), types, shape));
+    Outcome outcome;
+    try {
+      outcome = measurement(product);
+    } catch (const std::exception& error) {
+      outcome = {.cells = {target.columns.size(), Text("failed")}, .verdict = Verdict::kMissed};
+      table.notes.push_back(fmt::format("FAILED, {} {}: {}", types, shape, error.what()));
+      context.report.NoteFailure();
+    }
+    measure::Row row = {.cells = {Text(types), Text(shape)}, .plan = outcome.plan};
+    row.cells.insert(row.cells.end(), outcome.cells.begin(), outcome.cells.end());
+    row.cells.push_back(Text(Word(outcome.verdict)));
+    table.rows.push_back(std::move(row));
+    verdicts.push_back(outcome.verdict);
+    if (outcome.ratio) ratios.push_back(outcome.ratio->median);
+  }
+  table.notes.push_back(Conclusion(context, target, verdicts, ratios));
+  context.report.Add(std::move(table));
+}
+
+}  // namespace innertile::bench
