@@ -3,15 +3,15 @@ find_package(rapidcheck REQUIRED)
 
 # Linked to no library: each test program chooses one.
 add_library(innertile_test_support OBJECT
-  support/case.cc
-  support/element.cc
-  support/guarded_buffer.cc
-  support/main.cc
-  support/oracle.cc
-  support/process.cc
-  support/product.cc
-  support/tensor.cc
-  support/ways.cc)
+  support/case.cpp
+  support/element.cpp
+  support/guarded_buffer.cpp
+  support/main.cpp
+  support/oracle.cpp
+  support/process.cpp
+  support/product.cpp
+  support/tensor.cpp
+  support/ways.cpp)
 target_include_directories(innertile_test_support
   PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(innertile_test_support PUBLIC GTest::gtest Threads::Threads)
@@ -50,28 +50,28 @@ function(innertile_add_suite name)
 endfunction()
 
 innertile_add_suite(api
-  api/accumulation_test.cc
-  api/activation_test.cc
-  api/batch_test.cc
-  api/cache_blocks_test.cc
-  api/callers_threads_test.cc
-  api/cpp_test.cc
-  api/environment_test.cc
-  api/epilogue_test.cc
-  api/errors_test.cc
-  api/float_mode_test.cc
-  api/half_precision_test.cc
-  api/memory_test.cc
-  api/overlap_test.cc
-  api/plan_test.cc
-  api/pool_test.cc
-  api/property_test.cc
-  api/stack_test.cc
-  api/strides_test.cc
-  api/threads_test.cc
-  api/tile_edges_test.cc
-  api/types_test.cc
-  api/weights_test.cc)
+  api/accumulation_test.cpp
+  api/activation_test.cpp
+  api/batch_test.cpp
+  api/cache_blocks_test.cpp
+  api/callers_threads_test.cpp
+  api/cpp_test.cpp
+  api/environment_test.cpp
+  api/epilogue_test.cpp
+  api/errors_test.cpp
+  api/float_mode_test.cpp
+  api/half_precision_test.cpp
+  api/memory_test.cpp
+  api/overlap_test.cpp
+  api/plan_test.cpp
+  api/pool_test.cpp
+  api/property_test.cpp
+  api/stack_test.cpp
+  api/strides_test.cpp
+  api/threads_test.cpp
+  api/tile_edges_test.cpp
+  api/types_test.cpp
+  api/weights_test.cpp)
 
 # A program that uses the library as any user's would, and must print `output`.
 function(innertile_add_program name source output)
