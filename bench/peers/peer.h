@@ -44,7 +44,7 @@ MaybeContender GgmlRepack(measure::Workload& workload);
 
 // A contender that hands each of the workload's calls to `multiply`.
 template <typename Multiply>
-measure::Contender EachCall(measure::Workload& workload, Multiply multiply) {
+measure::Contender EachCall(measure::Workload& workload, const Multiply& multiply) {
   return {.run = [&workload, multiply](int64_t calls) {
     for (int64_t i = 0; i < calls; ++i) multiply(workload.Next());
   }};
