@@ -17,6 +17,7 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 
 find_package(Threads REQUIRED)
+include(cmake/Catalogue.cmake)
 
 add_subdirectory(src)
 add_subdirectory(tools)

@@ -1,0 +1,54 @@
+# Each folder is a target, so the link graph holds the folders to one direction of flow.
+function(innertile_folder folder)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES")
+  list(TRANSFORM arg_SOURCES PREPEND ${folder}/)
+  add_library(innertile_${folder} STATIC ${arg_SOURCES})
+  target_include_directories(innertile_${folder} PUBLIC . ${PROJECT_SOURCE_DIR}/include)
+  target_link_libraries(innertile_${folder} PUBLIC ${arg_USES})
+endfunction()
+
+innertile_folder(model SOURCES
+  block_format.cpp block_format_table.cpp block_scheme.cpp code_books.cpp intrinsic.cpp
+  kernel_key.cpp public_types.cpp target.cpp)
+
+innertile_folder(plan USES innertile_model SOURCES
+  catalogue.cpp cost.cpp describe.cpp distribute.cpp plan.cpp plan_keys.cpp schedule.cpp
+  weights_layout.cpp)
+
+innertile_folder(runtime USES innertile_plan Threads::Threads SOURCES
+  block_loop.cpp chunk_queue.cpp cpu.cpp expert_groups.cpp host.cpp job.cpp memory.cpp os.cpp
+  packed_weights.cpp pool.cpp product.cpp report.cpp routine.cpp shared_lhs.cpp team.cpp)
+
+innertile_folder(codegen USES innertile_model SOURCES
+  accumulate.cpp activation.cpp block_decoder.cpp block_multiply.cpp block_weights.cpp
+  ir_statements.cpp ir_values.cpp kernels.cpp module.cpp multiply.cpp packed_bits.cpp quantize.cpp
+  relayout.cpp repack.cpp store.cpp tile_loop.cpp vectors.cpp)
+find_package(LLVM 22.1 REQUIRED CONFIG HINTS /usr/lib/llvm-22)
+target_include_directories(innertile_codegen SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
+target_link_libraries(innertile_codegen PRIVATE LLVM)
+
+add_subdirectory(io)
+
+add_library(innertile_api OBJECT
+  api/checked_problem.cpp api/error.cpp api/footprint.cpp api/matmul.cpp api/problem_cache.cpp
+  api/types.cpp api/weights.cpp)
+target_link_libraries(innertile_api PUBLIC innertile_runtime)
+
+# The API over one catalogue. It stays loaded, since its workers may be asleep in its code.
+function(innertile_library name catalogue runs_everything)
+  innertile_catalogue(${catalogue} 6)
+  add_library(${name} SHARED api/library.cpp)
+  target_compile_definitions(${name} PRIVATE
+    INNERTILE_VERSION="${PROJECT_VERSION}" INNERTILE_RUNS_EVERYTHING=${runs_everything})
+  target_include_directories(${name} INTERFACE ${PROJECT_SOURCE_DIR}/include)
+  target_link_libraries(${name} PRIVATE innertile_api innertile_catalogue_${catalogue})
+  target_link_options(${name} PRIVATE
+    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map
+    LINKER:-z,nodelete LINKER:-z,noexecstack)
+  set_target_properties(${name} PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+endfunction()
+
+innertile_library(innertile real false)
+if(INNERTILE_BUILD_TESTS)
+  innertile_library(innertile_portable portable true)
+endif()

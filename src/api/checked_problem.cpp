@@ -1,0 +1,275 @@
+#include "api/checked_problem.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "api/error.h"
+#include "api/library.h"
+#include "api/weights.h"
+#include "model/public_types.h"
+
+namespace innertile {
+namespace {
+
+using enum Element;
+
+Element CheckedElement(innertile_type type, std::string_view operand) {
+  if (IsBlockFormat(type)) {
+    Fail(INNERTILE_UNSUPPORTED, operand, ".type is ", innertile_type_name(type),
+         "; a block format serves only as weights, from innertile_pack()");
+  }
+  Require(ElementOf(type) != kNone, operand, ".type is ", type, ", which is no type");
+  return ElementOf(type);
+}
+
+void CheckTypes(const innertile_problem& problem, Element a, Element b, Element c) {
+  const bool quantized = problem.weights != nullptr && b == kNone;
+  const bool serves = Accumulator(a) == kF32 ? quantized || Accumulator(b) == kF32
+                                             : (a == kU8 ? b == kI8 : a == b && a != kI32);
+  if (!serves) {
+    const bool packed = problem.weights != nullptr;
+    Fail(INNERTILE_UNSUPPORTED, "a.type is ", Name(a), ", which cannot be multiplied by ",
+         packed ? "weights of " : "a b.type of ", packed && problem.weights->scale ? "scaled " : "",
+         innertile_type_name(packed ? problem.weights->type : problem.b.type));
+  }
+  const Element acc = Accumulator(a);
+  if (c != acc && (acc == kF64 || Accumulator(c) != kF32)) {
+    Fail(INNERTILE_UNSUPPORTED, "c.type is ", Name(c), ", which cannot hold sums of ", Name(acc));
+  }
+}
+
+void CheckEpilogue(const innertile_problem& problem, Element c) {
+  Require(problem.activation >= 0 && problem.activation <= INNERTILE_ACTIVATION_SILU,
+          "activation is ", problem.activation, ", which is no activation");
+  if (c != kI32) return;
+  Require(problem.activation <= INNERTILE_ACTIVATION_RELU,
+          "activation must be ReLU or none for an i32 C; ask for a c.type of f32");
+  for (const auto& [name, value] :
+       {std::pair("alpha", problem.alpha), std::pair("beta", problem.beta)}) {
+    Require(value == std::trunc(value) && value >= INT32_MIN && value <= INT32_MAX, name, " is ",
+            value, ", but must be a whole number that fits 32 bits for an i32 C");
+  }
+}
+
+int64_t BatchStride(const int64_t* strides, int dimension) {
+  return strides == nullptr ? 0 : strides[dimension];
+}
+
+int64_t CheckedBatchCount(const innertile_problem& problem) {
+  Require(problem.batch_rank >= 0 && problem.batch_rank <= kMostBatchRank, "batch_rank is ",
+          problem.batch_rank, "; it must be from 0 to ", kMostBatchRank);
+  Require(problem.batch_rank == 0 || problem.batch_shape != nullptr, "batch_shape is NULL");
+  double count = 1;
+  for (int dimension = 0; dimension < problem.batch_rank; ++dimension) {
+    CheckSize(problem.batch_shape[dimension], "batch_shape");
+    count *= static_cast<double>(problem.batch_shape[dimension]);
+  }
+  Require(count <= kLargestSize, "batch_shape is too large");
+  return static_cast<int64_t>(count);
+}
+
+template <typename Operand>
+Footprint FootprintOf(const innertile_problem& problem, const Operand& operand,
+                      std::string_view name, int64_t rows, int64_t columns) {
+  Footprint footprint(rows == 0 || columns == 0 ? 0 : Bytes(ElementOf(operand.type)));
+  for (int dimension = 0; dimension < problem.batch_rank; ++dimension) {
+    footprint.AddDimension(problem.batch_shape[dimension],
+                           BatchStride(operand.batch_strides, dimension), name, "batch_strides");
+  }
+  footprint.AddDimension(rows, operand.row_stride, name, "row_stride");
+  footprint.AddDimension(columns, operand.column_stride, name, "column_stride");
+  return footprint;
+}
+
+void CheckWeights(const innertile_problem& problem, int64_t batches) {
+  const PackedWeights& packed = problem.weights->packed;
+  Require(problem.k == packed.layout.k, "k is ", problem.k, ", but the weights have ",
+          packed.layout.k);
+  Require(problem.n == packed.layout.n, "n is ", problem.n, ", but the weights have ",
+          packed.layout.n);
+  double last = 0;
+  for (int dimension = 0; dimension < problem.batch_rank && batches > 0; ++dimension) {
+    const double reach = static_cast<double>(BatchStride(problem.b.batch_strides, dimension)) *
+                         static_cast<double>(problem.batch_shape[dimension] - 1);
+    Require(reach >= 0, "b.batch_strides reach before the first matrix of the weights");
+    last += reach;
+  }
+  Require(last < static_cast<double>(packed.matrices) || batches == 0 || problem.m == 0,
+          "b.batch_strides reach beyond the ", packed.matrices, " matrices of the weights");
+}
+
+void CheckRouting(const innertile_problem& problem, CheckedProblem& checked) {
+  const innertile_routing& routing = CheckedOptions(problem.routing, "routing");
+  Require(problem.weights != nullptr, "routing needs weights, but weights is NULL");
+  Require(problem.batch_rank == 0, "routing takes no batch, but batch_rank is ",
+          problem.batch_rank);
+  CheckSize(routing.used, "routing.used");
+  Require(routing.a_slots >= 1, "routing.a_slots is ", routing.a_slots, "; it must be at least 1");
+  Require(static_cast<double>(problem.m) * static_cast<double>(routing.used) <= kLargestSize,
+          "m and routing.used are too large together");
+  checked.a.AddDimension(std::min(routing.a_slots, routing.used), routing.a_slot_stride, "routing",
+                         "a_slot_stride");
+  checked.c.AddDimension(routing.used, routing.c_slot_stride, "routing", "c_slot_stride");
+  Footprint ids(sizeof(int32_t));
+  ids.AddDimension(problem.m, routing.id_token_stride, "routing", "id_token_stride");
+  ids.AddDimension(routing.used, routing.id_slot_stride, "routing", "id_slot_stride");
+
+  Problem& planned = checked.product.problem;
+  // Unsigned, since the stride of a single element may be anything.
+  const auto bytes = [](int64_t stride, Element type) {
+    return static_cast<int64_t>(static_cast<uint64_t>(stride) * Bytes(type));
+  };
+  checked.product.routing = {
+      .tokens = problem.m,
+      .used = routing.used,
+      .experts = problem.weights->packed.matrices,
+      .id_token_stride = routing.id_token_stride,
+      .id_slot_stride = routing.id_slot_stride,
+      .a_slots = routing.a_slots,
+      .a_token_stride = bytes(problem.a.row_stride, planned.a.type),
+      .a_slot_stride = bytes(routing.a_slot_stride, planned.a.type),
+      .c_token_stride = bytes(problem.c.row_stride, planned.c.type),
+      .c_slot_stride = bytes(routing.c_slot_stride, planned.c.type),
+      .epilogue_stride = bytes(routing.epilogue_stride, EpilogueType(planned.c.type))};
+  planned.routed = true;
+  planned.m *= routing.used;
+}
+
+// Batches that share B, and whose rows follow on from each other, are one taller product.
+void SetBatch(const innertile_problem& problem, Product& product) {
+  Problem& planned = product.problem;
+  Batch& batch = product.batch;
+  batch.rank = 0;
+  const bool reads = planned.k > 0;
+  for (int dimension = problem.batch_rank - 1; dimension >= 0; --dimension) {
+    const int64_t size = problem.batch_shape[dimension];
+    if (size == 1) continue;
+    const int64_t a = reads ? BatchStride(problem.a.batch_strides, dimension) : 0;
+    const int64_t b =
+        reads || planned.weights ? BatchStride(problem.b.batch_strides, dimension) : 0;
+    const int64_t c = BatchStride(problem.c.batch_strides, dimension);
+    if (b == 0 && planned.m == 1) {
+      planned.a.row_stride = a;
+      planned.c.row_stride = c;
+    }
+    if (b == 0 && a == planned.m * planned.a.row_stride && c == planned.m * planned.c.row_stride) {
+      planned.m *= size;
+      continue;
+    }
+    planned.batches *= size;
+    batch.shape[batch.rank] = size;
+    batch.strides[batch.rank++] = {a * Bytes(planned.a.type),
+                                   b * (planned.weights == nullptr ? Bytes(planned.b.type) : 1),
+                                   c * Bytes(planned.c.type)};
+  }
+  std::reverse(batch.shape.begin(), batch.shape.begin() + batch.rank);
+  std::reverse(batch.strides.begin(), batch.strides.begin() + batch.rank);
+}
+
+void CheckIds(const Routing& routing, const int32_t* ids) {
+  Require(ids != nullptr, "routing.ids is NULL");
+  for (int64_t token = 0; token < routing.tokens; ++token) {
+    for (int64_t slot = 0; slot < routing.used; ++slot) {
+      const int32_t id = ids[token * routing.id_token_stride + slot * routing.id_slot_stride];
+      Require(id >= 0 && id < routing.experts, "routing.ids names expert ", id, " for token ",
+              token, ", slot ", slot, ", but the weights hold ", routing.experts, " experts");
+    }
+  }
+}
+
+}  // namespace
+
+void CheckProblem(const innertile_problem& problem, CheckedProblem& checked) {
+  const Library& library = TheLibrary();
+  const innertile_weights* weights = problem.weights;
+  Product& product = checked.product;
+  product.target = &library.CheckedTarget();
+  CheckSize(problem.m, "m");
+  CheckSize(problem.n, "n");
+  CheckSize(problem.k, "k");
+  const int threads = library.ThreadCount(problem.threads);
+  const int64_t batches = CheckedBatchCount(problem);
+  const Element a = CheckedElement(problem.a.type, "a");
+  const Element b =
+      weights == nullptr ? CheckedElement(problem.b.type, "b") : weights->packed.layout.element;
+  const Element c = CheckedElement(problem.c.type, "c");
+  CheckTypes(problem, a, b, c);
+  CheckEpilogue(problem, c);
+  if (weights != nullptr) CheckWeights(problem, batches);
+
+  const bool writes = problem.m > 0 && problem.n > 0 && batches > 0;
+  const int64_t k = problem.alpha == 0 || !writes ? 0 : problem.k;
+  checked.a = FootprintOf(problem, problem.a, "a", problem.m, k);
+  checked.b = weights == nullptr ? FootprintOf(problem, problem.b, "b", k, problem.n) : Footprint();
+  checked.c = FootprintOf(problem, problem.c, "c", problem.m, problem.n);
+  const auto read_view = [&](Element type, const innertile_input& input, const Footprint& read) {
+    return read.IsEmpty() ? View{type, 0, 0} : View{type, input.row_stride, input.column_stride};
+  };
+  product.problem = {
+      .m = problem.m,
+      .n = problem.n,
+      .k = k,
+      .a = read_view(a, problem.a, checked.a),
+      .b = read_view(b, problem.b, checked.b),
+      .c = {c, problem.c.row_stride, problem.c.column_stride},
+      .weights = weights == nullptr ? nullptr : &weights->packed.layout,
+      .has_alpha = problem.alpha != 1 && k > 0,
+      .has_beta = problem.beta != 0,
+      .has_scale = problem.scale != nullptr || (weights != nullptr && weights->scale != nullptr),
+      .has_bias = problem.bias != nullptr,
+      .activation = static_cast<Activation>(problem.activation)};
+  if (problem.routing != nullptr) CheckRouting(problem, checked);
+  checked.c.RequireDistinctElements("c");
+
+  checked.changes_nothing =
+      checked.c.IsEmpty() || (k == 0 && problem.beta == 1 && problem.bias == nullptr &&
+                              problem.activation == INNERTILE_ACTIVATION_NONE);
+  if (checked.changes_nothing) return;
+  SetBatch(problem, product);
+  const Problem& planned = product.problem;
+  Require(static_cast<double>(planned.m) * static_cast<double>(planned.batches) *
+                      static_cast<double>(k) <
+                  0x1p56 &&
+              static_cast<double>(planned.n) * static_cast<double>(k) < 0x1p56,
+          "m, n and k are too large together");
+  PlanProduct(product, library.kernels, threads, problem.alpha, problem.beta);
+}
+
+Call CheckCall(const CheckedProblem& checked, const innertile_problem& problem,
+               const int32_t* ids) {
+  const Footprint& c = checked.c;
+  void* out = problem.c.data;
+  Require(problem.a.data != nullptr || checked.a.IsEmpty(), "a.data is NULL");
+  Require(problem.b.data != nullptr || checked.b.IsEmpty(), "b.data is NULL");
+  Require(out != nullptr || c.IsEmpty(), "c.data is NULL");
+  Require(!c.Overlaps(out, checked.a, problem.a.data), "c.data overlaps a.data");
+  Require(!c.Overlaps(out, checked.b, problem.b.data), "c.data overlaps b.data");
+  const Product& product = checked.product;
+  if (problem.scale != nullptr || problem.bias != nullptr) {
+    const Footprint vector(problem.n * Bytes(EpilogueType(product.problem.c.type)));
+    Require(!c.Overlaps(out, vector, problem.scale), "c.data overlaps scale");
+    Require(!c.Overlaps(out, vector, problem.bias), "c.data overlaps bias");
+  }
+  const innertile_weights* weights = problem.weights;
+  const Call call = {
+      .addresses = {.a = static_cast<const std::byte*>(problem.a.data),
+                    .b = weights == nullptr ? static_cast<const std::byte*>(problem.b.data)
+                                            : weights->packed.data,
+                    .c = static_cast<std::byte*>(out),
+                    .weight_scale = weights == nullptr ? nullptr : weights->scale,
+                    .scale = static_cast<const std::byte*>(problem.scale),
+                    .bias = static_cast<const std::byte*>(problem.bias),
+                    .ids = ids},
+      .cache = {problem.activation_cache, problem.activation_cache_size},
+      .name = problem.name};
+  if (checked.changes_nothing) return call;
+  if (product.problem.routed) {
+    CheckIds(product.routing, ids);
+  } else if (call.cache.Exists() && product.routines[0].plan.IsQuantized()) {
+    Require(call.cache.HasRoomFor(product.routines[0].plan), "activation_cache_size is ",
+            problem.activation_cache_size, ", less than innertile_activation_cache_size() gives");
+  }
+  return call;
+}
+
+}  // namespace innertile

@@ -1,0 +1,28 @@
+// From the caller's problem to a product. Everything but the addresses is checked once; the
+// addresses are checked at each call.
+#ifndef INNERTILE_API_CHECKED_PROBLEM_H_
+#define INNERTILE_API_CHECKED_PROBLEM_H_
+
+#include "api/footprint.h"
+#include "innertile/innertile.h"
+#include "runtime/job.h"
+#include "runtime/product.h"
+
+namespace innertile {
+
+struct CheckedProblem {
+  bool changes_nothing;  // then the product has no routines
+  Footprint a;           // empty if it is not read
+  Footprint b;
+  Footprint c;
+  Product product;
+};
+
+void CheckProblem(const innertile_problem& problem, CheckedProblem& checked);
+
+// `problem` gives the addresses, and may differ in them from the one that was checked.
+Call CheckCall(const CheckedProblem& checked, const innertile_problem& problem, const int32_t* ids);
+
+}  // namespace innertile
+
+#endif  // INNERTILE_API_CHECKED_PROBLEM_H_

@@ -1,0 +1,65 @@
+// Built twice: beside the real kernels, and beside those with portable models.
+#include "api/library.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "api/error.h"
+
+// NOLINTNEXTLINE(modernize-avoid-c-arrays, readability-identifier-naming): the build emits it.
+extern "C" const innertile::CatalogueEntry innertile_catalogue[];
+
+namespace innertile {
+namespace {
+
+Library* CreateLibrary() {
+  auto* library = new Library{.host = DetectHost(INNERTILE_RUNS_EVERYTHING),
+                              .kernels = KernelTable(innertile_catalogue)};
+  library->threads = library->host.default_threads;
+  if (library->reporter.IsTracing()) std::atexit([] { TheLibrary().reporter.CloseTrace(); });
+  return library;
+}
+
+}  // namespace
+
+Library& TheLibrary() {
+  static Library* const library = CreateLibrary();
+  return *library;
+}
+
+const Target& Library::CheckedTarget() const {
+  if (!host.error.empty()) Fail(INNERTILE_UNSUPPORTED, host.error);
+  return host.target;
+}
+
+int Library::ThreadCount(int32_t asked) const {
+  Require(asked >= 0, "threads is ", asked, "; it must not be negative");
+  return asked == 0 ? threads.load(std::memory_order_relaxed) : std::min(asked, kMostThreads);
+}
+
+}  // namespace innertile
+
+using innertile::Guarded;
+using innertile::TheLibrary;
+
+const char* innertile_version(void) { return INNERTILE_VERSION; }
+
+const char* innertile_target(void) {
+  const char* name = nullptr;
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the names are literals.
+  Guarded([&] { name = TheLibrary().CheckedTarget().name.data(); });
+  return name;
+}
+
+int32_t innertile_num_threads(void) {
+  int32_t threads = 1;
+  Guarded([&] { threads = TheLibrary().ThreadCount(0); });
+  return threads;
+}
+
+innertile_status innertile_set_num_threads(int32_t threads) {
+  return Guarded([&] {
+    innertile::Library& library = TheLibrary();
+    library.threads = threads == 0 ? library.host.default_threads : library.ThreadCount(threads);
+  });
+}

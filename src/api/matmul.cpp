@@ -1,0 +1,175 @@
+// The entry points that multiply.
+#include <array>
+#include <new>
+#include <optional>
+
+#include "api/checked_problem.h"
+#include "api/error.h"
+#include "api/library.h"
+#include "api/problem_cache.h"
+#include "runtime/memory.h"
+
+// NOLINTBEGIN(readability-identifier-naming): the C interface names these.
+struct innertile_plan {
+  innertile_problem problem;  // for its addresses
+  const int32_t* ids;
+  innertile::CheckedProblem checked;
+};
+
+struct innertile_job {
+  innertile::ChunkQueue queue;
+  innertile::CheckedProblem checked;
+  std::optional<innertile::Job> job;
+};
+// NOLINTEND(readability-identifier-naming)
+
+namespace innertile {
+namespace {
+
+constexpr int64_t kStackScratchBytes = 24 * kKiB;
+constexpr int64_t kJobHeaderBytes = RoundUp(sizeof(innertile_job), kCacheLine);
+
+const int32_t* IdsOf(const innertile_problem& problem) {
+  return problem.routing == nullptr ? nullptr : problem.routing->ids;
+}
+
+// One region, with no chunk, lock or allocation.
+bool TryOnStack(const Product& product, const Addresses& addresses) {
+  const Routine& routine = product.routines[0];
+  const Plan& plan = routine.plan;
+  if (product.threads > 1 || plan.batches > 1 || plan.lhs_access == LhsAccess::kShared ||
+      plan.depth_splits > 1 || plan.thread_scratch_bytes > kStackScratchBytes) {
+    return false;
+  }
+  alignas(kCacheLine) std::array<std::byte, kStackScratchBytes> scratch;
+  const StoreArgs store = StoreFor(product, addresses);
+  const bool swapped = plan.choice.swapped;
+  MultiplyRegion(routine,
+                 {swapped ? addresses.b : addresses.a,
+                  swapped ? addresses.a : addresses.b,
+                  &store,
+                  {0, plan.rows},
+                  {0, plan.columns},
+                  {0, plan.depth}},
+                 scratch.data());
+  return true;
+}
+
+void Run(const CheckedProblem& checked, const innertile_problem& problem, const int32_t* ids) {
+  const Call call = CheckCall(checked, problem, ids);
+  if (checked.changes_nothing) return;
+  const Product& product = checked.product;
+  Library& library = TheLibrary();
+  if (!library.reporter.IsOn() && TryOnStack(product, call.addresses)) return;
+  const ScratchLease scratch(Job::ScratchBytes(product, product.threads));
+  const Team team(
+      {product.threads, library.host.cores, problem.parallel_for, problem.parallel_for_context});
+  Job job(product, call, team.Size(), scratch.Data(), library.reporter);
+  team.Run(job);
+}
+
+CheckedProblem Checked(const innertile_problem* problem) {
+  CheckedProblem checked;
+  CheckProblem(CheckedOptions(problem, "problem"), checked);
+  return checked;
+}
+
+[[gnu::noinline]] void CheckAndRun(const innertile_problem& problem) {
+  const CheckedProblem checked = Checked(&problem);
+  Run(checked, problem, IdsOf(problem));
+}
+
+}  // namespace
+}  // namespace innertile
+
+using namespace innertile;  // NOLINT(google-build-using-namespace)
+
+innertile_status innertile_matmul(const innertile_problem* problem) {
+  return Guarded([&] {
+    if (const CheckedProblem* checked = CheckThroughCache(CheckedOptions(problem, "problem"))) {
+      Run(*checked, *problem, nullptr);
+    } else {
+      CheckAndRun(*problem);
+    }
+  });
+}
+
+innertile_status innertile_explain(const innertile_problem* problem, const char** text) {
+  return Guarded([&] {
+    thread_local std::string line;
+    Require(text != nullptr, "text is NULL");
+    const CheckedProblem checked = Checked(problem);
+    line = checked.changes_nothing ? "nothing to compute"
+                                   : DescribeProduct(checked.product, checked.product.threads);
+    *text = line.c_str();
+  });
+}
+
+innertile_status innertile_activation_cache_size(const innertile_problem* problem, size_t* bytes) {
+  return Guarded([&] {
+    Require(bytes != nullptr, "bytes is NULL");
+    *bytes = ActivationCache::BytesFor(MostQuantizedBytes(Checked(problem).product.problem));
+  });
+}
+
+void innertile_activation_cache_clear(void* cache) {
+  if (cache != nullptr) ActivationCache::Clear(cache);
+}
+
+innertile_status innertile_plan_create(const innertile_problem* problem, innertile_plan** plan) {
+  return Guarded([&] {
+    Require(plan != nullptr, "plan is NULL");
+    const CheckedProblem checked = Checked(problem);
+    *plan = new innertile_plan{*problem, IdsOf(*problem), checked};
+  });
+}
+
+innertile_status innertile_plan_run(const innertile_plan* plan, const void* a, const void* b,
+                                    void* c) {
+  return Guarded([&] {
+    Require(plan != nullptr, "plan is NULL");
+    innertile_problem problem = plan->problem;
+    problem.a.data = a;
+    problem.b.data = b;
+    problem.c.data = c;
+    Run(plan->checked, problem, plan->ids);
+  });
+}
+
+void innertile_plan_free(innertile_plan* plan) { delete plan; }
+
+innertile_status innertile_job_size(const innertile_problem* problem, size_t* bytes) {
+  return Guarded([&] {
+    Require(bytes != nullptr, "bytes is NULL");
+    const Product product = Checked(problem).product;
+    *bytes = kCacheLine + kJobHeaderBytes +
+             Job::MostScratchBytes(product, TheLibrary().ThreadCount(problem->threads));
+  });
+}
+
+innertile_status innertile_job_prepare(const innertile_problem* problem, void* scratch,
+                                       size_t bytes, innertile_job** job) {
+  return Guarded([&] {
+    Require(job != nullptr, "job is NULL");
+    Require(scratch != nullptr, "scratch is NULL");
+    const CheckedProblem checked = Checked(problem);
+    const Call call = CheckCall(checked, *problem, IdsOf(*problem));
+    const int threads = checked.changes_nothing ? 0 : checked.product.threads;
+    const int64_t needed = kCacheLine + kJobHeaderBytes +
+                           (threads == 0 ? 0 : Job::ScratchBytes(checked.product, threads));
+    Require(bytes >= static_cast<size_t>(needed), "bytes is ", bytes, ", but the scratch needs ",
+            needed, "; see innertile_job_size()");
+    std::byte* memory = AlignToCacheLine(scratch);
+    auto* prepared = new (memory) innertile_job{.checked = checked};
+    if (threads > 0) {
+      prepared->queue.Open(prepared->job.emplace(prepared->checked.product, call, threads,
+                                                 memory + kJobHeaderBytes, TheLibrary().reporter),
+                           threads);
+    }
+    *job = prepared;
+  });
+}
+
+void innertile_job_work(innertile_job* job) {
+  if (job != nullptr) job->queue.DrainAsGuest();
+}

@@ -1,0 +1,93 @@
+#include "api/problem_cache.h"
+
+#include <array>
+#include <bit>
+#include <memory>
+
+#include "api/library.h"
+#include "api/weights.h"
+
+namespace innertile {
+namespace {
+
+constexpr size_t kEntries = 8;
+
+// Every field that CheckProblem reads.
+using Key = std::array<int64_t, 14>;
+
+Key KeyOf(const innertile_problem& problem) {
+  const auto pair = [](int32_t high, int32_t low) {
+    return int64_t{high} << 32 | static_cast<uint32_t>(low);
+  };
+  const bool packed = problem.weights != nullptr;
+  const int32_t threads = TheLibrary().ThreadCount(problem.threads);
+  const int32_t flags =
+      (problem.scale == nullptr ? 0 : 1) | (problem.bias == nullptr ? 0 : 2) | (packed ? 4 : 0);
+  return {problem.m,
+          problem.n,
+          problem.k,
+          problem.a.row_stride,
+          problem.a.column_stride,
+          packed ? static_cast<int64_t>(problem.weights->serial) : problem.b.row_stride,
+          problem.b.column_stride,
+          problem.c.row_stride,
+          problem.c.column_stride,
+          std::bit_cast<int64_t>(problem.alpha),
+          std::bit_cast<int64_t>(problem.beta),
+          pair(problem.a.type, problem.b.type),
+          pair(problem.c.type, problem.activation),
+          pair(threads, flags)};
+}
+
+bool Same(const Key& first, const Key& second) {
+  int64_t difference = 0;
+  for (size_t i = 0; i < first.size(); ++i) difference |= first[i] ^ second[i];
+  return difference == 0;
+}
+
+struct Cache {
+  std::array<Key, kEntries> keys = {};  // no problem's key is all zeros
+  std::array<CheckedProblem, kEntries> problems;
+  size_t last_used = 0;
+  size_t last_filled = 0;
+};
+
+// A plain pointer is quick to reach, and still there when the owner has been destroyed.
+thread_local Cache* cache = nullptr;
+thread_local bool thread_is_ending = false;
+
+struct Owner {
+  std::unique_ptr<Cache> owned = std::make_unique<Cache>();
+  ~Owner() {
+    cache = nullptr;
+    thread_is_ending = true;
+  }
+};
+
+}  // namespace
+
+const CheckedProblem* CheckThroughCache(const innertile_problem& problem) {
+  if (problem.batch_rank != 0 || problem.routing != nullptr || problem.parallel_for != nullptr) {
+    return nullptr;
+  }
+  Cache* own = cache;
+  if (own == nullptr) {
+    if (thread_is_ending) return nullptr;
+    thread_local const Owner owner;
+    cache = own = owner.owned.get();
+  }
+  const Key key = KeyOf(problem);
+  for (size_t i = 0; i < kEntries; ++i) {
+    const size_t entry = (own->last_used + i) % kEntries;
+    if (!Same(own->keys[entry], key)) continue;
+    own->last_used = entry;
+    return &own->problems[entry];
+  }
+  const size_t entry = own->last_used = own->last_filled = (own->last_filled + 1) % kEntries;
+  own->keys[entry] = {};
+  CheckProblem(problem, own->problems[entry]);
+  own->keys[entry] = key;
+  return &own->problems[entry];
+}
+
+}  // namespace innertile

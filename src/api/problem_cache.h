@@ -1,0 +1,16 @@
+// Checking and planning take longer than a small product does, so each thread remembers the last
+// few problems that it saw.
+#ifndef INNERTILE_API_PROBLEM_CACHE_H_
+#define INNERTILE_API_PROBLEM_CACHE_H_
+
+#include "api/checked_problem.h"
+
+namespace innertile {
+
+// Null for problems that point to more description (batches, routing) or that run the caller's
+// code, which might call again. The result is valid until this thread's next call.
+const CheckedProblem* CheckThroughCache(const innertile_problem& problem);
+
+}  // namespace innertile
+
+#endif  // INNERTILE_API_PROBLEM_CACHE_H_

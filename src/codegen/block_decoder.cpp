@@ -1,0 +1,151 @@
+#include "codegen/block_decoder.h"
+
+#include <string>
+
+namespace innertile {
+namespace {
+
+using namespace ir;  // NOLINT(google-build-using-namespace)
+
+constexpr int kLevels = 16;
+
+// A code book's entry, with its first step's digits in the low halves of the four bytes and its
+// second step's in the high halves.
+uint32_t SpreadDigits(uint32_t entry) {
+  uint32_t spread = 0;
+  for (int digit = 0; digit < 8; ++digit) {
+    spread |= (entry >> (4 * digit) & 0xf) << (digit % 4 * 8 + digit / 4 * 4);
+  }
+  return spread;
+}
+
+}  // namespace
+
+BlockDecoder::BlockDecoder(const Machine& machine, const BlockScheme& scheme,
+                           const BlockFormat& format)
+    : machine_(machine),
+      scheme_(scheme),
+      format_(format),
+      header_(HeaderString(format)),
+      slice_(SliceString(format, 0)) {}
+
+BlockWeights::Sizes BlockDecoder::GetSizes() const {
+  const PackedBlock packed = PackedBlockOf(format_);
+  return {packed.header_bytes * scheme_.PanelWidth(), packed.slice_values,
+          packed.slice_bytes * scheme_.PanelWidth()};
+}
+
+Value BlockDecoder::Extract(const BitString& string, Value address, int vector, const Field& field,
+                            int first_item, int count) const {
+  WordBits wanted;
+  wanted.fill(kNoBit);
+  for (int item = 0; item < count; ++item) {
+    int position = item * 32 / count;
+    for (const int bit : field.BitsOf(first_item + item)) wanted[position++] = bit;
+  }
+  return MoveBits(
+      wanted, [&](int bit) { return Find(string, bit); },
+      [&](int word) { return LoadWord(address, WordsOf(string)[word], vector, scheme_.Lanes()); });
+}
+
+Value BlockDecoder::HalfFloat(Value header, int vector, const Field& field) const {
+  return Convert(machine_, UnsignedCast(Extract(header_, header, vector, field, 0), kI16),
+                 Element::kF16, Element::kF32);
+}
+
+Value BlockDecoder::Scale(Value header, int vector) {
+  if (format_.scale_type == ScaleType::kPowerOfTwo) {
+    // 2^-128 and 2^-127 are denormal, so their one bit is in the mantissa.
+    const Value byte = Extract(header_, header, vector, format_.scale, 0);
+    return Reinterpret(Select(byte < 2, (byte + 1) << 21, (byte - 1) << 23), kF32);
+  }
+  return HalfFloat(header, vector, format_.scale) * static_cast<double>(format_.scale_factor);
+}
+
+Value BlockDecoder::Minimum(Value header, int vector) {
+  return HalfFloat(header, vector, format_.minimum) * (format_.sub_minimums.Exists() ? -1 : 1);
+}
+
+Value BlockDecoder::SubMinimumPair(Value header, int vector, int pair) {
+  return Extract(header_, header, vector, format_.sub_minimums, 2 * pair, 2);
+}
+
+Value BlockDecoder::SubScale(Value slice, int vector, int group) {
+  const Coding& coding = format_.sub_scale_coding;
+  Value number = Extract(slice_, slice, vector, format_.sub_scales, group);
+  if (coding.is_signed) {
+    const int spare = 32 - format_.sub_scales.Bits();
+    number = ShiftRightSigned(number << spare, spare);
+  }
+  number = number * coding.multiplier + coding.offset;
+  if (scheme_.intrinsic->acc != Element::kI16) return SignedCast(number, kF32);
+  const Value halves = Reinterpret(number, kI16);
+  return Shuffle(halves, halves.Lanes(), [](int lane) { return lane & ~1; });
+}
+
+Value BlockDecoder::Signs(Value slice, int vector, int word) const {
+  const Value stored = LoadWord(slice, WordsOf(slice_)[word], vector, scheme_.Lanes());
+  if (format_.signs.Bits() == 8) return stored;
+  // Each eight's signs are four bits apart, and the missing ones belong in the top four.
+  const Value seven = stored & 0x0fffffff;
+  Value parity = seven;
+  for (const int distance : {4, 8, 16}) parity = parity ^ (parity << distance);
+  return seven | (parity & int64_t{0xf0000000});
+}
+
+Value BlockDecoder::CodeBookDigits(Value slice, int vector, int step) const {
+  std::vector<uint32_t> entries;
+  entries.reserve(format_.code_book.size());
+  for (const uint32_t entry : format_.code_book) entries.push_back(SpreadDigits(entry));
+  const Value table =
+      ConstantBytes("code_book_" + std::string(format_.name), std::as_bytes(std::span(entries)));
+  const auto look_up = [&](int code) {
+    return GatherWords(table, Extract(slice_, slice, vector, format_.codes, code));
+  };
+  const bool one_step_each = format_.values / format_.codes.Items() == kStepValues;
+  return one_step_each ? look_up(step) | (look_up(step + 1) << 4) : look_up(step / 2);
+}
+
+Value BlockDecoder::LookUpLevels(Value codes) const {
+  const Value bytes = Reinterpret(codes, kI8);
+  const auto level = [&](int code) { return format_.levels[code % kLevels] + ZeroPoint(format_); };
+  if (!machine_.portable && !machine_.unit.byte_lookup.empty()) {
+    return CallLlvmIntrinsic(machine_.unit.byte_lookup, bytes.GetType(),
+                             Values{ConstantLanes(kI8, bytes.Lanes(), level), bytes});
+  }
+  const std::string name = "levels_" + std::string(format_.name) + std::to_string(bytes.Lanes());
+  return CallHelper(name, {bytes}, [&](const Values& in) {
+    Value found = Constant(bytes.GetType(), 0);
+    for (int code = 0; code < kLevels; ++code) {
+      found = found | Select(in[0] == code, Constant(bytes.GetType(), level(code)), 0);
+    }
+    return found;
+  });
+}
+
+Value BlockDecoder::StepBytes(Value slice, int vector, int step) {
+  if (format_.code_book.empty()) {
+    const Value codes =
+        Extract(slice_, slice, vector, format_.codes, step * kStepValues, kStepValues);
+    if (!format_.levels.empty()) return LookUpLevels(codes);
+    return format_.code_coding.is_signed ? codes ^ (int64_t{0x01010101} * ZeroPoint(format_))
+                                         : codes;
+  }
+  Carried& carried = carried_[vector];
+  if (step % 8 == 0) carried.signs = Signs(slice, vector, step / 8);
+  if (step % 2 == 0) {
+    const Value signs = (carried.signs << (3 - step % 8 / 2)) & int64_t{0x88888888};
+    carried.digits = CodeBookDigits(slice, vector, step) | signs;
+  }
+  return LookUpLevels((carried.digits >> (step % 2 * 4)) & 0x0f0f0f0f);
+}
+
+Value BlockDecoder::Part(Value slice, int vector, int part) {
+  if (scheme_.Parts() == 1) return StepBytes(slice, vector, part);
+  Value& bytes = carried_[vector].bytes;
+  if (part % 2 == 1) return bytes >> 8;
+  bytes = Reinterpret(StepBytes(slice, vector, part / 2), kI16);
+  return bytes & 0xff;
+}
+
+}  // namespace innertile

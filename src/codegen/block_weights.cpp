@@ -1,0 +1,118 @@
+#include "codegen/block_weights.h"
+
+#include "codegen/block_decoder.h"
+#include "model/kernel_abi.h"
+
+namespace innertile {
+namespace {
+
+using namespace ir;  // NOLINT(google-build-using-namespace)
+
+// Gives the place of each operand in an expanded block.
+class ExpandedLayout {
+ public:
+  explicit ExpandedLayout(const BlockScheme& scheme) : scheme_(scheme) {}
+
+  [[nodiscard]] BlockWeights::Sizes SizesFor(int slice_values) const {
+    return {Offset(scheme_.ExpandedHeaderOperands(), 0), slice_values,
+            Offset(slice_values / scheme_.group * scheme_.ExpandedGroupOperands(), 0)};
+  }
+  [[nodiscard]] int Scale(int vector) const { return Offset(0, vector); }
+  [[nodiscard]] int Minimum(int vector) const { return Offset(1, vector); }
+  [[nodiscard]] int SubMinimumPair(int vector, int pair) const { return Offset(2 + pair, vector); }
+  [[nodiscard]] int SubScale(int vector, int group) const {
+    return Offset(group * scheme_.ExpandedGroupOperands(), vector);
+  }
+  [[nodiscard]] int PartsPerGroup() const { return scheme_.group / kStepValues * scheme_.Parts(); }
+  [[nodiscard]] int Part(int vector, int part) const {
+    return Offset(part + (scheme_.HasSubScales() ? part / PartsPerGroup() + 1 : 0), vector);
+  }
+
+ private:
+  [[nodiscard]] int Offset(int operand, int vector) const {
+    return (operand * kBlockPanelVectors + vector) * scheme_.VectorBytes();
+  }
+
+  BlockScheme scheme_;
+};
+
+class ExpandedWeights final : public BlockWeights {
+ public:
+  explicit ExpandedWeights(const BlockScheme& scheme)
+      : layout_(scheme), type_(kF32.Times(scheme.Lanes())) {}
+
+  [[nodiscard]] Sizes GetSizes() const override { return layout_.SizesFor(32); }
+  Value Scale(Value header, int vector) override {
+    return Load(type_, header + layout_.Scale(vector));
+  }
+  Value Minimum(Value header, int vector) override {
+    return Load(type_, header + layout_.Minimum(vector));
+  }
+  Value SubMinimumPair(Value header, int vector, int pair) override {
+    return Load(type_.AsInteger(), header + layout_.SubMinimumPair(vector, pair));
+  }
+  Value SubScale(Value slice, int vector, int group) override {
+    return Load(type_.AsInteger(), slice + layout_.SubScale(vector, group));
+  }
+  Value Part(Value slice, int vector, int part) override {
+    return Load(type_.AsInteger(), slice + layout_.Part(vector, part));
+  }
+
+ private:
+  ExpandedLayout layout_;
+  Type type_;
+};
+
+void ExpandHeader(const BlockScheme& scheme, BlockWeights& weights, Value from, Value to) {
+  const ExpandedLayout layout(scheme);
+  for (int vector = 0; vector < kBlockPanelVectors; ++vector) {
+    if (scheme.has_scale) Store(weights.Scale(from, vector), to + layout.Scale(vector));
+    if (scheme.minimums == Minimums::kNone) continue;
+    Store(weights.Minimum(from, vector), to + layout.Minimum(vector));
+    for (int pair = 0; pair < scheme.MinimumPairs(); ++pair) {
+      Store(weights.SubMinimumPair(from, vector, pair), to + layout.SubMinimumPair(vector, pair));
+    }
+  }
+}
+
+void ExpandSlice(const BlockScheme& scheme, BlockWeights& weights, Value from, Value to) {
+  const ExpandedLayout layout(scheme);
+  const int parts = weights.GetSizes().slice_values / kStepValues * scheme.Parts();
+  for (int part = 0; part < parts; ++part) {
+    for (int vector = 0; vector < kBlockPanelVectors; ++vector) {
+      if (scheme.HasSubScales() && part % layout.PartsPerGroup() == 0) {
+        const int group = part / layout.PartsPerGroup();
+        Store(weights.SubScale(from, vector, group), to + layout.SubScale(vector, group));
+      }
+      Store(weights.Part(from, vector, part), to + layout.Part(vector, part));
+    }
+  }
+}
+
+}  // namespace
+
+std::unique_ptr<BlockWeights> MakeBlockWeights(const Machine& machine, const BlockScheme& scheme,
+                                               const BlockFormat* format) {
+  if (format == nullptr) return std::make_unique<ExpandedWeights>(scheme);
+  return std::make_unique<BlockDecoder>(machine, scheme, *format);
+}
+
+void EmitExpand(const Machine& machine, const ExpandKey& key, Value args) {
+  BlockDecoder weights(machine, key.scheme, *key.format);
+  const BlockWeights::Sizes packed = weights.GetSizes();
+  const BlockWeights::Sizes expanded = ExpandedLayout(key.scheme).SizesFor(packed.slice_values);
+  const Variable from(INNERTILE_FIELD(kPointer, args, BlockArgs, from));
+  const Variable to(INNERTILE_FIELD(kPointer, args, BlockArgs, to));
+  Repeat(INNERTILE_FIELD(kI64, args, BlockArgs, blocks), [&] {
+    ExpandHeader(key.scheme, weights, *from, *to);
+    from.Add(packed.header_bytes);
+    to.Add(expanded.header_bytes);
+    Repeat(key.scheme.block / packed.slice_values, [&] {
+      ExpandSlice(key.scheme, weights, *from, *to);
+      from.Add(packed.slice_bytes);
+      to.Add(expanded.slice_bytes);
+    });
+  });
+}
+
+}  // namespace innertile

@@ -1,0 +1,48 @@
+#include "codegen/kernels.h"
+
+#include "codegen/block_multiply.h"
+#include "codegen/block_weights.h"
+#include "codegen/multiply.h"
+#include "codegen/quantize.h"
+#include "codegen/relayout.h"
+#include "codegen/repack.h"
+#include "codegen/store.h"
+
+namespace innertile {
+namespace {
+
+using ir::kI64;
+using ir::kPointer;
+using ir::Values;
+
+std::vector<ir::Type> Parameters(const KernelKey& key) {
+  if (std::holds_alternative<FinishKey>(key)) return {kPointer, kPointer, kI64, kI64, kI64, kI64};
+  return {std::holds_alternative<PeakKey>(key) ? kI64 : kPointer};
+}
+
+struct Emitter {
+  const Machine& machine;
+  const Values& arguments;
+
+  void operator()(const MultiplyKey& key) const { EmitMultiply(machine, key, arguments[0]); }
+  void operator()(const RelayoutKey& key) const { EmitRelayout(machine, key, arguments[0]); }
+  void operator()(const FinishKey& key) const { EmitFinish(machine, key, arguments); }
+  void operator()(const BlockMultiplyKey& key) const {
+    EmitBlockMultiply(machine, key, arguments[0]);
+  }
+  void operator()(const RepackKey& key) const { EmitRepack(machine, key, arguments[0]); }
+  void operator()(const ExpandKey& key) const { EmitExpand(machine, key, arguments[0]); }
+  void operator()(const QuantizeKey& key) const { EmitQuantize(machine, key, arguments[0]); }
+  void operator()(const PeakKey& key) const { EmitPeak(machine, key, arguments[0]); }
+};
+
+}  // namespace
+
+void DefineKernel(Module& module, const KernelKey& key, Instructions instructions) {
+  const Machine machine = {WidestVectorUnit(Needs(key)), instructions == Instructions::kPortable};
+  module.Define(SymbolName(key), machine.portable ? HostLlvmFeatures() : LlvmFeatures(Needs(key)),
+                Parameters(key),
+                [&](const Values& arguments) { std::visit(Emitter{machine, arguments}, key); });
+}
+
+}  // namespace innertile

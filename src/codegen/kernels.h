@@ -1,0 +1,22 @@
+// The code generator's front door: a key in, a function out.
+#ifndef INNERTILE_CODEGEN_KERNELS_H_
+#define INNERTILE_CODEGEN_KERNELS_H_
+
+#include <cstdint>
+
+#include "codegen/module.h"
+#include "model/kernel_key.h"
+
+namespace innertile {
+
+enum class Instructions : uint8_t {
+  kReal,
+  kPortable,  // models in place of intrinsics, compiled for the CPU that runs the compiler
+};
+
+// Defines the function SymbolName(key).
+void DefineKernel(Module& module, const KernelKey& key, Instructions instructions);
+
+}  // namespace innertile
+
+#endif  // INNERTILE_CODEGEN_KERNELS_H_

@@ -1,0 +1,19 @@
+// Dense multiply kernels: a tile of accumulators in registers, and a loop over K.
+#ifndef INNERTILE_CODEGEN_MULTIPLY_H_
+#define INNERTILE_CODEGEN_MULTIPLY_H_
+
+#include "codegen/ir.h"
+#include "codegen/vectors.h"
+#include "model/kernel_key.h"
+
+namespace innertile {
+
+// The body of a MultiplyFunction.
+void EmitMultiply(const Machine& machine, const MultiplyKey& key, ir::Value args);
+
+// The body of a PeakFunction.
+void EmitPeak(const Machine& machine, const PeakKey& key, ir::Value iterations);
+
+}  // namespace innertile
+
+#endif  // INNERTILE_CODEGEN_MULTIPLY_H_

@@ -1,0 +1,209 @@
+#include "codegen/relayout.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "codegen/tile_loop.h"
+#include "model/arithmetic.h"
+#include "model/kernel_abi.h"
+
+namespace innertile {
+namespace {
+
+using namespace ir;  // NOLINT(google-build-using-namespace)
+
+// Source rows that a copy reads side by side, so that several are on their way from memory.
+constexpr int kRowsAtOnce = 8;
+
+int Log2(int power_of_two) { return std::countr_zero<unsigned>(power_of_two); }
+
+class RelayoutEmitter {
+ public:
+  RelayoutEmitter(const Machine& machine, const RelayoutKey& key, Value args)
+      : machine_(machine),
+        key_(key),
+        layout_(key.layout),
+        scalar_(TypeOf(key.source)),
+        source_(INNERTILE_FIELD(kPointer, args, RelayoutArgs, source)),
+        width_stride_(key.order == SourceOrder::kAlongWidth
+                          ? Index(scalar_.Bytes())
+                          : INNERTILE_FIELD(kI64, args, RelayoutArgs, source_width_stride)),
+        depth_stride_(key.order == SourceOrder::kAlongDepth
+                          ? Index(scalar_.Bytes())
+                          : INNERTILE_FIELD(kI64, args, RelayoutArgs, source_depth_stride)),
+        packed_(INNERTILE_FIELD(kPointer, args, RelayoutArgs, packed)),
+        step_stride_(INNERTILE_FIELD(kI64, args, RelayoutArgs, step_stride)),
+        panel_stride_(INNERTILE_FIELD(kI64, args, RelayoutArgs, panel_stride)),
+        width_(INNERTILE_FIELD(kI64, args, RelayoutArgs, width)),
+        depth_(INNERTILE_FIELD(kI64, args, RelayoutArgs, depth)) {}
+
+  void Emit() const {
+    switch (key_.order) {
+      case SourceOrder::kAlongWidth:
+        return Copy();
+      case SourceOrder::kAlongDepth:
+        return Transpose();
+      case SourceOrder::kStrided:
+        return CopyVectors(Index(0), width_, Index(0));
+    }
+  }
+
+ private:
+  [[nodiscard]] Value Source(Value column, Value k) const {
+    return source_ + column * width_stride_ + k * depth_stride_;
+  }
+
+  [[nodiscard]] Value Packed(Value column, Value k) const {
+    const int column_bytes = layout_.group * Bytes(layout_.type);
+    return packed_ + (column >> Log2(layout_.Width())) * panel_stride_ +
+           (k >> Log2(layout_.group)) * step_stride_ +
+           (column & (layout_.Width() - 1)) * column_bytes;
+  }
+
+  [[nodiscard]] Value Converted(Value values) const {
+    return Convert(machine_, values, key_.source, layout_.type);
+  }
+
+  void Copy() const {
+    const Value whole_panels = width_ & -layout_.Width();
+    const Value whole_blocks = depth_ & -kRowsAtOnce;
+    const Value whole_steps = depth_ & -layout_.group;
+    CopyPanels(whole_panels, Index(0), whole_blocks, kRowsAtOnce);
+    CopyPanels(whole_panels, whole_blocks, whole_steps, layout_.group);
+    if (layout_.group > 1) CopyVectors(Index(0), whole_panels, whole_steps);
+    CopyVectors(whole_panels, width_, Index(0));
+  }
+
+  void CopyPanels(Value width, Value first_k, Value end_k, int rows) const {
+    const Type row_type = scalar_.Times(layout_.Width());
+    For(first_k, end_k, rows, [&](Value k) {
+      const Streams source(Source(Index(0), k), depth_stride_, rows);
+      const Streams packed(Packed(Index(0), k), step_stride_, rows / layout_.group);
+      Repeat(width >> Log2(layout_.Width()), [&] {
+        for (int step = 0; step < rows / layout_.group; ++step) {
+          Values group;
+          for (int row = 0; row < layout_.group; ++row) {
+            group.push_back(Load(row_type, source.At(step * layout_.group + row, 0)));
+          }
+          Store(Converted(Interleave(group)), packed.At(step, 0));
+        }
+        source.Advance(row_type.Bytes());
+        packed.Advance(panel_stride_);
+      });
+    });
+  }
+
+  // A vector at a time, masked at both edges.
+  void CopyVectors(Value first_column, Value end_column, Value first_k) const {
+    const Type type = scalar_.Times(layout_.lanes);
+    const auto load = [&](Value address, Value count) {
+      if (key_.order == SourceOrder::kStrided) {
+        return GatherFirst(type, address, width_stride_, count);
+      }
+      return IfElse(
+          count == layout_.lanes, [&] { return Load(type, address); },
+          [&] { return LoadFirst(machine_, type, address, count); });
+    };
+    If(first_column < end_column, [&] {
+      For(first_k, depth_, layout_.group, [&](Value k) {
+        For(first_column, end_column, layout_.lanes, [&](Value column) {
+          const Value count = Min(width_ - column, layout_.lanes);
+          Values group = {load(Source(column, k), count)};
+          for (int row = 1; row < layout_.group; ++row) {
+            group.push_back(IfElse(
+                k + row < depth_, [&] { return load(Source(column, k + row), count); },
+                [&] { return Constant(type, 0); }));
+          }
+          Store(Converted(Interleave(group)), Packed(column, k));
+        });
+      });
+    });
+  }
+
+  // A unit is the `group` values that stay together. A square is as many steps as there are units
+  // in 128 bits, which is what x86's cheap shuffles reach across.
+  [[nodiscard]] int UnitBytes() const { return layout_.group * Bytes(layout_.type); }
+  [[nodiscard]] int SquareSteps() const { return std::min(16 / UnitBytes(), layout_.lanes); }
+  [[nodiscard]] int SquareDepth() const { return SquareSteps() * layout_.group; }
+
+  // Loads put each column's piece in the right 128 bits, so no shuffle has to cross them.
+  [[nodiscard]] Values TransposeSquare(const std::function<Value(int)>& column_address) const {
+    const int side = SquareSteps();
+    // Float shuffles have the forms with a memory operand.
+    const Type unit = {UnitBytes() >= 4 ? Kind::kFloat : Kind::kInteger, 8 * UnitBytes()};
+    Values vectors;
+    for (int i = 0; i < side; ++i) {
+      Values pieces;
+      for (int column = i; column < layout_.lanes; column += side) {
+        pieces.push_back(Load(scalar_.Times(SquareDepth()), column_address(column)));
+      }
+      vectors.push_back(Reinterpret(Converted(Concatenate(pieces)), unit));
+    }
+    return TransposeWithin128Bits(vectors);
+  }
+
+  void Transpose() const {
+    const Value whole_squares = depth_ & -SquareDepth();
+    For(0, width_, layout_.lanes, [&](Value column) {
+      const Value is_whole = column + layout_.lanes <= width_;
+      If(is_whole, [&] {
+        const Streams source(Source(column, Index(0)), width_stride_, layout_.lanes);
+        const Variable packed(Packed(column, Index(0)));
+        Repeat(whole_squares >> Log2(SquareDepth()), [&] {
+          for (const Value step : TransposeSquare([&](int i) { return source.At(i, 0); })) {
+            Store(step, *packed);
+            packed.Add(step_stride_);
+          }
+          source.Advance(SquareDepth() * scalar_.Bytes());
+        });
+      });
+      TransposeEdge(column, Select(is_whole, whole_squares, 0));
+    });
+  }
+
+  // Ragged squares are first copied, with their padding, to the stack.
+  void TransposeEdge(Value column, Value first_k) const {
+    const Type piece = scalar_.Times(SquareDepth());
+    const Value staging = StackBuffer(int64_t{layout_.lanes} * piece.Bytes());
+    If(first_k < depth_, [&] {
+      Store(Constant(piece.Times(piece.lanes * layout_.lanes), 0), staging);
+      For(first_k, depth_, SquareDepth(), [&](Value k) {
+        const Value count = depth_ - k;
+        For(0, Min(width_ - column, layout_.lanes), 1, [&](Value i) {
+          const Value address = Source(column + i, k);
+          Store(IfElse(
+                    count >= piece.lanes, [&] { return Load(piece, address); },
+                    [&] { return LoadFirst(machine_, piece, address, count); }),
+                staging + i * piece.Bytes());
+        });
+        const Values steps = TransposeSquare([&](int i) { return staging + i * piece.Bytes(); });
+        const Value packed = Packed(column, k);
+        for (int step = 0; step < SquareSteps(); ++step) {
+          If(count > step * layout_.group,
+             [&] { Store(steps[step], packed + step_stride_ * step); });
+        }
+      });
+    });
+  }
+
+  const Machine& machine_;
+  const RelayoutKey& key_;
+  PanelLayout layout_;
+  Type scalar_;
+  Value source_;
+  Value width_stride_;
+  Value depth_stride_;
+  Value packed_;
+  Value step_stride_;
+  Value panel_stride_;
+  Value width_;
+  Value depth_;
+};
+
+}  // namespace
+
+void EmitRelayout(const Machine& machine, const RelayoutKey& key, Value args) {
+  RelayoutEmitter(machine, key, args).Emit();
+}
+
+}  // namespace innertile

@@ -1,0 +1,69 @@
+// The parts that all multiply kernels share: their arguments, the sweep of a tile along the
+// columns, the addresses of its rows, and prefetching.
+#ifndef INNERTILE_CODEGEN_TILE_LOOP_H_
+#define INNERTILE_CODEGEN_TILE_LOOP_H_
+
+#include <functional>
+#include <vector>
+
+#include "codegen/ir.h"
+#include "codegen/store.h"
+#include "codegen/vectors.h"
+#include "model/kernel_abi.h"
+
+namespace innertile {
+
+// Reads a field of the MultiplyArgs that `args` points to.
+#define INNERTILE_ARGUMENT(type, field) INNERTILE_FIELD(type, args, MultiplyArgs, field)
+
+// Equally spaced streams. Three share a register, since x86 can address p, p + s and p + 2s.
+class Streams {
+ public:
+  Streams(ir::Value first, ir::Value stride, int count);
+  [[nodiscard]] ir::Value At(int stream, int64_t offset) const;
+  void Advance(ir::Operand bytes) const;
+
+ private:
+  ir::Value stride_;
+  std::vector<ir::Variable> bases_;
+};
+
+// Walks the PrefetchArgs of a MultiplyArgs.
+class Prefetcher {
+ public:
+  explicit Prefetcher(ir::Value args);
+  // One turn of the inner loop, which itself reads `bytes` of the rhs: no step is longer than that.
+  void Step(int bytes) const;
+  void Save() const;
+
+ private:
+  [[nodiscard]] ir::Value Field(size_t offset) const;
+
+  ir::Value args_;
+  ir::Variable next_;
+};
+
+struct TileShape {
+  int rows;
+  int columns;
+  int panels;  // how far the rhs moves from tile to tile
+  int element_bytes;
+};
+
+// Stores `compute(rhs, columns_left)` for each tile of the arguments' columns.
+void SweepColumns(const Machine& machine, ir::Value args, const TileShape& shape,
+                  const std::function<Tile(ir::Value, ir::Value)>& compute);
+
+using Accumulators = std::vector<std::vector<ir::Variable>>;
+Accumulators MakeAccumulators(int rows, int vectors, const std::function<ir::Value(int)>& of_row);
+Tile Current(const Accumulators& accumulators);
+
+// Calls `combine(row, vector, lhs(row), rhs(vector))` for a whole tile, holding the shorter side in
+// registers and loading the other a value at a time.
+void OuterProduct(int rows, int vectors, const std::function<ir::Value(int)>& lhs,
+                  const std::function<ir::Value(int)>& rhs,
+                  const std::function<void(int, int, ir::Value, ir::Value)>& combine);
+
+}  // namespace innertile
+
+#endif  // INNERTILE_CODEGEN_TILE_LOOP_H_

@@ -1,0 +1,26 @@
+// Rounding of non-negative sizes.
+#ifndef INNERTILE_MODEL_ARITHMETIC_H_
+#define INNERTILE_MODEL_ARITHMETIC_H_
+
+#include <cstdint>
+
+namespace innertile {
+
+inline constexpr int64_t kCacheLine = 64;
+inline constexpr int64_t kKiB = 1024;
+inline constexpr int64_t kMiB = 1024 * kKiB;
+
+constexpr int64_t CeilDiv(int64_t value, int64_t unit) { return (value + unit - 1) / unit; }
+constexpr int64_t RoundUp(int64_t value, int64_t unit) { return CeilDiv(value, unit) * unit; }
+constexpr int64_t RoundDown(int64_t value, int64_t unit) { return value / unit * unit; }
+
+// The size, a multiple of `unit`, of the fewest near-equal parts of `total` that respect `limit`.
+constexpr int64_t EvenPart(int64_t total, int64_t limit, int64_t unit) {
+  const int64_t most = limit < unit ? unit : RoundDown(limit, unit);
+  if (total <= most) return RoundUp(total < 1 ? 1 : total, unit);
+  return RoundUp(CeilDiv(total, CeilDiv(total, most)), unit);
+}
+
+}  // namespace innertile
+
+#endif  // INNERTILE_MODEL_ARITHMETIC_H_

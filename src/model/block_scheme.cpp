@@ -1,0 +1,67 @@
+#include "model/block_scheme.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "model/arithmetic.h"
+
+namespace innertile {
+namespace {
+
+constexpr int kLargestActivation = 127;
+constexpr int kLargestI16 = std::numeric_limits<int16_t>::max();
+
+// The longest run that the row sums exactly, or 0 if it cannot serve at all.
+int LongestRun(const Intrinsic& row, const BlockFormat& format) {
+  const bool takes_bytes = row.lhs == Element::kI8 && row.rhs == Element::kU8;
+  if (!takes_bytes && row.lhs != Element::kI16) return 0;
+  int run = format.Group();
+  if (row.model != Model::kSaturatePairs) return run;
+  const int largest_byte = format.HighestLevel() + ZeroPoint(format);
+  if (2 * largest_byte * kLargestActivation > kLargestI16) return 0;
+  // Sums may wrap on the way. What counts is the end, where the zero point has cancelled.
+  const int largest_level = std::max(-format.LowestLevel(), format.HighestLevel());
+  while (run / 2 * largest_level * kLargestActivation > kLargestI16) run /= 2;
+  return run;
+}
+
+int FieldBits(const Field& field) { return field.Items() * field.Bits(); }
+
+}  // namespace
+
+BlockScheme ChooseScheme(Features features, const BlockFormat& format) {
+  BlockScheme best = {.block = format.values,
+                      .group = format.Group(),
+                      .has_zero = ZeroPoint(format) != 0,
+                      .has_scale = format.scale.Exists(),
+                      .minimums = Minimums::kNone};
+  if (format.minimum.Exists()) {
+    best.minimums = format.sub_minimums.Exists() ? Minimums::kPerGroup : Minimums::kPerBlock;
+  }
+  for (const Intrinsic& row : Intrinsics()) {
+    const int run = Has(features, row.needs) ? LongestRun(row, format) : 0;
+    if (run > 0 && (best.intrinsic == nullptr || Rate(row) >= Rate(*best.intrinsic))) {
+      best.intrinsic = &row;
+      best.run = run;
+    }
+  }
+  return best;
+}
+
+PackedBlock PackedBlockOf(const BlockFormat& format) {
+  const int header_bits =
+      FieldBits(format.scale) + FieldBits(format.minimum) + FieldBits(format.sub_minimums);
+  const int body_bits =
+      FieldBits(format.codes) + FieldBits(format.signs) + FieldBits(format.sub_scales);
+  // Short slices make small kernels, but each is padded to a whole byte.
+  for (int slice_values = 32;; slice_values *= 2) {
+    const int slices = format.values / slice_values;
+    PackedBlock packed = {.header_bytes = static_cast<int>(CeilDiv(header_bits, 8)),
+                          .slice_values = slice_values,
+                          .slice_bytes = static_cast<int>(CeilDiv(body_bits / slices, 8))};
+    packed.bytes = packed.header_bytes + slices * packed.slice_bytes;
+    if (100 * packed.bytes <= 102 * format.bytes) return packed;
+  }
+}
+
+}  // namespace innertile

@@ -1,0 +1,86 @@
+// How a block format is multiplied on a CPU, and the layouts that follow from that.
+//
+// Each 32-bit lane of a vector is one column. A step gives every lane four weights, as unsigned
+// bytes: level + zero. Activations are signed bytes with one scale for each block. Steps add up in
+// integers for a run, which starts at -zero * sum(activations) and ends by being scaled.
+#ifndef INNERTILE_MODEL_BLOCK_SCHEME_H_
+#define INNERTILE_MODEL_BLOCK_SCHEME_H_
+
+#include <cstdint>
+
+#include "model/block_format.h"
+#include "model/intrinsic.h"
+
+namespace innertile {
+
+inline constexpr int kStepValues = 4;
+inline constexpr int kBlockPanelVectors = 2;
+
+enum class Minimums : uint8_t { kNone, kPerBlock, kPerGroup };
+
+// Formats with equal schemes share the kernels that quantize and that multiply expanded weights.
+struct BlockScheme {
+  const Intrinsic* intrinsic;
+  int block;  // weights that share a scale
+  int group;  // weights that share a sub-scale
+  int run;    // weights whose sum is certain to fit the intrinsic's accumulator
+  bool has_zero;
+  bool has_scale;
+  Minimums minimums;
+
+  [[nodiscard]] bool HasSubScales() const { return group < block; }
+  [[nodiscard]] int VectorBytes() const { return intrinsic->lanes * Bytes(intrinsic->acc); }
+  [[nodiscard]] int Lanes() const { return VectorBytes() / 4; }
+  [[nodiscard]] int PanelWidth() const { return kBlockPanelVectors * Lanes(); }
+  // A 16-bit intrinsic takes a step in two parts: its even bytes, then its odd bytes.
+  [[nodiscard]] int Parts() const { return Bytes(intrinsic->lhs); }
+  [[nodiscard]] int MinimumPairs() const {
+    return minimums == Minimums::kPerGroup ? block / group / 2 : 0;
+  }
+
+  // A block of one row of activations: [values][f32 scale][start of each run][sums for minimums].
+  // The sums are an i16 for each group, or for kPerBlock one f32, already scaled.
+  [[nodiscard]] int ActivationScaleOffset() const { return block * Parts(); }
+  [[nodiscard]] int ActivationStartsOffset() const { return ActivationScaleOffset() + 4; }
+  [[nodiscard]] int ActivationSumsOffset() const {
+    return ActivationStartsOffset() + (has_zero ? 4 * block / run : 0);
+  }
+  [[nodiscard]] int ActivationBytes() const {
+    return ActivationSumsOffset() + (minimums == Minimums::kPerBlock ? 4 : 4 * MinimumPairs());
+  }
+
+  // An expanded block holds operands that need no decoding, each a panel wide:
+  // [scale][minimum][pairs of sub-minimums], and for each group [sub-scale][parts of its steps].
+  [[nodiscard]] int ExpandedHeaderOperands() const {
+    return (has_scale ? 1 : 0) + (minimums == Minimums::kNone ? 0 : 1) + MinimumPairs();
+  }
+  [[nodiscard]] int ExpandedGroupOperands() const {
+    return (HasSubScales() ? 1 : 0) + group / kStepValues * Parts();
+  }
+  [[nodiscard]] int ExpandedBytes() const {
+    return (ExpandedHeaderOperands() + block / group * ExpandedGroupOperands()) *
+           kBlockPanelVectors * VectorBytes();
+  }
+};
+
+BlockScheme ChooseScheme(Features features, const BlockFormat& format);
+
+inline int ZeroPoint(const BlockFormat& format) { return -format.LowestLevel(); }
+
+// The most that any scheme needs for 32 activations.
+inline constexpr int kMostActivationBytesPer32 = 76;
+
+// A packed block is the source's bits in another order: a header with the scale and the minimums,
+// and then equal slices with codes and sub-scales. Sizes are for one column.
+struct PackedBlock {
+  int header_bytes;
+  int slice_values;
+  int slice_bytes;
+  int bytes;
+};
+
+PackedBlock PackedBlockOf(const BlockFormat& format);
+
+}  // namespace innertile
+
+#endif  // INNERTILE_MODEL_BLOCK_SCHEME_H_

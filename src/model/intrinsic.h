@@ -1,0 +1,70 @@
+// The intrinsic table. A row is one multiply-accumulate instruction, or a short sequence that acts
+// as one. Each of its n lanes adds k products to its accumulator:
+//
+//   acc[j] += lhs[j*k] * rhs[j*k] + ... + lhs[j*k + k-1] * rhs[j*k + k-1]
+//
+// Kernels fill lhs with copies of k values from one row, which makes the row a 1×n×k product. Its
+// swapped twin, n×1×k, is the same row applied to Cᵀ = Bᵀ·Aᵀ, so A and B trade places.
+#ifndef INNERTILE_MODEL_INTRINSIC_H_
+#define INNERTILE_MODEL_INTRINSIC_H_
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "model/element.h"
+#include "model/target.h"
+
+namespace innertile {
+
+// What the portable model, in plain LLVM IR, does in the instruction's place.
+enum class Model : uint8_t {
+  kMultiplyThenAdd,   // each product is rounded, or wraps, and then added
+  kFused,             // one rounding for each product
+  kFusedFlushToZero,  // also: the last product comes first, and denormals count as zero
+  kSaturatePairs,     // the sum of a lane's products saturates, and then is added
+};
+
+struct Intrinsic {
+  std::string_view family;
+  int lanes;
+  int k;
+  Element lhs;
+  Element rhs;
+  Element acc;
+  Features needs;
+  bool folds_lhs_broadcast;  // lhs can come from memory as {1toN}
+  int temporaries;           // vector registers, beyond operands and accumulator
+  float issue_cycles;        // on a core with two multipliers
+  int latency;               // from accumulator to accumulator
+  // LLVM IR that makes %result from %acc, %lhs and %rhs. $acc and $in stand for their types.
+  std::string_view ir;
+  Model model;
+};
+
+std::span<const Intrinsic> Intrinsics();
+int IndexOf(const Intrinsic& intrinsic);
+
+// Products a cycle.
+constexpr float Rate(const Intrinsic& intrinsic) {
+  return static_cast<float>(intrinsic.lanes * intrinsic.k) / intrinsic.issue_cycles;
+}
+
+// For instance "avx512vnni_1x16x4_i32_u8i8", or swapped, "avx512vnni_16x1x4_i32_i8u8".
+std::string Name(const Intrinsic& intrinsic, bool swapped = false);
+
+// Signed bytes reach an unsigned operand with 128 added; the kernel takes that out again.
+constexpr bool AddsBias(Element stored, Element operand) {
+  return stored == Element::kI8 && operand == Element::kU8;
+}
+
+// The fastest row that multiplies all values of these types without loss.
+const Intrinsic* ChooseIntrinsic(Features features, Element lhs, Element rhs);
+
+// Whether every value of `stored` survives conversion to `operand`.
+bool Widens(Element stored, Element operand);
+
+}  // namespace innertile
+
+#endif  // INNERTILE_MODEL_INTRINSIC_H_

@@ -1,0 +1,113 @@
+// What the runtime passes to generated code. The code generator reads these fields by their
+// offsets, so the two sides cannot disagree. All strides here count bytes.
+#ifndef INNERTILE_MODEL_KERNEL_ABI_H_
+#define INNERTILE_MODEL_KERNEL_ABI_H_
+
+#include <cstddef>
+#include <cstdint>
+
+namespace innertile {
+
+// Numbered as the C interface numbers them.
+enum class Activation : uint8_t { kNone, kRelu, kGelu, kGeluTanh, kSilu };
+
+// A value of the epilogue's type.
+union Factor {
+  double f64;
+  float f32;
+  int32_t i32;
+};
+
+struct StoreArgs;
+
+// Stores `rows` by `columns` sums, which belong `first_column` columns into `store`.
+using FinishFunction = void(const StoreArgs* store, const std::byte* sums, int64_t sums_row_stride,
+                            int64_t rows, int64_t columns, int64_t first_column);
+
+// Bits of StoreArgs::steps.
+inline constexpr int64_t kTimesAlpha = 1;
+inline constexpr int64_t kPlusBetaC = 2;
+inline constexpr int64_t kNeedsFinish = 4;    // there is more to do than the two above
+inline constexpr int64_t kVectorsPerRow = 8;  // scale and bias follow the rows: C is transposed
+
+// out = activation(alpha * scale * (sums + partials) + beta * out + bias)
+struct StoreArgs {
+  std::byte* out;
+  int64_t row_stride;
+  int64_t column_stride;
+  int64_t steps;
+  Factor alpha;
+  Factor beta;
+  FinishFunction* finish;
+  const int64_t* row_offsets;  // if not null, row i is at out + row_offsets[i]
+  const std::byte* partials;
+  int64_t partial_row_stride;
+  int64_t partial_count;
+  int64_t partial_stride;
+  const std::byte* weight_scale;  // the weights' own, applied before alpha
+  const std::byte* scale;
+  const std::byte* bias;
+  int64_t activation;
+};
+
+// Memory that will be needed next, as equally spaced runs. A kernel fetches `step` bytes of it in
+// each turn of its inner loop, and leaves its place here for the next call.
+struct PrefetchArgs {
+  const std::byte* next;
+  const std::byte* run_end;
+  int64_t run_bytes;
+  int64_t run_stride;
+  int64_t step;
+};
+
+// A dense kernel's inner loop takes this many steps of its intrinsic in one turn.
+inline constexpr int kStepsPerTurn = 4;
+
+struct MultiplyArgs {
+  const std::byte* lhs;
+  int64_t lhs_row_stride;
+  const std::byte* rhs;
+  int64_t rhs_step_stride;   // for RhsForm::kRows, from row to row
+  int64_t rhs_panel_stride;  // for RhsForm::kDots, from column to column
+  int64_t depth;
+  int64_t first_column;  // within `store`
+  int64_t columns;
+  PrefetchArgs prefetch;
+  StoreArgs store;
+};
+using MultiplyFunction = void(MultiplyArgs* args);
+
+// Writes whole vectors and whole steps, padded with zeros.
+struct RelayoutArgs {
+  const std::byte* source;
+  int64_t source_width_stride;
+  int64_t source_depth_stride;
+  std::byte* packed;
+  int64_t step_stride;
+  int64_t panel_stride;
+  int64_t width;
+  int64_t depth;
+};
+using RelayoutFunction = void(const RelayoutArgs* args);
+
+// Repacks, unpacks or expands one panel, or quantizes one row.
+struct BlockArgs {
+  const std::byte* from;
+  std::byte* to;
+  int64_t blocks;
+  int64_t column_stride;  // in the format's public layout
+  int64_t zero_point;     // for quantizing
+};
+using BlockFunction = void(const BlockArgs* args);
+
+using PeakFunction = void(int64_t iterations);
+
+// The table that the build emits beside the kernels. It ends with a code of 0.
+struct CatalogueEntry {
+  uint64_t code;
+  void (*function)();
+};
+
+}  // namespace innertile
+
+#endif  // INNERTILE_MODEL_KERNEL_ABI_H_

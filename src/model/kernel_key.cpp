@@ -1,0 +1,137 @@
+#include "model/kernel_key.h"
+
+#include <array>
+#include <initializer_list>
+
+#include "model/arithmetic.h"
+
+namespace innertile {
+namespace {
+
+// Seven bits a field.
+template <typename... Fields>
+uint64_t Concatenate(Fields... fields) {
+  uint64_t code = 0;
+  ((code = code << 7 | static_cast<uint64_t>(fields)), ...);
+  return code;
+}
+
+uint64_t CodeOf(const MultiplyKey& key) {
+  return Concatenate(IndexOf(*key.intrinsic), key.form, key.stored, key.unbiases, key.rows,
+                     key.vectors);
+}
+uint64_t CodeOf(const RelayoutKey& key) {
+  return Concatenate(key.needs, key.source, key.order, key.layout.type, key.layout.lanes,
+                     key.layout.vectors, key.layout.group);
+}
+uint64_t CodeOf(const FinishKey& key) { return Concatenate(key.needs, key.acc, key.result); }
+uint64_t CodeOf(const BlockScheme& scheme) {
+  const int flags = (scheme.has_zero ? 1 : 0) + (scheme.has_scale ? 2 : 0) +
+                    4 * static_cast<int>(scheme.minimums);
+  return Concatenate(IndexOf(*scheme.intrinsic), scheme.block / kStepValues,
+                     scheme.group / kStepValues, scheme.run / kStepValues, flags);
+}
+uint64_t CodeOf(const BlockMultiplyKey& key) {
+  return Concatenate(CodeOf(key.scheme), key.format == nullptr ? 0 : IndexOf(*key.format) + 1,
+                     key.rows);
+}
+uint64_t CodeOf(const RepackKey& key) {
+  return Concatenate(key.needs, IndexOf(*key.format), key.inverse);
+}
+uint64_t CodeOf(const ExpandKey& key) {
+  return Concatenate(CodeOf(key.scheme), IndexOf(*key.format));
+}
+uint64_t CodeOf(const QuantizeKey& key) { return CodeOf(key.scheme); }
+uint64_t CodeOf(const PeakKey& key) { return Concatenate(IndexOf(*key.intrinsic)); }
+
+std::string Join(std::initializer_list<std::string_view> words) {
+  std::string name;
+  for (const std::string_view word : words) {
+    if (!name.empty() && !word.empty()) name += '_';
+    name += word;
+  }
+  return name;
+}
+
+std::string Times(int first, int second) {
+  return std::to_string(first) + "x" + std::to_string(second);
+}
+
+std::string NameOf(const MultiplyKey& key) {
+  constexpr std::array<std::string_view, 3> kForms = {"panels", "rows", "dots"};
+  const int columns = key.form == RhsForm::kDots ? key.vectors : key.vectors * key.intrinsic->lanes;
+  return Join({"multiply", Name(*key.intrinsic), Times(key.rows, columns), Name(key.stored),
+               kForms[static_cast<size_t>(key.form)], key.unbiases ? "unbiased" : ""});
+}
+std::string NameOf(const RelayoutKey& key) {
+  constexpr std::array<std::string_view, 3> kOrders = {"copy", "transpose", "gather"};
+  return Join(
+      {"relayout", WidestVectorUnit(key.needs).name, kOrders[static_cast<size_t>(key.order)],
+       Name(key.source), "to", Name(key.layout.type),
+       Times(key.layout.vectors, key.layout.lanes) + "x" + std::to_string(key.layout.group)});
+}
+std::string NameOf(const FinishKey& key) {
+  return Join({"finish", WidestVectorUnit(key.needs).name, Name(key.acc), "to", Name(key.result)});
+}
+std::string NameOf(const BlockScheme& scheme) {
+  return Join({"blocks", Times(scheme.block, scheme.group) + "x" + std::to_string(scheme.run),
+               scheme.has_zero ? "zero" : "", scheme.has_scale ? "scale" : "",
+               scheme.minimums == Minimums::kNone ? "" : "minimum"});
+}
+std::string NameOf(const BlockMultiplyKey& key) {
+  return Join({"multiply", Name(*key.scheme.intrinsic), Times(key.rows, key.scheme.PanelWidth()),
+               key.format == nullptr ? NameOf(key.scheme) : std::string(key.format->name)});
+}
+std::string NameOf(const RepackKey& key) {
+  return Join(
+      {key.inverse ? "unpack" : "repack", WidestVectorUnit(key.needs).name, key.format->name});
+}
+std::string NameOf(const ExpandKey& key) {
+  return Join({"expand", Name(*key.scheme.intrinsic), key.format->name});
+}
+std::string NameOf(const QuantizeKey& key) {
+  return Join({"quantize", Name(*key.scheme.intrinsic), NameOf(key.scheme)});
+}
+std::string NameOf(const PeakKey& key) { return Join({"peak", Name(*key.intrinsic)}); }
+
+}  // namespace
+
+PanelLayout RhsLayout(const Intrinsic& intrinsic, Element stored) {
+  // An eighth of the registers across leaves room for six rows, the tile with the fewest loads.
+  return {.type = stored,
+          .lanes = intrinsic.lanes,
+          .vectors = WidestVectorUnit(intrinsic.needs).registers / 8,
+          .group = intrinsic.k};
+}
+
+PanelLayout RowLayout(Features features, Element type) {
+  const int vector_bytes = WidestVectorUnit(features).bytes;
+  return {.type = type,
+          .lanes = vector_bytes / Bytes(type),
+          .vectors = static_cast<int>(kCacheLine) / vector_bytes,
+          .group = 1};
+}
+
+uint64_t Code(const KernelKey& key) {
+  return std::visit([](const auto& each) { return CodeOf(each); }, key) << 4 | (key.index() + 1);
+}
+
+Features Needs(const KernelKey& key) {
+  return std::visit(
+      [](const auto& each) {
+        if constexpr (requires { each.needs; }) {
+          return each.needs;
+        } else if constexpr (requires { each.scheme; }) {
+          return each.scheme.intrinsic->needs;
+        } else {
+          return each.intrinsic->needs;
+        }
+      },
+      key);
+}
+
+std::string SymbolName(const KernelKey& key) {
+  return std::visit([](const auto& each) { return NameOf(each); }, key);
+}
+
+}  // namespace innertile

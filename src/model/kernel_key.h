@@ -1,0 +1,113 @@
+// A key says everything that a generated function depends on. The planner names kernels by key, the
+// build emits one function for each key, and the runtime finds the function by the key's code.
+#ifndef INNERTILE_MODEL_KERNEL_KEY_H_
+#define INNERTILE_MODEL_KERNEL_KEY_H_
+
+#include <cstdint>
+#include <string>
+#include <variant>
+
+#include "model/block_scheme.h"
+#include "model/element.h"
+#include "model/intrinsic.h"
+#include "model/target.h"
+
+namespace innertile {
+
+// How a multiply kernel finds its rhs.
+enum class RhsForm : uint8_t {
+  kPanels,  // in a PanelLayout; for k = 1, any matrix with contiguous rows is one too
+  kRows,    // k contiguous rows, interleaved as they are loaded
+  kDots,    // contiguous columns: lanes run along K and are summed at the end
+};
+
+// The one value from which both a relayout and the kernel that reads its output are generated.
+// The width is cut into panels of `vectors * lanes` and the depth into steps of `group`:
+//
+//   [panel][step][vector][lane][group]
+struct PanelLayout {
+  Element type;
+  int lanes;
+  int vectors;
+  int group;
+
+  [[nodiscard]] constexpr int Width() const { return lanes * vectors; }
+  [[nodiscard]] constexpr int VectorBytes() const { return lanes * group * Bytes(type); }
+  [[nodiscard]] constexpr int StepBytes() const { return vectors * VectorBytes(); }
+};
+
+PanelLayout RhsLayout(const Intrinsic& intrinsic, Element stored);
+
+// Plain rows, as kernels read their lhs: the width runs along K and each step is a row.
+PanelLayout RowLayout(Features features, Element type);
+
+inline constexpr int kDotColumns = 4;
+
+// A register tile of `rows` by `vectors`, swept along the columns of a block.
+struct MultiplyKey {
+  const Intrinsic* intrinsic;
+  RhsForm form;
+  Element stored;  // of the rhs; converted as it is loaded
+  bool unbiases;   // the rhs reaches the intrinsic with 128 added
+  int rows;
+  int vectors;  // for kDots, columns
+};
+
+// Which way the source of a relayout is contiguous.
+enum class SourceOrder : uint8_t { kAlongWidth, kAlongDepth, kStrided };
+
+struct RelayoutKey {
+  Features needs;
+  Element source;
+  SourceOrder order;
+  PanelLayout layout;
+};
+
+// The epilogue and the store, for all that a multiply kernel does not do from its registers.
+struct FinishKey {
+  Features needs;
+  Element acc;
+  Element result;
+};
+
+// A tile of `rows` by one panel, on quantized activations.
+struct BlockMultiplyKey {
+  BlockScheme scheme;
+  const BlockFormat* format;  // of packed weights, which it decodes; null for expanded weights
+  int rows;
+};
+
+// From a format's public layout to packed panels, or back.
+struct RepackKey {
+  Features needs;
+  const BlockFormat* format;
+  bool inverse;
+};
+
+// From packed panels to expanded ones, so that many rows share the work of decoding.
+struct ExpandKey {
+  BlockScheme scheme;
+  const BlockFormat* format;
+};
+
+// From a row of f32 to activation blocks.
+struct QuantizeKey {
+  BlockScheme scheme;
+};
+
+// The bare intrinsic in a loop, to measure the machine's limit.
+struct PeakKey {
+  const Intrinsic* intrinsic;
+};
+inline constexpr int kPeakIntrinsicsPerIteration = 48;
+
+using KernelKey = std::variant<MultiplyKey, RelayoutKey, FinishKey, BlockMultiplyKey, RepackKey,
+                               ExpandKey, QuantizeKey, PeakKey>;
+
+uint64_t Code(const KernelKey& key);  // distinct for distinct keys, and never 0
+Features Needs(const KernelKey& key);
+std::string SymbolName(const KernelKey& key);
+
+}  // namespace innertile
+
+#endif  // INNERTILE_MODEL_KERNEL_KEY_H_

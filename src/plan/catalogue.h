@@ -1,0 +1,28 @@
+// The finite set of kernels that the build emits, and so the set that plans choose from.
+#ifndef INNERTILE_PLAN_CATALOGUE_H_
+#define INNERTILE_PLAN_CATALOGUE_H_
+
+#include <array>
+#include <vector>
+
+#include "model/kernel_key.h"
+
+namespace innertile {
+
+// Eight rows hide any intrinsic's latency, and more would only add kernels.
+inline constexpr int kMostTileRows = 8;
+
+// Whole panels or parts of one, and wider tiles that give a few rows enough accumulators.
+inline constexpr std::array kTileVectors = {1, 2, 3, 4, 8};
+
+// The tallest kernel that the catalogue has of this kind, whatever key.rows says; it has all the
+// shorter ones too. 0 if there is none.
+int MostRows(const MultiplyKey& key);
+int MostRows(const BlockMultiplyKey& key);
+
+// What a CPU with these features may run.
+std::vector<KernelKey> CatalogueKeys(Features features);
+
+}  // namespace innertile
+
+#endif  // INNERTILE_PLAN_CATALOGUE_H_

@@ -1,0 +1,156 @@
+#include "plan/cost.h"
+
+#include <algorithm>
+
+namespace innertile {
+namespace {
+
+constexpr double kLoadCycles = 0.55;
+constexpr double kShuffleCycles = 0.5;
+constexpr double kCallCycles = 25;
+constexpr double kFinishCyclesPerVector = 8;
+constexpr double kStridedCyclesPerElement = 1.5;
+// One core's share of what lies beyond its L2.
+constexpr double kMemoryCyclesPerByte = 0.12;
+
+double Real(int64_t value) { return static_cast<double>(value); }
+double VectorBytes(const Plan& plan) { return plan.intrinsic->lanes * Bytes(plan.intrinsic->acc); }
+
+// Vector instructions that turn one step of one vector of weights into operands.
+double DecodeOperations(const BlockFormat& format) {
+  if (!format.code_book.empty()) return 30;
+  const int bits = format.codes.Bits();
+  return (8 % bits == 0 ? 2 : 3.5) + (format.levels.empty() ? 0 : 1);
+}
+
+// For one unit of depth of one tile.
+double UnitCycles(const Plan& plan, const Target& target, double rows, double vectors) {
+  const Intrinsic& intrinsic = *plan.intrinsic;
+  const bool converts = plan.choice.rhs_access != RhsAccess::kPacked;
+  const double issue = rows * vectors * intrinsic.issue_cycles / target.vector_rate;
+  if (plan.IsQuantized()) {
+    const BlockScheme& scheme = plan.weights->scheme;
+    const double steps = Real(scheme.block) / kStepValues;
+    const double decoding = converts ? DecodeOperations(*plan.weights->format) * 0.3 : 0;
+    return steps * (issue * scheme.Parts() + vectors * decoding) +
+           rows * vectors * scheme.block / scheme.run;
+  }
+  double shuffles = converts && plan.rhs.type != intrinsic.rhs ? vectors : 0;
+  double loads = rows + vectors;
+  if (plan.choice.rhs_access == RhsAccess::kInPlace && plan.weights == nullptr) {
+    shuffles += vectors * 2 * (intrinsic.k - 1);
+    loads += vectors * (intrinsic.k - 1);
+  }
+  const double busiest = std::max({issue, Real(intrinsic.latency), loads * kLoadCycles});
+  return busiest + shuffles * kShuffleCycles / 2 + loads * 0.03;
+}
+
+double RelayoutCyclesPerElement(const Plan& plan, const View& depth_by_width, Element packed) {
+  const double vectors = Bytes(packed) / VectorBytes(plan);
+  if (depth_by_width.column_stride == 1) return vectors * 1.5;
+  return depth_by_width.row_stride == 1 ? vectors * 3 : kStridedCyclesPerElement;
+}
+
+double RhsBytes(const Plan& plan, int64_t columns) {
+  if (plan.weights == nullptr) return Real(columns) * Real(plan.depth) * Bytes(plan.rhs.type);
+  return Real(columns) / Real(plan.panel_width) * Real(plan.weights->PanelBytes(plan.depth));
+}
+
+double PackLhsCycles(const Plan& plan, int64_t rows) {
+  if (plan.lhs_access == LhsAccess::kInPlace) return 0;
+  const double per_element =
+      plan.IsQuantized() ? 0.6 : RelayoutCyclesPerElement(plan, plan.lhs, plan.intrinsic->lhs);
+  const int64_t calls = CeilDiv(rows, plan.lhs_pack_rows) * CeilDiv(plan.depth, plan.block_depth);
+  return Real(rows) * Real(plan.depth) * per_element + Real(calls) * 2 * kCallCycles;
+}
+
+double PackRhsCycles(const Plan& plan, int64_t columns) {
+  if (plan.choice.rhs_access != RhsAccess::kPacked) return 0;
+  const double vectors = Real(CeilDiv(columns, plan.panel_width)) * Real(plan.Units(plan.depth)) *
+                         Real(plan.rhs_unit_bytes) / VectorBytes(plan);
+  if (plan.IsQuantized()) return vectors * (1.2 + DecodeOperations(*plan.weights->format) * 0.3);
+  const View source = plan.weights == nullptr ? plan.rhs : View{plan.rhs.type, 0, 1};
+  return Real(RoundUp(columns, plan.intrinsic->lanes)) * Real(plan.depth) *
+             RelayoutCyclesPerElement(plan, source, plan.intrinsic->rhs) +
+         2 * kCallCycles;
+}
+
+double MultiplyCycles(const Plan& plan, const Target& target, int64_t rows) {
+  const int64_t row_tiles = CeilDiv(rows, plan.tile_rows);
+  const double height = Real(rows) / Real(row_tiles);
+  const auto sweep = [&](int64_t tiles, int64_t vectors) {
+    return tiles * vectors == 0 ? 0 : Real(tiles) * UnitCycles(plan, target, height, Real(vectors));
+  };
+  if (plan.choice.rhs_access == RhsAccess::kDots) {
+    // Summing the lanes, and a masked last step, cost about as much as a few steps.
+    const int64_t step = plan.unit_depth * plan.intrinsic->lanes;
+    const int64_t steps = CeilDiv(plan.depth, step) + (plan.depth % step == 0 ? 4 : 8);
+    return Real(row_tiles) * Real(steps) * sweep(CeilDiv(plan.columns, kDotColumns), kDotColumns);
+  }
+  const int64_t lanes = plan.tile_columns / plan.choice.vectors;
+  const int64_t rest = plan.columns % plan.tile_columns;
+  return Real(row_tiles) * Real(plan.Units(plan.depth)) *
+         (sweep(plan.columns / plan.tile_columns, plan.choice.vectors) +
+          sweep(rest / plan.panel_width, plan.panel_width / lanes) +
+          sweep(1, CeilDiv(rest % plan.panel_width, lanes)));
+}
+
+double StoreCycles(const Plan& plan, const Problem& problem, int64_t rows) {
+  const double blocks = Real(std::max<int64_t>(CeilDiv(plan.depth, plan.block_depth), 1));
+  const double vectors =
+      Real(rows) * Real(CeilDiv(plan.columns * plan.choice.vectors, plan.tile_columns));
+  const double row_tiles = Real(CeilDiv(rows, plan.tile_rows));
+  const double tiles = row_tiles * Real(CeilDiv(plan.columns, plan.tile_columns));
+  const double calls = row_tiles * Real(CeilDiv(plan.columns, plan.block_columns));
+  double cycles = blocks * (vectors * 1.5 + tiles * 8 + calls * kCallCycles);
+  if (plan.out.column_stride != 1) {
+    cycles += Real(rows) * Real(plan.columns) * kStridedCyclesPerElement +
+              vectors * kFinishCyclesPerVector;
+  } else if (problem.has_bias || problem.has_scale || plan.out.type != plan.acc) {
+    cycles += vectors * kFinishCyclesPerVector;
+  } else if (plan.columns % (plan.tile_columns / plan.choice.vectors) != 0) {
+    cycles += blocks * Real(rows) * 3 * kFinishCyclesPerVector;
+  }
+  return cycles;
+}
+
+}  // namespace
+
+Cost Estimate(const Plan& plan, const Problem& problem, const Target& target) {
+  const int64_t rows = plan.rows;
+  const double column_blocks = Real(CeilDiv(plan.columns, plan.block_columns));
+  const double row_blocks = Real(CeilDiv(rows, plan.block_rows));
+  Cost cost = {.multiply = MultiplyCycles(plan, target, rows),
+               .store = StoreCycles(plan, problem, rows),
+               .pack_lhs = PackLhsCycles(plan, rows) *
+                           (plan.lhs_access == LhsAccess::kPacked ? column_blocks : 1),
+               .pack_rhs = PackRhsCycles(plan, plan.columns) * row_blocks};
+
+  const double l2 = Real(target.caches.l2);
+  const double rhs_bytes = RhsBytes(plan, plan.columns);
+  // A model has too many weights for any of them to be cached.
+  if (plan.weights != nullptr || rhs_bytes > l2 / 2) {
+    const double fetch = rhs_bytes * kMemoryCyclesPerByte * row_blocks;
+    const double hidden = plan.choice.streaming ? 0.9 * std::min(fetch, cost.multiply) : 0;
+    cost.memory += fetch - hidden;
+  }
+  // Prefetching hides most of the lhs, but only blocks that are not streamed can spare it.
+  const double lhs_bytes = Real(rows) * Real(plan.Units(plan.depth)) * Real(plan.lhs_unit_bytes);
+  if (lhs_bytes > l2 / 2) {
+    const double fetch = lhs_bytes * kMemoryCyclesPerByte * column_blocks;
+    cost.memory += fetch - (plan.choice.streaming ? 0.7 : 0.9) * std::min(fetch, cost.multiply);
+  }
+  return cost;
+}
+
+double LhsPassCycles(const Plan& plan, int64_t rows) {
+  const double bytes = Real(rows) * Real(plan.Units(plan.depth)) * Real(plan.lhs_unit_bytes);
+  return (plan.lhs_access == LhsAccess::kPacked ? PackLhsCycles(plan, rows) : 0) +
+         bytes * kMemoryCyclesPerByte / 8;
+}
+
+double RhsPassCycles(const Plan& plan, int64_t columns) {
+  return PackRhsCycles(plan, columns) + RhsBytes(plan, columns) * kMemoryCyclesPerByte / 2;
+}
+
+}  // namespace innertile

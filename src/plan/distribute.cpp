@@ -1,0 +1,105 @@
+// The part of a plan that depends on the thread count: chunks and scratch.
+#include <algorithm>
+
+#include "plan/cost.h"
+#include "plan/knob.h"
+#include "plan/limits.h"
+#include "plan/plan.h"
+
+namespace innertile {
+namespace {
+
+constexpr double kLeastThreadCycles = 12000;
+
+// Claiming a chunk, and starting it on cold caches.
+constexpr double kChunkCycles = 500;
+
+// An odd number of cache lines, so that neighbouring rows fall in different sets.
+int64_t Pitch(int64_t bytes) { return (CeilDiv(bytes, kCacheLine) | 1) * kCacheLine; }
+
+Workload WorkloadAlong(const Plan& plan, bool along_rows) {
+  const int64_t blocks =
+      along_rows ? CeilDiv(plan.columns, plan.block_columns) : CeilDiv(plan.rows, plan.block_rows);
+  const int64_t line_units =
+      along_rows ? CeilDiv(plan.rows, plan.tile_rows) : CeilDiv(plan.columns, plan.tile_columns);
+  const int64_t units = plan.batches * plan.depth_splits * blocks * line_units;
+  const double pass = along_rows ? RhsPassCycles(plan, std::min(plan.columns, plan.block_columns))
+                                 : LhsPassCycles(plan, plan.block_rows);
+  return {.units = units,
+          .line_units = line_units,
+          .unit_cycles = plan.cycles / static_cast<double>(units),
+          .chunk_cycles = kChunkCycles + pass / static_cast<double>(plan.depth_splits)};
+}
+
+// What splitting this way adds to each thread's time: overheads, and waiting for the last unit.
+double Waste(const Workload& work) { return 6 * work.chunk_cycles + work.unit_cycles / 2; }
+
+void LayOutScratch(Plan& plan) {
+  const int64_t units = plan.Units(plan.block_depth);
+  int64_t panels = 0;
+  if (plan.choice.rhs_access == RhsAccess::kPacked) {
+    panels = CeilDiv(plan.block_columns, plan.panel_width);
+  } else if (plan.choice.rhs_access == RhsAccess::kInPlace && plan.weights == nullptr) {
+    panels = plan.columns % plan.intrinsic->lanes == 0 ? 0 : 1;  // a ragged edge is packed
+  }
+  plan.lhs_scratch_offset = panels * RoundUp(units * plan.rhs_unit_bytes + kCacheLine, kCacheLine);
+
+  plan.sums_scratch_offset = plan.lhs_scratch_offset;
+  if (plan.lhs_access == LhsAccess::kPacked) {
+    plan.lhs_pitch = Pitch(units * plan.lhs_unit_bytes);
+    plan.sums_scratch_offset += plan.lhs_pack_rows * plan.lhs_pitch;
+  } else if (plan.lhs_access == LhsAccess::kShared) {
+    plan.lhs_pitch = Pitch(plan.Units(plan.depth) * plan.lhs_unit_bytes);
+    plan.shared_scratch_bytes = plan.batches * plan.rows * plan.lhs_pitch;
+  }
+
+  plan.thread_scratch_bytes = plan.sums_scratch_offset;
+  if (plan.depth_splits > 1) {
+    plan.sums_pitch = RoundUp(plan.columns * Bytes(plan.acc), kCacheLine);
+    plan.shared_scratch_bytes = plan.depth_splits * plan.rows * plan.sums_pitch;
+  } else if (!plan.sums_in_out && plan.block_depth < plan.depth) {
+    plan.sums_pitch = Pitch(plan.block_columns * Bytes(plan.acc));
+    plan.thread_scratch_bytes += plan.block_rows * plan.sums_pitch;
+  }
+}
+
+}  // namespace
+
+int UsefulThreads(double cycles, int threads) {
+  return static_cast<int>(std::clamp<double>(cycles / KNOB(least, kLeastThreadCycles), 1, threads));
+}
+
+void Distribute(Plan& plan, const Problem& problem, int threads) {
+  threads = UsefulThreads(plan.cycles, threads);
+  plan.workload = WorkloadAlong(plan, false);
+  if (threads > 1 && !problem.routed) {
+    const Workload along_rows = WorkloadAlong(plan, true);
+    plan.chunks_along_rows = KNOB(along_rows, Waste(along_rows) < Waste(plan.workload));
+    if (plan.chunks_along_rows) plan.workload = along_rows;
+    threads = static_cast<int>(std::min<int64_t>(threads, plan.workload.units));
+  }
+  plan.threads = threads;
+  plan.line_blocks = plan.chunks_along_rows ? CeilDiv(plan.columns, plan.block_columns)
+                                            : CeilDiv(plan.rows, plan.block_rows);
+  LayOutScratch(plan);
+}
+
+int64_t MostThreadScratch(const Target& target) {
+  // A block is half of L2, or one tile wide where that is more.
+  return std::max(target.caches.l2, 16 * target.caches.l1) + kMostLhsBytes + kMostSumsBytes +
+         64 * kKiB;
+}
+
+int64_t MostQuantizedBytes(const Problem& problem) {
+  return problem.m * problem.batches * Pitch(CeilDiv(problem.k, 32) * kMostActivationBytesPer32);
+}
+
+int64_t MostSharedScratch(const Problem& problem) {
+  if (problem.weights == nullptr) return kMostSplitBytes;
+  if (problem.weights->format != nullptr) return MostQuantizedBytes(problem);
+  if (!problem.routed) return 0;
+  const Intrinsic& intrinsic = *problem.weights->intrinsic;
+  return problem.m * Pitch(RoundUp(problem.k, intrinsic.k) * Bytes(intrinsic.lhs));
+}
+
+}  // namespace innertile

@@ -1,0 +1,225 @@
+// From a problem to its candidates, and from those to the cheapest.
+#include "plan/plan.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "plan/catalogue.h"
+#include "plan/cost.h"
+#include "plan/knob.h"
+#include "plan/limits.h"
+
+namespace innertile {
+namespace {
+
+// A stride along a dimension of one element means nothing, so it may as well be the best one.
+View Normalized(View view, int64_t rows, int64_t columns) {
+  if (columns <= 1) view.column_stride = 1;
+  if (rows <= 1) view.row_stride = 1;
+  return view;
+}
+
+const Intrinsic* IntrinsicFor(const Plan& plan, const Target& target) {
+  // u8 and i8 activations take different rows of the table, over the same packed weights.
+  if (plan.weights != nullptr && IsFloat(plan.lhs.type)) return plan.weights->intrinsic;
+  return ChooseIntrinsic(target.features, plan.lhs.type, plan.rhs.type);
+}
+
+LhsAccess LhsAccessFor(const Plan& plan, const Problem& problem) {
+  if (plan.IsQuantized() || problem.routed) return LhsAccess::kShared;
+  const bool usable = plan.lhs.type == plan.intrinsic->lhs && plan.lhs.column_stride == 1 &&
+                      plan.depth % plan.intrinsic->k == 0;
+  return usable || plan.depth == 0 ? LhsAccess::kInPlace : LhsAccess::kPacked;
+}
+
+// The part of a plan that depends on the orientation alone.
+Plan Oriented(const Problem& problem, const Target& target, bool swapped) {
+  const View a = Normalized(problem.a, problem.routed ? 2 : problem.m, problem.k);
+  const View b = Normalized(problem.b, problem.k, problem.n);
+  const View c = Normalized(problem.c, problem.m, problem.n);
+  Plan plan = {.choice = {.swapped = swapped},
+               .weights = problem.weights,
+               .lhs = swapped ? b.Transposed() : a,
+               .rhs = swapped ? a.Transposed() : b,
+               .out = swapped ? c.Transposed() : c,
+               .rows = swapped ? problem.n : problem.m,
+               .columns = swapped ? problem.m : problem.n,
+               .depth = problem.k,
+               .batches = problem.batches,
+               .acc = Accumulator(a.type),
+               .depth_splits = 1,
+               .split_depth = problem.k};
+  plan.intrinsic = IntrinsicFor(plan, target);
+  plan.lhs_access = LhsAccessFor(plan, problem);
+  if (plan.IsQuantized()) {
+    const BlockScheme& scheme = plan.weights->scheme;
+    plan.panel_width = scheme.PanelWidth();
+    plan.unit_depth = scheme.block;
+    plan.lhs_unit_bytes = scheme.ActivationBytes();
+    plan.rhs_unit_bytes = scheme.ExpandedBytes();
+  } else {
+    PanelLayout panel = RhsLayout(*plan.intrinsic, plan.intrinsic->rhs);
+    panel.vectors =
+        static_cast<int>(std::min<int64_t>(CeilDiv(plan.columns, panel.lanes), panel.vectors));
+    plan.panel_width = panel.Width();
+    plan.unit_depth = panel.group;
+    plan.lhs_unit_bytes = int64_t{panel.group} * Bytes(plan.intrinsic->lhs);
+    plan.rhs_unit_bytes = panel.StepBytes();
+  }
+  // With packed weights the sums must round alike wherever they wait, since that depends on M.
+  const bool rounds_alike =
+      plan.weights == nullptr || !IsFloat(plan.acc) || !(problem.has_alpha || problem.has_beta);
+  plan.sums_in_out = plan.out.type == plan.acc && plan.out.column_stride == 1 &&
+                     !problem.has_scale && !problem.routed && rounds_alike;
+  return plan;
+}
+
+bool CanAccess(const Plan& plan, RhsAccess access) {
+  if (plan.depth == 0) return access == RhsAccess::kPacked;
+  if (plan.weights != nullptr) {
+    const bool converts = plan.IsQuantized() || plan.rhs.type != plan.intrinsic->rhs;
+    return access == RhsAccess::kInPlace || (access == RhsAccess::kPacked && converts);
+  }
+  if (access == RhsAccess::kDots) return plan.rhs.row_stride == 1;
+  return access == RhsAccess::kPacked ||
+         (plan.rhs.column_stride == 1 && plan.depth % plan.intrinsic->k == 0);
+}
+
+void ChooseBlocks(Plan& plan, const Caches& caches, int64_t deep_block) {
+  const bool in_rows = plan.weights == nullptr && plan.choice.rhs_access != RhsAccess::kDots &&
+                       plan.rhs.column_stride == 1;
+  const auto column_bytes = [&] {
+    const int64_t units = plan.Units(plan.block_depth);
+    if (plan.choice.rhs_access == RhsAccess::kPacked) {
+      return CeilDiv(units * plan.rhs_unit_bytes, plan.panel_width);
+    }
+    if (plan.weights == nullptr) return plan.block_depth * Bytes(plan.rhs.type);
+    return CeilDiv(units * plan.weights->unit_bytes, plan.panel_width);
+  };
+  plan.block_depth = deep_block;
+  int64_t block_bytes = KNOB(block, caches.l2 / 2);
+  int64_t most_columns = kMostSumsBytes / (int64_t{kMostTileRows} * Bytes(plan.acc));
+  if (plan.choice.streaming && in_rows) {
+    // Memory is fastest along its rows, so the block is a few long ones, and the sums stay cached.
+    const int64_t turn = kStepsPerTurn * plan.unit_depth;
+    const int64_t depth = plan.rows <= plan.tile_rows ? KNOB(skc1, 8) : KNOB(skc, 16);
+    plan.block_depth = EvenPart(plan.depth, depth * plan.unit_depth, turn);
+    block_bytes = KNOB(sblock, caches.l2 / 8);
+    most_columns = caches.l2 / 4 / (plan.rows * Bytes(plan.acc));
+  } else if (plan.choice.streaming) {
+    block_bytes = KNOB(tblock, std::clamp(plan.rows * 2 * kKiB, 16 * kKiB, caches.l2 / 4));
+  }
+  plan.block_columns = EvenPart(plan.columns, std::min(block_bytes / column_bytes(), most_columns),
+                                plan.tile_columns);
+  plan.block_rows = plan.rows;
+  if (!plan.sums_in_out && plan.block_depth < plan.depth) {
+    const int64_t row_bytes =
+        RoundUp(plan.block_columns * Bytes(plan.acc), kCacheLine) + kCacheLine;
+    plan.block_rows = EvenPart(plan.rows, kMostSumsBytes / row_bytes, plan.tile_rows);
+  }
+  plan.prefetches_lhs = KNOB(pflhs, 1) && !plan.choice.streaming && plan.rows > plan.tile_rows &&
+                        plan.rows * plan.Units(plan.depth) * plan.lhs_unit_bytes > caches.l2 / 4;
+  // A transposed lhs is read a few cache lines wide.
+  plan.lhs_pack_rows = plan.tile_rows;
+  if (plan.lhs.column_stride != 1) {
+    const int64_t tile_bytes = plan.tile_rows * plan.Units(plan.block_depth) * plan.lhs_unit_bytes;
+    plan.lhs_pack_rows *= std::clamp<int64_t>(kMostLhsBytes / 2 / tile_bytes, 1, 8);
+  }
+}
+
+int64_t DeepBlock(const Plan& plan, const Target& target) {
+  if (plan.weights != nullptr) return plan.weights->block_depth;
+  if (plan.choice.rhs_access != RhsAccess::kDots) {
+    return BlockDepth(target, *plan.intrinsic, plan.depth);
+  }
+  const int64_t step = plan.unit_depth * plan.intrinsic->lanes;
+  return EvenPart(plan.depth, kDeepestDotBytes / Bytes(plan.intrinsic->lhs), step);
+}
+
+// Rows that are far apart evict each other, so only a compact rhs can stay in place for long.
+bool StaysCached(const Plan& plan, const Caches& caches) {
+  if (plan.choice.rhs_access != RhsAccess::kInPlace || plan.weights != nullptr) return true;
+  const int64_t row_bytes = std::abs(plan.rhs.row_stride) * Bytes(plan.rhs.type);
+  return plan.choice.streaming || row_bytes <= KNOB(compact, caches.l2 / 4) / plan.block_depth;
+}
+
+std::optional<Plan> Complete(Plan plan, const Problem& problem, const Target& target) {
+  const int vectors = plan.choice.vectors;
+  const int lanes = plan.IsQuantized() ? plan.weights->scheme.Lanes() : plan.intrinsic->lanes;
+  if (plan.choice.rhs_access == RhsAccess::kDots) {
+    plan.tile_columns = plan.panel_width = kDotColumns;
+  } else {
+    plan.tile_columns = int64_t{vectors} * lanes;
+    const bool is_wide = !plan.IsQuantized() && plan.tile_columns % plan.panel_width == 0 &&
+                         plan.tile_columns <= plan.columns;
+    if (plan.tile_columns != plan.panel_width && !is_wide) return std::nullopt;
+  }
+  const KernelKey key = TileKey(plan, 1, vectors);
+  plan.tile_rows = plan.IsQuantized() ? MostRows(std::get<BlockMultiplyKey>(key))
+                                      : MostRows(std::get<MultiplyKey>(key));
+  // A wide tile is for few rows.
+  const bool too_short = plan.tile_columns > plan.panel_width && plan.tile_rows < plan.rows;
+  if (plan.tile_rows == 0 || too_short) return std::nullopt;
+  plan.tile_rows = static_cast<int>(std::min<int64_t>(plan.tile_rows, plan.rows));
+  ChooseBlocks(plan, target.caches, DeepBlock(plan, target));
+  if (!StaysCached(plan, target.caches)) return std::nullopt;
+  plan.cycles = Estimate(plan, problem, target).Total() * static_cast<double>(plan.batches);
+  return plan;
+}
+
+// Threads can share a small output only by splitting K, and they stream long rows faster that way.
+void SplitDepth(Plan& plan) {
+  if (plan.weights != nullptr || plan.batches > 1 || plan.depth < 2 * plan.block_depth) return;
+  const int64_t tiles =
+      CeilDiv(plan.rows, plan.tile_rows) * CeilDiv(plan.columns, plan.tile_columns);
+  const bool streams_rows = plan.choice.streaming && plan.rhs.column_stride == 1 &&
+                            plan.choice.rhs_access != RhsAccess::kDots;
+  if (tiles >= 2 * kMostDepthSplits && !streams_rows) return;
+  const int64_t bytes = plan.rows * RoundUp(plan.columns * Bytes(plan.acc), kCacheLine);
+  const double split_cycles = 300 + 0.25 * static_cast<double>(bytes);
+  const int64_t splits = std::min({KNOB(splits, kMostDepthSplits), kMostSplitBytes / bytes,
+                                   static_cast<int64_t>(0.02 * plan.cycles / split_cycles)});
+  if (splits < (streams_rows ? 8 : 2)) return;
+  plan.split_depth = RoundUp(CeilDiv(plan.depth, splits), plan.block_depth);
+  plan.depth_splits = CeilDiv(plan.depth, plan.split_depth);
+}
+
+}  // namespace
+
+void ForEachCandidate(const Problem& problem, const Target& target,
+                      const std::function<void(const Plan&)>& visit) {
+  for (const bool swapped : {false, true}) {
+    if (swapped && problem.weights != nullptr) break;
+    Plan plan = Oriented(problem, target, swapped);
+    const double rhs_values = static_cast<double>(plan.columns) * static_cast<double>(plan.depth);
+    for (const RhsAccess access : {RhsAccess::kInPlace, RhsAccess::kDots, RhsAccess::kPacked}) {
+      if (!CanAccess(plan, access)) continue;
+      for (const int vectors : kTileVectors) {
+        for (const bool streaming : {false, true}) {
+          if (streaming && rhs_values < 32 * kKiB) break;
+          plan.choice = {swapped, access, vectors, streaming};
+          if (std::optional<Plan> candidate = Complete(plan, problem, target)) {
+            SplitDepth(*candidate);
+            visit(*candidate);
+          }
+        }
+      }
+    }
+  }
+}
+
+Plan MakePlan(const Problem& problem, const Target& target, int threads) {
+  Plan best = {};
+  ForEachCandidate(problem, target, [&](const Plan& candidate) {
+    const Choice& c = candidate.choice;
+    if (c.swapped != KNOB(swap, c.swapped) || c.streaming != KNOB(stream, c.streaming) ||
+        c.vectors != KNOB(vectors, c.vectors) ||
+        (int)c.rhs_access != KNOB(access, (int)c.rhs_access))
+      return;
+    if (best.intrinsic == nullptr || candidate.cycles < best.cycles) best = candidate;
+  });
+  Distribute(best, problem, threads);
+  return best;
+}
+
+}  // namespace innertile

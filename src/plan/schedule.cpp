@@ -1,0 +1,69 @@
+#include "plan/schedule.h"
+
+#include <algorithm>
+
+#include "plan/knob.h"
+
+namespace innertile {
+namespace {
+
+constexpr int kChunksPerThread = 4;
+
+// The share of the time that the overhead of the first tier's chunks may take.
+constexpr double kOverheadShare = 0.02;
+
+}  // namespace
+
+Schedule::Schedule(const Workload& work, int threads)
+    : line_units_(std::max<int64_t>(work.line_units, 1)) {
+  if (work.units == 0) return;
+  if (threads == 1) {
+    AddTier(work.units, 1);
+    return;
+  }
+  const double thread_cycles = static_cast<double>(work.units) * work.unit_cycles / threads;
+  const int rounds = static_cast<int>(std::clamp<double>(
+      kOverheadShare * thread_cycles / work.chunk_cycles, 1, KNOB(rounds, kChunksPerThread)));
+  // The last round is halved again and again. Halving a chunk saves a quarter of its time at the
+  // end, on average, and that must clearly outweigh one more chunk for each thread.
+  int64_t left = work.units / rounds;
+  if (rounds > 1) AddTier(work.units - left, (rounds - 1) * threads);
+  while (tier_count_ < kMostTiers - 1 && left >= int64_t{2} * threads &&
+         static_cast<double>(left) * work.unit_cycles / threads >
+             KNOB(tail, 32) * work.chunk_cycles) {
+    left /= 2;
+    AddTier(work.units - left, threads);
+  }
+  AddTier(work.units, threads);
+}
+
+void Schedule::AddTier(int64_t end_unit, int chunks) {
+  const Tier& tier = tiers_[tier_count_];
+  chunks = static_cast<int>(std::min<int64_t>(chunks, end_unit - tier.first_unit));
+  if (chunks > 0) tiers_[++tier_count_] = {end_unit, tier.first_chunk + chunks};
+}
+
+// To the end of a line, if that is near.
+int64_t Schedule::Snap(int64_t unit, int64_t chunk_units) const {
+  const int64_t past = unit % line_units_;
+  const int64_t move = past <= line_units_ / 2 ? -past : line_units_ - past;
+  return std::abs(move) * 4 < chunk_units ? unit + move : unit;
+}
+
+Range Schedule::Chunk(int index) const {
+  int number = 0;
+  while (index >= tiers_[number + 1].first_chunk) ++number;
+  const Tier& tier = tiers_[number];
+  const Tier& next = tiers_[number + 1];
+  const int64_t chunks = next.first_chunk - tier.first_chunk;
+  if (chunks == 1) return {tier.first_unit, next.first_unit};
+  const int64_t size = (next.first_unit - tier.first_unit) / chunks;
+  const int64_t spare = (next.first_unit - tier.first_unit) % chunks;
+  const auto boundary = [&](int64_t i) {
+    const int64_t unit = tier.first_unit + i * size + i * spare / chunks;
+    return i == 0 || i == chunks ? unit : Snap(unit, size);
+  };
+  return {boundary(index - tier.first_chunk), boundary(index - tier.first_chunk + 1)};
+}
+
+}  // namespace innertile

@@ -1,0 +1,44 @@
+#include "plan/weights_layout.h"
+
+#include "model/kernel_abi.h"
+#include "model/kernel_key.h"
+#include "plan/knob.h"
+
+namespace innertile {
+
+int64_t BlockDepth(const Target& target, const Intrinsic& intrinsic, int64_t k) {
+  // A tile's rows of the lhs stay in L1 while the rhs streams past them.
+  const int64_t row_bytes = KNOB(kc, target.caches.l1 / 16);
+  return EvenPart(k, row_bytes / Bytes(intrinsic.lhs), int64_t{kStepsPerTurn} * intrinsic.k);
+}
+
+WeightsLayout DenseWeightsLayout(const Target& target, Element element, int64_t k, int64_t n) {
+  const Intrinsic& intrinsic = *ChooseIntrinsic(target.features, element, element);
+  PanelLayout panel = RhsLayout(intrinsic, element);
+  panel.vectors = static_cast<int>(std::clamp<int64_t>(CeilDiv(n, panel.lanes), 1, panel.vectors));
+  return {.k = k,
+          .n = n,
+          .intrinsic = &intrinsic,
+          .element = element,
+          .panel_width = panel.Width(),
+          .unit_depth = panel.group,
+          .unit_bytes = panel.StepBytes(),
+          .block_depth = BlockDepth(target, intrinsic, k)};
+}
+
+WeightsLayout BlockWeightsLayout(const Target& target, const BlockFormat& format, int64_t k,
+                                 int64_t n) {
+  const BlockScheme scheme = ChooseScheme(target.features, format);
+  const int64_t deepest = KNOB(qkc, target.caches.l1 / 8) / scheme.Parts();
+  return {.k = k,
+          .n = n,
+          .intrinsic = scheme.intrinsic,
+          .format = &format,
+          .scheme = scheme,
+          .panel_width = scheme.PanelWidth(),
+          .unit_depth = format.values,
+          .unit_bytes = int64_t{PackedBlockOf(format).bytes} * scheme.PanelWidth(),
+          .block_depth = EvenPart(k, deepest, format.values)};
+}
+
+}  // namespace innertile

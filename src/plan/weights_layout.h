@@ -1,0 +1,51 @@
+// Packed weights: [depth block][panel][unit], where a unit is one step of the intrinsic or one
+// block of the format. So a cache block is contiguous. The layout fixes the intrinsic and the depth
+// blocks, and with them the order of summation, for every M.
+#ifndef INNERTILE_PLAN_WEIGHTS_LAYOUT_H_
+#define INNERTILE_PLAN_WEIGHTS_LAYOUT_H_
+
+#include <algorithm>
+#include <cstdint>
+
+#include "model/arithmetic.h"
+#include "model/block_scheme.h"
+#include "model/intrinsic.h"
+#include "model/target.h"
+
+namespace innertile {
+
+struct WeightsLayout {
+  int64_t k;
+  int64_t n;
+  const Intrinsic* intrinsic;
+  Element element;            // of dense weights
+  const BlockFormat* format;  // of quantized ones
+  BlockScheme scheme;
+  int64_t panel_width;
+  int64_t unit_depth;
+  int64_t unit_bytes;
+  int64_t block_depth;
+
+  [[nodiscard]] int64_t Panels() const { return CeilDiv(n, panel_width); }
+  [[nodiscard]] int64_t PanelBytes(int64_t depth) const {
+    return CeilDiv(depth, unit_depth) * unit_bytes;
+  }
+  [[nodiscard]] int64_t MatrixBytes() const {
+    return RoundUp(Panels() * PanelBytes(k), kCacheLine);
+  }
+  // `first_k` begins a depth block.
+  [[nodiscard]] int64_t Offset(int64_t first_k, int64_t panel) const {
+    return Panels() * PanelBytes(first_k) + panel * PanelBytes(std::min(block_depth, k - first_k));
+  }
+};
+
+WeightsLayout DenseWeightsLayout(const Target& target, Element element, int64_t k, int64_t n);
+WeightsLayout BlockWeightsLayout(const Target& target, const BlockFormat& format, int64_t k,
+                                 int64_t n);
+
+// The depth of a cache block whose rhs is packed.
+int64_t BlockDepth(const Target& target, const Intrinsic& intrinsic, int64_t k);
+
+}  // namespace innertile
+
+#endif  // INNERTILE_PLAN_WEIGHTS_LAYOUT_H_

@@ -1,0 +1,41 @@
+// The loops over cache blocks, on one thread:
+//
+//   for each block of rows, of columns, and of depth:
+//     pack the rhs block, if the plan says so        it stays in L2
+//     for each tile of rows:                         its lhs stays in L1
+//       call a kernel, which sweeps the block's columns
+#ifndef INNERTILE_RUNTIME_BLOCK_LOOP_H_
+#define INNERTILE_RUNTIME_BLOCK_LOOP_H_
+
+#include <cstddef>
+#include <cstdint>
+
+#include "runtime/routine.h"
+
+namespace innertile {
+
+// A part of one product. The pointers are to row 0, column 0 and depth 0 of the whole.
+struct Region {
+  const std::byte* lhs;  // the packed rows, if they are shared
+  const std::byte* rhs;
+  const StoreArgs* store;
+  Range rows;
+  Range columns;  // begins at a tile
+  Range depth;    // begins at a depth block
+};
+
+void MultiplyRegion(const Routine& routine, const Region& region, std::byte* scratch);
+
+// Stores sums as they are, over what was there.
+StoreArgs StoreOfSums(const Routine& routine, std::byte* sums, int64_t row_stride);
+
+// The same store, for a part that begins so many rows further down.
+void MoveDown(StoreArgs& store, int64_t rows, int64_t epilogue_bytes);
+
+// Converts rows of the lhs into the form that `routine.pack_lhs` makes.
+void PackLhsRows(const Routine& routine, const std::byte* first, int64_t rows, int64_t depth,
+                 std::byte* packed, int64_t pitch);
+
+}  // namespace innertile
+
+#endif  // INNERTILE_RUNTIME_BLOCK_LOOP_H_

@@ -1,0 +1,35 @@
+// The machine that this process runs on: its target, caches and share of the cores.
+#ifndef INNERTILE_RUNTIME_HOST_H_
+#define INNERTILE_RUNTIME_HOST_H_
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "model/target.h"
+
+namespace innertile {
+
+inline constexpr int kMostThreads = 1024;
+
+// `root` is put in front of /sys and /proc, so that tests can supply their own.
+Caches ReadCaches(const std::string& root, Caches defaults);
+std::optional<int> ReadCpuQuota(const std::string& root);  // in cores, rounded up
+int UsableCores(const std::string& root);
+
+// From INNERTILE_THREADS, OMP_NUM_THREADS or the usable cores; the first that makes sense.
+int DefaultThreads(std::string_view innertile_threads, std::string_view omp_threads, int cores);
+
+struct Host {
+  Target target;
+  std::string error;  // why INNERTILE_TARGET cannot be honoured, if it cannot
+  int cores;
+  int default_threads;
+};
+
+// `runs_everything` is for the library of portable models.
+Host DetectHost(bool runs_everything = false);
+
+}  // namespace innertile
+
+#endif  // INNERTILE_RUNTIME_HOST_H_

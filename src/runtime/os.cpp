@@ -1,0 +1,124 @@
+#include "runtime/os.h"
+
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <pthread.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <chrono>
+#include <climits>
+#include <csignal>
+#include <cstdlib>
+#include <system_error>
+#include <thread>
+#include <utility>
+
+namespace innertile::os {
+namespace {
+
+constexpr size_t kHugePage = size_t{2} << 20;
+
+size_t WholePages(size_t bytes) {
+  const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
+  return (bytes + page - 1) / page * page;
+}
+
+}  // namespace
+
+std::byte* Allocate(size_t bytes) {
+  bytes = WholePages(bytes);
+  const size_t slack = bytes >= kHugePage ? kHugePage : 0;
+  void* mapped =
+      mmap(nullptr, bytes + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapped == MAP_FAILED) return nullptr;
+  auto* memory = static_cast<std::byte*>(mapped);
+  if (slack == 0) return memory;
+  const size_t before = -reinterpret_cast<uintptr_t>(memory) % kHugePage;
+  if (before > 0) munmap(memory, before);
+  munmap(memory + before + bytes, slack - before);
+  madvise(memory + before, bytes, MADV_HUGEPAGE);
+  return memory + before;
+}
+
+void Free(std::byte* memory, size_t bytes) {
+  if (memory != nullptr) munmap(memory, WholePages(bytes));
+}
+
+void SleepWhileEqual(const std::atomic<uint32_t>& word, uint32_t value) {
+  syscall(SYS_futex, &word, FUTEX_WAIT_PRIVATE, value, nullptr, nullptr, 0);
+}
+
+void WakeAll(const std::atomic<uint32_t>& word) {
+  syscall(SYS_futex, &word, FUTEX_WAKE_PRIVATE, INT_MAX, nullptr, nullptr, 0);
+}
+
+bool StartThread(std::function<void()> body) {
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  // A fault in a worker must still reach the program's crash handler.
+  for (const int fault : {SIGSEGV, SIGBUS, SIGILL, SIGFPE}) sigdelset(&all, fault);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  bool started = true;
+  try {
+    std::thread([body = std::move(body)] {
+      pthread_setname_np(pthread_self(), "innertile");
+      body();
+    }).detach();
+  } catch (const std::exception&) {
+    started = false;
+  }
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  return started;
+}
+
+void InChildAfterFork(void (*handler)()) { pthread_atfork(nullptr, nullptr, handler); }
+
+int AllowedCpus() {
+  std::array<cpu_set_t, 8> sets = {};  // 8192 CPUs, the most that Linux can be built for
+  if (sched_getaffinity(getpid(), sizeof sets, sets.data()) != 0) return 1;
+  return CPU_COUNT_S(sizeof sets, sets.data());
+}
+
+int64_t ProcessId() { return getpid(); }
+int64_t ThreadId() { return syscall(SYS_gettid); }
+
+int64_t Nanoseconds() {
+  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+std::string_view Environment(const char* name) {
+  const char* value = secure_getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+std::string ReadSmallFile(const std::string& path) {
+  std::string text(4096, '\0');
+  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (file < 0) return "";
+  const ssize_t length = read(file, text.data(), text.size());
+  close(file);
+  text.resize(length < 0 ? 0 : length);
+  return text;
+}
+
+int CreateForAppending(const std::string& path) {
+  return open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, 0666);
+}
+
+void Write(int file, std::string_view text) {
+  while (!text.empty()) {
+    const ssize_t written = write(file, text.data(), text.size());
+    if (written < 0 && errno != EINTR) return;
+    if (written > 0) text.remove_prefix(written);
+  }
+}
+
+std::string LastErrorText() { return std::generic_category().message(errno); }
+
+}  // namespace innertile::os

@@ -1,0 +1,40 @@
+// Every call into the operating system.
+#ifndef INNERTILE_RUNTIME_OS_H_
+#define INNERTILE_RUNTIME_OS_H_
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+
+namespace innertile::os {
+
+// Null if refused. Large blocks ask for huge pages, which also spread evenly over the L2's sets.
+std::byte* Allocate(size_t bytes);
+void Free(std::byte* memory, size_t bytes);
+
+void SleepWhileEqual(const std::atomic<uint32_t>& word, uint32_t value);  // may return early
+void WakeAll(const std::atomic<uint32_t>& word);
+
+// Detached, with all signals blocked. False if the system has no room for it.
+bool StartThread(std::function<void()> body);
+void InChildAfterFork(void (*handler)());
+
+int AllowedCpus();
+int64_t ProcessId();
+int64_t ThreadId();
+int64_t Nanoseconds();
+
+std::string_view Environment(const char* name);      // empty if unset
+std::string ReadSmallFile(const std::string& path);  // empty if unreadable
+
+inline constexpr int kStandardError = 2;
+int CreateForAppending(const std::string& path);  // negative on failure
+void Write(int file, std::string_view text);
+std::string LastErrorText();
+
+}  // namespace innertile::os
+
+#endif  // INNERTILE_RUNTIME_OS_H_

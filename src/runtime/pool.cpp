@@ -1,0 +1,76 @@
+#include "runtime/pool.h"
+
+#include <algorithm>
+#include <memory>
+
+#include "runtime/os.h"
+#include "runtime/spin.h"
+
+namespace innertile {
+namespace {
+
+// Long enough to bridge the work between a model's products, since waking takes tens of
+// microseconds.
+constexpr int64_t kSpinNanoseconds = 500'000;
+
+std::atomic<Pool*> the_pool = nullptr;
+
+// The workers are gone in a child, so it starts a new pool. Registered at load, before any fork.
+[[gnu::constructor]] void ForgetPoolAfterFork() {
+  os::InChildAfterFork([] { the_pool.store(nullptr); });
+}
+
+}  // namespace
+
+Pool* Pool::TryAcquire() {
+  Pool* pool = the_pool.load(std::memory_order_acquire);
+  if (pool == nullptr) {
+    auto fresh = std::make_unique<Pool>();
+    if (the_pool.compare_exchange_strong(pool, fresh.get())) pool = fresh.release();
+  }
+  return pool->taken_.exchange(true, std::memory_order_acquire) ? nullptr : pool;
+}
+
+int Pool::Grow(int threads, int cores) {
+  if (threads_ < threads) cores_.store(cores, std::memory_order_relaxed);
+  while (threads_ < threads && os::StartThread([this, thread = threads_] { Serve(thread); })) {
+    ++threads_;
+  }
+  return std::min(threads, threads_);
+}
+
+void Pool::Run(Work& work, int threads) {
+  queue_.Open(work, threads);
+  WakeChildren(0);
+  queue_.Drain(0);
+  queue_.WaitUntilDone(work.Chunks());
+}
+
+// Threads wake each other as a tree, so that none spends long on system calls.
+void Pool::WakeChildren(int thread) {
+  constexpr int kChildren = 4;
+  const int first = thread * kChildren + 1;
+  for (int child = first; child < first + kChildren && child < kMostThreads; ++child) {
+    if (asleep_[child].load() != 0 && queue_.HasChunkFor(child) &&
+        asleep_[child].exchange(0) != 0) {
+      os::WakeAll(asleep_[child]);
+    }
+  }
+}
+
+void Pool::Serve(int thread) {
+  const auto has_chunk = [&] { return queue_.HasChunkFor(thread); };
+  for (;;) {
+    // Beyond the cores, a spinning thread would take time from a working one.
+    const bool may_spin = thread < cores_.load(std::memory_order_relaxed);
+    if (!may_spin || !SpinFor(kSpinNanoseconds, has_chunk)) {
+      asleep_[thread].store(1);
+      if (!has_chunk()) os::SleepWhileEqual(asleep_[thread], 1);
+      asleep_[thread].store(0);
+    }
+    WakeChildren(thread);
+    queue_.Drain(thread);
+  }
+}
+
+}  // namespace innertile

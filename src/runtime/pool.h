@@ -1,0 +1,39 @@
+// The process's worker threads. The pool is never destroyed, so a worker that wakes late, or is
+// still asleep at exit, touches only memory that is still there.
+#ifndef INNERTILE_RUNTIME_POOL_H_
+#define INNERTILE_RUNTIME_POOL_H_
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+
+#include "runtime/chunk_queue.h"
+#include "runtime/host.h"
+
+namespace innertile {
+
+class Pool {
+ public:
+  static Pool* TryAcquire();
+  void Release() { taken_.store(false, std::memory_order_release); }
+
+  // Gives how many threads there are now, up to `threads`. The caller counts as one.
+  int Grow(int threads, int cores);
+
+  // Returns when the chunks are done, whether or not every worker woke.
+  void Run(Work& work, int threads);
+
+ private:
+  void Serve(int thread);
+  void WakeChildren(int thread);
+
+  ChunkQueue queue_;
+  std::atomic<bool> taken_ = false;
+  int threads_ = 1;
+  std::atomic<int> cores_ = 1;
+  std::array<std::atomic<uint32_t>, kMostThreads> asleep_ = {};
+};
+
+}  // namespace innertile
+
+#endif  // INNERTILE_RUNTIME_POOL_H_

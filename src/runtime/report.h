@@ -1,0 +1,51 @@
+// INNERTILE_VERBOSE and INNERTILE_TRACE.
+#ifndef INNERTILE_RUNTIME_REPORT_H_
+#define INNERTILE_RUNTIME_REPORT_H_
+
+#include <atomic>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace innertile {
+
+// What the reports of one call have in common.
+struct CallRecord {
+  const char* name;
+  int64_t serial;
+  int64_t m;
+  int64_t n;
+  int64_t k;
+};
+
+class Reporter {
+ public:
+  Reporter();  // reads the environment
+
+  [[nodiscard]] bool IsVerbose() const { return verbose_; }
+  [[nodiscard]] bool IsTracing() const { return trace_file_ >= 0; }
+  [[nodiscard]] bool IsOn() const { return IsVerbose() || IsTracing(); }
+
+  int64_t NextSerial() { return serial_.fetch_add(1, std::memory_order_relaxed); }
+
+  static void PrintCall(const CallRecord& call, std::string_view plan, int64_t nanoseconds);
+
+  // Each event is written at once, so a trace survives a crash: its closing bracket is optional.
+  void TraceChunk(const CallRecord& call, std::string_view stage, int chunk, int64_t start,
+                  int64_t end) const;
+  void CloseTrace();
+
+ private:
+  bool verbose_;
+  std::atomic<int> trace_file_ = -1;
+  int64_t process_;
+  int64_t origin_;
+  std::atomic<int64_t> serial_ = 0;
+};
+
+// A JSON string, in quotes. It is safe on a terminal too; bytes that are not UTF-8 become U+FFFD.
+std::string Quoted(std::string_view text);
+
+}  // namespace innertile
+
+#endif  // INNERTILE_RUNTIME_REPORT_H_

@@ -1,0 +1,41 @@
+// The threads that one call may use: the library's pool, or those that the caller lends.
+#ifndef INNERTILE_RUNTIME_TEAM_H_
+#define INNERTILE_RUNTIME_TEAM_H_
+
+#include <cstdint>
+
+#include "runtime/chunk_queue.h"
+
+namespace innertile {
+
+struct Threads {
+  int count;
+  int cores;
+  // As innertile_parallel_for; null for the pool.
+  void (*parallel_for)(void* context, int32_t threads, void (*work)(void*), void* argument);
+  void* context;
+};
+
+class Pool;
+
+class Team {
+ public:
+  // The pool serves one call at a time. While it is taken, other callers work alone.
+  explicit Team(const Threads& wanted);
+  Team(const Team&) = delete;
+  Team& operator=(const Team&) = delete;
+  ~Team();
+
+  [[nodiscard]] int Size() const { return threads_.count; }
+
+  // Returns when all chunks are done.
+  void Run(Work& work) const;
+
+ private:
+  Threads threads_;
+  Pool* pool_ = nullptr;
+};
+
+}  // namespace innertile
+
+#endif  // INNERTILE_RUNTIME_TEAM_H_

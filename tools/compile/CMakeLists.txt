@@ -1,0 +1,9 @@
+add_executable(innertile_compile catalogue_command.cpp destination.cpp main.cpp)
+set_target_properties(innertile_compile PROPERTIES OUTPUT_NAME innertile-compile)
+target_link_libraries(innertile_compile PRIVATE
+  innertile_codegen innertile_io innertile_plan innertile_tool_common CLI11::CLI11)
+
+innertile_catalogue(peak 1)
+add_library(innertile_peak STATIC ../measure/peak.cpp)
+target_include_directories(innertile_peak PUBLIC ..)
+target_link_libraries(innertile_peak PUBLIC innertile PRIVATE innertile_catalogue_peak innertile_runtime)

@@ -1,0 +1,86 @@
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "codegen/kernels.h"
+#include "common/named_problem.h"
+#include "compile/commands.h"
+#include "plan/catalogue.h"
+
+namespace innertile::tools {
+namespace {
+
+struct Options {
+  std::string kind;
+  int shard = 1;
+  int shards = 1;
+  std::vector<std::string> targets;
+  std::string only;
+  Destination destination;
+};
+
+std::set<Features> FeatureSets(const Options& options) {
+  std::set<Features> sets;
+  for (const std::string& name : options.targets) {
+    if (!name.empty()) sets.insert(ParseTarget(name).features);
+  }
+  if (sets.empty()) {
+    for (const Target& target : Targets()) sets.insert(target.features);
+  }
+  // The baseline runs everywhere, so it needs no models.
+  if (options.kind == "portable") sets.erase(kBaseline);
+  return sets;
+}
+
+std::map<uint64_t, KernelKey> KeysByCode(const Options& options) {
+  std::map<uint64_t, KernelKey> keys;
+  const auto add = [&](const KernelKey& key) {
+    if (SymbolName(key).find(options.only) != std::string::npos) keys.emplace(Code(key), key);
+  };
+  if (options.kind == "peak") {
+    for (const Intrinsic& row : Intrinsics()) add(PeakKey{&row});
+    return keys;
+  }
+  for (const Features features : FeatureSets(options)) {
+    for (const KernelKey& key : CatalogueKeys(features)) add(key);
+  }
+  return keys;
+}
+
+void EmitCatalogue(const Options& options) {
+  const Instructions instructions =
+      options.kind == "portable" ? Instructions::kPortable : Instructions::kReal;
+  Module module;
+  std::vector<std::pair<uint64_t, std::string>> entries;
+  for (const auto& [code, key] : KeysByCode(options)) {
+    if (std::ssize(entries) % options.shards + 1 == options.shard) {
+      DefineKernel(module, key, instructions);
+    }
+    entries.emplace_back(code, SymbolName(key));
+  }
+  if (options.shard == 1) {
+    module.DefineTable(options.kind == "peak" ? "innertile_peak_catalogue" : "innertile_catalogue",
+                       entries);
+  }
+  Write(module, options.destination);
+}
+
+}  // namespace
+
+void AddCatalogueCommand(CLI::App& app) {
+  const auto options = std::make_shared<Options>();
+  CLI::App& command = *app.add_subcommand("catalogue", "Emit the library's kernels, for its build");
+  command.add_option("KIND", options->kind, "The kernels, their portable models, or peak loops")
+      ->required()
+      ->check(CLI::IsMember({"real", "portable", "peak"}));
+  command.add_option("--shard", options->shard, "Which part, from 1")->check(CLI::PositiveNumber);
+  command.add_option("--shards", options->shards, "Of how many")->check(CLI::PositiveNumber);
+  command.add_option("--targets", options->targets, "Default: all")->delimiter(',');
+  command.add_option("--only", options->only, "Only kernels with this in their name");
+  AddDestinationOptions(command, options->destination);
+  command.callback([options] { EmitCatalogue(*options); });
+}
+
+}  // namespace innertile::tools

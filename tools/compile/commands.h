@@ -1,0 +1,26 @@
+// What `innertile-compile` does. Failures are std::exceptions, whose text main() prints.
+#ifndef INNERTILE_TOOLS_COMPILE_COMMANDS_H_
+#define INNERTILE_TOOLS_COMPILE_COMMANDS_H_
+
+#include <CLI/CLI.hpp>
+#include <string>
+
+#include "codegen/module.h"
+
+namespace innertile::tools {
+
+struct Destination {
+  Output output = Output::kObject;
+  std::string path = "-";
+};
+
+// --emit and -o.
+void AddDestinationOptions(CLI::App& command, Destination& destination);
+void Write(Module& module, const Destination& destination);
+
+// The build's command: the kernels of the library.
+void AddCatalogueCommand(CLI::App& app);
+
+}  // namespace innertile::tools
+
+#endif  // INNERTILE_TOOLS_COMPILE_COMMANDS_H_

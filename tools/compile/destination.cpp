@@ -1,0 +1,33 @@
+#include <map>
+#include <stdexcept>
+#include <string>
+
+#include "compile/commands.h"
+#include "io/output_file.h"
+
+namespace innertile::tools {
+
+void AddDestinationOptions(CLI::App& command, Destination& destination) {
+  const std::map<std::string, Output> outputs = {
+      {"ir", Output::kIr}, {"asm", Output::kAssembly}, {"obj", Output::kObject}};
+  command
+      .add_option_function<std::string>(
+          "--emit",
+          [&destination, outputs](const std::string& name) {
+            destination.output = outputs.at(name);
+          },
+          "LLVM IR, assembly or an object file")
+      ->check(CLI::IsMember(outputs));
+  command.add_option("-o,--output", destination.path, "Default: the standard output");
+}
+
+void Write(Module& module, const Destination& destination) {
+  io::OutputFile file(destination.path);
+  if (destination.output == Output::kObject && file.IsTerminal()) {
+    throw std::runtime_error("an object file is not for a terminal; give -o FILE or --emit asm");
+  }
+  file.Write(module.Compile(destination.output));
+  file.Commit();
+}
+
+}  // namespace innertile::tools

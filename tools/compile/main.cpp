@@ -1,0 +1,28 @@
+#include <CLI/CLI.hpp>
+#include <exception>
+#include <iostream>
+
+#include "common/text.h"
+#include "compile/commands.h"
+
+int main(int argc, char** argv) {
+  const auto report = [](const std::exception& error, int status) {
+    std::cerr << "innertile-compile: " << innertile::tools::Printable(error.what()) << '\n';
+    return status;
+  };
+  try {
+    CLI::App app("Generates matrix-multiplication kernels.", "innertile-compile");
+    app.require_subcommand(1);
+    innertile::tools::AddCatalogueCommand(app);
+    try {
+      app.parse(argc, argv);
+    } catch (const CLI::Success& help) {
+      return app.exit(help);
+    }
+    return 0;
+  } catch (const CLI::ParseError& error) {
+    return report(error, 2);
+  } catch (const std::exception& error) {
+    return report(error, 1);
+  }
+}

@@ -1,0 +1,53 @@
+#include <fmt/core.h>
+
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+#include "common/arguments.h"
+#include "common/text.h"
+#include "innertile/commands.h"
+#include "model/block_format.h"
+#include "model/intrinsic.h"
+#include "model/public_types.h"
+#include "runtime/cpu.h"
+#include "runtime/host.h"
+
+namespace innertile::tools {
+namespace {
+
+void PrintLine(std::string_view name, const std::string& value) {
+  fmt::print("{:<10}{}\n", name, value);
+}
+
+void PrintInfo() {
+  const Host host = DetectHost();
+  if (!host.error.empty()) throw std::runtime_error(host.error);
+  const Target& target = host.target;
+  PrintLine("version", innertile_version());
+  PrintLine("cpu", Printable(CpuBrand()));
+  PrintLine("target", fmt::format("{} ({})", target.name, FeatureNames(target.features)));
+  PrintLine("caches",
+            fmt::format("L1 {} KiB, L2 {} KiB", target.caches.l1 / kKiB, target.caches.l2 / kKiB));
+  PrintLine("threads", fmt::format("{}, on {} usable cores", host.default_threads, host.cores));
+  for (const std::string_view name : {"f32", "f64", "f16", "bf16", "i16", "i8", "u8i8"}) {
+    const OperandTypes types = ParseTypes(name);
+    PrintLine(name,
+              Name(*ChooseIntrinsic(target.features, ElementOf(types.a), ElementOf(types.b))));
+  }
+  std::string formats;
+  for (const BlockFormat& format : BlockFormats()) {
+    if (!IsBlockFormat(format.type)) continue;
+    formats += (formats.empty() ? "" : " ") + std::string(format.name);
+  }
+  PrintLine("formats", formats);
+}
+
+}  // namespace
+
+void AddInfoCommand(CLI::App& app) {
+  app.add_subcommand("info", "Show the CPU, the target and the threads in use")
+      ->callback(PrintInfo);
+}
+
+}  // namespace innertile::tools

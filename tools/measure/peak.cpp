@@ -1,0 +1,45 @@
+#include "measure/peak.h"
+
+#include <string>
+
+#include "model/public_types.h"
+#include "runtime/kernel_table.h"
+
+// NOLINTNEXTLINE(modernize-avoid-c-arrays, readability-identifier-naming): the build emits it.
+extern "C" const innertile::CatalogueEntry innertile_peak_catalogue[];
+
+namespace innertile::measure {
+namespace {
+
+std::vector<std::string> IntrinsicNames() {
+  std::vector<std::string> names;
+  for (const Intrinsic& row : Intrinsics()) names.push_back(Name(row));
+  return names;
+}
+
+bool Serves(const Intrinsic& row, Element a, Element b) {
+  if (IsFloat(a) && !IsFloat(b)) return !IsFloat(row.acc);
+  return row.acc == Accumulator(a) && Widens(a, row.lhs) &&
+         (Widens(b, row.rhs) || AddsBias(b, row.rhs));
+}
+
+}  // namespace
+
+std::vector<PeakLoop> PeakLoops(innertile_type a, innertile_type b) {
+  static const std::vector<std::string> names = IntrinsicNames();
+  static const KernelTable kernels(innertile_peak_catalogue);
+  const char* target = innertile_target();
+  if (target == nullptr) throw std::runtime_error(innertile_last_error());
+  const Features features = FindTarget(target)->features;
+  std::vector<PeakLoop> loops;
+  for (const Intrinsic& row : Intrinsics()) {
+    const bool is_widest = WidestVectorUnit(row.needs).bytes == WidestVectorUnit(features).bytes;
+    if (Has(features, row.needs) && is_widest && Serves(row, ElementOf(a), ElementOf(b))) {
+      loops.push_back({names[IndexOf(row)], 2.0 * row.lanes * row.k * kPeakIntrinsicsPerIteration,
+                       kernels.Find<PeakFunction>(PeakKey{&row})});
+    }
+  }
+  return loops;
+}
+
+}  // namespace innertile::measure
