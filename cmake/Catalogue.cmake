@@ -4,12 +4,15 @@ set(INNERTILE_KERNEL_TARGETS "" CACHE STRING
 # Makes the static library innertile_catalogue_KIND, in shards that build side by side.
 function(innertile_catalogue kind shards)
   set(objects)
+  if(INNERTILE_KERNEL_TARGETS)
+    set(only_targets --targets ${INNERTILE_KERNEL_TARGETS})
+  endif()
   foreach(shard RANGE 1 ${shards})
     set(object ${CMAKE_CURRENT_BINARY_DIR}/catalogue_${kind}_${shard}.o)
     add_custom_command(
       OUTPUT ${object}
       COMMAND innertile_compile catalogue ${kind} --shard ${shard} --shards ${shards}
-              "--targets=${INNERTILE_KERNEL_TARGETS}," -o ${object}
+              ${only_targets} -o ${object}
       DEPENDS innertile_compile
       COMMENT "Generating ${kind} kernels, part ${shard} of ${shards}"
       VERBATIM)

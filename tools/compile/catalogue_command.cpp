@@ -23,9 +23,7 @@ struct Options {
 
 std::set<Features> FeatureSets(const Options& options) {
   std::set<Features> sets;
-  for (const std::string& name : options.targets) {
-    if (!name.empty()) sets.insert(ParseTarget(name).features);
-  }
+  for (const std::string& name : options.targets) sets.insert(ParseTarget(name).features);
   if (sets.empty()) {
     for (const Target& target : Targets()) sets.insert(target.features);
   }

@@ -1,11 +1,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <memory>
 #include <nlohmann/json.hpp>
 #include <stdexcept>
 #include <string>
-#include <vector>
+
 
 #include "common/named_problem.h"
 #include "innertile/commands.h"
@@ -57,11 +58,10 @@ Json Explain(const Options& options) {
   const Plan plan =
       MakePlan(problem, target, options.threads > 0 ? options.threads : host.default_threads);
 
-  std::vector<Plan> candidates;
-  ForEachCandidate(problem, target, [&](const Plan& each) { candidates.push_back(each); });
-  std::ranges::stable_sort(candidates, {}, &Plan::cycles);
+  std::multimap<double, Plan> candidates;
+  ForEachCandidate(problem, target, [&](const Plan& each) { candidates.emplace(each.cycles, each); });
   Json weighed = Json::array();
-  for (const Plan& each : candidates) weighed.push_back(CandidateJson(each, problem, target));
+  for (const auto& [cycles, each] : candidates) weighed.push_back(CandidateJson(each, problem, target));
 
   const Description words = Describe(plan);
   return {{"shape", words.shape},

@@ -7,6 +7,7 @@
 #include "common/arguments.h"
 #include "common/text.h"
 #include "innertile/commands.h"
+#include "model/arithmetic.h"
 #include "model/block_format.h"
 #include "model/intrinsic.h"
 #include "model/public_types.h"

@@ -1,0 +1,246 @@
+// A mixture of experts gives the bits of one plain product for each token and slot.
+#include <gtest/gtest.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+#include "quantized/layer.h"
+#include "support/product.h"
+#include "support/random.h"
+
+namespace innertile::test {
+namespace {
+
+struct Sizes {
+  int64_t tokens = 9;
+  int64_t used = 2;
+  int64_t a_slots = 1;
+  int64_t experts = 4;
+  int64_t n = 37;
+  int64_t k = 256;
+  Layout layout;  // of A, C and the ids
+};
+
+// A has a row for each token and slot of A, and C for each token and used slot.
+class Mixture {
+ public:
+  Mixture(const Format& format, const Sizes& sizes)
+      : layer(format, sizes.k, sizes.n, sizes.experts),
+        a(RandomTensor(INNERTILE_F32, sizes.tokens * sizes.a_slots, sizes.k, sizes.layout)),
+        c(RandomTensor(INNERTILE_F32, sizes.tokens * sizes.used, sizes.n, sizes.layout)),
+        ids(INNERTILE_I32, sizes.tokens, sizes.used, sizes.layout),
+        routing{.size = sizeof routing,
+                .ids = static_cast<const int32_t*>(ids.Input().data),
+                .used = sizes.used,
+                .id_token_stride = ids.Input().row_stride,
+                .id_slot_stride = ids.Input().column_stride,
+                .a_slots = sizes.a_slots,
+                .a_slot_stride = a.Input().row_stride,
+                .c_slot_stride = c.Input().row_stride},
+        problem(layer.Times(sizes.tokens, a, c)),
+        initial_(c.Bits()) {
+    Random random(1);
+    ids.Generate([&] { return random.Between(0, sizes.experts - 1); });
+    problem.routing = &routing;
+    problem.a.row_stride *= sizes.a_slots;
+    problem.c.row_stride *= sizes.used;
+    problem.threads = 3;
+  }
+
+  void ExpectPlainBitsEveryWay() {
+    const Bytes expected = OneAtATime();
+    for (const Way way : kWays) {
+      c.SetBits(initial_);
+      ASSERT_TRUE(Succeeded(Multiply(problem, way))) << "by " << way;
+      EXPECT_TRUE(SameBits(c.Bits(), expected)) << "by " << way;
+      EXPECT_TRUE(c.GapsAreIntact());
+    }
+  }
+
+  [[nodiscard]] bool IsUntouched() const { return c.Bits() == initial_; }
+
+  Layer layer;
+  Tensor a;
+  Tensor c;
+  Tensor ids;
+  innertile_routing routing;
+  innertile_problem problem;
+
+ private:
+  Bytes OneAtATime() {
+    c.SetBits(initial_);
+    std::vector<PackedWeights> experts;
+    for (int64_t e = 0; e < layer.Packing().matrices; ++e) experts.push_back(layer.PackOne(e));
+    for (int64_t row = 0; row < problem.m * routing.used; ++row) {
+      const int64_t token = row / routing.used;
+      const int64_t slot = row % routing.used;
+      const auto expert = static_cast<int64_t>(ids.At(token, slot));
+      const auto own = [&](const void* steps) {
+        const auto* first = static_cast<const float*>(steps);
+        return first == nullptr ? nullptr : first + (expert * routing.epilogue_stride);
+      };
+      innertile_problem plain = problem;
+      plain.routing = nullptr;
+      plain.m = 1;
+      plain.weights = experts[expert].get();
+      plain.a.data = a.Address((token * routing.a_slots) + (slot % routing.a_slots), 0);
+      plain.c.data = c.Address(row, 0);
+      plain.scale = own(problem.scale);
+      plain.bias = own(problem.bias);
+      EXPECT_TRUE(Succeeded(Multiply(plain)));
+    }
+    return c.Bits();
+  }
+
+  Bytes initial_;
+};
+
+TEST(EveryFormat, HasExperts) {
+  for (const Format& format : QuantizedFormats()) {
+    SCOPED_TRACE(format);
+    Mixture(format, {.tokens = 21}).ExpectPlainBitsEveryWay();
+  }
+}
+
+using Experts = FormatTest;
+INSTANTIATE_TEST_SUITE_P(, Experts, testing::Values(kQ4K, kMxfp4, kScaledI8, kF32, kF16, kBf16),
+                         testing::PrintToStringParamName());
+
+TEST_P(Experts, AnyNumberOfTokensAndSlots) {
+  for (const int64_t tokens : {0, 1, 2, 40}) {
+    for (const int64_t a_slots : {1, 2, 4}) {
+      Mixture(GetParam(), {.tokens = tokens, .used = 4, .a_slots = a_slots, .experts = 6})
+          .ExpectPlainBitsEveryWay();
+    }
+  }
+}
+
+TEST_P(Experts, LongRowsAndWideLayers) {
+  Mixture(GetParam(), {.n = 1100, .k = 256}).ExpectPlainBitsEveryWay();
+  Mixture(GetParam(), {.n = 35, .k = 4352}).ExpectPlainBitsEveryWay();
+  Mixture(GetParam(), {.tokens = 2, .n = 3, .k = 32768}).ExpectPlainBitsEveryWay();
+}
+
+TEST_P(Experts, SkewedRouting) {
+  Mixture mixture(GetParam(), {.tokens = 200, .experts = 8});
+  mixture.ids.Fill(5);
+  mixture.ExpectPlainBitsEveryWay();
+  mixture.ids.Set(0, 1, 7);
+  mixture.ids.Set(199, 0, 0);
+  mixture.ExpectPlainBitsEveryWay();
+}
+
+TEST_P(Experts, ATokenMayNameOneTwice) {
+  Mixture mixture(GetParam(), {.tokens = 2, .a_slots = 2, .experts = 2});
+  mixture.ids.Fill(0);
+  mixture.ids.Set(1, 1, 1);
+  mixture.ExpectPlainBitsEveryWay();
+}
+
+// The most padding: nearly every row starts a tile of its own.
+TEST_P(Experts, ManyExpertsForFewTokens) {
+  Mixture(GetParam(), {.tokens = 1, .used = 8, .experts = 128, .n = 17}).ExpectPlainBitsEveryWay();
+  Mixture mixture(GetParam(), {.tokens = 16, .used = 8, .experts = 128, .n = 17});
+  int next = 0;
+  mixture.ids.Generate([&] { return next++; });
+  mixture.ExpectPlainBitsEveryWay();
+}
+
+TEST_P(Experts, StridedOperandsAndIds) {
+  for (const Layout& layout : {Layout{.gap = 3, .edge = Edge::kStart}, Layout{.transposed = true},
+                               Layout{.step = 2, .row_sign = -1}}) {
+    SCOPED_TRACE(layout);
+    Mixture(GetParam(), {.a_slots = 2, .layout = layout}).ExpectPlainBitsEveryWay();
+  }
+}
+
+TEST_P(Experts, SharedOrOwnEpilogue) {
+  const Tensor scale = RandomTensor(INNERTILE_F32, 4, 37, {.gap = 3}, 2);
+  const Tensor bias = RandomTensor(INNERTILE_F32, 4, 37, {.gap = 3}, 3);
+  for (const double alpha : {0.01, 0.0}) {
+    for (const int64_t stride : {0, 40}) {
+      Mixture mixture(GetParam(), {});
+      mixture.routing.epilogue_stride = stride;
+      mixture.problem.alpha = alpha;
+      mixture.problem.beta = 0.7;
+      mixture.problem.scale = scale.Input().data;
+      mixture.problem.bias = bias.Input().data;
+      mixture.problem.activation = INNERTILE_ACTIVATION_SILU;
+      mixture.ExpectPlainBitsEveryWay();
+    }
+  }
+}
+
+TEST_P(Experts, ABadIdNamesItsToken) {
+  for (const int32_t id : {-1, 4, INT32_MIN}) {
+    for (const Way way : kWays) {
+      Mixture mixture(GetParam(), {.tokens = 20});
+      mixture.ids.Set(17, 1, id);
+      EXPECT_TRUE(Refused(Multiply(mixture.problem, way), "token 17")) << "by " << way;
+      EXPECT_TRUE(mixture.IsUntouched());
+    }
+  }
+}
+
+TEST_P(Experts, APlanReadsTheIdsAtEachRun) {
+  Mixture mixture(GetParam(), {});
+  innertile_plan* plan = nullptr;
+  ASSERT_TRUE(Succeeded(innertile_plan_create(&mixture.problem, &plan)));
+  const auto run = [&] {
+    return innertile_plan_run(plan, mixture.problem.a.data, nullptr, mixture.problem.c.data);
+  };
+  mixture.ids.Fill(3);
+  const Bytes expected = FiniteResult(mixture.problem, mixture.c);
+  mixture.c.Fill(0);
+  EXPECT_TRUE(Succeeded(run()));
+  EXPECT_TRUE(SameBits(mixture.c.Bits(), expected));
+  mixture.ids.Set(8, 0, 4);
+  EXPECT_TRUE(Refused(run(), "token 8"));
+  innertile_plan_free(plan);
+}
+
+TEST_P(Experts, AJobsSizeServesFewerTokensAndOtherRouting) {
+  Mixture mixture(GetParam(), {.tokens = 40, .experts = 16});
+  mixture.ids.Fill(0);
+  size_t bytes = 0;
+  ASSERT_TRUE(Succeeded(innertile_job_size(&mixture.problem, &bytes)));
+  const GuardedBuffer scratch(bytes);
+  int next = 0;
+  mixture.ids.Generate([&] { return next++ % 16; });
+  const Bytes expected = FiniteResult(mixture.problem, mixture.c);
+  mixture.c.Fill(0);
+  for (mixture.problem.m = 1; mixture.problem.m <= 40; ++mixture.problem.m) {
+    innertile_job* job = nullptr;
+    ASSERT_TRUE(Succeeded(innertile_job_prepare(&mixture.problem, scratch.data(), bytes, &job)));
+    innertile_job_work(job);
+  }
+  EXPECT_TRUE(SameBits(mixture.c.Bits(), expected));
+}
+
+TEST(BadRouting, NamesTheField) {
+  const auto expect_refused = [](const char* field, const std::function<void(Mixture&)>& spoil) {
+    Mixture mixture(kQ4K, {});
+    spoil(mixture);
+    EXPECT_TRUE(Refused(Multiply(mixture.problem), field));
+    EXPECT_TRUE(mixture.IsUntouched()) << field;
+  };
+  static constexpr int64_t kOne = 1;
+  expect_refused("size", [](Mixture& x) { x.routing.size = 0; });
+  expect_refused("ids", [](Mixture& x) { x.routing.ids = nullptr; });
+  expect_refused("used", [](Mixture& x) { x.routing.used = -1; });
+  expect_refused("a_slots", [](Mixture& x) { x.routing.a_slots = 0; });
+  expect_refused("c_slot_stride", [](Mixture& x) { x.routing.c_slot_stride = 0; });
+  expect_refused("weights", [](Mixture& x) {
+    x.problem.weights = nullptr;
+    x.problem.b = x.problem.a;
+  });
+  expect_refused("batch_rank", [](Mixture& x) {
+    x.problem.batch_rank = 1;
+    x.problem.batch_shape = &kOne;
+  });
+}
+
+}  // namespace
+}  // namespace innertile::test
