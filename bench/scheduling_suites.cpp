@@ -142,7 +142,7 @@ std::vector<Product> LongProducts(const Context& context) {
 }
 
 measure::RoundOptions ContendedRounds(const Context& context) {
-  return {.rounds = context.rounds.rounds, .turn_seconds = kContendedTurn};
+  return {.rounds = context.rounds.rounds, .turn_seconds = kContendedTurn, .separate_cpus = false};
 }
 
 }  // namespace

@@ -17,7 +17,7 @@ innertile_folder(plan USES innertile_model SOURCES
 
 innertile_folder(runtime USES innertile_plan Threads::Threads SOURCES
   block_loop.cpp chunk_queue.cpp cpu.cpp expert_groups.cpp host.cpp job.cpp memory.cpp os.cpp
-  packed_weights.cpp pool.cpp product.cpp report.cpp routine.cpp shared_lhs.cpp team.cpp)
+  packed_weights.cpp placement.cpp pool.cpp product.cpp report.cpp routine.cpp shared_lhs.cpp team.cpp)
 
 innertile_folder(codegen USES innertile_model SOURCES
   accumulate.cpp activation.cpp block_decoder.cpp block_multiply.cpp block_weights.cpp

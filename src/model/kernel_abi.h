@@ -61,7 +61,7 @@ struct PrefetchArgs {
 };
 
 // A dense kernel's inner loop takes this many steps of its intrinsic in one turn.
-inline constexpr int kStepsPerTurn = 4;
+inline constexpr int kStepsPerTurn = 8;
 
 struct MultiplyArgs {
   const std::byte* lhs;

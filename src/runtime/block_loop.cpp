@@ -24,6 +24,14 @@ PrefetchArgs SpreadOver(const Runs& runs, int64_t turns) {
           .step = CeilDiv(runs.bytes, turns_per_run)};
 }
 
+// A prefetch waits for its page's translation. Asked for together, the runs' translations overlap.
+void TouchRuns(const PrefetchArgs& runs, int64_t count) {
+  for (int64_t run = 0; run < count; ++run) {
+    __builtin_prefetch(runs.next + run * runs.run_stride, 0, 2);
+    __builtin_prefetch(runs.run_end - 1 + run * runs.run_stride, 0, 2);
+  }
+}
+
 PrefetchArgs NoPrefetch(const void* anywhere) {
   const auto* address = static_cast<const std::byte*>(anywhere);
   return {.next = address, .run_end = address + 1};
@@ -268,6 +276,7 @@ class BlockLoop {
         args_.prefetch = prefetch;
         args_.prefetch.next = LhsAt(row);
         args_.prefetch.run_end = args_.prefetch.next + prefetch.run_bytes;
+ if ( plan_.lhs.column_stride == 1) TouchRuns(args_.prefetch, group);
       }
       MultiplyRows(rows);
     }

@@ -21,12 +21,18 @@ void ChunkQueue::Open(Work& work, int threads) {
                static_cast<uint32_t>(work.Chunks()));
 }
 
-void ChunkQueue::Drain(int thread) {
+bool ChunkQueue::RunOne(int thread) {
   uint64_t state = state_.load(std::memory_order_relaxed);
   while (CanClaim(state, thread)) {
     if (!state_.compare_exchange_weak(state, state - 1, std::memory_order_acquire)) continue;
     RunClaimed(Unclaimed(state), thread);
-    state = state_.load(std::memory_order_relaxed);
+    return true;
+  }
+  return false;
+}
+
+void ChunkQueue::Drain(int thread) {
+  while (RunOne(thread)) {
   }
 }
 

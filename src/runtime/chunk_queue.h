@@ -32,8 +32,9 @@ class ChunkQueue {
 
   [[nodiscard]] bool HasChunkFor(int thread) const { return CanClaim(state_.load(), thread); }
 
-  // Runs chunks until none is left to claim. A thread may call this at any time, even while the
+  // Runs a chunk, if one is left to claim. A thread may call this at any time, even while the
   // queue is being opened anew: it looks at the work only while it holds one of its chunks.
+  bool RunOne(int thread);
   void Drain(int thread);
 
   // For threads that have no number: the first to come take those that there are.

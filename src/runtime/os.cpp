@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <bit>
 #include <cerrno>
 #include <chrono>
 #include <climits>
@@ -22,6 +23,14 @@ namespace innertile::os {
 namespace {
 
 constexpr size_t kHugePage = size_t{2} << 20;
+
+bool GetAffinity(int64_t thread_id, CpuSet& set) {
+  return syscall(SYS_sched_getaffinity, thread_id, sizeof set, set.data()) > 0;
+}
+
+bool SetAffinity(int64_t thread_id, const CpuSet& set) {
+  return syscall(SYS_sched_setaffinity, thread_id, sizeof set, set.data()) == 0;
+}
 
 size_t WholePages(size_t bytes) {
   const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
@@ -79,10 +88,27 @@ bool StartThread(std::function<void()> body) {
 
 void InChildAfterFork(void (*handler)()) { pthread_atfork(nullptr, nullptr, handler); }
 
+CpuBan::CpuBan(int64_t thread_id, std::span<const int> cpus) : thread_id_(thread_id) {
+  if (!GetAffinity(thread_id, allowed_)) return;
+  CpuSet rest = allowed_;
+  for (const int cpu : cpus) {
+    if (cpu >= 0 && cpu < 64 * std::ssize(rest)) rest[cpu / 64] &= ~(uint64_t{1} << cpu % 64);
+  }
+  narrowed_ = rest != CpuSet{} && SetAffinity(thread_id, rest);
+}
+
+CpuBan::~CpuBan() {
+  if (narrowed_) SetAffinity(thread_id_, allowed_);
+}
+
+int CurrentCpu() { return sched_getcpu(); }
+
 int AllowedCpus() {
-  std::array<cpu_set_t, 8> sets = {};  // 8192 CPUs, the most that Linux can be built for
-  if (sched_getaffinity(getpid(), sizeof sets, sets.data()) != 0) return 1;
-  return CPU_COUNT_S(sizeof sets, sets.data());
+  CpuSet set = {};
+  if (!GetAffinity(getpid(), set)) return 1;
+  int count = 0;
+  for (const uint64_t word : set) count += std::popcount(word);
+  return count;
 }
 
 int64_t ProcessId() { return getpid(); }

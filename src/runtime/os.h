@@ -2,10 +2,12 @@
 #ifndef INNERTILE_RUNTIME_OS_H_
 #define INNERTILE_RUNTIME_OS_H_
 
+#include <array>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -22,6 +24,24 @@ void WakeAll(const std::atomic<uint32_t>& word);
 bool StartThread(std::function<void()> body);
 void InChildAfterFork(void (*handler)());
 
+// A bit for each of 8192 CPUs, the most that Linux can be built for.
+using CpuSet = std::array<uint64_t, 128>;
+
+// Keeps a thread off some CPUs while it lasts, unless that would leave it none.
+class CpuBan {
+ public:
+  CpuBan(int64_t thread_id, std::span<const int> cpus);
+  CpuBan(const CpuBan&) = delete;
+  CpuBan& operator=(const CpuBan&) = delete;
+  ~CpuBan();
+
+ private:
+  int64_t thread_id_;
+  CpuSet allowed_ = {};
+  bool narrowed_ = false;
+};
+
+int CurrentCpu();  // negative if unknown
 int AllowedCpus();
 int64_t ProcessId();
 int64_t ThreadId();

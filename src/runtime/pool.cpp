@@ -40,9 +40,12 @@ int Pool::Grow(int threads, int cores) {
 }
 
 void Pool::Run(Work& work, int threads) {
+  const int seated = std::min(threads, cores_.load(std::memory_order_relaxed));
+  if (seated_.load(std::memory_order_relaxed) != seated) seated_ = seated;
+  placement_.Note(0);
   queue_.Open(work, threads);
   WakeChildren(0);
-  queue_.Drain(0);
+  while (queue_.RunOne(0)) placement_.Note(0);
   queue_.WaitUntilDone(work.Chunks());
 }
 
@@ -53,23 +56,29 @@ void Pool::WakeChildren(int thread) {
   for (int child = first; child < first + kChildren && child < kMostThreads; ++child) {
     if (asleep_[child].load() != 0 && queue_.HasChunkFor(child) &&
         asleep_[child].exchange(0) != 0) {
-      os::WakeAll(asleep_[child]);
+      const os::CpuBan ban(thread_ids_[child], std::array{os::CurrentCpu()});
+ os::WakeAll(asleep_[child]);
     }
   }
 }
 
 void Pool::Serve(int thread) {
+ thread_ids_[thread] = os::ThreadId();
   const auto has_chunk = [&] { return queue_.HasChunkFor(thread); };
   for (;;) {
     // Beyond the cores, a spinning thread would take time from a working one.
     const bool may_spin = thread < cores_.load(std::memory_order_relaxed);
     if (!may_spin || !SpinFor(kSpinNanoseconds, has_chunk)) {
-      asleep_[thread].store(1);
+      placement_.NoteAsleep(thread);
+asleep_[thread].store(1);
       if (!has_chunk()) os::SleepWhileEqual(asleep_[thread], 1);
       asleep_[thread].store(0);
     }
     WakeChildren(thread);
-    queue_.Drain(thread);
+    do {
+ const int seated = seated_.load(std::memory_order_relaxed);
+ if (thread < seated) placement_.KeepApart(thread, seated);
+} while (queue_.RunOne(thread));
   }
 }
 

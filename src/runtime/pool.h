@@ -9,6 +9,7 @@
 
 #include "runtime/chunk_queue.h"
 #include "runtime/host.h"
+#include "runtime/placement.h"
 
 namespace innertile {
 
@@ -31,7 +32,10 @@ class Pool {
   std::atomic<bool> taken_ = false;
   int threads_ = 1;
   std::atomic<int> cores_ = 1;
+  std::atomic<int> seated_ = 1;  // the threads of the present call that can have a core each
   std::array<std::atomic<uint32_t>, kMostThreads> asleep_ = {};
+  std::array<int64_t, kMostThreads> thread_ids_ = {};
+  Placement placement_;
 };
 
 }  // namespace innertile

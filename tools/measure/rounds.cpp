@@ -4,6 +4,7 @@
 #include <chrono>
 #include <cmath>
 #include <cstddef>
+#include <optional>
 
 #include "measure/system.h"
 
@@ -58,6 +59,9 @@ std::vector<Samples> Alternate(const std::vector<Contender>& contenders,
   // An odd count makes the median a figure that was measured.
   const int fitting = static_cast<int>(std::clamp(0.7 / round_seconds, 3.0, 9.0));
   const int rounds = options.rounds > 0 ? options.rounds : fitting + 1 - (fitting % 2);
+  // Only now, when every contender has started its threads: they inherit their starter's CPUs.
+  std::optional<SeparateCpus> separate;
+  if (options.separate_cpus) separate.emplace();
   for (int round = 0; round < rounds; ++round) {
     for (size_t i = 0; i < contenders.size(); ++i) {
       const double work = contenders[i].work * static_cast<double>(calls[i]);

@@ -27,6 +27,7 @@ struct RoundOptions {
   int rounds = 0;  // with 0, from 3 to 9: as many as fit in about a second
   // A turn lasts this long, or as long as one call of the first contender if that is longer.
   double turn_seconds = 0.02;
+  bool separate_cpus = true;  // see SeparateCpus
 };
 
 // One turn, begun once the process's other threads sleep. Returns its seconds.

@@ -95,6 +95,20 @@ void ConfineAllThreads(const std::vector<int>& cpus) {
   for (const pid_t id : ThreadIds()) SetAffinity(id, cpus);
 }
 
+SeparateCpus::SeparateCpus() : allowed_(AllowedCpus()) {
+  if (allowed_.size() < 2) return;
+  ConfineAllThreads({allowed_.begin() + 1, allowed_.end()});
+  PinThisThread(allowed_.front());
+}
+
+SeparateCpus::~SeparateCpus() {
+  try {
+    ConfineAllThreads(allowed_);
+  } catch (const std::exception& error) {
+    std::fputs(error.what(), stderr);
+  }
+}
+
 void WaitForOtherThreadsToSleep() {
   const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(500);
   while (std::ranges::any_of(ThreadIds(), IsOtherRunningThread) &&

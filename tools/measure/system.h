@@ -19,6 +19,19 @@ std::vector<int> AllowedCpus();
 void PinThisThread(int cpu);
 void ConfineAllThreads(const std::vector<int>& cpus);
 
+// While it lasts, this thread has the first allowed CPU and the others have the rest. Left to itself
+// Linux often wakes a worker on its waker's CPU, which would halve a peer's speed or the peak.
+class SeparateCpus {
+ public:
+  SeparateCpus();
+  SeparateCpus(const SeparateCpus&) = delete;
+  SeparateCpus& operator=(const SeparateCpus&) = delete;
+  ~SeparateCpus();
+
+ private:
+  std::vector<int> allowed_;
+};
+
 // A pool spins for a while after its last call, which would slow the next contender. Gives up
 // after half a second.
 void WaitForOtherThreadsToSleep();

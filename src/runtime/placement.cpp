@@ -1,0 +1,40 @@
+#include "runtime/placement.h"
+
+#include <span>
+
+#include "runtime/os.h"
+
+namespace innertile {
+namespace {
+
+constexpr int kNowhere = -1;
+
+}  // namespace
+
+Placement::Placement() {
+  for (std::atomic<int>& cpu : cpus_) cpu = kNowhere;
+}
+
+void Placement::Note(int thread) {
+  // Written only on a change, since every thread reads these lines.
+  const int cpu = os::CurrentCpu();
+  if (cpus_[thread].load(std::memory_order_relaxed) != cpu) cpus_[thread] = cpu;
+}
+
+void Placement::NoteAsleep(int thread) { cpus_[thread] = kNowhere; }
+
+void Placement::KeepApart(int thread, int threads) {
+  Note(thread);
+  std::array<int, kMostThreads> taken;
+  int sharing = 0;
+  const int own = cpus_[thread].load(std::memory_order_relaxed);
+  for (int each = 0; each < threads; ++each) {
+    taken[each] = cpus_[each].load(std::memory_order_relaxed);
+    if (taken[each] == own) ++sharing;
+  }
+  if (own == kNowhere || sharing < 2) return;
+  const os::CpuBan ban(os::ThreadId(), std::span(taken).first(threads));
+  Note(thread);
+}
+
+}  // namespace innertile
