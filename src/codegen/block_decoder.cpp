@@ -1,5 +1,7 @@
 #include "codegen/block_decoder.h"
 
+
+
 #include <string>
 
 namespace innertile {
@@ -17,6 +19,15 @@ uint32_t SpreadDigits(uint32_t entry) {
     spread |= (entry >> (4 * digit) & 0xf) << (digit % 4 * 8 + digit / 4 * 4);
   }
   return spread;
+}
+
+// Gather instructions are microcode on AMD and on patched Intel cores, so each entry is loaded.
+Value LookUpWords(Value table, Value indices, int count) {
+  Values entries;
+  for (int i = 0; i < count; ++i) {
+    entries.push_back(Load(kI32, table + UnsignedCast(LoadInPlace(kI32, indices + 4 * i), kI64) * 4));
+  }
+  return FromLanes(entries);
 }
 
 }  // namespace
@@ -93,14 +104,29 @@ Value BlockDecoder::Signs(Value slice, int vector, int word) const {
   return seven | (parity & int64_t{0xf0000000});
 }
 
-Value BlockDecoder::CodeBookDigits(Value slice, int vector, int step) const {
+int BlockDecoder::CodeOffset(int vector, int code) const {
+ return (code * kBlockPanelVectors + vector) * scheme_.VectorBytes();
+}
+
+// All at once: a store that queued behind the look-ups before it would hold up those after it.
+void BlockDecoder::StoreCodes(Value slice) {
+ const int count = format_.codes.Items() * GetSizes().slice_values / format_.values;
+ codes_ = StackBuffer(CodeOffset(0, count));
+ for (int code = 0; code < count; ++code) {
+  for (int vector = 0; vector < kBlockPanelVectors; ++vector) {
+   StoreInPlace(Extract(slice_, slice, vector, format_.codes, code), codes_ + CodeOffset(vector, code));
+  }
+ }
+}
+
+Value BlockDecoder::CodeBookDigits(int vector, int step) const {
   std::vector<uint32_t> entries;
   entries.reserve(format_.code_book.size());
   for (const uint32_t entry : format_.code_book) entries.push_back(SpreadDigits(entry));
   const Value table =
       ConstantBytes("code_book_" + std::string(format_.name), std::as_bytes(std::span(entries)));
   const auto look_up = [&](int code) {
-    return GatherWords(table, Extract(slice_, slice, vector, format_.codes, code));
+    return LookUpWords(table, codes_ + CodeOffset(vector, code), scheme_.Lanes());
   };
   const bool one_step_each = format_.values / format_.codes.Items() == kStepValues;
   return one_step_each ? look_up(step) | (look_up(step + 1) << 4) : look_up(step / 2);
@@ -132,10 +158,11 @@ Value BlockDecoder::StepBytes(Value slice, int vector, int step) {
                                          : codes;
   }
   Carried& carried = carried_[vector];
-  if (step % 8 == 0) carried.signs = Signs(slice, vector, step / 8);
+  if (step == 0 && vector == 0) StoreCodes(slice);
+if (step % 8 == 0) carried.signs = Signs(slice, vector, step / 8);
   if (step % 2 == 0) {
     const Value signs = (carried.signs << (3 - step % 8 / 2)) & int64_t{0x88888888};
-    carried.digits = CodeBookDigits(slice, vector, step) | signs;
+    carried.digits = CodeBookDigits(vector, step) | signs;
   }
   return LookUpLevels((carried.digits >> (step % 2 * 4)) & 0x0f0f0f0f);
 }

@@ -1,9 +1,11 @@
 #include "codegen/block_multiply.h"
 
 #include <bit>
+#include <optional>
 
 #include "codegen/accumulate.h"
 #include "codegen/block_weights.h"
+#include "codegen/packed_bits.h"
 #include "codegen/tile_loop.h"
 
 namespace innertile {
@@ -63,7 +65,9 @@ class BlockMultiplyEmitter {
         sizes_(weights_->GetSizes()),
         floats_(kF32.Times(scheme_.Lanes())),
         words_(kI32.Times(scheme_.Lanes())),
-        args_(args) {}
+        args_(args) {
+ if (key.format != nullptr) packed_.emplace(INNERTILE_ADDRESS(args, MultiplyArgs, position), *key.format, scheme_.PanelWidth());
+}
 
   Tile ComputeTile(Value first_rhs) {
     const Value args = args_;
@@ -74,18 +78,17 @@ class BlockMultiplyEmitter {
     const SlowTile totals(rows_, floats_, TilesFit(scheme_.HasSubScales() ? 3 : 2));
     const Value depth = INNERTILE_ARGUMENT(kI64, depth) + (scheme_.block - 1);
     Repeat(depth >> std::countr_zero<unsigned>(scheme_.block), [&] {
-      const Value header = *rhs;
+      if (packed_) rhs.Set(packed_->Take(INNERTILE_ARGUMENT(kPointer, rhs)));
+const Value header = *rhs;
       rhs.Add(sizes_.header_bytes);
       if (scheme_.HasSubScales()) {
         AddGroups(lhs, header, rhs, prefetcher, totals);
       } else {
-        prefetcher.Step(sizes_.header_bytes + sizes_.slice_bytes);
-        for (int first = 0; first < scheme_.block; first += scheme_.run) {
-          AddScaled(Run(lhs, Index(0), *rhs, first), lhs, Scales(header), totals);
-        }
+        prefetcher.Step(sizes_.header_bytes + sizes_.slice_bytes, Pace());
+        AddBlock(lhs, header, *rhs, totals);
         rhs.Add(sizes_.slice_bytes);
       }
-      AddMinimums(lhs, header, totals);
+      if (scheme_.minimums == Minimums::kPerGroup) AddSubMinimums(lhs, header, totals);
       lhs.Advance(scheme_.ActivationBytes());
     });
     prefetcher.Save();
@@ -97,10 +100,13 @@ class BlockMultiplyEmitter {
  private:
   using Getter = std::function<Value(int, int)>;
 
-  [[nodiscard]] bool TilesFit(int tiles) const {
+  static Getter GetterOf(const SlowTile& tile) { return [&tile](int row, int vector) { return tile.Get(row, vector); }; }
+
+[[nodiscard]] bool TilesFit(int tiles) const {
     return tiles * rows_ * kVectors + kWorkingRegisters <= machine_.unit.registers;
   }
-  [[nodiscard]] bool SumsPairs() const { return intrinsic_.acc == Element::kI16; }
+  [[nodiscard]] Prefetcher::Pace Pace() const { return packed_ ? Prefetcher::Pace::kFull : Prefetcher::Pace::kAsNeeded; }
+[[nodiscard]] bool SumsPairs() const { return intrinsic_.acc == Element::kI16; }
 
   void ForEach(const std::function<void(int, int)>& visit) const {
     for (int i = 0; i < rows_ * kVectors; ++i) visit(i / kVectors, i % kVectors);
@@ -151,21 +157,16 @@ class BlockMultiplyEmitter {
     return SignedCast(sums, kF32);
   }
 
-  // totals += sums * (the weights' scales * the activations' scale)
+  // totals = before + sums * (the weights' scales * the activations' scale)
   void AddScaled(const Getter& sums, const Streams& lhs, const Values& scales,
-                 const SlowTile& totals) const {
+                 const SlowTile& totals, const Getter& before) const {
     Value row_scale;
     ForEach([&](int row, int vector) {
       const Value floats = Pin(machine_, AsFloats(sums(row, vector)));
       if (vector == 0) row_scale = Broadcast(floats_, lhs.At(row, scheme_.ActivationScaleOffset()));
       const Value scale = scales.empty() ? row_scale : scales[vector] * row_scale;
-      totals.Set(row, vector, MultiplyAdd(machine_, floats, scale, totals.Get(row, vector)));
+      totals.Set(row, vector, MultiplyAdd(machine_, floats, scale, before(row, vector)));
     });
-  }
-
-  void AddScaled(const Tile& sums, const Streams& lhs, const Values& scales,
-                 const SlowTile& totals) const {
-    AddScaled([&](int row, int vector) { return sums[row][vector]; }, lhs, scales, totals);
   }
 
   void AddSubScaled(const Tile& sums, Value slice, int group, const SlowTile& block_sums) {
@@ -189,7 +190,7 @@ class BlockMultiplyEmitter {
     const int value_bytes = sizes_.slice_values * scheme_.Parts();
     const Variable start_shift(Index(0));
     Repeat(slices, [&] {
-      prefetcher.Step(sizes_.header_bytes / slices + sizes_.slice_bytes);
+      prefetcher.Step(sizes_.header_bytes / slices + sizes_.slice_bytes, Pace());
       for (int first = 0; first < sizes_.slice_values; first += scheme_.run) {
         AddSubScaled(Run(lhs, *start_shift, *rhs, first), *rhs, first / scheme_.group, block_sums);
       }
@@ -198,13 +199,26 @@ class BlockMultiplyEmitter {
       rhs.Add(sizes_.slice_bytes);
     });
     lhs.Advance(-slices * value_bytes);
-    AddScaled([&](int row, int vector) { return block_sums.Get(row, vector); }, lhs, Scales(header),
-              totals);
+    AddScaled(GetterOf(block_sums), lhs, Scales(header), totals, GetterOf(totals));
   }
 
   // A minimum multiplies the sum of the activations that it covers.
-  void AddMinimums(const Streams& lhs, Value header, const SlowTile& totals) {
-    if (scheme_.minimums == Minimums::kNone) return;
+  void AddBlock(const Streams& lhs, Value header, Value slice, const SlowTile& totals) {
+    for (int first = 0; first < scheme_.block; first += scheme_.run) {
+      const Tile sums = Run(lhs, Index(0), slice, first);
+      const bool adds_minimum = first == 0 && scheme_.minimums == Minimums::kPerBlock;
+      std::array<Value, kVectors> minimums;
+const auto before = [&](int row, int vector) {
+        if (!adds_minimum) return totals.Get(row, vector);
+        // Expanded minimums are loaded anew, since the tall tiles have no register for them.
+ if (row == 0 || !packed_) minimums[vector] = weights_->Minimum(header, vector);
+return MultiplyAdd(machine_, Broadcast(floats_, lhs.At(row, scheme_.ActivationSumsOffset())), minimums[vector], totals.Get(row, vector));
+      };
+      AddScaled([&](int row, int vector) { return sums[row][vector]; }, lhs, Scales(header), totals, before);
+    }
+  }
+
+  void AddSubMinimums(const Streams& lhs, Value header, const SlowTile& totals) {
     const int sums_offset = scheme_.ActivationSumsOffset();
     Tile products(rows_, Values(kVectors, Constant(words_, 0)));
     for (int pair = 0; pair < scheme_.MinimumPairs(); ++pair) {
@@ -213,14 +227,7 @@ class BlockMultiplyEmitter {
           [&](int row) { return Broadcast(words_, lhs.At(row, sums_offset + 4 * pair)); },
           [&](int vector) { return weights_->SubMinimumPair(header, vector, pair); });
     }
-    const Values minimums = {weights_->Minimum(header, 0), weights_->Minimum(header, 1)};
-    if (scheme_.minimums == Minimums::kPerGroup) return AddScaled(products, lhs, minimums, totals);
-    OuterProduct(
-        rows_, kVectors, [&](int row) { return Broadcast(floats_, lhs.At(row, sums_offset)); },
-        [&](int vector) { return minimums[vector]; },
-        [&](int row, int vector, Value sum, Value minimum) {
-          totals.Set(row, vector, MultiplyAdd(machine_, sum, minimum, totals.Get(row, vector)));
-        });
+    AddScaled([&](int row, int vector) { return products[row][vector]; }, lhs, {weights_->Minimum(header, 0), weights_->Minimum(header, 1)}, totals, GetterOf(totals));
   }
 
   const Machine& machine_;
@@ -232,7 +239,8 @@ class BlockMultiplyEmitter {
   BlockWeights::Sizes sizes_;
   Type floats_;
   Type words_;
-  Value args_;
+ Value args_;
+ std::optional<PlaneCursor> packed_;
 };
 
 }  // namespace

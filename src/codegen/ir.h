@@ -126,7 +126,7 @@ void StoreInPlace(Value value, Value address);
 Value MaskedLoad(Type type, Value address, Value mask);  // zeros elsewhere
 void MaskedStore(Value value, Value address, Value mask);
 Value Gather(Type scalar, Value base, Value byte_offsets);
-Value GatherWords(Value table, Value indices);  // 32-bit entries
+
 void MaskedScatter(Value value, Value base, Value byte_offsets, Value mask);
 enum class CacheLevel : uint8_t { kL1, kL2 };
 void Prefetch(Value address, CacheLevel level);

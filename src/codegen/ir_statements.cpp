@@ -94,11 +94,6 @@ Value Gather(Type scalar, Value base, Value byte_offsets) {
   return Value(Builder().CreateMaskedGather(Llvm(scalar.Times(byte_offsets.Lanes())),
                                             (base + byte_offsets).Raw(), llvm::Align(1)));
 }
-Value GatherWords(Value table, Value indices) {
-  return Value(Builder().CreateMaskedGather(
-      indices.Raw()->getType(), Builder().CreateGEP(Llvm(kI32), table.Raw(), indices.Raw()),
-      llvm::Align(4)));
-}
 void MaskedScatter(Value value, Value base, Value byte_offsets, Value mask) {
   Builder().CreateMaskedScatter(value.Raw(), (base + byte_offsets).Raw(), llvm::Align(1),
                                 mask.Raw());

@@ -1,5 +1,8 @@
 #include "codegen/packed_bits.h"
 
+#include "codegen/vectors.h"
+#include "model/kernel_abi.h"
+#include <bit>
 #include <algorithm>
 #include <map>
 #include <stdexcept>
@@ -51,6 +54,18 @@ Value WordAddress(Value string, Word word, int vector, int lanes) {
 }
 
 }  // namespace
+
+PlaneCursor::PlaneCursor(Value position, const BlockFormat& format, int panel_width)
+    : position_(position),
+      unit_(INNERTILE_FIELD(kI64, position, PlanePosition, unit)),
+      unit_bytes_(PackedBlockOf(format).bytes * panel_width) {}
+
+Value PlaneCursor::Take(Value matrix) const {
+  const Value unit = *unit_;
+  unit_.Add(1);
+  const Value plane_bytes = INNERTILE_FIELD(kI64, position_, PlanePosition, plane_bytes);
+  return Opaque(matrix + (unit & (kPlanes - 1)) * plane_bytes + (unit >> std::countr_zero<unsigned>(kPlanes)) * unit_bytes_);
+}
 
 BitString HeaderString(const BlockFormat& format) {
   BitString string(8L * PackedBlockOf(format).header_bytes, kNoBit);

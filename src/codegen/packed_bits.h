@@ -18,6 +18,21 @@
 
 namespace innertile {
 
+// Walks the packed blocks of a matrix through their planes.
+class PlaneCursor {
+ public:
+  // `position` points to a PlanePosition.
+  PlaneCursor(ir::Value position, const BlockFormat& format, int panel_width);
+
+  // The address of the block at hand; then it moves to the next.
+  [[nodiscard]] ir::Value Take(ir::Value matrix) const;
+
+ private:
+  ir::Value position_;
+  ir::Variable unit_;
+  int unit_bytes_;
+};
+
 inline constexpr int kNoBit = -1;
 
 // For each position, the bit of the public block that is there, or kNoBit.

@@ -21,44 +21,43 @@ void Streams::Advance(Operand bytes) const {
 }
 
 Prefetcher::Prefetcher(Value args)
-    : args_(args), next_(Load(kPointer, Field(offsetof(PrefetchArgs, next)))) {}
+    : args_(args),
+      next_(Load(kPointer, Field(offsetof(PrefetchArgs, next)))),
+      turns_left_(Load(kI64, Field(offsetof(PrefetchArgs, turns_left)))) {}
 
 Value Prefetcher::Field(size_t offset) const {
   return args_ + static_cast<int64_t>(offsetof(MultiplyArgs, prefetch) + offset);
 }
 
-void Prefetcher::Step(int bytes) const {
-  const auto lines = static_cast<int>(std::bit_ceil<uint64_t>(CeilDiv(bytes, kCacheLine)));
-  const Value step = LoadInPlace(kI64, Field(offsetof(PrefetchArgs, step)));
-  Prefetch(*next_, CacheLevel::kL2);
-  if (lines > 1) {
-    If(step > kCacheLine, [&] {
-      const Value gap = step >> std::countr_zero<unsigned>(lines);
-      Value line = *next_;
-      for (int i = 1; i < lines; ++i) {
-        line = Opaque(line + gap);
-        Prefetch(line, CacheLevel::kL2);
-      }
-    });
-  }
-  next_.Add(step);
-  const Value run_end = Field(offsetof(PrefetchArgs, run_end));
+void Prefetcher::Step(int most_bytes, Pace pace) const {
+  const auto read = [&](size_t offset) { return LoadInPlace(kI64, Field(offset)); };
+  const std::function<void(int)> fetch_from = [&](int offset) {
+    Prefetch(*next_ + offset, CacheLevel::kL2);
+    offset += kCacheLine;
+    if (offset >= most_bytes) return;
+ if (pace == Pace::kFull) return fetch_from(offset);
+      If(read(offsetof(PrefetchArgs, bytes)) > offset, [&] { fetch_from(offset); });
+  };
+  fetch_from(0);
+  next_.Add(read(offsetof(PrefetchArgs, hop)));
+  turns_left_.Add(-1);
   If(
-      *next_ >= LoadInPlace(kPointer, run_end),
+      *turns_left_ == 0,
       [&] {
-        const Value end = LoadInPlace(kPointer, run_end) +
-                          LoadInPlace(kI64, Field(offsetof(PrefetchArgs, run_stride)));
-        Store(end, run_end);
-        next_.Set(end - LoadInPlace(kI64, Field(offsetof(PrefetchArgs, run_bytes))));
+        next_.Add(read(offsetof(PrefetchArgs, leap)));
+        turns_left_.Set(read(offsetof(PrefetchArgs, lap_turns)));
       },
       {}, Odds::kUnlikely);
 }
 
-void Prefetcher::Save() const { Store(*next_, Field(offsetof(PrefetchArgs, next))); }
+void Prefetcher::Save() const {
+  Store(*next_, Field(offsetof(PrefetchArgs, next)));
+  Store(*turns_left_, Field(offsetof(PrefetchArgs, turns_left)));
+}
 
 void SweepColumns(const Machine& machine, Value args, const TileShape& shape,
                   const std::function<Tile(Value, Value)>& compute) {
-  const Value store = args + static_cast<int64_t>(offsetof(MultiplyArgs, store));
+  const Value store = INNERTILE_ADDRESS(args, MultiplyArgs, store);
   const Variable rhs(INNERTILE_ARGUMENT(kPointer, rhs));
   const Variable done(Index(0));
   const auto first_column = [&] { return INNERTILE_ARGUMENT(kI64, first_column) + *done; };

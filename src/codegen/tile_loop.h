@@ -32,8 +32,10 @@ class Streams {
 class Prefetcher {
  public:
   explicit Prefetcher(ir::Value args);
-  // One turn of the inner loop, which itself reads `bytes` of the rhs: no step is longer than that.
-  void Step(int bytes) const;
+  // One turn of the inner loop, which fetches no more than it reads of the rhs itself.
+  // A kernel that usually needs all of that saves the tests by always fetching it.
+ enum class Pace : uint8_t { kAsNeeded, kFull };
+ void Step(int most_bytes, Pace pace = Pace::kAsNeeded) const;
   void Save() const;
 
  private:
@@ -41,6 +43,7 @@ class Prefetcher {
 
   ir::Value args_;
   ir::Variable next_;
+ ir::Variable turns_left_;
 };
 
 struct TileShape {

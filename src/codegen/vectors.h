@@ -46,9 +46,10 @@ ir::Values TransposeWithin128Bits(ir::Values vectors);
 // Lane i is the sum of all lanes of vectors[i].
 ir::Value SumEach(const ir::Values& vectors);
 
-// Reads one field of a struct from kernel_abi.h.
+// The address of one field of a struct from kernel_abi.h, and its value.
+#define INNERTILE_ADDRESS(base, Struct, field) ((base) + static_cast<int64_t>(offsetof(Struct, field)))
 #define INNERTILE_FIELD(type, base, Struct, field) \
-  ir::Load(type, (base) + static_cast<int64_t>(offsetof(Struct, field)))
+  ir::Load(type, INNERTILE_ADDRESS(base, Struct, field))
 
 }  // namespace innertile
 

@@ -45,7 +45,7 @@ constexpr std::array<int8_t, 16> WithSigns(std::array<int8_t, 8> magnitudes) {
 
 constexpr auto kFp4Levels = WithSigns({0, 1, 2, 3, 4, 6, 8, 12});  // twice E2M1's values
 constexpr auto kIq2Levels = WithSigns({8, 25, 43});
-constexpr auto kIq3XxsLevels = WithSigns({4, 12, 20, 28, 36, 44, 52, 62});
+constexpr auto kIq3XxsLevels = WithSigns({2, 6, 10, 14, 18, 22, 26, 31});  // halved, for longer runs
 constexpr auto kIq3SLevels = WithSigns({1, 3, 5, 7, 9, 11, 13, 15});
 constexpr std::array<int8_t, 16> kIq4Levels = {-127, -104, -83, -65, -49, -35, -22, -10,
                                                1,    13,   25,  38,  53,  69,  89,  113};
@@ -122,7 +122,7 @@ constexpr auto kFormats = std::to_array<BlockFormat>({
   {.name = "iq3_xxs", .type = INNERTILE_IQ3_XXS, .values = 256, .bytes = 98,
    .codes = Of(Run(2, 8, 64)), .levels = kIq3XxsLevels,
    .code_book = kIq3XxsGrid, .signs = Of(Bits(Byte(66), 7, {4, 7}, {8, 32})),
-   .scale = Half(0), .scale_factor = 0.25,
+   .scale = Half(0), .scale_factor = 0.5,
    .sub_scales = Of(Bits(Byte(66) + 28, 4, {8, 32})), .sub_scale_coding = kOdd},
 
   {.name = "iq2_s", .type = INNERTILE_IQ2_S, .values = 256, .bytes = 82,

@@ -50,14 +50,25 @@ struct StoreArgs {
   int64_t activation;
 };
 
-// Memory that will be needed next, as equally spaced runs. A kernel fetches `step` bytes of it in
-// each turn of its inner loop, and leaves its place here for the next call.
+// Memory that will be needed next. In each turn of its inner loop a kernel fetches `bytes` at `next`
+// and moves on by `hop`; after a lap of so many turns it moves by `leap` as well. It leaves its
+// place here for the next call.
 struct PrefetchArgs {
   const std::byte* next;
-  const std::byte* run_end;
-  int64_t run_bytes;
-  int64_t run_stride;
-  int64_t step;
+  int64_t turns_left;
+  int64_t bytes;
+  int64_t hop;
+  int64_t lap_turns;
+  int64_t leap;
+};
+
+// Packed blocks are dealt to this many planes in turn, so that reading them in order makes as many
+// streams. One core of a Zen 3 reads memory a fifth faster from four streams than from one.
+inline constexpr int kPlanes = 4;
+
+struct PlanePosition {
+  int64_t unit;  // the number of a block of a panel, within its matrix
+  int64_t plane_bytes;
 };
 
 // A dense kernel's inner loop takes this many steps of its intrinsic in one turn.
@@ -72,7 +83,8 @@ struct MultiplyArgs {
   int64_t depth;
   int64_t first_column;  // within `store`
   int64_t columns;
-  PrefetchArgs prefetch;
+  PlanePosition position;  // for packed blocks, where `rhs` is the whole matrix
+ PrefetchArgs prefetch;
   StoreArgs store;
 };
 using MultiplyFunction = void(MultiplyArgs* args);
@@ -97,6 +109,7 @@ struct BlockArgs {
   int64_t blocks;
   int64_t column_stride;  // in the format's public layout
   int64_t zero_point;     // for quantizing
+ PlanePosition position; // on the packed side, whose pointer is to the whole matrix
 };
 using BlockFunction = void(const BlockArgs* args);
 

@@ -9,10 +9,13 @@
 namespace innertile {
 namespace {
 
-constexpr double kLeastThreadCycles = 12000;
+constexpr double kLeastThreadCycles = 6000;
 
 // Claiming a chunk, and starting it on cold caches.
 constexpr double kChunkCycles = 500;
+constexpr double kSharedLineCycles = 40;
+// Until streams from memory are at full speed.
+constexpr double kStreamStartCycles = 3000;
 
 // An odd number of cache lines, so that neighbouring rows fall in different sets.
 int64_t Pitch(int64_t bytes) { return (CeilDiv(bytes, kCacheLine) | 1) * kCacheLine; }
@@ -25,10 +28,12 @@ Workload WorkloadAlong(const Plan& plan, bool along_rows) {
   const int64_t units = plan.batches * plan.depth_splits * blocks * line_units;
   const double pass = along_rows ? RhsPassCycles(plan, std::min(plan.columns, plan.block_columns))
                                  : LhsPassCycles(plan, plan.block_rows);
-  return {.units = units,
+  // Neighbouring ranges of columns share a cache line in each row of C.
+ const double edges = along_rows ? 0 : kSharedLineCycles * static_cast<double>(plan.block_rows);
+return {.units = units,
           .line_units = line_units,
           .unit_cycles = plan.cycles / static_cast<double>(units),
-          .chunk_cycles = kChunkCycles + pass / static_cast<double>(plan.depth_splits)};
+          .chunk_cycles = kChunkCycles + edges + (plan.choice.streaming ? KNOB(start, kStreamStartCycles) : 0) + pass / static_cast<double>(plan.depth_splits)};
 }
 
 // What splitting this way adds to each thread's time: overheads, and waiting for the last unit.

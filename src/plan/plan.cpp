@@ -77,7 +77,8 @@ Plan Oriented(const Problem& problem, const Target& target, bool swapped) {
 bool CanAccess(const Plan& plan, RhsAccess access) {
   if (plan.depth == 0) return access == RhsAccess::kPacked;
   if (plan.weights != nullptr) {
-    const bool converts = plan.IsQuantized() || plan.rhs.type != plan.intrinsic->rhs;
+    if (plan.weights->IsByColumns()) return access == RhsAccess::kDots;
+const bool converts = plan.IsQuantized() || plan.rhs.type != plan.intrinsic->rhs;
     return access == RhsAccess::kInPlace || (access == RhsAccess::kPacked && converts);
   }
   if (access == RhsAccess::kDots) return plan.rhs.row_stride == 1;
@@ -94,21 +95,31 @@ void ChooseBlocks(Plan& plan, const Caches& caches, int64_t deep_block) {
       return CeilDiv(units * plan.rhs_unit_bytes, plan.panel_width);
     }
     if (plan.weights == nullptr) return plan.block_depth * Bytes(plan.rhs.type);
-    return CeilDiv(units * plan.weights->unit_bytes, plan.panel_width);
+    return CeilDiv(plan.weights->PanelBytes(plan.block_depth), plan.weights->panel_width);
   };
   plan.block_depth = deep_block;
   int64_t block_bytes = KNOB(block, caches.l2 / 2);
   int64_t most_columns = kMostSumsBytes / (int64_t{kMostTileRows} * Bytes(plan.acc));
+  const bool in_place = plan.choice.rhs_access == RhsAccess::kInPlace;
+  const bool reads_once = plan.choice.streaming && in_place && plan.rows <= plan.tile_rows;
+  // The hardware follows a few long streams faster than prefetch instructions do.
+  const bool hardware_streams = reads_once && (in_rows || plan.tile_columns > plan.panel_width);
+  plan.prefetches_rhs = plan.choice.streaming && !hardware_streams;
+  if (plan.choice.streaming) {
+    block_bytes = KNOB(tblock, std::clamp(plan.rows * 4 * kKiB, 64 * kKiB, std::max(64 * kKiB, caches.l2 / 4)));
+    most_columns = caches.l2 / 4 / (plan.rows * Bytes(plan.acc));
+  }
   if (plan.choice.streaming && in_rows) {
     // Memory is fastest along its rows, so the block is a few long ones, and the sums stay cached.
-    const int64_t turn = kStepsPerTurn * plan.unit_depth;
-    const int64_t depth = plan.rows <= plan.tile_rows ? KNOB(skc1, 8) : KNOB(skc, 16);
-    plan.block_depth = EvenPart(plan.depth, depth * plan.unit_depth, turn);
-    block_bytes = KNOB(sblock, caches.l2 / 8);
-    most_columns = caches.l2 / 4 / (plan.rows * Bytes(plan.acc));
-  } else if (plan.choice.streaming) {
-    block_bytes = KNOB(tblock, std::clamp(plan.rows * 2 * kKiB, 16 * kKiB, caches.l2 / 4));
+    block_bytes = caches.l2 / 4;
+    const int64_t row_bytes = plan.columns * Bytes(plan.rhs.type);
+    const int64_t steps = reads_once ? kStepsPerTurn : (in_place ? 32 : 64);
+    // Short rows share their pages, so more of them make no more streams.
+    const int64_t short_rows = (reads_once ? 32 * kKiB : block_bytes) / row_bytes;
+    const int64_t depth = std::min(std::max(steps * plan.unit_depth, short_rows), deep_block);
+    plan.block_depth = EvenPart(plan.depth, depth, kStepsPerTurn * plan.unit_depth);
   }
+  if (hardware_streams || plan.ReadsPlanesOnce()) block_bytes = 16 * kMiB;
   plan.block_columns = EvenPart(plan.columns, std::min(block_bytes / column_bytes(), most_columns),
                                 plan.tile_columns);
   plan.block_rows = plan.rows;
@@ -123,7 +134,7 @@ void ChooseBlocks(Plan& plan, const Caches& caches, int64_t deep_block) {
   plan.lhs_pack_rows = plan.tile_rows;
   if (plan.lhs.column_stride != 1) {
     const int64_t tile_bytes = plan.tile_rows * plan.Units(plan.block_depth) * plan.lhs_unit_bytes;
-    plan.lhs_pack_rows *= std::clamp<int64_t>(kMostLhsBytes / 2 / tile_bytes, 1, 8);
+    plan.lhs_pack_rows *= std::clamp<int64_t>(kMostLhsBytes / 2 / tile_bytes, 1, 16);
   }
 }
 
@@ -141,6 +152,12 @@ bool StaysCached(const Plan& plan, const Caches& caches) {
   if (plan.choice.rhs_access != RhsAccess::kInPlace || plan.weights != nullptr) return true;
   const int64_t row_bytes = std::abs(plan.rhs.row_stride) * Bytes(plan.rhs.type);
   return plan.choice.streaming || row_bytes <= KNOB(compact, caches.l2 / 4) / plan.block_depth;
+}
+
+// A model has too many weights for any but the smallest to be cached.
+bool IsFromMemory(const Plan& plan, const Caches& caches) {
+ const int64_t values = plan.columns * plan.depth;
+ return plan.weights == nullptr ? values * Bytes(plan.rhs.type) > caches.l2 : values >= 32 * kKiB;
 }
 
 std::optional<Plan> Complete(Plan plan, const Problem& problem, const Target& target) {
@@ -191,12 +208,12 @@ void ForEachCandidate(const Problem& problem, const Target& target,
   for (const bool swapped : {false, true}) {
     if (swapped && problem.weights != nullptr) break;
     Plan plan = Oriented(problem, target, swapped);
-    const double rhs_values = static_cast<double>(plan.columns) * static_cast<double>(plan.depth);
+    
     for (const RhsAccess access : {RhsAccess::kInPlace, RhsAccess::kDots, RhsAccess::kPacked}) {
       if (!CanAccess(plan, access)) continue;
       for (const int vectors : kTileVectors) {
         for (const bool streaming : {false, true}) {
-          if (streaming && rhs_values < 32 * kKiB) break;
+          if (streaming && !IsFromMemory(plan, target.caches)) break;
           plan.choice = {swapped, access, vectors, streaming};
           if (std::optional<Plan> candidate = Complete(plan, problem, target)) {
             SplitDepth(*candidate);
@@ -211,12 +228,8 @@ void ForEachCandidate(const Problem& problem, const Target& target,
 Plan MakePlan(const Problem& problem, const Target& target, int threads) {
   Plan best = {};
   ForEachCandidate(problem, target, [&](const Plan& candidate) {
-    const Choice& c = candidate.choice;
-    if (c.swapped != KNOB(swap, c.swapped) || c.streaming != KNOB(stream, c.streaming) ||
-        c.vectors != KNOB(vectors, c.vectors) ||
-        (int)c.rhs_access != KNOB(access, (int)c.rhs_access))
-      return;
-    if (best.intrinsic == nullptr || candidate.cycles < best.cycles) best = candidate;
+    const auto score = [](const Plan& p) { const Choice& c = p.choice; return p.cycles + 1e13*((c.swapped != KNOB(swap, c.swapped)) + (c.streaming != KNOB(stream, c.streaming)) + (c.vectors != KNOB(vectors, c.vectors)) + ((int)c.rhs_access != KNOB(access, (int)c.rhs_access))); };
+    if (best.intrinsic == nullptr || score(candidate) < score(best)) best = candidate;
   });
   Distribute(best, problem, threads);
   return best;

@@ -9,12 +9,10 @@ KernelKey TileKey(const Plan& plan, int rows, int vectors, bool packed) {
     return BlockMultiplyKey{plan.weights->scheme, packed ? nullptr : plan.weights->format, rows};
   }
   RhsForm form = RhsForm::kPanels;
-  if (!packed && plan.weights == nullptr) {
-    if (plan.choice.rhs_access == RhsAccess::kDots) {
-      form = RhsForm::kDots;
-    } else if (plan.intrinsic->k > 1) {
-      form = RhsForm::kRows;
-    }
+  if (plan.choice.rhs_access == RhsAccess::kDots) {
+    form = RhsForm::kDots;
+  } else if (!packed && plan.weights == nullptr && plan.intrinsic->k > 1) {
+    form = RhsForm::kRows;
   }
   return MultiplyKey{.intrinsic = plan.intrinsic,
                      .form = form,

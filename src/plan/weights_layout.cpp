@@ -3,6 +3,7 @@
 #include "model/kernel_abi.h"
 #include "model/kernel_key.h"
 #include "plan/knob.h"
+#include "plan/limits.h"
 
 namespace innertile {
 
@@ -14,7 +15,12 @@ int64_t BlockDepth(const Target& target, const Intrinsic& intrinsic, int64_t k) 
 
 WeightsLayout DenseWeightsLayout(const Target& target, Element element, int64_t k, int64_t n) {
   const Intrinsic& intrinsic = *ChooseIntrinsic(target.features, element, element);
-  PanelLayout panel = RhsLayout(intrinsic, element);
+  const int64_t line = kCacheLine / Bytes(element);
+ if (2 * n <= intrinsic.lanes && k >= 4 * line) {
+  return {.k = k, .n = n, .intrinsic = &intrinsic, .element = element, .panel_width = 1, .unit_depth = line, .unit_bytes = kCacheLine,
+     .block_depth = EvenPart(k, kDeepestDotBytes / Bytes(intrinsic.lhs), line)};
+ }
+ PanelLayout panel = RhsLayout(intrinsic, element);
   panel.vectors = static_cast<int>(std::clamp<int64_t>(CeilDiv(n, panel.lanes), 1, panel.vectors));
   return {.k = k,
           .n = n,

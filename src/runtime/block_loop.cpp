@@ -1,41 +1,12 @@
 #include "runtime/block_loop.h"
 
 #include <algorithm>
+#include "runtime/prefetch.h"
 
 #include "plan/knob.h"
 
 namespace innertile {
 namespace {
-
-// Equally spaced runs of bytes.
-struct Runs {
-  const std::byte* first;
-  int64_t count;
-  int64_t bytes;
-  int64_t stride;
-};
-
-PrefetchArgs SpreadOver(const Runs& runs, int64_t turns) {
-  const int64_t turns_per_run = std::max<int64_t>(turns / runs.count, 1);
-  return {.next = runs.first,
-          .run_end = runs.first + runs.bytes,
-          .run_bytes = runs.bytes,
-          .run_stride = runs.stride,
-          .step = CeilDiv(runs.bytes, turns_per_run)};
-}
-
-// A prefetch waits for its page's translation. Asked for together, the runs' translations overlap.
-void TouchRuns(const PrefetchArgs& runs, int64_t count) {
-  for (int64_t run = 0; run < count; ++run) {
-    __builtin_prefetch(runs.next + run * runs.run_stride, 0, 2);
-    __builtin_prefetch(runs.run_end - 1 + run * runs.run_stride, 0, 2);
-  }
-}
-
-PrefetchArgs NoPrefetch(const void* anywhere) {
-  const auto* address = static_cast<const std::byte*>(anywhere);
-  return {.next = address, .run_end = address + 1};
-}
 
 Factor One(Element type) {
   if (type == Element::kF64) return {.f64 = 1};
@@ -75,16 +46,27 @@ class BlockLoop {
   }
 
  private:
-  [[nodiscard]] const std::byte* RhsAt(int64_t k, int64_t column) const {
+  [[nodiscard]] int64_t UnitAt(int64_t k, int64_t column) const {
+ return plan_.weights->Unit(k, column / plan_.weights->panel_width);
+}
+
+[[nodiscard]] PlanePosition Position() const {
+ return {UnitAt(depth_.begin, columns_.begin), plan_.weights->PlaneBytes()};
+}
+
+// For a format, the place in the first plane.
+[[nodiscard]] const std::byte* RhsAt(int64_t k, int64_t column) const {
     if (plan_.weights != nullptr) {
-      return region_.rhs + plan_.weights->Offset(k, column / plan_.panel_width);
+      const WeightsLayout& weights = *plan_.weights;
+ return region_.rhs + UnitAt(k, column) / weights.Planes() * weights.unit_bytes;
     }
     return region_.rhs +
            (k * plan_.rhs.row_stride + column * plan_.rhs.column_stride) * Bytes(plan_.rhs.type);
   }
 
   [[nodiscard]] Panels RhsInPlace() const {
-    const std::byte* first = RhsAt(depth_.begin, columns_.begin);
+    if (plan_.IsQuantized()) return {region_.rhs};
+const std::byte* first = RhsAt(depth_.begin, columns_.begin);
     if (plan_.weights != nullptr) {
       return {first, plan_.weights->unit_bytes, plan_.weights->PanelBytes(depth_.Size())};
     }
@@ -115,7 +97,7 @@ class BlockLoop {
     }
     const int64_t all_units = units * CeilDiv(columns.Size(), plan_.panel_width);
     if (plan_.IsQuantized()) {
-      const BlockArgs args = {.from = source, .to = scratch_, .blocks = all_units};
+      const BlockArgs args = {.from = region_.rhs, .to = scratch_, .blocks = all_units, .position = Position()};
       routine_.expand(&args);
     } else {
       const int64_t values = all_units * plan_.weights->unit_bytes / bytes;
@@ -130,27 +112,35 @@ class BlockLoop {
            (depth_.Size() / routine_.turn_depth);
   }
 
-  [[nodiscard]] PrefetchArgs PrefetchNextRhs() const {
-    Range columns = columns_;
-    Range depth = Next(depth_.end, plan_.block_depth, region_.depth.end);
-    if (depth.Size() == 0) {
-      columns = Next(columns_.end, plan_.block_columns, region_.columns.end);
-      depth = Next(region_.depth.begin, plan_.block_depth, region_.depth.end);
-      if (columns.Size() == 0) return NoPrefetch(this);
-    }
-    const int64_t bytes = Bytes(plan_.rhs.type);
-    Runs runs = {RhsAt(depth.begin, columns.begin), depth.Size(), columns.Size() * bytes,
-                 plan_.rhs.row_stride * bytes};
-    if (plan_.weights != nullptr) {
-      runs.count = 1;
-      runs.bytes =
-          CeilDiv(columns.Size(), plan_.panel_width) * plan_.weights->PanelBytes(depth.Size());
-      runs.stride = runs.bytes;
-    } else if (plan_.choice.rhs_access == RhsAccess::kDots || plan_.rhs.column_stride != 1) {
-      runs = {runs.first, columns.Size(), depth.Size() * bytes, plan_.rhs.column_stride * bytes};
-    }
-    return SpreadOver(runs, Turns(rows_.Size()));
-  }
+[[nodiscard]] Runs RhsRuns(Range depth, Range columns) const {
+ const std::byte* first = RhsAt(depth.begin, columns.begin);
+ const int64_t bytes = Bytes(plan_.rhs.type);
+ if (const WeightsLayout* weights = plan_.weights) {
+   const int64_t all = CeilDiv(columns.Size(), weights->panel_width) * weights->PanelBytes(depth.Size());
+   return {first, kPlanes, all / kPlanes, plan_.IsQuantized() ? weights->PlaneBytes() : all / kPlanes};
+ }
+ if (plan_.choice.rhs_access == RhsAccess::kDots || plan_.rhs.column_stride != 1) {
+   return {first, columns.Size(), depth.Size() * bytes, plan_.rhs.column_stride * bytes};
+ }
+ return {first, depth.Size(), columns.Size() * bytes, plan_.rhs.row_stride * bytes};
+}
+
+[[nodiscard]] PrefetchArgs PrefetchRhs() const {
+ if (plan_.ReadsPlanesOnce()) {
+   // The reads of the planes take turns, so each is up to a unit away from its share.
+   Runs ahead = RhsRuns(depth_, columns_);
+   ahead.first += plan_.weights->unit_bytes * 3 / 4 + 8 * kCacheLine;
+   return SpreadOver(ahead, Turns(rows_.Size()));
+ }
+ Range columns = columns_;
+ Range depth = Next(depth_.end, plan_.block_depth, region_.depth.end);
+ if (depth.Size() == 0) {
+   columns = Next(columns_.end, plan_.block_columns, region_.columns.end);
+   depth = Next(region_.depth.begin, plan_.block_depth, region_.depth.end);
+   if (columns.Size() == 0) return NoPrefetch(this);
+ }
+ return SpreadOver(RhsRuns(depth, columns), Turns(rows_.Size()));
+}
 
   [[nodiscard]] int64_t LhsRowStride() const {
     return plan_.lhs_access == LhsAccess::kShared ? plan_.lhs_pitch
@@ -164,17 +154,14 @@ class BlockLoop {
     return region_.lhs + row * LhsRowStride() + offset;
   }
 
-  // While so many rows are multiplied, fetches as many that follow them.
-  [[nodiscard]] PrefetchArgs PrefetchLhsAfter(int64_t rows) const {
-    const int64_t bytes = Bytes(plan_.lhs.type);
-    Runs runs = {nullptr, rows, depth_.Size() * bytes + kCacheLine, LhsRowStride()};
-    if (plan_.lhs_access == LhsAccess::kShared) {
-      runs.bytes = plan_.Units(depth_.Size()) * plan_.lhs_unit_bytes;
-    } else if (plan_.lhs.column_stride != 1) {
-      runs = {nullptr, depth_.Size(), rows * bytes + kCacheLine, plan_.lhs.column_stride * bytes};
-    }
-    return SpreadOver(runs, Turns(rows));
-  }
+[[nodiscard]] Runs LhsRuns(int64_t row, int64_t rows) const {
+ const int64_t bytes = Bytes(plan_.lhs.type);
+ if (plan_.lhs_access == LhsAccess::kShared) {
+  return {LhsAt(row), rows, plan_.Units(depth_.Size()) * plan_.lhs_unit_bytes, LhsRowStride()};
+ }
+ if (plan_.lhs.column_stride == 1) return {LhsAt(row), rows, depth_.Size() * bytes + kCacheLine, LhsRowStride()};
+ return {LhsAt(row), depth_.Size(), rows * bytes + kCacheLine, plan_.lhs.column_stride * bytes};
+}
 
   void AimStore() {
     StoreArgs& store = args_.store;
@@ -252,7 +239,8 @@ class BlockLoop {
     }
     AimStore();
     args_.depth = depth_.Size();
-    args_.prefetch = plan_.choice.streaming && KNOB(pf, 1) ? PrefetchNextRhs() : NoPrefetch(this);
+ if (plan_.IsQuantized()) args_.position = Position();
+    args_.prefetch = KNOB(pf, plan_.prefetches_rhs) ? PrefetchRhs() : NoPrefetch(this);
     args_.lhs = LhsAt(rows_.begin);
     args_.lhs_row_stride = LhsRowStride();
     if (plan_.lhs_access != LhsAccess::kPacked && !plan_.prefetches_lhs) {
@@ -260,7 +248,7 @@ class BlockLoop {
       return;
     }
     const int64_t group = plan_.lhs_pack_rows;
-    const PrefetchArgs prefetch = plan_.prefetches_lhs ? PrefetchLhsAfter(group) : PrefetchArgs{};
+    const PrefetchArgs prefetch = plan_.prefetches_lhs ? SpreadOver(LhsRuns(0, group), Turns(group)) : PrefetchArgs{};
     for (int64_t row = rows_.begin; row < rows_.end;) {
       const int64_t left = rows_.end - row;
       const int64_t rows =
@@ -275,8 +263,8 @@ class BlockLoop {
       if (plan_.prefetches_lhs) {
         args_.prefetch = prefetch;
         args_.prefetch.next = LhsAt(row);
-        args_.prefetch.run_end = args_.prefetch.next + prefetch.run_bytes;
- if ( plan_.lhs.column_stride == 1) TouchRuns(args_.prefetch, group);
+        
+ if ( plan_.lhs.column_stride == 1) TouchRuns(LhsRuns(row, group));
       }
       MultiplyRows(rows);
     }

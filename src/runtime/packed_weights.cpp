@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <utility>
 
 #include "plan/plan.h"
 
@@ -21,7 +22,8 @@ struct Portion {
   int64_t matrix;
   Range depth;
   Range columns;
-  std::byte* packed;
+ std::byte* packed_matrix;
+ int64_t first_unit;
 };
 
 template <typename Visit>
@@ -38,7 +40,7 @@ void ForEachPortion(const PackedWeights& weights, Range panels, int64_t most_pan
       visit(Portion{matrix,
                     {k, std::min(k + layout.block_depth, layout.k)},
                     columns,
-                    weights.data + matrix * layout.MatrixBytes() + layout.Offset(k, panel)});
+                    weights.data + matrix * layout.MatrixBytes(), layout.Unit(k, panel)});
     }
     next += count;
   }
@@ -56,7 +58,7 @@ class Packer final : public Work {
     }
     const int64_t bytes = Bytes(layout_.element);
     const View view = {layout_.element, source.row_stride / bytes, source.column_stride / bytes};
-    relayout_ = kernels.Find<RelayoutFunction>(
+    relayout_ = kernels.Find<RelayoutFunction>(layout_.IsByColumns() ? RelayoutFor(unit, view.Transposed(), RowLayout(unit, layout_.element)) :
         RelayoutFor(unit, view, RhsLayout(*layout_.intrinsic, layout_.element)));
   }
 
@@ -78,20 +80,26 @@ class Packer final : public Work {
 
   void PackDense(const Portion& portion) const {
     const int64_t panel_bytes = layout_.PanelBytes(portion.depth.Size());
-    // The relayout leaves out the last panel's empty vectors, but widening reads them.
+    std::byte* packed = portion.packed_matrix + portion.first_unit * layout_.unit_bytes;
+// The relayout leaves out the last panel's empty vectors, but widening reads them.
     if (const int64_t whole = portion.columns.Size() / layout_.panel_width;
         whole * layout_.panel_width < portion.columns.Size()) {
-      std::memset(portion.packed + whole * panel_bytes, 0, panel_bytes);
+      std::memset(packed + whole * panel_bytes, 0, panel_bytes);
     }
-    const RelayoutArgs args = {.source = SourceAt(portion, portion.depth.begin),
+    RelayoutArgs args = {.source = SourceAt(portion, portion.depth.begin),
                                .source_width_stride = source_.column_stride,
                                .source_depth_stride = source_.row_stride,
-                               .packed = portion.packed,
+                               .packed = packed,
                                .step_stride = layout_.unit_bytes,
                                .panel_stride = panel_bytes,
                                .width = portion.columns.Size(),
                                .depth = portion.depth.Size()};
-    relayout_(&args);
+    if (layout_.IsByColumns()) {
+ std::swap(args.source_width_stride, args.source_depth_stride);
+ std::swap(args.step_stride, args.panel_stride);
+ std::swap(args.width, args.depth);
+}
+relayout_(&args);
   }
 
   void PackBlocks(const Portion& portion) const {
@@ -100,9 +108,9 @@ class Packer final : public Work {
     const bool readable =
         portion.columns.Size() == layout_.panel_width && (!plain || source_.row_stride == 1);
     const BlockArgs whole = {.from = SourceAt(portion, portion.depth.begin / values_per_row),
-                             .to = portion.packed,
+                             .to = portion.packed_matrix,
                              .blocks = readable ? portion.depth.Size() / layout_.unit_depth : 0,
-                             .column_stride = source_.column_stride};
+                             .column_stride = source_.column_stride, .position = {portion.first_unit, layout_.PlaneBytes()}};
     repack_(&whole);
     // The rest passes through a padded copy.
     for (int64_t block = whole.blocks; block * layout_.unit_depth < portion.depth.Size(); ++block) {
@@ -119,8 +127,7 @@ class Packer final : public Work {
               from[column * source_.column_stride + byte * byte_stride];
         }
       }
-      const BlockArgs one = {staging.data(), portion.packed + block * layout_.unit_bytes, 1,
-                             stride};
+      const BlockArgs one = {.from = staging.data(), .to = portion.packed_matrix, .blocks = 1, .column_stride = stride, .position = {portion.first_unit + block, layout_.PlaneBytes()}};
       repack_(&one);
     }
   }
@@ -166,19 +173,19 @@ void UnpackWeights(const PackedWeights& weights, const KernelTable& kernels, std
     run = layout.format->bytes;
   }
   ForEachPortion(weights, {0, weights.matrices * layout.Panels()}, 1, [&](const Portion& portion) {
-    const std::byte* packed = portion.packed;
+    int64_t unit = portion.first_unit;
     for (int64_t k = portion.depth.begin; k < portion.depth.end; k += layout.unit_depth) {
       Staging staging;
-      const BlockArgs args = {packed, staging.data(), 1, run};
+      const BlockArgs args = {.from = portion.packed_matrix, .to = staging.data(), .blocks = 1, .column_stride = run, .position = {unit, layout.PlaneBytes()}};
       if (unpack != nullptr) unpack(&args);
-      const std::byte* runs = unpack == nullptr ? packed : staging.data();
+      const std::byte* runs = unpack == nullptr ? portion.packed_matrix + unit * layout.unit_bytes : staging.data();
       const int64_t offset = k / layout.unit_depth * run;
       for (int64_t column = portion.columns.begin; column < portion.columns.end; ++column) {
         std::memcpy(out + (portion.matrix * layout.n + column) * column_bytes + offset,
                     runs + (column - portion.columns.begin) * run,
                     std::min(run, column_bytes - offset));
       }
-      packed += layout.unit_bytes;
+      ++unit;
     }
   });
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <utility>
 
 #include "runtime/os.h"
 #include "runtime/spin.h"
@@ -39,12 +40,17 @@ int Pool::Grow(int threads, int cores) {
   return std::min(threads, threads_);
 }
 
-void Pool::Run(Work& work, int threads) {
+bool Pool::InBurst() {
+ const int64_t now = os::Nanoseconds();
+ return now - std::exchange(last_unaided_, now) < kSpinNanoseconds;
+}
+
+void Pool::Run(Work& work, int threads, bool is_brief) {
   const int seated = std::min(threads, cores_.load(std::memory_order_relaxed));
   if (seated_.load(std::memory_order_relaxed) != seated) seated_ = seated;
   placement_.Note(0);
   queue_.Open(work, threads);
-  WakeChildren(0);
+  if (!is_brief || asleep_[1].load() == 0 || InBurst()) WakeChildren(0);
   while (queue_.RunOne(0)) placement_.Note(0);
   queue_.WaitUntilDone(work.Chunks());
 }

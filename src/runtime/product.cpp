@@ -7,6 +7,9 @@
 namespace innertile {
 namespace {
 
+// What waking a thread costs its waker, and the wait until it runs: some 30 microseconds.
+constexpr double kWakingCycles = 100'000;
+
 Factor FactorOf(double value, Element type) {
   if (type == Element::kF64) return {.f64 = value};
   if (type == Element::kF32) return {.f32 = static_cast<float>(value)};
@@ -67,6 +70,7 @@ void PlanProduct(Product& product, const KernelTable& kernels, int most_threads,
                  double beta) {
   const Problem& problem = product.problem;
   product.routine_count = 0;
+ product.is_brief = false;
   if (problem.routed) {
     for (const int64_t rows : kExpertRows) {
       Problem one_expert = problem;
@@ -82,6 +86,7 @@ void PlanProduct(Product& product, const KernelTable& kernels, int most_threads,
     product.routines[product.routine_count++] =
         MakeRoutine(MakePlan(problem, *product.target, most_threads), kernels);
     product.threads = product.routines[0].plan.threads;
+ product.is_brief = product.routines[0].plan.cycles < kWakingCycles;
   }
   product.store = MakeStore(problem, product.routines[0], alpha, beta);
 }

@@ -18,7 +18,7 @@ void Team::Run(Work& work) const {
   if (threads_.count == 1) {
     for (int chunk = 0; chunk < work.Chunks(); ++chunk) work.Run(chunk, 0);
   } else if (pool_ != nullptr) {
-    pool_->Run(work, threads_.count);
+    pool_->Run(work, threads_.count, threads_.is_brief);
   } else {
     ChunkQueue queue;
     queue.Open(work, threads_.count);
