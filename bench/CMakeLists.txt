@@ -7,15 +7,15 @@ set(conda ${INNERTILE_PEERS_DIR}/conda)
 set(ggml ${INNERTILE_PEERS_DIR}/ggml)
 
 add_executable(innertile_bench
-  comparison.cpp dense_suites.cpp main.cpp quantized_suites.cpp report.cpp scheduling_suites.cpp
-  scorecard.cpp peers/blas.cpp peers/iree.cpp peers/missing.cpp)
+  comparison.cpp dense_suites.cpp main.cpp quantized_suites.cpp relayout_suite.cpp report.cpp
+  scheduling_suites.cpp scorecard.cpp peers/blas.cpp peers/iree.cpp peers/missing.cpp)
 target_include_directories(innertile_bench PRIVATE .)
 target_compile_definitions(innertile_bench PRIVATE
   INNERTILE_PEERS_DIR="${INNERTILE_PEERS_DIR}"
   INNERTILE_IREE_WORKER="${CMAKE_CURRENT_SOURCE_DIR}/peers/iree_worker.py")
 target_link_libraries(innertile_bench PRIVATE
-  innertile_measure innertile_tool_common CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json
-  ${CMAKE_DL_LIBS})
+  innertile_catalogue_real innertile_measure innertile_runtime innertile_tool_common CLI11::CLI11
+  fmt::fmt nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 # conda-forge's libraries need its C++ library, which is newer than the system's.
 set_target_properties(innertile_bench PROPERTIES BUILD_RPATH ${conda}/lib)
 

@@ -18,24 +18,6 @@ using measure::Product;
 
 constexpr auto kLargest = std::span(kDenseShapes).first<1>();
 
-std::vector<Product> DenseProducts(const Context& context,
-                                   std::initializer_list<const char*> type_names,
-                                   std::span<const tools::Shape> shapes) {
-  std::vector<tools::OperandTypes> types = context.types;
-  if (types.empty()) {
-    for (const char* name : type_names) types.push_back(tools::ParseTypes(name));
-  }
-  if (context.shape) shapes = {&*context.shape, 1};
-  std::vector<Product> products;
-  for (const tools::OperandTypes& type : types) {
-    if (measure::IsBlockFormat(type.b)) continue;
-    for (const tools::Shape& shape : shapes) {
-      products.push_back({.a = type.a, .b = type.b, .m = shape.m, .n = shape.n, .k = shape.k});
-    }
-  }
-  return products;
-}
-
 bool HostHasVnni() {
 #ifdef __x86_64__
   return __builtin_cpu_supports("avx512vnni") || __builtin_cpu_supports("avxvnni");
@@ -58,6 +40,24 @@ Outcome AgainstFastest(const Context& context, const Product& product,
 }
 
 }  // namespace
+
+std::vector<Product> DenseProducts(const Context& context,
+                                   std::initializer_list<const char*> type_names,
+                                   std::span<const tools::Shape> shapes) {
+  std::vector<tools::OperandTypes> types = context.types;
+  if (types.empty()) {
+    for (const char* name : type_names) types.push_back(tools::ParseTypes(name));
+  }
+  if (context.shape) shapes = {&*context.shape, 1};
+  std::vector<Product> products;
+  for (const tools::OperandTypes& type : types) {
+    if (measure::IsBlockFormat(type.b)) continue;
+    for (const tools::Shape& shape : shapes) {
+      products.push_back({.a = type.a, .b = type.b, .m = shape.m, .n = shape.n, .k = shape.k});
+    }
+  }
+  return products;
+}
 
 void RunD1(const Context& context) {
   const Target target = {.id = "D1",

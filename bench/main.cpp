@@ -26,18 +26,19 @@ struct Suite {
   void (*run)(const Context&);
 };
 
-constexpr std::array<Suite, 12> kSuites = {{{"D1", RunD1},
-                                            {"D2", RunD2},
-                                            {"D3", RunD3},
-                                            {"D4", RunD4},
-                                            {"Q1", RunQ1},
-                                            {"Q2", RunQ2},
-                                            {"Q3", RunQ3},
-                                            {"Q4", RunQ4},
-                                            {"Q5", RunQ5},
-                                            {"S1", RunS1},
-                                            {"S2", RunS2},
-                                            {"S3", RunS3}}};
+constexpr auto kSuites = std::to_array<Suite>({{"D1", RunD1},
+                                               {"D2", RunD2},
+                                               {"D3", RunD3},
+                                               {"D4", RunD4},
+                                               {"D6", RunD6},
+                                               {"Q1", RunQ1},
+                                               {"Q2", RunQ2},
+                                               {"Q3", RunQ3},
+                                               {"Q4", RunQ4},
+                                               {"Q5", RunQ5},
+                                               {"S1", RunS1},
+                                               {"S2", RunS2},
+                                               {"S3", RunS3}});
 
 struct Options {
   std::vector<std::string> suites;

@@ -4,7 +4,9 @@
 
 #include <array>
 #include <cstdint>
+#include <initializer_list>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "common/arguments.h"
@@ -62,10 +64,16 @@ inline measure::Product ExpertProduct(innertile_type type, int64_t tokens,
   return product;
 }
 
+// Each type with each shape, unless the context has its own.
+std::vector<measure::Product> DenseProducts(const Context& context,
+                                            std::initializer_list<const char*> type_names,
+                                            std::span<const tools::Shape> shapes);
+
 void RunD1(const Context& context);
 void RunD2(const Context& context);
 void RunD3(const Context& context);
 void RunD4(const Context& context);
+void RunD6(const Context& context);
 
 void RunQ1(const Context& context);
 void RunQ2(const Context& context);

@@ -62,8 +62,8 @@ void Run(const CheckedProblem& checked, const innertile_problem& problem, const 
   Library& library = TheLibrary();
   if (!library.reporter.IsOn() && TryOnStack(product, call.addresses)) return;
   const ScratchLease scratch(Job::ScratchBytes(product, product.threads));
-  const Team team(
-      {product.threads, library.host.cores, problem.parallel_for, problem.parallel_for_context, product.is_brief});
+  const Team team({product.threads, library.host.cores, problem.parallel_for,
+                   problem.parallel_for_context, product.is_brief});
   Job job(product, call, team.Size(), scratch.Data(), library.reporter);
   team.Run(job);
 }

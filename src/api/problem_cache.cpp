@@ -3,6 +3,7 @@
 #include <array>
 #include <bit>
 #include <memory>
+#include <new>
 
 #include "api/library.h"
 #include "api/weights.h"
@@ -57,7 +58,7 @@ thread_local Cache* cache = nullptr;
 thread_local bool thread_is_ending = false;
 
 struct Owner {
-  std::unique_ptr<Cache> owned = std::make_unique<Cache>();
+  std::unique_ptr<Cache> owned;
   ~Owner() {
     cache = nullptr;
     thread_is_ending = true;
@@ -73,8 +74,9 @@ const CheckedProblem* CheckThroughCache(const innertile_problem& problem) {
   Cache* own = cache;
   if (own == nullptr) {
     if (thread_is_ending) return nullptr;
-    thread_local const Owner owner;
-    cache = own = owner.owned.get();
+    cache = own = new (std::nothrow) Cache;
+    if (own == nullptr) return nullptr;
+    thread_local const Owner owner = {std::unique_ptr<Cache>(own)};
   }
   const Key key = KeyOf(problem);
   for (size_t i = 0; i < kEntries; ++i) {

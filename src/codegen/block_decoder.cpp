@@ -1,7 +1,5 @@
 #include "codegen/block_decoder.h"
 
-
-
 #include <string>
 
 namespace innertile {
@@ -25,7 +23,8 @@ uint32_t SpreadDigits(uint32_t entry) {
 Value LookUpWords(Value table, Value indices, int count) {
   Values entries;
   for (int i = 0; i < count; ++i) {
-    entries.push_back(Load(kI32, table + UnsignedCast(LoadInPlace(kI32, indices + 4 * i), kI64) * 4));
+    entries.push_back(
+        Load(kI32, table + UnsignedCast(LoadInPlace(kI32, indices + 4 * i), kI64) * 4));
   }
   return FromLanes(entries);
 }
@@ -105,18 +104,19 @@ Value BlockDecoder::Signs(Value slice, int vector, int word) const {
 }
 
 int BlockDecoder::CodeOffset(int vector, int code) const {
- return (code * kBlockPanelVectors + vector) * scheme_.VectorBytes();
+  return (code * kBlockPanelVectors + vector) * scheme_.VectorBytes();
 }
 
 // All at once: a store that queued behind the look-ups before it would hold up those after it.
 void BlockDecoder::StoreCodes(Value slice) {
- const int count = format_.codes.Items() * GetSizes().slice_values / format_.values;
- codes_ = StackBuffer(CodeOffset(0, count));
- for (int code = 0; code < count; ++code) {
-  for (int vector = 0; vector < kBlockPanelVectors; ++vector) {
-   StoreInPlace(Extract(slice_, slice, vector, format_.codes, code), codes_ + CodeOffset(vector, code));
+  const int count = format_.codes.Items() * GetSizes().slice_values / format_.values;
+  codes_ = StackBuffer(CodeOffset(0, count));
+  for (int code = 0; code < count; ++code) {
+    for (int vector = 0; vector < kBlockPanelVectors; ++vector) {
+      StoreInPlace(Extract(slice_, slice, vector, format_.codes, code),
+                   codes_ + CodeOffset(vector, code));
+    }
   }
- }
 }
 
 Value BlockDecoder::CodeBookDigits(int vector, int step) const {
@@ -159,7 +159,7 @@ Value BlockDecoder::StepBytes(Value slice, int vector, int step) {
   }
   Carried& carried = carried_[vector];
   if (step == 0 && vector == 0) StoreCodes(slice);
-if (step % 8 == 0) carried.signs = Signs(slice, vector, step / 8);
+  if (step % 8 == 0) carried.signs = Signs(slice, vector, step / 8);
   if (step % 2 == 0) {
     const Value signs = (carried.signs << (3 - step % 8 / 2)) & int64_t{0x88888888};
     carried.digits = CodeBookDigits(vector, step) | signs;

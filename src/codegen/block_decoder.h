@@ -35,8 +35,8 @@ class BlockDecoder final : public BlockWeights {
   [[nodiscard]] ir::Value HalfFloat(ir::Value header, int vector, const Field& field) const;
   [[nodiscard]] ir::Value Signs(ir::Value slice, int vector, int word) const;
   [[nodiscard]] int CodeOffset(int vector, int code) const;
-void StoreCodes(ir::Value slice);
-[[nodiscard]] ir::Value CodeBookDigits(int vector, int step) const;
+  void StoreCodes(ir::Value slice);
+  [[nodiscard]] ir::Value CodeBookDigits(int vector, int step) const;
   [[nodiscard]] ir::Value LookUpLevels(ir::Value codes) const;
   ir::Value StepBytes(ir::Value slice, int vector, int step);
 
@@ -46,7 +46,7 @@ void StoreCodes(ir::Value slice);
   BitString header_;
   BitString slice_;  // the first; all are laid out alike
   std::array<Carried, kBlockPanelVectors> carried_;
- ir::Value codes_;  // a slice's code-book indices, on the stack
+  ir::Value codes_;  // a slice's code-book indices, on the stack
 };
 
 }  // namespace innertile

@@ -66,8 +66,10 @@ class BlockMultiplyEmitter {
         floats_(kF32.Times(scheme_.Lanes())),
         words_(kI32.Times(scheme_.Lanes())),
         args_(args) {
- if (key.format != nullptr) packed_.emplace(INNERTILE_ADDRESS(args, MultiplyArgs, position), *key.format, scheme_.PanelWidth());
-}
+    if (key.format != nullptr)
+      packed_.emplace(INNERTILE_ADDRESS(args, MultiplyArgs, position), *key.format,
+                      scheme_.PanelWidth());
+  }
 
   Tile ComputeTile(Value first_rhs) {
     const Value args = args_;
@@ -79,7 +81,7 @@ class BlockMultiplyEmitter {
     const Value depth = INNERTILE_ARGUMENT(kI64, depth) + (scheme_.block - 1);
     Repeat(depth >> std::countr_zero<unsigned>(scheme_.block), [&] {
       if (packed_) rhs.Set(packed_->Take(INNERTILE_ARGUMENT(kPointer, rhs)));
-const Value header = *rhs;
+      const Value header = *rhs;
       rhs.Add(sizes_.header_bytes);
       if (scheme_.HasSubScales()) {
         AddGroups(lhs, header, rhs, prefetcher, totals);
@@ -100,13 +102,17 @@ const Value header = *rhs;
  private:
   using Getter = std::function<Value(int, int)>;
 
-  static Getter GetterOf(const SlowTile& tile) { return [&tile](int row, int vector) { return tile.Get(row, vector); }; }
+  static Getter GetterOf(const SlowTile& tile) {
+    return [&tile](int row, int vector) { return tile.Get(row, vector); };
+  }
 
-[[nodiscard]] bool TilesFit(int tiles) const {
+  [[nodiscard]] bool TilesFit(int tiles) const {
     return tiles * rows_ * kVectors + kWorkingRegisters <= machine_.unit.registers;
   }
-  [[nodiscard]] Prefetcher::Pace Pace() const { return packed_ ? Prefetcher::Pace::kFull : Prefetcher::Pace::kAsNeeded; }
-[[nodiscard]] bool SumsPairs() const { return intrinsic_.acc == Element::kI16; }
+  [[nodiscard]] Prefetcher::Pace Pace() const {
+    return packed_ ? Prefetcher::Pace::kFull : Prefetcher::Pace::kAsNeeded;
+  }
+  [[nodiscard]] bool SumsPairs() const { return intrinsic_.acc == Element::kI16; }
 
   void ForEach(const std::function<void(int, int)>& visit) const {
     for (int i = 0; i < rows_ * kVectors; ++i) visit(i / kVectors, i % kVectors);
@@ -208,13 +214,16 @@ const Value header = *rhs;
       const Tile sums = Run(lhs, Index(0), slice, first);
       const bool adds_minimum = first == 0 && scheme_.minimums == Minimums::kPerBlock;
       std::array<Value, kVectors> minimums;
-const auto before = [&](int row, int vector) {
+      const auto before = [&](int row, int vector) {
         if (!adds_minimum) return totals.Get(row, vector);
         // Expanded minimums are loaded anew, since the tall tiles have no register for them.
- if (row == 0 || !packed_) minimums[vector] = weights_->Minimum(header, vector);
-return MultiplyAdd(machine_, Broadcast(floats_, lhs.At(row, scheme_.ActivationSumsOffset())), minimums[vector], totals.Get(row, vector));
+        if (row == 0 || !packed_) minimums[vector] = weights_->Minimum(header, vector);
+        return MultiplyAdd(machine_,
+                           Broadcast(floats_, lhs.At(row, scheme_.ActivationSumsOffset())),
+                           minimums[vector], totals.Get(row, vector));
       };
-      AddScaled([&](int row, int vector) { return sums[row][vector]; }, lhs, Scales(header), totals, before);
+      AddScaled([&](int row, int vector) { return sums[row][vector]; }, lhs, Scales(header), totals,
+                before);
     }
   }
 
@@ -227,7 +236,9 @@ return MultiplyAdd(machine_, Broadcast(floats_, lhs.At(row, scheme_.ActivationSu
           [&](int row) { return Broadcast(words_, lhs.At(row, sums_offset + 4 * pair)); },
           [&](int vector) { return weights_->SubMinimumPair(header, vector, pair); });
     }
-    AddScaled([&](int row, int vector) { return products[row][vector]; }, lhs, {weights_->Minimum(header, 0), weights_->Minimum(header, 1)}, totals, GetterOf(totals));
+    AddScaled([&](int row, int vector) { return products[row][vector]; }, lhs,
+              {weights_->Minimum(header, 0), weights_->Minimum(header, 1)}, totals,
+              GetterOf(totals));
   }
 
   const Machine& machine_;
@@ -239,8 +250,8 @@ return MultiplyAdd(machine_, Broadcast(floats_, lhs.At(row, scheme_.ActivationSu
   BlockWeights::Sizes sizes_;
   Type floats_;
   Type words_;
- Value args_;
- std::optional<PlaneCursor> packed_;
+  Value args_;
+  std::optional<PlaneCursor> packed_;
 };
 
 }  // namespace

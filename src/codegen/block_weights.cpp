@@ -102,11 +102,12 @@ void EmitExpand(const Machine& machine, const ExpandKey& key, Value args) {
   const BlockWeights::Sizes packed = weights.GetSizes();
   const BlockWeights::Sizes expanded = ExpandedLayout(key.scheme).SizesFor(packed.slice_values);
   const Value matrix = INNERTILE_FIELD(kPointer, args, BlockArgs, from);
- const PlaneCursor cursor(INNERTILE_ADDRESS(args, BlockArgs, position), *key.format, key.scheme.PanelWidth());
+  const PlaneCursor cursor(INNERTILE_ADDRESS(args, BlockArgs, position), *key.format,
+                           key.scheme.PanelWidth());
   const Variable to(INNERTILE_FIELD(kPointer, args, BlockArgs, to));
   Repeat(INNERTILE_FIELD(kI64, args, BlockArgs, blocks), [&] {
     const Variable from(cursor.Take(matrix));
-ExpandHeader(key.scheme, weights, *from, *to);
+    ExpandHeader(key.scheme, weights, *from, *to);
     from.Add(packed.header_bytes);
     to.Add(expanded.header_bytes);
     Repeat(key.scheme.block / packed.slice_values, [&] {

@@ -96,20 +96,22 @@ class MultiplyEmitter {
     return AsRhs(Interleave(rows));
   }
 
-  // From L2 to L1. On Zen 3 this gains 2% for FMA, but costs as much where a step is two instructions
-// and so already fills the dispatch slots.
-[[nodiscard]] bool PrefetchesPanel() const {
-  return key_.form == RhsForm::kPanels && intrinsic_.temporaries == 0 && key_.rows >= 4 && key_.vectors == layout_.vectors && key_.stored == intrinsic_.rhs;
-}
-
-void PrefetchPanel(const Streams& rhs) const {
-  constexpr int64_t kStepsAhead = 12;
-  for (int64_t line = 0; line < layout_.StepBytes(); line += kCacheLine) {
-    Prefetch(rhs.At(0, kStepsAhead * layout_.StepBytes() + line), CacheLevel::kL1);
+  // From L2 to L1. On Zen 3 this gains 2% for FMA, but costs as much where a step is two
+  // instructions
+  // and so already fills the dispatch slots.
+  [[nodiscard]] bool PrefetchesPanel() const {
+    return key_.form == RhsForm::kPanels && intrinsic_.temporaries == 0 && key_.rows >= 4 &&
+           key_.vectors == layout_.vectors && key_.stored == intrinsic_.rhs;
   }
-}
 
-[[nodiscard]] Tile OuterProducts(Value first_rhs) const {
+  void PrefetchPanel(const Streams& rhs) const {
+    constexpr int64_t kStepsAhead = 12;
+    for (int64_t line = 0; line < layout_.StepBytes(); line += kCacheLine) {
+      Prefetch(rhs.At(0, kStepsAhead * layout_.StepBytes() + line), CacheLevel::kL1);
+    }
+  }
+
+  [[nodiscard]] Tile OuterProducts(Value first_rhs) const {
     const Value args = args_;
     const bool in_rows = key_.form == RhsForm::kRows;
     const Value step_stride = INNERTILE_ARGUMENT(kI64, rhs_step_stride);
@@ -127,7 +129,7 @@ void PrefetchPanel(const Streams& rhs) const {
             acc, [&](int row) { return Broadcast(acc_type_, lhs.At(row, step * lhs_step)); },
             [&](int vector) { return LoadRhs(rhs, vector); });
         if (PrefetchesPanel()) PrefetchPanel(rhs);
-rhs.Advance(step_stride * (in_rows ? intrinsic_.k : 1));
+        rhs.Advance(step_stride * (in_rows ? intrinsic_.k : 1));
       }
       lhs.Advance(count * lhs_step);
     };

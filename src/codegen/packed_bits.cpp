@@ -1,11 +1,11 @@
 #include "codegen/packed_bits.h"
 
-#include "codegen/vectors.h"
-#include "model/kernel_abi.h"
-#include <bit>
 #include <algorithm>
+#include <bit>
 #include <map>
 #include <stdexcept>
+#include "codegen/vectors.h"
+#include "model/kernel_abi.h"
 
 namespace innertile {
 namespace {
@@ -64,7 +64,8 @@ Value PlaneCursor::Take(Value matrix) const {
   const Value unit = *unit_;
   unit_.Add(1);
   const Value plane_bytes = INNERTILE_FIELD(kI64, position_, PlanePosition, plane_bytes);
-  return Opaque(matrix + (unit & (kPlanes - 1)) * plane_bytes + (unit >> std::countr_zero<unsigned>(kPlanes)) * unit_bytes_);
+  return Opaque(matrix + (unit & (kPlanes - 1)) * plane_bytes +
+                (unit >> std::countr_zero<unsigned>(kPlanes)) * unit_bytes_);
 }
 
 BitString HeaderString(const BlockFormat& format) {

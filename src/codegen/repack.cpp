@@ -145,7 +145,8 @@ void EmitRepack(const Machine& machine, const RepackKey& key, Value args) {
   const Value stride = INNERTILE_FIELD(kI64, args, BlockArgs, column_stride);
   For(0, Index(kBlockPanelVectors), 1, [&](Value vector) {
     const Streams columns((key.inverse ? to : from) + vector * lanes * stride, stride, lanes);
-    const PlaneCursor cursor(INNERTILE_ADDRESS(args, BlockArgs, position), *key.format, lanes * kBlockPanelVectors);
+    const PlaneCursor cursor(INNERTILE_ADDRESS(args, BlockArgs, position), *key.format,
+                             lanes * kBlockPanelVectors);
     Repeat(INNERTILE_FIELD(kI64, args, BlockArgs, blocks), [&] {
       if (key.inverse) {
         emitter.Unpack(cursor.Take(from), vector, columns);
@@ -153,7 +154,6 @@ void EmitRepack(const Machine& machine, const RepackKey& key, Value args) {
         emitter.Pack(columns, cursor.Take(to), vector);
       }
       columns.Advance(key.format->bytes);
-      
     });
   });
 }

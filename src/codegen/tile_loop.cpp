@@ -35,8 +35,8 @@ void Prefetcher::Step(int most_bytes, Pace pace) const {
     Prefetch(*next_ + offset, CacheLevel::kL2);
     offset += kCacheLine;
     if (offset >= most_bytes) return;
- if (pace == Pace::kFull) return fetch_from(offset);
-      If(read(offsetof(PrefetchArgs, bytes)) > offset, [&] { fetch_from(offset); });
+    if (pace == Pace::kFull) return fetch_from(offset);
+    If(read(offsetof(PrefetchArgs, bytes)) > offset, [&] { fetch_from(offset); });
   };
   fetch_from(0);
   next_.Add(read(offsetof(PrefetchArgs, hop)));

@@ -34,8 +34,8 @@ class Prefetcher {
   explicit Prefetcher(ir::Value args);
   // One turn of the inner loop, which fetches no more than it reads of the rhs itself.
   // A kernel that usually needs all of that saves the tests by always fetching it.
- enum class Pace : uint8_t { kAsNeeded, kFull };
- void Step(int most_bytes, Pace pace = Pace::kAsNeeded) const;
+  enum class Pace : uint8_t { kAsNeeded, kFull };
+  void Step(int most_bytes, Pace pace = Pace::kAsNeeded) const;
   void Save() const;
 
  private:
@@ -43,7 +43,7 @@ class Prefetcher {
 
   ir::Value args_;
   ir::Variable next_;
- ir::Variable turns_left_;
+  ir::Variable turns_left_;
 };
 
 struct TileShape {

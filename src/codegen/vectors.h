@@ -47,7 +47,8 @@ ir::Values TransposeWithin128Bits(ir::Values vectors);
 ir::Value SumEach(const ir::Values& vectors);
 
 // The address of one field of a struct from kernel_abi.h, and its value.
-#define INNERTILE_ADDRESS(base, Struct, field) ((base) + static_cast<int64_t>(offsetof(Struct, field)))
+#define INNERTILE_ADDRESS(base, Struct, field) \
+  ((base) + static_cast<int64_t>(offsetof(Struct, field)))
 #define INNERTILE_FIELD(type, base, Struct, field) \
   ir::Load(type, INNERTILE_ADDRESS(base, Struct, field))
 

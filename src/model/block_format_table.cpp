@@ -45,7 +45,8 @@ constexpr std::array<int8_t, 16> WithSigns(std::array<int8_t, 8> magnitudes) {
 
 constexpr auto kFp4Levels = WithSigns({0, 1, 2, 3, 4, 6, 8, 12});  // twice E2M1's values
 constexpr auto kIq2Levels = WithSigns({8, 25, 43});
-constexpr auto kIq3XxsLevels = WithSigns({2, 6, 10, 14, 18, 22, 26, 31});  // halved, for longer runs
+constexpr auto kIq3XxsLevels =
+    WithSigns({2, 6, 10, 14, 18, 22, 26, 31});  // halved, for longer runs
 constexpr auto kIq3SLevels = WithSigns({1, 3, 5, 7, 9, 11, 13, 15});
 constexpr std::array<int8_t, 16> kIq4Levels = {-127, -104, -83, -65, -49, -35, -22, -10,
                                                1,    13,   25,  38,  53,  69,  89,  113};

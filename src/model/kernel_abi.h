@@ -50,9 +50,9 @@ struct StoreArgs {
   int64_t activation;
 };
 
-// Memory that will be needed next. In each turn of its inner loop a kernel fetches `bytes` at `next`
-// and moves on by `hop`; after a lap of so many turns it moves by `leap` as well. It leaves its
-// place here for the next call.
+// Memory that will be needed next. In each turn of its inner loop a kernel fetches `bytes` at
+// `next` and moves on by `hop`; after a lap of so many turns it moves by `leap` as well. It leaves
+// its place here for the next call.
 struct PrefetchArgs {
   const std::byte* next;
   int64_t turns_left;
@@ -84,7 +84,7 @@ struct MultiplyArgs {
   int64_t first_column;  // within `store`
   int64_t columns;
   PlanePosition position;  // for packed blocks, where `rhs` is the whole matrix
- PrefetchArgs prefetch;
+  PrefetchArgs prefetch;
   StoreArgs store;
 };
 using MultiplyFunction = void(MultiplyArgs* args);
@@ -107,9 +107,9 @@ struct BlockArgs {
   const std::byte* from;
   std::byte* to;
   int64_t blocks;
-  int64_t column_stride;  // in the format's public layout
-  int64_t zero_point;     // for quantizing
- PlanePosition position; // on the packed side, whose pointer is to the whole matrix
+  int64_t column_stride;   // in the format's public layout
+  int64_t zero_point;      // for quantizing
+  PlanePosition position;  // on the packed side, whose pointer is to the whole matrix
 };
 using BlockFunction = void(const BlockArgs* args);
 

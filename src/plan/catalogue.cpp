@@ -49,7 +49,8 @@ void AddDense(std::vector<KernelKey>& keys, Features features, Element lhs, Elem
     AddRelayouts(keys, features, rhs, RhsLayout(intrinsic, stored));
   }
   AddRelayouts(keys, features, lhs, RowLayout(features, intrinsic.lhs));
-  for (const Element stored : {rhs, intrinsic.rhs}) AddRelayouts(keys, features, rhs, RowLayout(features, stored));
+  for (const Element stored : {rhs, intrinsic.rhs})
+    AddRelayouts(keys, features, rhs, RowLayout(features, stored));
 }
 
 void AddBlockFormat(std::vector<KernelKey>& keys, Features features, const BlockFormat& format) {

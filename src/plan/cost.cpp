@@ -42,8 +42,11 @@ double UnitCycles(const Plan& plan, const Target& target, double rows, double ve
     loads += vectors * (intrinsic.k - 1);
   }
   // Unlike a packed block, the caller's operand is neither aligned nor read in one stream.
- const bool beyond_l1 = converts && plan.weights == nullptr && plan.rows > plan.tile_rows && plan.block_columns * plan.block_depth * Bytes(plan.rhs.type) > target.caches.l1;
- const double busiest = std::max({issue, Real(intrinsic.latency), loads * kLoadCycles}) * (beyond_l1 ? 1.2 : 1);
+  const bool beyond_l1 =
+      converts && plan.weights == nullptr && plan.rows > plan.tile_rows &&
+      plan.block_columns * plan.block_depth * Bytes(plan.rhs.type) > target.caches.l1;
+  const double busiest =
+      std::max({issue, Real(intrinsic.latency), loads * kLoadCycles}) * (beyond_l1 ? 1.2 : 1);
   return busiest + shuffles * kShuffleCycles / 2 + loads * 0.03;
 }
 
@@ -55,7 +58,8 @@ double RelayoutCyclesPerElement(const Plan& plan, const View& depth_by_width, El
 
 double RhsBytes(const Plan& plan, int64_t columns) {
   if (plan.weights == nullptr) return Real(columns) * Real(plan.depth) * Bytes(plan.rhs.type);
-  return Real(columns) / Real(plan.weights->panel_width) * Real(plan.weights->PanelBytes(plan.depth));
+  return Real(columns) / Real(plan.weights->panel_width) *
+         Real(plan.weights->PanelBytes(plan.depth));
 }
 
 double PackLhsCycles(const Plan& plan, int64_t rows) {
@@ -133,23 +137,29 @@ Cost Estimate(const Plan& plan, const Problem& problem, const Target& target) {
   // A model has too many weights for any of them to be cached.
   if (plan.weights != nullptr || rhs_bytes > l2) {
     const double fetch = rhs_bytes * kMemoryCyclesPerByte * row_blocks;
-    const bool transposes = plan.weights == nullptr && plan.choice.rhs_access == RhsAccess::kPacked && plan.rhs.column_stride != 1;
-const double hidden = plan.choice.streaming ? (transposes ? 0.5 : 0.9) * std::min(fetch, cost.multiply) : 0;
+    const bool transposes = plan.weights == nullptr &&
+                            plan.choice.rhs_access == RhsAccess::kPacked &&
+                            plan.rhs.column_stride != 1;
+    const double hidden =
+        plan.choice.streaming ? (transposes ? 0.5 : 0.9) * std::min(fetch, cost.multiply) : 0;
     cost.memory += fetch - hidden;
- // Rows that are read side by side arrive fastest two lines at a time.
- const bool in_rows = plan.weights == nullptr && plan.choice.rhs_access == RhsAccess::kInPlace;
- if (in_rows && plan.tile_columns * Bytes(plan.rhs.type) > 2 * kCacheLine) cost.memory += fetch / 8;
- // Far apart, they also evict each other before the next tile of rows reads them again.
- if (in_rows && rows > plan.tile_rows) cost.memory += fetch / 2;
-// A deep block comes in short runs, each of them a new miss.
- if (plan.weights == nullptr && !plan.choice.streaming && plan.choice.rhs_access != RhsAccess::kDots) cost.memory += fetch;
+    // Rows that are read side by side arrive fastest two lines at a time.
+    const bool in_rows = plan.weights == nullptr && plan.choice.rhs_access == RhsAccess::kInPlace;
+    if (in_rows && plan.tile_columns * Bytes(plan.rhs.type) > 2 * kCacheLine)
+      cost.memory += fetch / 8;
+    // Far apart, they also evict each other before the next tile of rows reads them again.
+    if (in_rows && rows > plan.tile_rows) cost.memory += fetch / 2;
+    // A deep block comes in short runs, each of them a new miss.
+    if (plan.weights == nullptr && !plan.choice.streaming &&
+        plan.choice.rhs_access != RhsAccess::kDots)
+      cost.memory += fetch;
   }
   // Prefetching hides most of the lhs, but only blocks that are not streamed can spare it.
   const double lhs_bytes = Real(rows) * Real(plan.Units(plan.depth)) * Real(plan.lhs_unit_bytes);
   if (lhs_bytes > l2 / 2) {
     const double fetch = lhs_bytes * kMemoryCyclesPerByte * column_blocks;
     cost.memory += fetch - (plan.choice.streaming ? 0.7 : 0.9) * std::min(fetch, cost.multiply);
- if (plan.lhs.column_stride != 1) cost.memory += 2 * fetch;  // in short runs
+    if (plan.lhs.column_stride != 1) cost.memory += 2 * fetch;  // in short runs
   }
   return cost;
 }

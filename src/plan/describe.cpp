@@ -13,7 +13,8 @@ std::string LhsWord(const Plan& plan) {
 
 std::string RhsWord(const Plan& plan) {
   std::string word = plan.choice.rhs_access == RhsAccess::kDots ? "dot-products" : "in-place";
-  if (plan.weights != nullptr) word = plan.weights->IsByColumns() ? "prepacked," + word : "prepacked";
+  if (plan.weights != nullptr)
+    word = plan.weights->IsByColumns() ? "prepacked," + word : "prepacked";
   if (plan.choice.rhs_access == RhsAccess::kPacked) {
     word = plan.weights == nullptr ? "packed" : "prepacked,expanded";
   }

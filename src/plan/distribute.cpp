@@ -2,7 +2,6 @@
 #include <algorithm>
 
 #include "plan/cost.h"
-#include "plan/knob.h"
 #include "plan/limits.h"
 #include "plan/plan.h"
 
@@ -29,11 +28,12 @@ Workload WorkloadAlong(const Plan& plan, bool along_rows) {
   const double pass = along_rows ? RhsPassCycles(plan, std::min(plan.columns, plan.block_columns))
                                  : LhsPassCycles(plan, plan.block_rows);
   // Neighbouring ranges of columns share a cache line in each row of C.
- const double edges = along_rows ? 0 : kSharedLineCycles * static_cast<double>(plan.block_rows);
-return {.units = units,
+  const double edges = along_rows ? 0 : kSharedLineCycles * static_cast<double>(plan.block_rows);
+  return {.units = units,
           .line_units = line_units,
           .unit_cycles = plan.cycles / static_cast<double>(units),
-          .chunk_cycles = kChunkCycles + edges + (plan.choice.streaming ? KNOB(start, kStreamStartCycles) : 0) + pass / static_cast<double>(plan.depth_splits)};
+          .chunk_cycles = kChunkCycles + edges + (plan.choice.streaming ? kStreamStartCycles : 0) +
+                          pass / static_cast<double>(plan.depth_splits)};
 }
 
 // What splitting this way adds to each thread's time: overheads, and waiting for the last unit.
@@ -71,7 +71,7 @@ void LayOutScratch(Plan& plan) {
 }  // namespace
 
 int UsefulThreads(double cycles, int threads) {
-  return static_cast<int>(std::clamp<double>(cycles / KNOB(least, kLeastThreadCycles), 1, threads));
+  return static_cast<int>(std::clamp<double>(cycles / kLeastThreadCycles, 1, threads));
 }
 
 void Distribute(Plan& plan, const Problem& problem, int threads) {
@@ -79,7 +79,7 @@ void Distribute(Plan& plan, const Problem& problem, int threads) {
   plan.workload = WorkloadAlong(plan, false);
   if (threads > 1 && !problem.routed) {
     const Workload along_rows = WorkloadAlong(plan, true);
-    plan.chunks_along_rows = KNOB(along_rows, Waste(along_rows) < Waste(plan.workload));
+    plan.chunks_along_rows = Waste(along_rows) < Waste(plan.workload);
     if (plan.chunks_along_rows) plan.workload = along_rows;
     threads = static_cast<int>(std::min<int64_t>(threads, plan.workload.units));
   }

@@ -6,7 +6,6 @@
 
 #include "plan/catalogue.h"
 #include "plan/cost.h"
-#include "plan/knob.h"
 #include "plan/limits.h"
 
 namespace innertile {
@@ -78,7 +77,7 @@ bool CanAccess(const Plan& plan, RhsAccess access) {
   if (plan.depth == 0) return access == RhsAccess::kPacked;
   if (plan.weights != nullptr) {
     if (plan.weights->IsByColumns()) return access == RhsAccess::kDots;
-const bool converts = plan.IsQuantized() || plan.rhs.type != plan.intrinsic->rhs;
+    const bool converts = plan.IsQuantized() || plan.rhs.type != plan.intrinsic->rhs;
     return access == RhsAccess::kInPlace || (access == RhsAccess::kPacked && converts);
   }
   if (access == RhsAccess::kDots) return plan.rhs.row_stride == 1;
@@ -98,7 +97,7 @@ void ChooseBlocks(Plan& plan, const Caches& caches, int64_t deep_block) {
     return CeilDiv(plan.weights->PanelBytes(plan.block_depth), plan.weights->panel_width);
   };
   plan.block_depth = deep_block;
-  int64_t block_bytes = KNOB(block, caches.l2 / 2);
+  int64_t block_bytes = caches.l2 / 2;
   int64_t most_columns = kMostSumsBytes / (int64_t{kMostTileRows} * Bytes(plan.acc));
   const bool in_place = plan.choice.rhs_access == RhsAccess::kInPlace;
   const bool reads_once = plan.choice.streaming && in_place && plan.rows <= plan.tile_rows;
@@ -106,7 +105,7 @@ void ChooseBlocks(Plan& plan, const Caches& caches, int64_t deep_block) {
   const bool hardware_streams = reads_once && (in_rows || plan.tile_columns > plan.panel_width);
   plan.prefetches_rhs = plan.choice.streaming && !hardware_streams;
   if (plan.choice.streaming) {
-    block_bytes = KNOB(tblock, std::clamp(plan.rows * 4 * kKiB, 64 * kKiB, std::max(64 * kKiB, caches.l2 / 4)));
+    block_bytes = std::clamp(plan.rows * 4 * kKiB, 64 * kKiB, std::max(64 * kKiB, caches.l2 / 4));
     most_columns = caches.l2 / 4 / (plan.rows * Bytes(plan.acc));
   }
   if (plan.choice.streaming && in_rows) {
@@ -128,7 +127,7 @@ void ChooseBlocks(Plan& plan, const Caches& caches, int64_t deep_block) {
         RoundUp(plan.block_columns * Bytes(plan.acc), kCacheLine) + kCacheLine;
     plan.block_rows = EvenPart(plan.rows, kMostSumsBytes / row_bytes, plan.tile_rows);
   }
-  plan.prefetches_lhs = KNOB(pflhs, 1) && !plan.choice.streaming && plan.rows > plan.tile_rows &&
+  plan.prefetches_lhs = !plan.choice.streaming && plan.rows > plan.tile_rows &&
                         plan.rows * plan.Units(plan.depth) * plan.lhs_unit_bytes > caches.l2 / 4;
   // A transposed lhs is read a few cache lines wide.
   plan.lhs_pack_rows = plan.tile_rows;
@@ -151,13 +150,13 @@ int64_t DeepBlock(const Plan& plan, const Target& target) {
 bool StaysCached(const Plan& plan, const Caches& caches) {
   if (plan.choice.rhs_access != RhsAccess::kInPlace || plan.weights != nullptr) return true;
   const int64_t row_bytes = std::abs(plan.rhs.row_stride) * Bytes(plan.rhs.type);
-  return plan.choice.streaming || row_bytes <= KNOB(compact, caches.l2 / 4) / plan.block_depth;
+  return plan.choice.streaming || row_bytes <= caches.l2 / 4 / plan.block_depth;
 }
 
 // A model has too many weights for any but the smallest to be cached.
 bool IsFromMemory(const Plan& plan, const Caches& caches) {
- const int64_t values = plan.columns * plan.depth;
- return plan.weights == nullptr ? values * Bytes(plan.rhs.type) > caches.l2 : values >= 32 * kKiB;
+  const int64_t values = plan.columns * plan.depth;
+  return plan.weights == nullptr ? values * Bytes(plan.rhs.type) > caches.l2 : values >= 32 * kKiB;
 }
 
 std::optional<Plan> Complete(Plan plan, const Problem& problem, const Target& target) {
@@ -194,7 +193,7 @@ void SplitDepth(Plan& plan) {
   if (tiles >= 2 * kMostDepthSplits && !streams_rows) return;
   const int64_t bytes = plan.rows * RoundUp(plan.columns * Bytes(plan.acc), kCacheLine);
   const double split_cycles = 300 + 0.25 * static_cast<double>(bytes);
-  const int64_t splits = std::min({KNOB(splits, kMostDepthSplits), kMostSplitBytes / bytes,
+  const int64_t splits = std::min({kMostDepthSplits, kMostSplitBytes / bytes,
                                    static_cast<int64_t>(0.02 * plan.cycles / split_cycles)});
   if (splits < (streams_rows ? 8 : 2)) return;
   plan.split_depth = RoundUp(CeilDiv(plan.depth, splits), plan.block_depth);
@@ -208,7 +207,7 @@ void ForEachCandidate(const Problem& problem, const Target& target,
   for (const bool swapped : {false, true}) {
     if (swapped && problem.weights != nullptr) break;
     Plan plan = Oriented(problem, target, swapped);
-    
+
     for (const RhsAccess access : {RhsAccess::kInPlace, RhsAccess::kDots, RhsAccess::kPacked}) {
       if (!CanAccess(plan, access)) continue;
       for (const int vectors : kTileVectors) {
@@ -228,8 +227,7 @@ void ForEachCandidate(const Problem& problem, const Target& target,
 Plan MakePlan(const Problem& problem, const Target& target, int threads) {
   Plan best = {};
   ForEachCandidate(problem, target, [&](const Plan& candidate) {
-    const auto score = [](const Plan& p) { const Choice& c = p.choice; return p.cycles + 1e13*((c.swapped != KNOB(swap, c.swapped)) + (c.streaming != KNOB(stream, c.streaming)) + (c.vectors != KNOB(vectors, c.vectors)) + ((int)c.rhs_access != KNOB(access, (int)c.rhs_access))); };
-    if (best.intrinsic == nullptr || score(candidate) < score(best)) best = candidate;
+    if (best.intrinsic == nullptr || candidate.cycles < best.cycles) best = candidate;
   });
   Distribute(best, problem, threads);
   return best;

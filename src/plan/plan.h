@@ -63,7 +63,7 @@ struct Plan {
   int64_t block_depth;
   int64_t lhs_pack_rows;
   bool prefetches_lhs;
- bool prefetches_rhs;
+  bool prefetches_rhs;
   // Whether C itself holds the sums between depth blocks. If not, a block of scratch does.
   bool sums_in_out;
   // Ranges of K that different threads may sum; a last stage adds them up in order.
@@ -89,10 +89,10 @@ struct Plan {
     return weights != nullptr && weights->format != nullptr;
   }
   // Then no block is kept for reuse, and the kernels prefetch just ahead of themselves.
-[[nodiscard]] bool ReadsPlanesOnce() const {
- return IsQuantized() && choice.rhs_access == RhsAccess::kInPlace && rows <= tile_rows;
-}
-[[nodiscard]] int64_t Units(int64_t some_depth) const { return CeilDiv(some_depth, unit_depth); }
+  [[nodiscard]] bool ReadsPlanesOnce() const {
+    return IsQuantized() && choice.rhs_access == RhsAccess::kInPlace && rows <= tile_rows;
+  }
+  [[nodiscard]] int64_t Units(int64_t some_depth) const { return CeilDiv(some_depth, unit_depth); }
 };
 
 // Below this much work for each thread, handing it over takes as long as doing it.

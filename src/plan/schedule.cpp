@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "plan/knob.h"
-
 namespace innertile {
 namespace {
 
 constexpr int kChunksPerThread = 4;
+// A chunk shorter than this many of its overheads is not halved.
+constexpr int kTailOverheads = 32;
 
 // The share of the time that the overhead of the first tier's chunks may take.
 constexpr double kOverheadShare = 0.02;
@@ -22,15 +22,15 @@ Schedule::Schedule(const Workload& work, int threads)
     return;
   }
   const double thread_cycles = static_cast<double>(work.units) * work.unit_cycles / threads;
-  const int rounds = static_cast<int>(std::clamp<double>(
-      kOverheadShare * thread_cycles / work.chunk_cycles, 1, KNOB(rounds, kChunksPerThread)));
+  const int rounds = static_cast<int>(
+      std::clamp<double>(kOverheadShare * thread_cycles / work.chunk_cycles, 1, kChunksPerThread));
   // The last round is halved again and again. Halving a chunk saves a quarter of its time at the
   // end, on average, and that must clearly outweigh one more chunk for each thread.
   int64_t left = work.units / rounds;
   if (rounds > 1) AddTier(work.units - left, (rounds - 1) * threads);
   while (tier_count_ < kMostTiers - 1 && left >= int64_t{2} * threads &&
          static_cast<double>(left) * work.unit_cycles / threads >
-             KNOB(tail, 32) * work.chunk_cycles) {
+             kTailOverheads * work.chunk_cycles) {
     left /= 2;
     AddTier(work.units - left, threads);
   }

@@ -1,6 +1,7 @@
 // Packed weights: [depth block][panel][unit], where a unit is one step of the intrinsic or one
-// block of the format. So a cache block is contiguous, or for a format, one run in each of its planes. The layout fixes the intrinsic and the depth
-// blocks, and with them the order of summation, for every M.
+// block of the format. So a cache block is contiguous, or for a format, one run in each of its
+// planes. The layout fixes the intrinsic and the depth blocks, and with them the order of
+// summation, for every M.
 #ifndef INNERTILE_PLAN_WEIGHTS_LAYOUT_H_
 #define INNERTILE_PLAN_WEIGHTS_LAYOUT_H_
 
@@ -28,9 +29,9 @@ struct WeightsLayout {
   int64_t block_depth;
 
   // Too few columns to fill a vector are kept one by one, for dot products.
-[[nodiscard]] bool IsByColumns() const { return panel_width == 1; }
-[[nodiscard]] int64_t Planes() const { return format == nullptr ? 1 : kPlanes; }
-[[nodiscard]] int64_t Panels() const { return CeilDiv(n, panel_width); }
+  [[nodiscard]] bool IsByColumns() const { return panel_width == 1; }
+  [[nodiscard]] int64_t Planes() const { return format == nullptr ? 1 : kPlanes; }
+  [[nodiscard]] int64_t Panels() const { return CeilDiv(n, panel_width); }
   [[nodiscard]] int64_t PanelBytes(int64_t depth) const {
     return CeilDiv(depth, unit_depth) * unit_bytes;
   }
@@ -40,7 +41,8 @@ struct WeightsLayout {
   [[nodiscard]] int64_t MatrixBytes() const { return Planes() * PlaneBytes(); }
   // `first_k` begins a depth block.
   [[nodiscard]] int64_t Unit(int64_t first_k, int64_t panel) const {
-    return Panels() * CeilDiv(first_k, unit_depth) + panel * CeilDiv(std::min(block_depth, k - first_k), unit_depth);
+    return Panels() * CeilDiv(first_k, unit_depth) +
+           panel * CeilDiv(std::min(block_depth, k - first_k), unit_depth);
   }
 };
 

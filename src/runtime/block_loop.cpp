@@ -3,8 +3,6 @@
 #include <algorithm>
 #include "runtime/prefetch.h"
 
-#include "plan/knob.h"
-
 namespace innertile {
 namespace {
 
@@ -47,18 +45,18 @@ class BlockLoop {
 
  private:
   [[nodiscard]] int64_t UnitAt(int64_t k, int64_t column) const {
- return plan_.weights->Unit(k, column / plan_.weights->panel_width);
-}
+    return plan_.weights->Unit(k, column / plan_.weights->panel_width);
+  }
 
-[[nodiscard]] PlanePosition Position() const {
- return {UnitAt(depth_.begin, columns_.begin), plan_.weights->PlaneBytes()};
-}
+  [[nodiscard]] PlanePosition Position() const {
+    return {UnitAt(depth_.begin, columns_.begin), plan_.weights->PlaneBytes()};
+  }
 
-// For a format, the place in the first plane.
-[[nodiscard]] const std::byte* RhsAt(int64_t k, int64_t column) const {
+  // For a format, the place in the first plane.
+  [[nodiscard]] const std::byte* RhsAt(int64_t k, int64_t column) const {
     if (plan_.weights != nullptr) {
       const WeightsLayout& weights = *plan_.weights;
- return region_.rhs + UnitAt(k, column) / weights.Planes() * weights.unit_bytes;
+      return region_.rhs + UnitAt(k, column) / weights.Planes() * weights.unit_bytes;
     }
     return region_.rhs +
            (k * plan_.rhs.row_stride + column * plan_.rhs.column_stride) * Bytes(plan_.rhs.type);
@@ -66,7 +64,7 @@ class BlockLoop {
 
   [[nodiscard]] Panels RhsInPlace() const {
     if (plan_.IsQuantized()) return {region_.rhs};
-const std::byte* first = RhsAt(depth_.begin, columns_.begin);
+    const std::byte* first = RhsAt(depth_.begin, columns_.begin);
     if (plan_.weights != nullptr) {
       return {first, plan_.weights->unit_bytes, plan_.weights->PanelBytes(depth_.Size())};
     }
@@ -97,7 +95,8 @@ const std::byte* first = RhsAt(depth_.begin, columns_.begin);
     }
     const int64_t all_units = units * CeilDiv(columns.Size(), plan_.panel_width);
     if (plan_.IsQuantized()) {
-      const BlockArgs args = {.from = region_.rhs, .to = scratch_, .blocks = all_units, .position = Position()};
+      const BlockArgs args = {
+          .from = region_.rhs, .to = scratch_, .blocks = all_units, .position = Position()};
       routine_.expand(&args);
     } else {
       const int64_t values = all_units * plan_.weights->unit_bytes / bytes;
@@ -112,35 +111,37 @@ const std::byte* first = RhsAt(depth_.begin, columns_.begin);
            (depth_.Size() / routine_.turn_depth);
   }
 
-[[nodiscard]] Runs RhsRuns(Range depth, Range columns) const {
- const std::byte* first = RhsAt(depth.begin, columns.begin);
- const int64_t bytes = Bytes(plan_.rhs.type);
- if (const WeightsLayout* weights = plan_.weights) {
-   const int64_t all = CeilDiv(columns.Size(), weights->panel_width) * weights->PanelBytes(depth.Size());
-   return {first, kPlanes, all / kPlanes, plan_.IsQuantized() ? weights->PlaneBytes() : all / kPlanes};
- }
- if (plan_.choice.rhs_access == RhsAccess::kDots || plan_.rhs.column_stride != 1) {
-   return {first, columns.Size(), depth.Size() * bytes, plan_.rhs.column_stride * bytes};
- }
- return {first, depth.Size(), columns.Size() * bytes, plan_.rhs.row_stride * bytes};
-}
+  [[nodiscard]] Runs RhsRuns(Range depth, Range columns) const {
+    const std::byte* first = RhsAt(depth.begin, columns.begin);
+    const int64_t bytes = Bytes(plan_.rhs.type);
+    if (const WeightsLayout* weights = plan_.weights) {
+      const int64_t all =
+          CeilDiv(columns.Size(), weights->panel_width) * weights->PanelBytes(depth.Size());
+      return {first, kPlanes, all / kPlanes,
+              plan_.IsQuantized() ? weights->PlaneBytes() : all / kPlanes};
+    }
+    if (plan_.choice.rhs_access == RhsAccess::kDots || plan_.rhs.column_stride != 1) {
+      return {first, columns.Size(), depth.Size() * bytes, plan_.rhs.column_stride * bytes};
+    }
+    return {first, depth.Size(), columns.Size() * bytes, plan_.rhs.row_stride * bytes};
+  }
 
-[[nodiscard]] PrefetchArgs PrefetchRhs() const {
- if (plan_.ReadsPlanesOnce()) {
-   // The reads of the planes take turns, so each is up to a unit away from its share.
-   Runs ahead = RhsRuns(depth_, columns_);
-   ahead.first += plan_.weights->unit_bytes * 3 / 4 + 8 * kCacheLine;
-   return SpreadOver(ahead, Turns(rows_.Size()));
- }
- Range columns = columns_;
- Range depth = Next(depth_.end, plan_.block_depth, region_.depth.end);
- if (depth.Size() == 0) {
-   columns = Next(columns_.end, plan_.block_columns, region_.columns.end);
-   depth = Next(region_.depth.begin, plan_.block_depth, region_.depth.end);
-   if (columns.Size() == 0) return NoPrefetch(this);
- }
- return SpreadOver(RhsRuns(depth, columns), Turns(rows_.Size()));
-}
+  [[nodiscard]] PrefetchArgs PrefetchRhs() const {
+    if (plan_.ReadsPlanesOnce()) {
+      // The reads of the planes take turns, so each is up to a unit away from its share.
+      Runs ahead = RhsRuns(depth_, columns_);
+      ahead.first += plan_.weights->unit_bytes * 3 / 4 + 8 * kCacheLine;
+      return SpreadOver(ahead, Turns(rows_.Size()));
+    }
+    Range columns = columns_;
+    Range depth = Next(depth_.end, plan_.block_depth, region_.depth.end);
+    if (depth.Size() == 0) {
+      columns = Next(columns_.end, plan_.block_columns, region_.columns.end);
+      depth = Next(region_.depth.begin, plan_.block_depth, region_.depth.end);
+      if (columns.Size() == 0) return NoPrefetch(this);
+    }
+    return SpreadOver(RhsRuns(depth, columns), Turns(rows_.Size()));
+  }
 
   [[nodiscard]] int64_t LhsRowStride() const {
     return plan_.lhs_access == LhsAccess::kShared ? plan_.lhs_pitch
@@ -154,14 +155,15 @@ const std::byte* first = RhsAt(depth_.begin, columns_.begin);
     return region_.lhs + row * LhsRowStride() + offset;
   }
 
-[[nodiscard]] Runs LhsRuns(int64_t row, int64_t rows) const {
- const int64_t bytes = Bytes(plan_.lhs.type);
- if (plan_.lhs_access == LhsAccess::kShared) {
-  return {LhsAt(row), rows, plan_.Units(depth_.Size()) * plan_.lhs_unit_bytes, LhsRowStride()};
- }
- if (plan_.lhs.column_stride == 1) return {LhsAt(row), rows, depth_.Size() * bytes + kCacheLine, LhsRowStride()};
- return {LhsAt(row), depth_.Size(), rows * bytes + kCacheLine, plan_.lhs.column_stride * bytes};
-}
+  [[nodiscard]] Runs LhsRuns(int64_t row, int64_t rows) const {
+    const int64_t bytes = Bytes(plan_.lhs.type);
+    if (plan_.lhs_access == LhsAccess::kShared) {
+      return {LhsAt(row), rows, plan_.Units(depth_.Size()) * plan_.lhs_unit_bytes, LhsRowStride()};
+    }
+    if (plan_.lhs.column_stride == 1)
+      return {LhsAt(row), rows, depth_.Size() * bytes + kCacheLine, LhsRowStride()};
+    return {LhsAt(row), depth_.Size(), rows * bytes + kCacheLine, plan_.lhs.column_stride * bytes};
+  }
 
   void AimStore() {
     StoreArgs& store = args_.store;
@@ -239,8 +241,8 @@ const std::byte* first = RhsAt(depth_.begin, columns_.begin);
     }
     AimStore();
     args_.depth = depth_.Size();
- if (plan_.IsQuantized()) args_.position = Position();
-    args_.prefetch = KNOB(pf, plan_.prefetches_rhs) ? PrefetchRhs() : NoPrefetch(this);
+    if (plan_.IsQuantized()) args_.position = Position();
+    args_.prefetch = plan_.prefetches_rhs ? PrefetchRhs() : NoPrefetch(this);
     args_.lhs = LhsAt(rows_.begin);
     args_.lhs_row_stride = LhsRowStride();
     if (plan_.lhs_access != LhsAccess::kPacked && !plan_.prefetches_lhs) {
@@ -248,7 +250,8 @@ const std::byte* first = RhsAt(depth_.begin, columns_.begin);
       return;
     }
     const int64_t group = plan_.lhs_pack_rows;
-    const PrefetchArgs prefetch = plan_.prefetches_lhs ? SpreadOver(LhsRuns(0, group), Turns(group)) : PrefetchArgs{};
+    const PrefetchArgs prefetch =
+        plan_.prefetches_lhs ? SpreadOver(LhsRuns(0, group), Turns(group)) : PrefetchArgs{};
     for (int64_t row = rows_.begin; row < rows_.end;) {
       const int64_t left = rows_.end - row;
       const int64_t rows =
@@ -263,8 +266,8 @@ const std::byte* first = RhsAt(depth_.begin, columns_.begin);
       if (plan_.prefetches_lhs) {
         args_.prefetch = prefetch;
         args_.prefetch.next = LhsAt(row);
-        
- if ( plan_.lhs.column_stride == 1) TouchRuns(LhsRuns(row, group));
+
+        if (plan_.lhs.column_stride == 1) TouchRuns(LhsRuns(row, group));
       }
       MultiplyRows(rows);
     }

@@ -22,8 +22,8 @@ struct Portion {
   int64_t matrix;
   Range depth;
   Range columns;
- std::byte* packed_matrix;
- int64_t first_unit;
+  std::byte* packed_matrix;
+  int64_t first_unit;
 };
 
 template <typename Visit>
@@ -40,7 +40,8 @@ void ForEachPortion(const PackedWeights& weights, Range panels, int64_t most_pan
       visit(Portion{matrix,
                     {k, std::min(k + layout.block_depth, layout.k)},
                     columns,
-                    weights.data + matrix * layout.MatrixBytes(), layout.Unit(k, panel)});
+                    weights.data + matrix * layout.MatrixBytes(),
+                    layout.Unit(k, panel)});
     }
     next += count;
   }
@@ -58,8 +59,10 @@ class Packer final : public Work {
     }
     const int64_t bytes = Bytes(layout_.element);
     const View view = {layout_.element, source.row_stride / bytes, source.column_stride / bytes};
-    relayout_ = kernels.Find<RelayoutFunction>(layout_.IsByColumns() ? RelayoutFor(unit, view.Transposed(), RowLayout(unit, layout_.element)) :
-        RelayoutFor(unit, view, RhsLayout(*layout_.intrinsic, layout_.element)));
+    relayout_ = kernels.Find<RelayoutFunction>(
+        layout_.IsByColumns()
+            ? RelayoutFor(unit, view.Transposed(), RowLayout(unit, layout_.element))
+            : RelayoutFor(unit, view, RhsLayout(*layout_.intrinsic, layout_.element)));
   }
 
   [[nodiscard]] int Chunks() const override { return schedule_.Chunks(); }
@@ -81,25 +84,25 @@ class Packer final : public Work {
   void PackDense(const Portion& portion) const {
     const int64_t panel_bytes = layout_.PanelBytes(portion.depth.Size());
     std::byte* packed = portion.packed_matrix + portion.first_unit * layout_.unit_bytes;
-// The relayout leaves out the last panel's empty vectors, but widening reads them.
+    // The relayout leaves out the last panel's empty vectors, but widening reads them.
     if (const int64_t whole = portion.columns.Size() / layout_.panel_width;
         whole * layout_.panel_width < portion.columns.Size()) {
       std::memset(packed + whole * panel_bytes, 0, panel_bytes);
     }
     RelayoutArgs args = {.source = SourceAt(portion, portion.depth.begin),
-                               .source_width_stride = source_.column_stride,
-                               .source_depth_stride = source_.row_stride,
-                               .packed = packed,
-                               .step_stride = layout_.unit_bytes,
-                               .panel_stride = panel_bytes,
-                               .width = portion.columns.Size(),
-                               .depth = portion.depth.Size()};
+                         .source_width_stride = source_.column_stride,
+                         .source_depth_stride = source_.row_stride,
+                         .packed = packed,
+                         .step_stride = layout_.unit_bytes,
+                         .panel_stride = panel_bytes,
+                         .width = portion.columns.Size(),
+                         .depth = portion.depth.Size()};
     if (layout_.IsByColumns()) {
- std::swap(args.source_width_stride, args.source_depth_stride);
- std::swap(args.step_stride, args.panel_stride);
- std::swap(args.width, args.depth);
-}
-relayout_(&args);
+      std::swap(args.source_width_stride, args.source_depth_stride);
+      std::swap(args.step_stride, args.panel_stride);
+      std::swap(args.width, args.depth);
+    }
+    relayout_(&args);
   }
 
   void PackBlocks(const Portion& portion) const {
@@ -110,7 +113,8 @@ relayout_(&args);
     const BlockArgs whole = {.from = SourceAt(portion, portion.depth.begin / values_per_row),
                              .to = portion.packed_matrix,
                              .blocks = readable ? portion.depth.Size() / layout_.unit_depth : 0,
-                             .column_stride = source_.column_stride, .position = {portion.first_unit, layout_.PlaneBytes()}};
+                             .column_stride = source_.column_stride,
+                             .position = {portion.first_unit, layout_.PlaneBytes()}};
     repack_(&whole);
     // The rest passes through a padded copy.
     for (int64_t block = whole.blocks; block * layout_.unit_depth < portion.depth.Size(); ++block) {
@@ -127,7 +131,11 @@ relayout_(&args);
               from[column * source_.column_stride + byte * byte_stride];
         }
       }
-      const BlockArgs one = {.from = staging.data(), .to = portion.packed_matrix, .blocks = 1, .column_stride = stride, .position = {portion.first_unit + block, layout_.PlaneBytes()}};
+      const BlockArgs one = {.from = staging.data(),
+                             .to = portion.packed_matrix,
+                             .blocks = 1,
+                             .column_stride = stride,
+                             .position = {portion.first_unit + block, layout_.PlaneBytes()}};
       repack_(&one);
     }
   }
@@ -176,9 +184,14 @@ void UnpackWeights(const PackedWeights& weights, const KernelTable& kernels, std
     int64_t unit = portion.first_unit;
     for (int64_t k = portion.depth.begin; k < portion.depth.end; k += layout.unit_depth) {
       Staging staging;
-      const BlockArgs args = {.from = portion.packed_matrix, .to = staging.data(), .blocks = 1, .column_stride = run, .position = {unit, layout.PlaneBytes()}};
+      const BlockArgs args = {.from = portion.packed_matrix,
+                              .to = staging.data(),
+                              .blocks = 1,
+                              .column_stride = run,
+                              .position = {unit, layout.PlaneBytes()}};
       if (unpack != nullptr) unpack(&args);
-      const std::byte* runs = unpack == nullptr ? portion.packed_matrix + unit * layout.unit_bytes : staging.data();
+      const std::byte* runs =
+          unpack == nullptr ? portion.packed_matrix + unit * layout.unit_bytes : staging.data();
       const int64_t offset = k / layout.unit_depth * run;
       for (int64_t column = portion.columns.begin; column < portion.columns.end; ++column) {
         std::memcpy(out + (portion.matrix * layout.n + column) * column_bytes + offset,

@@ -41,8 +41,8 @@ int Pool::Grow(int threads, int cores) {
 }
 
 bool Pool::InBurst() {
- const int64_t now = os::Nanoseconds();
- return now - std::exchange(last_unaided_, now) < kSpinNanoseconds;
+  const int64_t now = os::Nanoseconds();
+  return now - std::exchange(last_unaided_, now) < kSpinNanoseconds;
 }
 
 void Pool::Run(Work& work, int threads, bool is_brief) {
@@ -63,28 +63,28 @@ void Pool::WakeChildren(int thread) {
     if (asleep_[child].load() != 0 && queue_.HasChunkFor(child) &&
         asleep_[child].exchange(0) != 0) {
       const os::CpuBan ban(thread_ids_[child], std::array{os::CurrentCpu()});
- os::WakeAll(asleep_[child]);
+      os::WakeAll(asleep_[child]);
     }
   }
 }
 
 void Pool::Serve(int thread) {
- thread_ids_[thread] = os::ThreadId();
+  thread_ids_[thread] = os::ThreadId();
   const auto has_chunk = [&] { return queue_.HasChunkFor(thread); };
   for (;;) {
     // Beyond the cores, a spinning thread would take time from a working one.
     const bool may_spin = thread < cores_.load(std::memory_order_relaxed);
     if (!may_spin || !SpinFor(kSpinNanoseconds, has_chunk)) {
       placement_.NoteAsleep(thread);
-asleep_[thread].store(1);
+      asleep_[thread].store(1);
       if (!has_chunk()) os::SleepWhileEqual(asleep_[thread], 1);
       asleep_[thread].store(0);
     }
     WakeChildren(thread);
     do {
- const int seated = seated_.load(std::memory_order_relaxed);
- if (thread < seated) placement_.KeepApart(thread, seated);
-} while (queue_.RunOne(thread));
+      const int seated = seated_.load(std::memory_order_relaxed);
+      if (thread < seated) placement_.KeepApart(thread, seated);
+    } while (queue_.RunOne(thread));
   }
 }
 

@@ -23,17 +23,17 @@ class Pool {
 
   // Returns when the chunks are done, whether or not every worker woke.
   // Brief work wakes nobody, unless it comes in a burst.
- void Run(Work& work, int threads, bool is_brief);
+  void Run(Work& work, int threads, bool is_brief);
 
  private:
   bool InBurst();
-void Serve(int thread);
+  void Serve(int thread);
   void WakeChildren(int thread);
 
   ChunkQueue queue_;
   std::atomic<bool> taken_ = false;
   int threads_ = 1;
- int64_t last_unaided_ = 0;
+  int64_t last_unaided_ = 0;
   std::atomic<int> cores_ = 1;
   std::atomic<int> seated_ = 1;  // the threads of the present call that can have a core each
   std::array<std::atomic<uint32_t>, kMostThreads> asleep_ = {};

@@ -8,7 +8,6 @@
 
 #include "model/arithmetic.h"
 #include "model/kernel_abi.h"
-#include "plan/knob.h"
 
 namespace innertile {
 
@@ -23,10 +22,11 @@ struct Runs {
 inline PrefetchArgs SpreadOver(const Runs& runs, int64_t turns) {
   turns = std::max<int64_t>(turns, 1);
   // A few runs arrive fastest side by side; the hardware cannot follow many.
-  const int64_t kMostSideBySide = KNOB(side, 8);
+  constexpr int64_t kMostSideBySide = 8;
   if (runs.count <= kMostSideBySide) {
     const int64_t bytes = CeilDiv(runs.bytes * runs.count, turns);
-    return {runs.first, runs.count, bytes, runs.stride, runs.count, bytes - runs.count * runs.stride};
+    return {runs.first,  runs.count, bytes,
+            runs.stride, runs.count, bytes - runs.count * runs.stride};
   }
   const int64_t lap = std::max<int64_t>(turns / runs.count, 1);
   const int64_t bytes = CeilDiv(runs.bytes, lap);

@@ -70,7 +70,7 @@ void PlanProduct(Product& product, const KernelTable& kernels, int most_threads,
                  double beta) {
   const Problem& problem = product.problem;
   product.routine_count = 0;
- product.is_brief = false;
+  product.is_brief = false;
   if (problem.routed) {
     for (const int64_t rows : kExpertRows) {
       Problem one_expert = problem;
@@ -86,7 +86,7 @@ void PlanProduct(Product& product, const KernelTable& kernels, int most_threads,
     product.routines[product.routine_count++] =
         MakeRoutine(MakePlan(problem, *product.target, most_threads), kernels);
     product.threads = product.routines[0].plan.threads;
- product.is_brief = product.routines[0].plan.cycles < kWakingCycles;
+    product.is_brief = product.routines[0].plan.cycles < kWakingCycles;
   }
   product.store = MakeStore(problem, product.routines[0], alpha, beta);
 }

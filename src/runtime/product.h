@@ -49,7 +49,7 @@ struct Product {
   Batch batch;
   Routing routing;
   int threads;
- bool is_brief;
+  bool is_brief;
   StoreArgs store;  // but for its addresses
   int routine_count;
   std::array<Routine, kExpertRows.size()> routines;

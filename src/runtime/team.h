@@ -14,7 +14,7 @@ struct Threads {
   // As innertile_parallel_for; null for the pool.
   void (*parallel_for)(void* context, int32_t threads, void (*work)(void*), void* argument);
   void* context;
- bool is_brief;  // the work is over before a sleeping thread could join it
+  bool is_brief;  // the work is over before a sleeping thread could join it
 };
 
 class Pool;

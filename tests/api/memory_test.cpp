@@ -62,7 +62,8 @@ TEST_F(ProcessMemory, LevelsOffOverManyShapes) {
     sweep(97);
     problem.n = problem.k = 1;
     sweep(1);
-    EXPECT_LT(ProcessStatus("RssAnon") - before, 1024);
+    // Scratch may still grow by its one huge page.
+    EXPECT_LT(ProcessStatus("RssAnon") - before, 2048 + 512);
   });
 }
 

@@ -7,7 +7,6 @@
 #include <stdexcept>
 #include <string>
 
-
 #include "common/named_problem.h"
 #include "innertile/commands.h"
 #include "plan/cost.h"
@@ -59,9 +58,11 @@ Json Explain(const Options& options) {
       MakePlan(problem, target, options.threads > 0 ? options.threads : host.default_threads);
 
   std::multimap<double, Plan> candidates;
-  ForEachCandidate(problem, target, [&](const Plan& each) { candidates.emplace(each.cycles, each); });
+  ForEachCandidate(problem, target,
+                   [&](const Plan& each) { candidates.emplace(each.cycles, each); });
   Json weighed = Json::array();
-  for (const auto& [cycles, each] : candidates) weighed.push_back(CandidateJson(each, problem, target));
+  for (const auto& [cycles, each] : candidates)
+    weighed.push_back(CandidateJson(each, problem, target));
 
   const Description words = Describe(plan);
   return {{"shape", words.shape},

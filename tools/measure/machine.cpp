@@ -28,12 +28,17 @@ Contender Fastest(const std::vector<Contender>& candidates) {
   return candidates[best - rates.begin()];
 }
 
-// One load draws a whole line, and leaves the most room for misses in flight.
-void ReadPiece(const std::byte* piece, int streams) {
-  const size_t stream_bytes = kPieceBytes / streams;
-  for (size_t line = 0; line < stream_bytes; line += kLineBytes) {
-    for (size_t at = line; at < kPieceBytes; at += stream_bytes) {
-      [[maybe_unused]] const std::byte value = *static_cast<const volatile std::byte*>(piece + at);
+// One load draws a whole line, and leaves the most room for misses in flight. But AMD's prefetchers
+// run further ahead of loads that come at a kernel's pace, so reading every word is tried too.
+template <size_t kStreams, size_t kLoadsPerLine>
+void ReadPiece(const std::byte* piece) {
+  constexpr size_t kStreamBytes = kPieceBytes / kStreams;
+  for (size_t line = 0; line < kStreamBytes; line += kLineBytes) {
+#pragma unroll
+    for (size_t i = 0; i < kStreams * kLoadsPerLine; ++i) {
+      const std::byte* at = piece + i / kLoadsPerLine * kStreamBytes + line +
+                            i % kLoadsPerLine * (kLineBytes / kLoadsPerLine);
+      [[maybe_unused]] const std::byte value = *static_cast<const volatile std::byte*>(at);
     }
   }
 }
@@ -59,15 +64,17 @@ Contender Machine::ReadBandwidth() {
   if (!bandwidth_.run) {
     memory_ = Buffer(kPieces * kPieceBytes, Buffer::Pages::kHuge);
     std::memset(memory_.data(), 1, memory_.size());
-    bandwidth_ = Fastest({StreamingRead(1), StreamingRead(2), StreamingRead(4), StreamingRead(8)});
+    bandwidth_ = Fastest({StreamingRead(ReadPiece<1, 1>), StreamingRead(ReadPiece<2, 1>),
+                          StreamingRead(ReadPiece<4, 1>), StreamingRead(ReadPiece<8, 1>),
+                          StreamingRead(ReadPiece<2, 8>), StreamingRead(ReadPiece<4, 8>)});
   }
   return bandwidth_;
 }
 
-Contender Machine::StreamingRead(int streams) {
-  const auto run = [this, streams](int64_t calls) {
+Contender Machine::StreamingRead(void (*read_piece)(const std::byte*)) {
+  const auto run = [this, read_piece](int64_t calls) {
     team_.Share(calls, [&](int64_t i) {
-      ReadPiece(memory_.data() + ((next_piece_ + i) % kPieces * kPieceBytes), streams);
+      read_piece(memory_.data() + ((next_piece_ + i) % kPieces * kPieceBytes));
     });
     next_piece_ += calls;
   };

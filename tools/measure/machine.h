@@ -25,7 +25,7 @@ class Machine {
   Contender ReadBandwidth();
 
  private:
-  Contender StreamingRead(int streams);
+  Contender StreamingRead(void (*read_piece)(const std::byte*));
 
   Team team_;
   std::map<std::pair<innertile_type, innertile_type>, Contender> peaks_;

@@ -19,8 +19,9 @@ std::vector<int> AllowedCpus();
 void PinThisThread(int cpu);
 void ConfineAllThreads(const std::vector<int>& cpus);
 
-// While it lasts, this thread has the first allowed CPU and the others have the rest. Left to itself
-// Linux often wakes a worker on its waker's CPU, which would halve a peer's speed or the peak.
+// While it lasts, this thread has the first allowed CPU and the others have the rest. Left to
+// itself Linux often wakes a worker on its waker's CPU, which would halve a peer's speed or the
+// peak.
 class SeparateCpus {
  public:
   SeparateCpus();
