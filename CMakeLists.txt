@@ -19,8 +19,13 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 find_package(Threads REQUIRED)
 include(cmake/Catalogue.cmake)
 
+# What users get. Each folder adds its own targets.
+add_custom_target(products)
+
 add_subdirectory(src)
 add_subdirectory(tools)
+add_subdirectory(integrations)
+include(cmake/Install.cmake)
 if(INNERTILE_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)

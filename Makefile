@@ -7,12 +7,13 @@ VENV := build/venv
 .NOTPARALLEL:
 
 build: configure
-	cmake --build --preset release -j $(JOBS) --target innertile innertile_cli innertile_compile
+	cmake --build --preset release -j $(JOBS) --target products
 
 run: build
 	build/bin/innertile bench --types f32 --shape 1024x1024x1024
 
 test: configure $(VENV)/installed
+	@scripts/install-packages test
 	cmake --build --preset release -j $(JOBS)
 	ctest --preset release -j $(JOBS)
 	$(VENV)/bin/pytest

@@ -50,7 +50,9 @@ measure::Contender Relayout(const RelayoutKey& key, bool is_lhs, const measure::
       }
     }
   };
-  return {.name = SymbolName(key), .work = static_cast<double>(operand.size()), .run = run};
+  return {.name = SymbolName(key),
+          .work = static_cast<double>(kSide * kSide * (bytes + Bytes(key.layout.type))),
+          .run = run};
 }
 
 measure::Contender Memcpy(const measure::Buffer& operand, const measure::Buffer& scratch) {
@@ -62,7 +64,7 @@ measure::Contender Memcpy(const measure::Buffer& operand, const measure::Buffer&
       }
     }
   };
-  return {.name = "memcpy", .work = static_cast<double>(operand.size()), .run = run};
+  return {.name = "memcpy", .work = 2 * static_cast<double>(operand.size()), .run = run};
 }
 
 Outcome MeasureRelayouts(const Context& context, const measure::Product& product) {
@@ -97,7 +99,7 @@ Outcome MeasureRelayouts(const Context& context, const measure::Product& product
 
 void RunD6(const Context& context) {
   const Target target = {.id = "D6",
-                         .subject = "one thread's relayouts against memcpy, GB/s read",
+                         .subject = "one thread's relayouts against memcpy, GB/s read and written",
                          .condition = "at least 70% of memcpy",
                          .columns = {"memcpy", "A", "A transposed", "B", "B transposed"}};
   Context square = context;

@@ -64,6 +64,21 @@ class RelayoutEmitter {
     return Convert(machine_, values, key_.source, layout_.type);
   }
 
+  // Starts on the next runs of the source, if they are far apart. The hardware needs a few lines of
+  // each to notice it, and a short run is over by then.
+  void PrefetchRuns(Value first, Value count, Value stride, Value length) const {
+    constexpr int64_t kHeadBytes = 8 * kCacheLine;
+    If((stride > 2 * kHeadBytes) & (count > 0), [&] {
+      For(0, Min(length * scalar_.Bytes(), kHeadBytes), kCacheLine, [&](Value offset) {
+        const Variable line(first + offset);
+        Repeat(count, [&] {
+          Prefetch(*line, CacheLevel::kL2);
+          line.Add(stride);
+        });
+      });
+    });
+  }
+
   void Copy() const {
     const Value whole_panels = width_ & -layout_.Width();
     const Value whole_blocks = depth_ & -kRowsAtOnce;
@@ -77,6 +92,9 @@ class RelayoutEmitter {
   void CopyPanels(Value width, Value first_k, Value end_k, int rows) const {
     const Type row_type = scalar_.Times(layout_.Width());
     For(first_k, end_k, rows, [&](Value k) {
+      if (rows == kRowsAtOnce)
+        PrefetchRuns(Source(Index(0), k + rows), Min(depth_ - k - rows, rows), depth_stride_,
+                     width_);
       const Streams source(Source(Index(0), k), depth_stride_, rows);
       const Streams packed(Packed(Index(0), k), step_stride_, rows / layout_.group);
       Repeat(width >> Log2(layout_.Width()), [&] {
@@ -147,6 +165,9 @@ class RelayoutEmitter {
     For(0, width_, layout_.lanes, [&](Value column) {
       const Value is_whole = column + layout_.lanes <= width_;
       If(is_whole, [&] {
+        const Value next = column + layout_.lanes;
+        PrefetchRuns(Source(next, Index(0)), Min(width_ - next, layout_.lanes), width_stride_,
+                     depth_);
         const Streams source(Source(column, Index(0)), width_stride_, layout_.lanes);
         const Variable packed(Packed(column, Index(0)));
         Repeat(whole_squares >> Log2(SquareDepth()), [&] {
