@@ -1,0 +1,15 @@
+add_library(ggml-innertile SHARED
+  buffer.cpp crew.cpp free_memory.cpp graph.cpp host.cpp pages.cpp placement.cpp plugin.cpp
+  product.cpp skipped_slots.cpp weight.cpp)
+target_link_libraries(ggml-innertile PRIVATE innertile ${CMAKE_DL_LIBS})
+# ggml keeps pointers into the plug-in even after it has closed it.
+target_link_options(ggml-innertile PRIVATE
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
+  LINKER:-z,nodelete LINKER:-z,defs)
+set_target_properties(ggml-innertile PROPERTIES INSTALL_RPATH "$ORIGIN")
+add_dependencies(products ggml-innertile)
+
+if(INNERTILE_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(${PROJECT_SOURCE_DIR}/tests/ggml tests)
+endif()

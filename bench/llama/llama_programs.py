@@ -1,0 +1,95 @@
+"""Installs llama.cpp's programs, and runs them with or without the plug-in."""
+
+import argparse
+import json
+import os
+import re
+import subprocess
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def add_common_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--folder",
+        type=Path,
+        default=ROOT / "build-peers/llama",
+        help="where llama.cpp and the models are kept (default: build-peers/llama)",
+    )
+    parser.add_argument(
+        "--plugin",
+        type=Path,
+        default=ROOT / "build/lib/libggml-innertile.so",
+        help="default: build/lib/libggml-innertile.so",
+    )
+    parser.add_argument("--threads", type=int, default=2, help="default: 2")
+    parser.add_argument(
+        "--json", type=Path, help="default: a new file in build/bench-results/llama"
+    )
+
+
+def parse(parser: argparse.ArgumentParser, name: str) -> argparse.Namespace:
+    options = parser.parse_args()
+    if not options.plugin.is_file():
+        parser.error(f"{options.plugin} is missing; run `make build`")
+    options.plugin = options.plugin.absolute()
+    options.folder = options.folder.absolute()
+    if options.json is None:
+        options.json = (
+            ROOT / f"build/bench-results/llama/{name}-{datetime.now(UTC):%Y%m%d-%H%M%S}.json"
+        )
+    return options
+
+
+def install(folder: Path, part: str) -> Path:
+    if subprocess.run([ROOT / "bench/llama/install", folder, part], check=False).returncode != 0:
+        raise SystemExit(1)
+    return folder / part
+
+
+def run(
+    command: Sequence[object],
+    plugin: Path | None = None,
+    settings: Mapping[str, str] | None = None,
+    timeout: float | None = None,
+) -> subprocess.CompletedProcess[str]:
+    """With the plug-in, the command must be verbose enough to show that it took the weights."""
+    environment = {name: value for name, value in os.environ.items() if name != "GGML_BACKEND_PATH"}
+    environment |= settings or {}
+    if plugin is not None:
+        environment["LD_PRELOAD"] = f"{environment.get('LD_PRELOAD', '')} {plugin}".strip()
+    words = [str(word) for word in command]
+    done = subprocess.run(
+        words,
+        env=environment,
+        capture_output=True,
+        text=True,
+        errors="replace",
+        timeout=timeout,
+        check=False,
+    )
+    if done.returncode != 0:
+        raise SystemExit(f"{done.stderr[-2000:]}\n{' '.join(words)} ended with {done.returncode}")
+    if plugin is not None and not re.search(r"innertile: took \d", done.stderr):
+        said = "\n".join(re.findall(r"innertile: .*", done.stderr))
+        raise SystemExit(f"{said}\nThe plug-in took no weights in {' '.join(words)}")
+    return done
+
+
+def cpu_fact(name: str) -> str:
+    found = re.search(rf"^{name}\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    return found[1] if found else "unknown"
+
+
+def save(options: argparse.Namespace, rows: Sequence[Mapping[str, object]]) -> None:
+    versions = {
+        name: stamp.read_text().split()[0]
+        for name, part in (("llama-cpp-python", "source"), ("conda-forge", "conda"))
+        if (stamp := options.folder / part / "installed").exists()
+    }
+    record = {"cpu": cpu_fact("model name"), "threads": options.threads, "llama.cpp": versions}
+    options.json.parent.mkdir(parents=True, exist_ok=True)
+    options.json.write_text(json.dumps(record | {"rows": rows}, indent=1) + "\n")

@@ -1,0 +1,70 @@
+import functools
+import multiprocessing
+import os
+import subprocess
+from concurrent.futures import ProcessPoolExecutor
+
+import ggml_api
+import pytest
+from ggml_models import write_model
+from ggml_paths import PEERS, ROOT
+from ggml_programs import Programs
+
+
+@pytest.fixture(autouse=True)
+def _no_settings(monkeypatch):
+    for name in list(os.environ):
+        if name.startswith(("INNERTILE_", "GGML_", "LLAMA_")):
+            monkeypatch.delenv(name)
+
+
+def install(part):
+    subprocess.run([ROOT / "bench/llama/install", PEERS, part], check=True)
+    return PEERS / part
+
+
+@pytest.fixture(scope="session")
+def stock():
+    """conda-forge's llama.cpp."""
+    return install("conda")
+
+
+@pytest.fixture(scope="session", params=["conda", "ggml-quick"])
+def ggml_folder(request):
+    """The libraries of each tested release."""
+    return install(request.param) / "lib"
+
+
+@pytest.fixture(scope="session")
+def ggml(ggml_folder, tmp_path_factory):
+    """A test that takes this runs in a process that has one ggml and the plug-in."""
+    with ProcessPoolExecutor(
+        1,
+        multiprocessing.get_context("spawn"),
+        initializer=ggml_api.start_worker,
+        initargs=(ggml_folder, tmp_path_factory.mktemp("worker") / "trace.json"),
+    ) as worker:
+        yield worker
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_pyfunc_call(pyfuncitem):
+    worker = pyfuncitem.funcargs.get("ggml")
+    if worker is None:
+        return None
+    parameters = pyfuncitem.callspec.params
+    arguments = {name: value for name, value in parameters.items() if name != "ggml_folder"}
+    worker.submit(ggml_api.run_in_worker, pyfuncitem.obj, arguments).result()
+    return True
+
+
+@pytest.fixture(scope="session")
+def model(stock, tmp_path_factory):
+    """Gives the file of a tiny model in one of llama-quantize's mixes."""
+    folder = tmp_path_factory.mktemp("models")
+    return functools.cache(lambda kind="Q4_K_M": write_model(stock, folder, kind))
+
+
+@pytest.fixture
+def programs(stock, tmp_path):
+    return Programs(stock, tmp_path)

@@ -1,0 +1,151 @@
+"""Graphs of NumPy arrays. Shapes and strides are in NumPy's order, the reverse of ggml's."""
+
+from dataclasses import dataclass
+
+import gguf
+import numpy as np
+from ggml_api import InitParams
+from gguf import GGMLQuantizationType as Type
+
+PLAIN_TYPES = {np.float32: Type.F32, np.float16: Type.F16, np.int32: Type.I32}
+
+# Where a block has its f16 scales, from ggml-common.h. MXFP4 starts with an exponent instead.
+SCALES_AT = {
+    **dict.fromkeys((Type.Q4_0, Type.Q5_0, Type.Q8_0, Type.IQ4_NL, Type.IQ4_XS), (0,)),
+    **dict.fromkeys((Type.IQ3_S, Type.IQ3_XXS, Type.IQ2_S, Type.IQ2_XS, Type.IQ2_XXS), (0,)),
+    **dict.fromkeys((Type.Q4_1, Type.Q5_1, Type.Q4_K, Type.Q5_K), (0, 2)),
+    Type.Q2_K: (80, 82),
+    Type.Q3_K: (108,),
+    Type.Q6_K: (208,),
+    Type.MXFP4: (),
+}
+FORMATS = [*SCALES_AT, Type.F32, Type.F16, Type.BF16]
+
+rng = np.random.default_rng(5)
+
+
+def normal(*shape):
+    return rng.standard_normal(shape, np.float32)
+
+
+@dataclass
+class Weights:
+    type: Type
+    bytes: np.ndarray  # [..., N, bytes of a row]
+
+    @classmethod
+    def random(cls, kind, *shape):
+        if kind not in SCALES_AT:
+            return cls(kind, gguf.quantize(normal(*shape), kind).view(np.uint8))
+        values, size = gguf.GGML_QUANT_SIZES[kind]
+        # ggml's own Q8_0 kernels cannot take -128, which its quantizer never writes.
+        blocks = rng.integers(-127, 128, (np.prod(shape) // values, size), np.int8).view(np.uint8)
+        for at in SCALES_AT[kind]:
+            scales = rng.uniform(0.01, 0.02, (len(blocks), 1)).astype(np.float16)
+            blocks[:, at : at + 2] = scales.view(np.uint8)
+        if kind == Type.MXFP4:
+            blocks[:, 0] = rng.integers(122, 125, len(blocks))
+        return cls(kind, blocks.reshape(*shape[:-1], -1))
+
+    @property
+    def values(self):
+        return gguf.dequantize(np.ascontiguousarray(self.bytes), self.type).astype(np.float64)
+
+
+def innermost_first(shape):
+    return [*reversed(shape), 1, 1, 1][:4]
+
+
+class Graph:
+    """Holds weights in the plug-in's buffer, or in ggml's own, and all else in ggml's."""
+
+    def __init__(self, ggml, plugin=True, threads=2):
+        self.ggml = ggml
+        self.backend = ggml.backend_dev_init(ggml.cpu, None)
+        ggml.set_threads(self.backend, threads)
+        self.context, self._weights = (ggml.init(InitParams(1 << 20, None, True)) for _ in range(2))
+        self._plain = ggml.backend_cpu_buffer_type()
+        self._home = ggml.extra_buffer_types()["CPU_INNERTILE"] if plugin else self._plain
+        self._unwritten = []
+        self.buffers = []
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for buffer in self.buffers:
+            self.ggml.backend_buffer_free(buffer)
+        self.ggml.free(self.context)
+        self.ggml.free(self._weights)
+        self.ggml.backend_free(self.backend)
+
+    def _tensor(self, context, kind, shape, data):
+        tensor = self.ggml.new_tensor_4d(context, kind, *innermost_first(shape))
+        self._unwritten.append((tensor, data))
+        return tensor
+
+    def weight(self, weights, name="w"):
+        shape = gguf.quant_shape_from_byte_shape(weights.bytes.shape, weights.type)
+        tensor = self._tensor(self._weights, weights.type, shape, weights.bytes)
+        return self.ggml.set_name(tensor, name.encode())
+
+    def input(self, array):
+        return self._tensor(self.context, PLAIN_TYPES[array.dtype.type], array.shape, array)
+
+    def view(self, tensor, base, part, kind=None):
+        """The view of `tensor` that `part` is of its array `base`."""
+        shape = part.shape if kind is None else gguf.quant_shape_from_byte_shape(part.shape, kind)
+        strides = [*reversed(part.strides[:-1]), *[part.strides[0] * len(part)] * 2][:3]
+        offset = part.ctypes.data - base.ctypes.data
+        return self.op("view_4d", tensor, *innermost_first(shape), *strides, offset)
+
+    def op(self, name, *arguments):
+        return getattr(self.ggml, name)(self.context, *arguments)
+
+    def build(self, *outputs):
+        graph = self.op("new_graph")
+        for output in outputs:
+            self.ggml.build_forward_expand(graph, output)
+        for context, home in ((self._weights, self._home), (self.context, self._plain)):
+            if buffer := self.ggml.backend_alloc_ctx_tensors_from_buft(context, home):
+                self.buffers.append(buffer)
+                if context == self.context:
+                    self.ggml.backend_buffer_clear(buffer, 0xFF)  # NaN wherever nothing is written
+        while self._unwritten:
+            self.write(*self._unwritten.pop())
+        return graph
+
+    def write(self, tensor, array, offset=0):
+        array = np.ascontiguousarray(array)
+        self.ggml.backend_tensor_set(tensor, array.ctypes.data, offset, array.nbytes)
+
+    def read(self, tensor, dtype=np.float32, offset=0, size=None):
+        data = np.empty(size or self.ggml.nbytes(tensor), np.uint8)
+        self.ggml.backend_tensor_get(tensor, data.ctypes.data, offset, data.size)
+        return data.view(dtype)
+
+    def run(self, *outputs):
+        assert self.ggml.backend_graph_compute(self.backend, self.build(*outputs)) == 0
+        return [self.read(output) for output in outputs]
+
+
+def assert_close(actual, expected, limit=2e-4):
+    """In each row. Rounding activations to 8 bits leaves a relative squared error near 5e-5."""
+    actual = actual.reshape(expected.shape)
+    error = np.square(actual - expected).sum(-1)
+    allowed = 3 * limit * np.square(expected).sum(-1) + limit * np.square(expected).sum(-1).mean()
+    assert (error <= allowed).all(), f"{error.max()} against {allowed.min()}"
+
+
+def check(ggml, build, expected, served=("w",), threads=2):
+    """Holds the graph with the plug-in to NumPy's values and to the same graph without it."""
+    results = []
+    for plugin in (True, False):
+        with Graph(ggml, plugin, threads) as graph:
+            results.append(graph.run(*build(graph)))
+        names = {chunk["name"] for chunk in ggml.new_chunks()}
+        assert names == set(served if plugin else ()), names
+    for ours, theirs, values in zip(*results, expected, strict=True):
+        assert_close(ours, values)
+        assert_close(ours, theirs.reshape(values.shape), 5e-4)
+    return results[0]

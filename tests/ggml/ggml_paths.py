@@ -1,0 +1,5 @@
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+PEERS = ROOT / "build-peers/llama"
+PLUGIN = ROOT / "build/lib/libggml-innertile.so"

@@ -1,0 +1,183 @@
+"""MUL_MAT and MUL_MAT_ID through ggml's public interface, on each tested release."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from ggml_graphs import FORMATS, Graph, Type, Weights, assert_close, check, normal, rng
+
+each_format = pytest.mark.parametrize("kind", FORMATS, ids=lambda kind: kind.name)
+two_formats = pytest.mark.parametrize("kind", [Type.Q4_K, Type.F16], ids=lambda kind: kind.name)
+
+
+def product(x, w):
+    """ggml repeats each plane of W over a run of X's planes."""
+    w = w.reshape((1,) * (x.ndim - w.ndim) + w.shape)
+    for axis in range(x.ndim - 2):
+        w = np.repeat(w, x.shape[axis] // w.shape[axis], axis)
+    return x @ w.swapaxes(-1, -2)
+
+
+def routed(x, w, ids):
+    rows = x[:, np.arange(ids.shape[1]) % x.shape[1]]
+    return np.einsum("tunk,tuk->tun", w[ids], rows) * (ids >= 0)[..., np.newaxis]
+
+
+def check_product(ggml, w, x, **options):
+    def build(graph):
+        return [graph.op("mul_mat", graph.weight(w), graph.input(x))]
+
+    return check(ggml, build, [product(x, w.values)], **options)[0]
+
+
+@each_format
+def test_every_format_at_several_batch_sizes(ggml, kind):
+    w = Weights.random(kind, 75, 512)
+    inputs = [normal(m, 512) for m in (1, 3, 37)]
+
+    def build(graph):
+        weight = graph.weight(w)
+        return [graph.op("mul_mat", weight, graph.input(x)) for x in inputs]
+
+    check(ggml, build, [x @ w.values.T for x in inputs])
+
+
+@two_formats
+@pytest.mark.parametrize(
+    ("w_planes", "x_planes"),
+    [((), (2, 5)), ((3,), (3,)), ((2,), (6,)), ((2, 1), (4, 3)), ((2, 3), (4, 6))],
+)
+@pytest.mark.parametrize("m", [1, 5])
+def test_planes_broadcast(ggml, kind, w_planes, x_planes, m):
+    check_product(ggml, Weights.random(kind, *w_planes, 40, 256), normal(*x_planes, m, 256))
+
+
+def test_f16_activations(ggml):
+    check_product(ggml, Weights.random(Type.F16, 40, 100), normal(7, 100).astype(np.float16))
+
+
+@two_formats
+def test_activations_that_are_a_strided_and_permuted_view(ggml, kind):
+    w = Weights.random(kind, 2, 40, 256)
+    base = normal(3, 4, 10, 300)
+    part = base[1:, :, 1::2, 7:263]
+
+    def build(graph):
+        x = graph.op("permute", graph.view(graph.input(base), base, part), 0, 2, 1, 3)
+        return [graph.op("mul_mat", graph.weight(w), x)]
+
+    w.bytes = w.bytes[:, np.newaxis]
+    check(ggml, build, [product(part.swapaxes(1, 2), w.values)])
+
+
+VIEWS = {
+    "one plane": lambda w: w[2],
+    "some rows": lambda w: w[1, 5:38],
+    "every other row": lambda w: w[:, ::2],
+    "half of K": lambda w: w[:, :, w.shape[2] // 2 :],
+    "planes joined": lambda w: w.reshape(-1, w.shape[2]),
+    "rows split": lambda w: w.reshape(4, 96, -1),
+    "planes split": lambda w: w.reshape(2, 2, 48, -1),
+    "planes permuted": lambda w: w.reshape(2, 2, 48, -1).swapaxes(0, 1),
+}
+
+
+@two_formats
+@pytest.mark.parametrize("view", VIEWS)
+def test_views_of_a_weight(ggml, kind, view):
+    w = Weights.random(kind, 4, 48, 512)
+    part = Weights(kind, VIEWS[view](w.bytes))
+    x = normal(*part.values.shape[:-2], 3, part.values.shape[-1])
+
+    def build(graph):
+        weight = graph.view(graph.weight(w), w.bytes, part.bytes, kind)
+        return [graph.op("mul_mat", weight, graph.input(x))]
+
+    # Planes that no one stride reaches are ggml's.
+    served = () if view == "planes permuted" else ("w",)
+    check(ggml, build, [product(x, part.values)], served)
+
+
+def test_more_views_than_are_ever_packed(ggml):
+    w, x = Weights.random(Type.Q8_0, 20, 32, 64), normal(2, 64)
+
+    def build(graph):
+        weight, rows = graph.weight(w), graph.input(x)
+        views = [graph.view(weight, w.bytes, plane, w.type) for plane in w.bytes]
+        return [graph.op("mul_mat", view, rows) for view in views]
+
+    check(ggml, build, [x @ plane.T for plane in w.values])
+
+
+@each_format
+def test_experts_in_every_format(ggml, kind):
+    w, x = Weights.random(kind, 5, 40, 256), normal(9, 1, 256)
+    ids = np.argsort(rng.random((9, 5)))[:, :2].astype(np.int32)
+
+    def build(graph):
+        return [graph.op("mul_mat_id", graph.weight(w), graph.input(x), graph.input(ids))]
+
+    check(ggml, build, [routed(x, w.values, ids)])
+
+
+@pytest.mark.parametrize("tokens", [1, 50])
+@pytest.mark.parametrize("rows", [1, 2, 4])
+def test_experts_with_strided_and_repeated_ids(ggml, tokens, rows):
+    w, x = Weights.random(Type.MXFP4, 6, 130, 96), normal(tokens, rows, 96)
+    ranking = rng.integers(0, 6, (tokens, 7), np.int32)
+    ids = ranking[:, 1:5]
+    ids[0] = 3
+
+    def build(graph):
+        chosen = graph.view(graph.input(ranking), ranking, ids)
+        return [graph.op("mul_mat_id", graph.weight(w), graph.input(x), chosen)]
+
+    check(ggml, build, [routed(x, w.values, ids)])
+
+
+@pytest.mark.parametrize("lowest_live", [0, 2, 4])
+def test_an_id_of_minus_one_gives_zeros(ggml, lowest_live):
+    w, x = Weights.random(Type.Q4_0, 4, 300, 256), normal(20, 2, 256)
+    ids = np.argsort(rng.random((20, 4))).astype(np.int32)
+    ids[ids < lowest_live] = ids[0, 0] = -1
+    with Graph(ggml) as graph:
+        (y,) = graph.run(graph.op("mul_mat_id", graph.weight(w), graph.input(x), graph.input(ids)))
+    assert_close(y, routed(x, w.values, ids))
+    assert not y.reshape(20, 4, -1)[ids < 0].any()
+
+
+def test_thread_counts_give_the_same_bits(ggml):
+    w, x = Weights.random(Type.Q4_0, 1000, 512), normal(64, 512)
+    alone = check_product(ggml, w, x, threads=1)
+    for threads in (2, 3, 7):
+        np.testing.assert_array_equal(check_product(ggml, w, x, threads=threads), alone)
+
+
+def test_ggml_s_threads_share_the_work(ggml):
+    w, x = Weights.random(Type.Q4_0, 4096, 2048), normal(512, 2048)
+    with Graph(ggml) as graph:
+        y = graph.op("mul_mat", graph.weight(w), graph.input(x))
+        # A thread that comes late finds no chunk left.
+        for _ in range(50):
+            graph.run(y)
+            if len({chunk["tid"] for chunk in ggml.new_chunks()}) == 2:
+                return
+    raise AssertionError("one thread ran every chunk")
+
+
+def test_contexts_on_several_threads_share_a_weight(ggml):
+    w = Weights.random(Type.Q5_K, 600, 512)
+    inputs = [normal(m, 512) for m in (1, 2, 9, 30)]
+    with Graph(ggml) as model:
+        weight = model.weight(w)
+        model.build()
+
+        def run(x):
+            with Graph(ggml) as context:
+                y = context.op("mul_mat", weight, context.input(x))
+                return [context.run(y)[0] for _ in range(10)]
+
+        with ThreadPoolExecutor(len(inputs)) as pool:
+            for x, results in zip(inputs, pool.map(run, inputs), strict=True):
+                assert_close(np.stack(results), np.stack([x @ w.values.T] * 10))
+    assert len({chunk["args"]["call"] for chunk in ggml.new_chunks()}) == 40
