@@ -17,14 +17,17 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 
 find_package(Threads REQUIRED)
+find_package(LLVM 22.1 REQUIRED CONFIG HINTS /usr/lib/llvm-22)
 include(cmake/Catalogue.cmake)
 
 # What users get. Each folder adds its own targets.
 add_custom_target(products)
 
+add_subdirectory(ukernels)
 add_subdirectory(src)
 add_subdirectory(tools)
 add_subdirectory(integrations)
+include(cmake/InstallCompiler.cmake)
 include(cmake/Install.cmake)
 if(INNERTILE_BUILD_TESTS)
   enable_testing()

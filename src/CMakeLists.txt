@@ -8,30 +8,31 @@ function(innertile_folder folder)
 endfunction()
 
 innertile_folder(model SOURCES
-  block_format.cpp block_format_table.cpp block_scheme.cpp code_books.cpp intrinsic.cpp
-  kernel_key.cpp public_types.cpp target.cpp)
+  block_format.cpp block_format_table.cpp block_scheme.cpp code_books.cpp epilogue.cpp
+  intrinsic.cpp kernel_key.cpp public_types.cpp target.cpp)
 
 innertile_folder(plan USES innertile_model SOURCES
-  catalogue.cpp cost.cpp describe.cpp distribute.cpp plan.cpp plan_keys.cpp schedule.cpp
-  weights_layout.cpp)
+  catalogue.cpp cost.cpp describe.cpp describe_program.cpp distribute.cpp plan.cpp plan_keys.cpp
+  program.cpp schedule.cpp weights_layout.cpp)
 
 innertile_folder(runtime USES innertile_plan Threads::Threads SOURCES
-  block_loop.cpp chunk_queue.cpp cpu.cpp expert_groups.cpp host.cpp job.cpp memory.cpp os.cpp
+  block_loop.cpp chunk_queue.cpp compiled_job.cpp
+  cpu.cpp expert_groups.cpp host.cpp job.cpp memory.cpp os.cpp
   packed_weights.cpp placement.cpp pool.cpp product.cpp report.cpp routine.cpp shared_lhs.cpp team.cpp)
 
-innertile_folder(codegen USES innertile_model SOURCES
+# What links this chooses an LLVM: the shared one, or a private copy.
+innertile_folder(codegen USES innertile_plan innertile_ukernels SOURCES
   accumulate.cpp activation.cpp block_decoder.cpp block_multiply.cpp block_weights.cpp
-  ir_statements.cpp ir_values.cpp kernels.cpp module.cpp multiply.cpp packed_bits.cpp quantize.cpp
-  relayout.cpp repack.cpp store.cpp tile_loop.cpp vectors.cpp)
-find_package(LLVM 22.1 REQUIRED CONFIG HINTS /usr/lib/llvm-22)
+  compile_program.cpp epilogue.cpp ir_statements.cpp ir_values.cpp kernels.cpp loaded_object.cpp
+  module.cpp multiply.cpp packed_bits.cpp program_loops.cpp quantize.cpp relayout.cpp repack.cpp
+  store.cpp tile_loop.cpp tile_product.cpp ukernel_library.cpp vectors.cpp)
 target_include_directories(innertile_codegen SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
-target_link_libraries(innertile_codegen PRIVATE LLVM)
 
 add_subdirectory(io)
 
 add_library(innertile_api OBJECT
   api/checked_problem.cpp api/error.cpp api/footprint.cpp api/matmul.cpp api/problem_cache.cpp
-  api/types.cpp api/weights.cpp)
+  api/kernel.cpp api/types.cpp api/weights.cpp)
 target_link_libraries(innertile_api PUBLIC innertile_runtime)
 
 # The API over one catalogue. It stays loaded, since its workers may be asleep in its code.
@@ -52,3 +53,5 @@ innertile_library(innertile real false)
 if(INNERTILE_BUILD_TESTS)
   innertile_library(innertile_portable portable true)
 endif()
+
+add_subdirectory(jit)

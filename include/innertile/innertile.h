@@ -264,6 +264,45 @@ INNERTILE_API innertile_status innertile_job_prepare(const innertile_problem* pr
                                                      innertile_job** job);
 INNERTILE_API void innertile_job_work(innertile_job* job);
 
+// ---- Compiled problems -------------------------------------------------------------------------
+
+// One problem's code, from innertile-compile or innertile_jit_compile().
+typedef struct innertile_kernel innertile_kernel;
+
+// A size that each call gives.
+#define INNERTILE_DYNAMIC (-1)
+
+typedef struct innertile_kernel_call {
+  size_t size;  // sizeof(innertile_kernel_call)
+  // Where the kernel has a size built in, give that or INNERTILE_DYNAMIC.
+  int64_t m;
+  int64_t n;
+  int64_t k;
+  // Row-major, with no gaps.
+  const void* a;
+  const void* b;
+  void* c;
+  const void* const* operands;  // one for each step of the epilogue that takes one, in order
+
+  int32_t threads;                      // at most this many; 0 for innertile_num_threads()
+  innertile_parallel_for parallel_for;  // NULL for the library's own pool
+  void* parallel_for_context;
+} innertile_kernel_call;
+
+static inline innertile_kernel_call innertile_kernel_call_init(void) {
+  innertile_kernel_call call;
+  memset(&call, 0, sizeof call);
+  call.size = sizeof call;
+  call.m = call.n = call.k = INNERTILE_DYNAMIC;
+  return call;
+}
+
+INNERTILE_API innertile_status innertile_kernel_run(const innertile_kernel* kernel,
+                                                    const innertile_kernel_call* call);
+
+// One line that shows its plan. The text lives as long as the kernel.
+INNERTILE_API const char* innertile_kernel_plan(const innertile_kernel* kernel);
+
 // ---- The process -------------------------------------------------------------------------------
 
 INNERTILE_API const char* innertile_version(void);

@@ -110,7 +110,7 @@ int BlockDecoder::CodeOffset(int vector, int code) const {
 // All at once: a store that queued behind the look-ups before it would hold up those after it.
 void BlockDecoder::StoreCodes(Value slice) {
   const int count = format_.codes.Items() * GetSizes().slice_values / format_.values;
-  codes_ = StackBuffer(CodeOffset(0, count));
+  codes_ = LocalBuffer(CodeOffset(0, count));
   for (int code = 0; code < count; ++code) {
     for (int vector = 0; vector < kBlockPanelVectors; ++vector) {
       StoreInPlace(Extract(slice_, slice, vector, format_.codes, code),

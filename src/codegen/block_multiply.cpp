@@ -1,12 +1,12 @@
 #include "codegen/block_multiply.h"
 
-#include <bit>
 #include <optional>
 
 #include "codegen/accumulate.h"
 #include "codegen/block_weights.h"
 #include "codegen/packed_bits.h"
 #include "codegen/tile_loop.h"
+#include "model/arithmetic.h"
 
 namespace innertile {
 namespace {
@@ -27,7 +27,7 @@ class SlowTile {
       registers_ = MakeAccumulators(rows, kVectors, [&](int) { return zero; });
       return;
     }
-    memory_ = StackBuffer(int64_t{rows} * kVectors * type.Bytes());
+    memory_ = LocalBuffer(int64_t{rows} * kVectors * type.Bytes());
     for (int i = 0; i < rows * kVectors; ++i) Set(i / kVectors, i % kVectors, zero);
   }
 
@@ -79,7 +79,7 @@ class BlockMultiplyEmitter {
     const Prefetcher prefetcher(args);
     const SlowTile totals(rows_, floats_, TilesFit(scheme_.HasSubScales() ? 3 : 2));
     const Value depth = INNERTILE_ARGUMENT(kI64, depth) + (scheme_.block - 1);
-    Repeat(depth >> std::countr_zero<unsigned>(scheme_.block), [&] {
+    Repeat(depth >> Log2(scheme_.block), [&] {
       if (packed_) rhs.Set(packed_->Take(INNERTILE_ARGUMENT(kPointer, rhs)));
       const Value header = *rhs;
       rhs.Add(sizes_.header_bytes);

@@ -7,7 +7,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <span>
+#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -48,6 +50,7 @@ class Value {
   [[nodiscard]] llvm::Value* Raw() const { return value_; }
   [[nodiscard]] Type GetType() const;
   [[nodiscard]] int Lanes() const { return GetType().lanes; }
+  [[nodiscard]] std::optional<int64_t> Known() const;  // if it is a constant integer
   [[nodiscard]] bool Exists() const { return value_ != nullptr; }
 
  private:
@@ -130,12 +133,25 @@ Value Gather(Type scalar, Value base, Value byte_offsets);
 void MaskedScatter(Value value, Value base, Value byte_offsets, Value mask);
 enum class CacheLevel : uint8_t { kL1, kL2 };
 void Prefetch(Value address, CacheLevel level);
-Value StackBuffer(int64_t bytes);  // aligned to a cache line; counts against the stack budget
+
+struct StackBudgetExceeded : std::length_error {
+  using std::length_error::length_error;
+};
+
+// Aligned to a cache line. It is on the stack while the function's total stays within its budget,
+// and otherwise in the scratch that the function was offered; with none, this throws.
+Value LocalBuffer(int64_t bytes);
+void OfferScratch(Value scratch);
+int64_t ScratchBytesUsed();
 
 // The same value, in a register, with its origin hidden: the optimizer cannot rearrange across it.
 Value Opaque(Value value);
 
 void Call(Value function, std::span<const Value> arguments);
+// By name, of this module or another.
+Value CallFunction(const std::string& name, std::optional<Type> result,
+                   std::span<const Value> arguments);
+Value AddressOfData(const std::string& name);
 // Inlines LLVM IR that makes %result from arguments with the given names.
 Value InlineIr(std::string_view text, Type result, std::span<const std::string_view> names,
                std::span<const Value> arguments);
@@ -157,6 +173,7 @@ class Variable {
   Value slot_;
 };
 
+// Where the conditions and counts below are constants, only what can run is emitted.
 using Block = std::function<void()>;
 enum class Odds : uint8_t { kEven, kLikely, kUnlikely };
 void If(Value condition, const Block& then, const Block& otherwise = {}, Odds odds = Odds::kEven);

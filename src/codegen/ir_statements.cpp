@@ -10,6 +10,7 @@
 
 #include "codegen/ir.h"
 #include "codegen/llvm_state.h"
+#include "model/arithmetic.h"
 
 namespace innertile::ir {
 namespace {
@@ -106,16 +107,24 @@ void Prefetch(Value address, CacheLevel level) {
       {address.Raw(), Builder().getInt32(0), Builder().getInt32(locality), Builder().getInt32(1)});
 }
 
-Value StackBuffer(int64_t bytes) {
+Value LocalBuffer(int64_t bytes) {
   FunctionState& state = *CurrentFunction();
-  state.stack_left -= bytes;
-  if (state.stack_left < 0) {
-    throw std::length_error(state.function->getName().str() + " exceeds the stack budget");
+  bytes = RoundUp(bytes, kCacheLine);
+  if (bytes > state.stack_left) {
+    if (!state.scratch.Exists())
+      throw StackBudgetExceeded(state.function->getName().str() + " exceeds the stack budget");
+    state.scratch_used += bytes;
+    return state.scratch + (state.scratch_used - bytes);
   }
+  state.stack_left -= bytes;
   llvm::AllocaInst* buffer = AllocateAtEntry(llvm::ArrayType::get(Llvm(kI8), bytes));
   buffer->setAlignment(llvm::Align(64));
   return Value(buffer);
 }
+
+void OfferScratch(Value scratch) { CurrentFunction()->scratch = scratch; }
+
+int64_t ScratchBytesUsed() { return CurrentFunction()->scratch_used; }
 
 Value Opaque(Value value) {
   const char* constraints = value.Lanes() == 0 ? "=r,0" : "=v,0";
@@ -128,6 +137,16 @@ void Call(Value function, std::span<const Value> arguments) {
   Builder().CreateCall(SignatureFor(Builder().getVoidTy(), arguments), function.Raw(),
                        RawValues(arguments));
 }
+
+Value CallFunction(const std::string& name, std::optional<Type> result,
+                   std::span<const Value> arguments) {
+  llvm::FunctionType* signature =
+      SignatureFor(result ? Llvm(*result) : Builder().getVoidTy(), arguments);
+  return Value(Builder().CreateCall(CurrentModule().getOrInsertFunction(name, signature),
+                                    RawValues(arguments)));
+}
+
+Value AddressOfData(const std::string& name) { return Value(CurrentModule().getNamedGlobal(name)); }
 
 Value InlineIr(std::string_view text, Type result, std::span<const std::string_view> names,
                std::span<const Value> arguments) {
@@ -183,6 +202,11 @@ Value Variable::operator*() const { return Value(Builder().CreateLoad(Llvm(type_
 void Variable::Set(Value value) const { Builder().CreateStore(value.Raw(), slot_.Raw()); }
 
 void If(Value condition, const Block& then, const Block& otherwise, Odds odds) {
+  if (const std::optional<int64_t> known = condition.Known()) {
+    const Block& taken = *known != 0 ? then : otherwise;
+    if (taken) taken();
+    return;
+  }
   llvm::BasicBlock* then_block = NewBlock("then");
   llvm::BasicBlock* else_block = NewBlock("else");
   llvm::BasicBlock* after = NewBlock("after");
@@ -198,6 +222,7 @@ void If(Value condition, const Block& then, const Block& otherwise, Odds odds) {
 
 Value IfElse(Value condition, const std::function<Value()>& then,
              const std::function<Value()>& otherwise) {
+  if (const auto known = condition.Known()) return *known != 0 ? then() : otherwise();
   std::vector<std::pair<llvm::Value*, llvm::BasicBlock*>> results;
   const auto record = [&](const std::function<Value()>& branch) {
     llvm::Value* result = branch().Raw();
@@ -220,8 +245,11 @@ void DoWhile(const std::function<Value()>& body) {
 }
 
 void For(Operand begin, Value end, Operand step, const std::function<void(Value)>& body) {
-  const Variable index(begin.As(kI64));
-  If(*index < end, [&] {
+  const Value first = begin.As(kI64);
+  if (const auto known = (first + step >= end).Known(); known && *known != 0)
+    return If(first < end, [&] { body(first); });
+  const Variable index(first);
+  If(first < end, [&] {
     DoWhile([&] {
       body(*index);
       index.Add(step);
@@ -231,8 +259,10 @@ void For(Operand begin, Value end, Operand step, const std::function<void(Value)
 }
 
 void Repeat(Operand times, const Block& body) {
-  const Variable left(times.As(kI64));
-  If(*left > 0, [&] {
+  const Value count = times.As(kI64);
+  if (count.Known() == 1) return body();
+  const Variable left(count);
+  If(count > 0, [&] {
     DoWhile([&] {
       body();
       left.Add(-1);

@@ -66,6 +66,12 @@ Type Value::GetType() const {
           static_cast<int>(type->getScalarSizeInBits()), lanes};
 }
 
+std::optional<int64_t> Value::Known() const {
+  const auto* constant = llvm::dyn_cast<llvm::ConstantInt>(value_);
+  if (constant == nullptr || Lanes() != 0) return std::nullopt;
+  return constant->getSExtValue();
+}
+
 Value Operand::As(Type type) const {
   if (value_.Exists()) return value_;
   if (type.kind == Kind::kPointer) return Value(llvm::Constant::getNullValue(Llvm(type)));
@@ -126,6 +132,8 @@ Value operator!=(Value left, Operand right) {
 }
 
 Value Select(Value condition, Value if_true, Operand if_false) {
+  if (const auto known = condition.Known())
+    return *known != 0 ? if_true : if_false.As(if_true.GetType());
   return Value(
       Builder().CreateSelect(condition.Raw(), if_true.Raw(), if_false.As(if_true.GetType()).Raw()));
 }

@@ -40,9 +40,12 @@ struct Emitter {
 
 void DefineKernel(Module& module, const KernelKey& key, Instructions instructions) {
   const Machine machine = {WidestVectorUnit(Needs(key)), instructions == Instructions::kPortable};
-  module.Define(SymbolName(key), machine.portable ? HostLlvmFeatures() : LlvmFeatures(Needs(key)),
-                Parameters(key),
-                [&](const Values& arguments) { std::visit(Emitter{machine, arguments}, key); });
+  module.Define({SymbolName(key), machine.portable ? HostLlvmFeatures() : LlvmFeatures(Needs(key)),
+                 Parameters(key)},
+                [&](const Values& arguments) {
+                  std::visit(Emitter{machine, arguments}, key);
+                  return ir::Value();
+                });
 }
 
 }  // namespace innertile

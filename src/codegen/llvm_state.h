@@ -15,6 +15,8 @@ struct FunctionState {
   llvm::IRBuilder<> builder;
   llvm::Function* function;
   int64_t stack_left;
+  Value scratch;
+  int64_t scratch_used;
 };
 
 // The function that this thread is defining.

@@ -1,5 +1,7 @@
 #include "codegen/module.h"
 
+#include <llvm/IR/DiagnosticInfo.h>
+#include <llvm/IR/DiagnosticPrinter.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/MC/TargetRegistry.h>
@@ -8,6 +10,7 @@
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/TargetParser/Host.h>
+#include <llvm/TargetParser/X86TargetParser.h>
 
 #include <array>
 #include <mutex>
@@ -24,6 +27,14 @@ constexpr const char* kTriple = "x86_64-unknown-linux-gnu";
 constexpr const char* kPasses =
     "always-inline,function(sroa,early-cse,instsimplify,adce,simplifycfg<no-speculate-blocks>),"
     "globaldce";
+
+// A ukernel's loops get their constant bounds only once it is inlined.
+constexpr const char* kUnrollingPasses =
+    "always-inline,globaldce,function(sroa,instsimplify,simplifycfg,loop(loop-rotate,loop-unroll-"
+    "full),instsimplify),";
+
+// Of the stack budget, for saved registers, alignment, and values that wait out an inner loop.
+constexpr int64_t kFrameOverhead = 1024;
 
 void InitializeLlvm() {
   LLVMInitializeX86TargetInfo();
@@ -52,7 +63,28 @@ std::unique_ptr<llvm::TargetMachine> CreateMachine() {
       target->createTargetMachine(triple, "x86-64", "", options, llvm::Reloc::PIC_));
 }
 
-void RunPasses(llvm::Module& module, llvm::TargetMachine& machine) {
+// Unhandled, an error would end the process.
+void CollectError(const llvm::DiagnosticInfo* diagnostic, void* errors) {
+  if (diagnostic->getSeverity() != llvm::DS_Error) return;
+  llvm::raw_string_ostream stream(*static_cast<std::string*>(errors));
+  llvm::DiagnosticPrinterRawOStream printer(stream);
+  diagnostic->print(printer);
+}
+
+void SetLinkage(llvm::GlobalValue& symbol, Linkage linkage) {
+  if (linkage == Linkage::kLibrary) symbol.setVisibility(llvm::GlobalValue::HiddenVisibility);
+  if (linkage == Linkage::kPrivate) symbol.setLinkage(llvm::GlobalValue::InternalLinkage);
+}
+
+void DefineConstant(llvm::Module& module, const std::string& name, Linkage linkage,
+                    llvm::Constant* value) {
+  llvm::GlobalVariable* data = module.getOrInsertGlobal(name, value->getType());
+  data->setInitializer(value);
+  data->setConstant(true);
+  SetLinkage(*data, linkage);
+}
+
+void RunPasses(llvm::Module& module, llvm::TargetMachine& machine, bool unrolls) {
   llvm::LoopAnalysisManager loops;
   llvm::FunctionAnalysisManager functions;
   llvm::CGSCCAnalysisManager call_graphs;
@@ -64,7 +96,8 @@ void RunPasses(llvm::Module& module, llvm::TargetMachine& machine) {
   builder.registerLoopAnalyses(loops);
   builder.crossRegisterProxies(loops, functions, call_graphs, modules);
   llvm::ModulePassManager passes;
-  if (llvm::Error error = builder.parsePassPipeline(passes, kPasses)) {
+  if (llvm::Error error = builder.parsePassPipeline(
+          passes, std::string(unrolls ? kUnrollingPasses : "") + kPasses)) {
     throw std::logic_error(llvm::toString(std::move(error)));
   }
   passes.run(module, modules);
@@ -73,75 +106,89 @@ void RunPasses(llvm::Module& module, llvm::TargetMachine& machine) {
 }  // namespace
 
 struct Module::State {
-  int64_t stack_budget = 0;
   std::unique_ptr<llvm::TargetMachine> machine = CreateMachine();
   llvm::LLVMContext context;
   llvm::Module module{"innertile", context};
+  bool has_foreign_code = false;
+  std::string errors;
 };
 
-Module::Module(int64_t stack_budget) : state_(std::make_unique<State>()) {
-  state_->stack_budget = stack_budget;
+Module::Module() : state_(std::make_unique<State>()) {
   state_->module.setTargetTriple(llvm::Triple(kTriple));
   state_->module.setDataLayout(state_->machine->createDataLayout());
+  state_->context.setDiagnosticHandlerCallBack(CollectError, &state_->errors);
 }
 
 Module::~Module() = default;
 
-void Module::Define(const std::string& name, const std::string& llvm_features,
-                    const std::vector<ir::Type>& parameters,
-                    const std::function<void(const ir::Values&)>& body) {
+void Module::Define(const Signature& signature,
+                    const std::function<ir::Value(const ir::Values&)>& body) {
   llvm::LLVMContext& context = state_->context;
   std::vector<llvm::Type*> types;
-  types.reserve(parameters.size());
-  for (const ir::Type type : parameters) types.push_back(ir::ToLlvm(type, context));
+  types.reserve(signature.parameters.size());
+  for (const ir::Type type : signature.parameters) types.push_back(ir::ToLlvm(type, context));
+  llvm::Type* result =
+      signature.result ? ir::ToLlvm(*signature.result, context) : llvm::Type::getVoidTy(context);
   llvm::Function* function =
-      llvm::Function::Create(llvm::FunctionType::get(llvm::Type::getVoidTy(context), types, false),
-                             llvm::Function::ExternalLinkage, name, state_->module);
-  function->setVisibility(llvm::GlobalValue::HiddenVisibility);
+      llvm::Function::Create(llvm::FunctionType::get(result, types, false),
+                             llvm::Function::ExternalLinkage, signature.name, state_->module);
+  SetLinkage(*function, signature.linkage);
   function->setAlignment(llvm::Align(kCacheLine));
   function->setDoesNotThrow();
   function->setUWTableKind(llvm::UWTableKind::Async);
-  function->addFnAttr("target-features", llvm_features);
+  function->addFnAttr("target-features", signature.llvm_features);
   function->addFnAttr("tune-cpu", "generic");
   // Without this, LLVM splits 512-bit vectors in two.
   function->addFnAttr("min-legal-vector-width", "512");
 
   ir::FunctionState state = {
       llvm::IRBuilder<>(llvm::BasicBlock::Create(context, "entry", function)), function,
-      state_->stack_budget};
+      signature.stack_budget - kFrameOverhead};
   ir::CurrentFunction() = &state;
   ir::Values arguments;
   for (llvm::Argument& argument : function->args()) arguments.emplace_back(&argument);
-  body(arguments);
-  state.builder.CreateRetVoid();
+  const ir::Value returned = body(arguments);
+  state.builder.Insert(llvm::ReturnInst::Create(context, returned.Raw()));
   ir::CurrentFunction() = nullptr;
 
   std::string faults;
   llvm::raw_string_ostream stream(faults);
-  if (llvm::verifyFunction(*function, &stream)) throw std::logic_error(name + ": " + faults);
+  if (llvm::verifyFunction(*function, &stream))
+    throw std::logic_error(signature.name + ": " + faults);
 }
 
-void Module::DefineTable(const std::string& name,
-                         std::span<const std::pair<uint64_t, std::string>> entries) {
+void Module::DefineWords(const std::string& name, Linkage linkage,
+                         std::span<const DataWord> words) {
+  llvm::Module& module = state_->module;
   llvm::IRBuilder<> builder(state_->context);
-  llvm::StructType* row = llvm::StructType::get(builder.getInt64Ty(), builder.getPtrTy());
-  std::vector<llvm::Constant*> rows;
-  for (const auto& [code, symbol] : entries) {
-    auto* function = llvm::cast<llvm::Function>(
-        state_->module.getOrInsertFunction(symbol, builder.getVoidTy()).getCallee());
-    function->setVisibility(llvm::GlobalValue::HiddenVisibility);
-    rows.push_back(llvm::ConstantStruct::get(row, builder.getInt64(code), function));
+  std::vector<llvm::Constant*> fields;
+  for (const DataWord& word : words) {
+    if (const auto* number = std::get_if<int64_t>(&word)) {
+      fields.push_back(builder.getInt64(*number));
+      continue;
+    }
+    const auto& symbol = std::get<std::string>(word);
+    if (module.getNamedValue(symbol) == nullptr) {
+      module.getOrInsertFunction(symbol, builder.getVoidTy());
+      SetLinkage(*module.getNamedValue(symbol), Linkage::kLibrary);
+    }
+    fields.push_back(module.getNamedValue(symbol));
   }
-  rows.push_back(llvm::Constant::getNullValue(row));
-  llvm::ArrayType* type = llvm::ArrayType::get(row, rows.size());
-  llvm::GlobalVariable* table = state_->module.getOrInsertGlobal(name, type);
-  table->setInitializer(llvm::ConstantArray::get(type, rows));
-  table->setConstant(true);
-  table->setVisibility(llvm::GlobalValue::HiddenVisibility);
+  DefineConstant(module, name, linkage, llvm::ConstantStruct::getAnon(fields));
+}
+
+void Module::DefineText(const std::string& name, const std::string& text) {
+  DefineConstant(state_->module, name, Linkage::kPrivate,
+                 llvm::ConstantDataArray::getString(state_->context, text));
+}
+
+llvm::Module& Module::OpenToForeignCode() {
+  state_->has_foreign_code = true;
+  return state_->module;
 }
 
 std::string Module::Compile(Output output) {
-  RunPasses(state_->module, *state_->machine);
+  RunPasses(state_->module, *state_->machine, state_->has_foreign_code);
   llvm::SmallString<0> bytes;
   llvm::raw_svector_ostream stream(bytes);
   if (output == Output::kIr) {
@@ -154,7 +201,19 @@ std::string Module::Compile(Output output) {
                                              : llvm::CodeGenFileType::AssemblyFile);
     passes.run(state_->module);
   }
+  if (!state_->errors.empty()) throw std::runtime_error(state_->errors);
   return std::string(bytes);
+}
+
+bool CpuHasFeature(std::string_view cpu, const std::string& feature) {
+  llvm::SmallVector<llvm::StringRef> features;
+  llvm::X86::getFeaturesForCPU(cpu, features);
+  llvm::StringMap<bool> implied;
+  for (const llvm::StringRef each : features) {
+    implied[each] = true;
+    llvm::X86::updateImpliedFeatures(each, true, implied);
+  }
+  return implied.lookup(feature.substr(1));
 }
 
 std::string HostLlvmFeatures() {

@@ -5,13 +5,19 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <utility>
+#include <variant>
 #include <vector>
 
 #include "codegen/ir.h"
 #include "model/arithmetic.h"
+
+namespace llvm {
+class Module;
+}  // namespace llvm
 
 namespace innertile {
 
@@ -19,22 +25,41 @@ inline constexpr int64_t kDefaultStackBudget = 32 * kKiB;
 
 enum class Output : uint8_t { kIr, kAssembly, kObject };
 
+enum class Linkage : uint8_t {
+  kLibrary,  // other modules of the same library see it
+  kPrivate,
+  kPublic,
+};
+
+struct Signature {
+  std::string name;
+  std::string llvm_features;
+  std::vector<ir::Type> parameters;
+  std::optional<ir::Type> result;
+  Linkage linkage = Linkage::kLibrary;
+  int64_t stack_budget = kDefaultStackBudget;
+};
+
+// 64 bits of data: a number, or the address of a symbol.
+using DataWord = std::variant<int64_t, std::string>;
+
 // Failures throw std::exception.
 class Module {
  public:
-  explicit Module(int64_t stack_budget = kDefaultStackBudget);
+  Module();
   Module(const Module&) = delete;
   Module& operator=(const Module&) = delete;
   ~Module();
 
-  // Defines a function that returns nothing. `body` writes it with the vocabulary of ir.h.
-  void Define(const std::string& name, const std::string& llvm_features,
-              const std::vector<ir::Type>& parameters,
-              const std::function<void(const ir::Values&)>& body);
+  // `body` writes the function with the vocabulary of ir.h, and gives its result, if it has one.
+  void Define(const Signature& signature, const std::function<ir::Value(const ir::Values&)>& body);
 
-  // Defines an array of CatalogueEntry. The functions may come from other modules.
-  void DefineTable(const std::string& name,
-                   std::span<const std::pair<uint64_t, std::string>> entries);
+  // A symbol that this module lacks is a function of another module of the library.
+  void DefineWords(const std::string& name, Linkage linkage, std::span<const DataWord> words);
+  void DefineText(const std::string& name, const std::string& text);
+
+  // For linking code that no emitter wrote. Its loops are then unrolled too.
+  llvm::Module& OpenToForeignCode();
 
   std::string Compile(Output output);
 
@@ -42,6 +67,9 @@ class Module {
   struct State;
   std::unique_ptr<State> state_;
 };
+
+// Whether LLVM's CPU of this name has the feature, such as "+bmi2".
+bool CpuHasFeature(std::string_view cpu, const std::string& feature);
 
 // The features of the CPU that this program runs on, as LLVM spells them.
 std::string HostLlvmFeatures();

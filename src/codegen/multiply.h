@@ -1,4 +1,4 @@
-// Dense multiply kernels: a tile of accumulators in registers, and a loop over K.
+// The catalogue's dense multiply kernels, and the loops that measure an intrinsic's peak.
 #ifndef INNERTILE_CODEGEN_MULTIPLY_H_
 #define INNERTILE_CODEGEN_MULTIPLY_H_
 

@@ -1,10 +1,10 @@
 #include "codegen/packed_bits.h"
 
 #include <algorithm>
-#include <bit>
 #include <map>
 #include <stdexcept>
 #include "codegen/vectors.h"
+#include "model/arithmetic.h"
 #include "model/kernel_abi.h"
 
 namespace innertile {
@@ -65,7 +65,7 @@ Value PlaneCursor::Take(Value matrix) const {
   unit_.Add(1);
   const Value plane_bytes = INNERTILE_FIELD(kI64, position_, PlanePosition, plane_bytes);
   return Opaque(matrix + (unit & (kPlanes - 1)) * plane_bytes +
-                (unit >> std::countr_zero<unsigned>(kPlanes)) * unit_bytes_);
+                (unit >> Log2(kPlanes)) * unit_bytes_);
 }
 
 BitString HeaderString(const BlockFormat& format) {

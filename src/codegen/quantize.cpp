@@ -1,7 +1,5 @@
 #include "codegen/quantize.h"
 
-#include <bit>
-
 #include "model/kernel_abi.h"
 
 namespace innertile {

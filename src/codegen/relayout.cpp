@@ -1,7 +1,6 @@
 #include "codegen/relayout.h"
 
 #include <algorithm>
-#include <bit>
 
 #include "codegen/tile_loop.h"
 #include "model/arithmetic.h"
@@ -15,27 +14,23 @@ using namespace ir;  // NOLINT(google-build-using-namespace)
 // Source rows that a copy reads side by side, so that several are on their way from memory.
 constexpr int kRowsAtOnce = 8;
 
-int Log2(int power_of_two) { return std::countr_zero<unsigned>(power_of_two); }
-
 class RelayoutEmitter {
  public:
-  RelayoutEmitter(const Machine& machine, const RelayoutKey& key, Value args)
+  RelayoutEmitter(const Machine& machine, const RelayoutKey& key, const RelayoutOperands& operands)
       : machine_(machine),
         key_(key),
         layout_(key.layout),
         scalar_(TypeOf(key.source)),
-        source_(INNERTILE_FIELD(kPointer, args, RelayoutArgs, source)),
-        width_stride_(key.order == SourceOrder::kAlongWidth
-                          ? Index(scalar_.Bytes())
-                          : INNERTILE_FIELD(kI64, args, RelayoutArgs, source_width_stride)),
-        depth_stride_(key.order == SourceOrder::kAlongDepth
-                          ? Index(scalar_.Bytes())
-                          : INNERTILE_FIELD(kI64, args, RelayoutArgs, source_depth_stride)),
-        packed_(INNERTILE_FIELD(kPointer, args, RelayoutArgs, packed)),
-        step_stride_(INNERTILE_FIELD(kI64, args, RelayoutArgs, step_stride)),
-        panel_stride_(INNERTILE_FIELD(kI64, args, RelayoutArgs, panel_stride)),
-        width_(INNERTILE_FIELD(kI64, args, RelayoutArgs, width)),
-        depth_(INNERTILE_FIELD(kI64, args, RelayoutArgs, depth)) {}
+        source_(operands.source),
+        width_stride_(key.order == SourceOrder::kAlongWidth ? Index(scalar_.Bytes())
+                                                            : operands.source_width_stride),
+        depth_stride_(key.order == SourceOrder::kAlongDepth ? Index(scalar_.Bytes())
+                                                            : operands.source_depth_stride),
+        packed_(operands.packed),
+        step_stride_(operands.step_stride),
+        panel_stride_(operands.panel_stride),
+        width_(operands.width),
+        depth_(operands.depth) {}
 
   void Emit() const {
     switch (key_.order) {
@@ -118,9 +113,7 @@ class RelayoutEmitter {
       if (key_.order == SourceOrder::kStrided) {
         return GatherFirst(type, address, width_stride_, count);
       }
-      return IfElse(
-          count == layout_.lanes, [&] { return Load(type, address); },
-          [&] { return LoadFirst(machine_, type, address, count); });
+      return LoadUpTo(machine_, type, address, count);
     };
     If(first_column < end_column, [&] {
       For(first_k, depth_, layout_.group, [&](Value k) {
@@ -185,16 +178,13 @@ class RelayoutEmitter {
   // Ragged squares are first copied, with their padding, to the stack.
   void TransposeEdge(Value column, Value first_k) const {
     const Type piece = scalar_.Times(SquareDepth());
-    const Value staging = StackBuffer(int64_t{layout_.lanes} * piece.Bytes());
+    const Value staging = LocalBuffer(int64_t{layout_.lanes} * piece.Bytes());
     If(first_k < depth_, [&] {
       Store(Constant(piece.Times(piece.lanes * layout_.lanes), 0), staging);
       For(first_k, depth_, SquareDepth(), [&](Value k) {
         const Value count = depth_ - k;
         For(0, Min(width_ - column, layout_.lanes), 1, [&](Value i) {
-          const Value address = Source(column + i, k);
-          Store(IfElse(
-                    count >= piece.lanes, [&] { return Load(piece, address); },
-                    [&] { return LoadFirst(machine_, piece, address, count); }),
+          Store(LoadUpTo(machine_, piece, Source(column + i, k), count),
                 staging + i * piece.Bytes());
         });
         const Values steps = TransposeSquare([&](int i) { return staging + i * piece.Bytes(); });
@@ -223,8 +213,21 @@ class RelayoutEmitter {
 
 }  // namespace
 
+void EmitRelayout(const Machine& machine, const RelayoutKey& key,
+                  const RelayoutOperands& operands) {
+  RelayoutEmitter(machine, key, operands).Emit();
+}
+
 void EmitRelayout(const Machine& machine, const RelayoutKey& key, Value args) {
-  RelayoutEmitter(machine, key, args).Emit();
+  EmitRelayout(machine, key,
+               {INNERTILE_FIELD(kPointer, args, RelayoutArgs, source),
+                INNERTILE_FIELD(kI64, args, RelayoutArgs, source_width_stride),
+                INNERTILE_FIELD(kI64, args, RelayoutArgs, source_depth_stride),
+                INNERTILE_FIELD(kPointer, args, RelayoutArgs, packed),
+                INNERTILE_FIELD(kI64, args, RelayoutArgs, step_stride),
+                INNERTILE_FIELD(kI64, args, RelayoutArgs, panel_stride),
+                INNERTILE_FIELD(kI64, args, RelayoutArgs, width),
+                INNERTILE_FIELD(kI64, args, RelayoutArgs, depth)});
 }
 
 }  // namespace innertile

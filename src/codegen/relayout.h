@@ -9,6 +9,20 @@
 
 namespace innertile {
 
+// As the fields of RelayoutArgs. Constants among them are built into the code.
+struct RelayoutOperands {
+  ir::Value source;
+  ir::Value source_width_stride;
+  ir::Value source_depth_stride;
+  ir::Value packed;
+  ir::Value step_stride;
+  ir::Value panel_stride;
+  ir::Value width;
+  ir::Value depth;
+};
+
+void EmitRelayout(const Machine& machine, const RelayoutKey& key, const RelayoutOperands& operands);
+
 // The body of a RelayoutFunction.
 void EmitRelayout(const Machine& machine, const RelayoutKey& key, ir::Value args);
 

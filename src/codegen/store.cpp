@@ -56,14 +56,8 @@ void StoreThroughFinish(const Machine& machine, const Tile& tile, Value store, V
   const auto rows = static_cast<int64_t>(tile.size());
   const auto row_bytes = static_cast<int64_t>(tile[0].size()) * vector_bytes;
   // The finish kernel reads whole vectors, which may be wider than a row.
-  const Value buffer = StackBuffer(rows * row_bytes + machine.unit.bytes);
-  int64_t offset = 0;
-  for (const Values& row : tile) {
-    for (const Value vector : row) {
-      Store(vector, buffer + offset);
-      offset += vector_bytes;
-    }
-  }
+  const Value buffer = LocalBuffer(rows * row_bytes + machine.unit.bytes);
+  SpillTile(tile, buffer);
   Call(STORE_FIELD(kPointer, finish),
        Values{store, buffer, Index(row_bytes), Index(rows), columns, first_column});
 }
@@ -106,12 +100,9 @@ class FinishStep {
 
  private:
   [[nodiscard]] Type Vector(Element element) const { return TypeOf(element).Times(lanes_); }
-  [[nodiscard]] Value IsWhole() const { return count_ >= lanes_; }
 
   [[nodiscard]] Value LoadRun(Element element, Value address) const {
-    return IfElse(
-        IsWhole(), [&] { return Load(Vector(element), address); },
-        [&] { return LoadFirst(machine_, Vector(element), address, count_); });
+    return LoadUpTo(machine_, Vector(element), address, count_);
   }
 
   [[nodiscard]] Value AddPartials(Value sums) const {
@@ -154,13 +145,9 @@ class FinishStep {
   void StoreOut(Value result, Value out) const {
     const Value store = store_;
     const Value stride = STORE_FIELD(kI64, column_stride);
-    const auto contiguous = [&] {
-      If(
-          IsWhole(), [&] { Store(result, out); },
-          [&] { StoreFirst(machine_, result, out, count_); }, Odds::kLikely);
-    };
+
     If(
-        stride == Bytes(key_.result), contiguous,
+        stride == Bytes(key_.result), [&] { StoreUpTo(machine_, result, out, count_); },
         [&] { ScatterFirst(result, out, stride, Min(count_, lanes_)); }, Odds::kLikely);
   }
 
@@ -175,6 +162,16 @@ class FinishStep {
 };
 
 }  // namespace
+
+void SpillTile(const Tile& tile, Value buffer) {
+  int64_t offset = 0;
+  for (const Values& row : tile) {
+    for (const Value vector : row) {
+      Store(vector, buffer + offset);
+      offset += vector.GetType().Bytes();
+    }
+  }
+}
 
 void StoreTile(const Machine& machine, const Tile& tile, Value store, Value first_column,
                Value columns) {

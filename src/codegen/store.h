@@ -14,6 +14,9 @@ namespace innertile {
 
 using Tile = std::vector<ir::Values>;  // [row][vector]
 
+// Row after row, with no gaps.
+void SpillTile(const Tile& tile, ir::Value buffer);
+
 // `store` points to StoreArgs. The tile's first `columns` columns are real, or all if that is more.
 void StoreTile(const Machine& machine, const Tile& tile, ir::Value store, ir::Value first_column,
                ir::Value columns);

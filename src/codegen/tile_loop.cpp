@@ -1,19 +1,19 @@
 #include "codegen/tile_loop.h"
 
-#include <bit>
-
 #include "model/arithmetic.h"
 
 namespace innertile {
 
 using namespace ir;  // NOLINT(google-build-using-namespace)
 
-Streams::Streams(Value first, Value stride, int count) : stride_(stride) {
-  for (int stream = 0; stream < count; stream += 3) bases_.emplace_back(first + stride * stream);
+Streams::Streams(Value first, Value stride, int count)
+    : stride_(stride), per_base_(stride.Known() ? count : 3) {
+  for (int stream = 0; stream < count; stream += per_base_)
+    bases_.emplace_back(first + stride * stream);
 }
 
 Value Streams::At(int stream, int64_t offset) const {
-  return *bases_[stream / 3] + stride_ * (stream % 3) + offset;
+  return *bases_[stream / per_base_] + stride_ * (stream % per_base_) + offset;
 }
 
 void Streams::Advance(Operand bytes) const {
@@ -80,6 +80,12 @@ Accumulators MakeAccumulators(int rows, int vectors, const std::function<Value(i
     for (int vector = 0; vector < vectors; ++vector) accumulators[row].emplace_back(initial);
   }
   return accumulators;
+}
+
+Accumulators VariablesOf(const Tile& tile) {
+  Accumulators variables;
+  for (const Values& row : tile) variables.emplace_back(row.begin(), row.end());
+  return variables;
 }
 
 Tile Current(const Accumulators& accumulators) {

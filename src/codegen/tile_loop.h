@@ -16,7 +16,8 @@ namespace innertile {
 // Reads a field of the MultiplyArgs that `args` points to.
 #define INNERTILE_ARGUMENT(type, field) INNERTILE_FIELD(type, args, MultiplyArgs, field)
 
-// Equally spaced streams. Three share a register, since x86 can address p, p + s and p + 2s.
+// Equally spaced streams. Three share a register, since x86 can address p, p + s and p + 2s; with a
+// constant stride, all do.
 class Streams {
  public:
   Streams(ir::Value first, ir::Value stride, int count);
@@ -25,6 +26,7 @@ class Streams {
 
  private:
   ir::Value stride_;
+  int per_base_;
   std::vector<ir::Variable> bases_;
 };
 
@@ -59,6 +61,7 @@ void SweepColumns(const Machine& machine, ir::Value args, const TileShape& shape
 
 using Accumulators = std::vector<std::vector<ir::Variable>>;
 Accumulators MakeAccumulators(int rows, int vectors, const std::function<ir::Value(int)>& of_row);
+Accumulators VariablesOf(const Tile& tile);
 Tile Current(const Accumulators& accumulators);
 
 // Calls `combine(row, vector, lhs(row), rhs(vector))` for a whole tile, holding the shorter side in

@@ -63,6 +63,8 @@ bool CanMask(const Machine& machine, Type type) {
   return smallest != 0 && type.bits / 8 >= smallest;
 }
 
+bool IsOneMove(Type type, int lanes) { return std::has_single_bit<unsigned>(lanes * type.bits); }
+
 // Copies up to a whole vector, in one move for each bit of the size.
 void CopyFirst(Type type, Value from, Value to, Value count) {
   const Value bytes = count * (type.bits / 8);
@@ -109,8 +111,14 @@ Value FirstLanes(Value count, int lanes) {
 }
 
 Value LoadFirst(const Machine& machine, Type type, Value address, Value count) {
+  if (count.Known() == type.lanes) return Load(type, address);
+  if (const auto known = static_cast<int>(count.Known().value_or(0)); IsOneMove(type, known)) {
+    const Type part = type.Times(known);
+    return Shuffle(Load(part, address), Constant(part, 0), type.lanes,
+                   [&](int lane) { return std::min(lane, known); });
+  }
   if (CanMask(machine, type)) return MaskedLoad(type, address, FirstLanes(count, type.lanes));
-  const Value staging = StackBuffer(type.Bytes());
+  const Value staging = LocalBuffer(type.Bytes());
   Store(Constant(type, 0), staging);
   CopyFirst(type, address, staging, count);
   return Load(type, staging);
@@ -118,14 +126,31 @@ Value LoadFirst(const Machine& machine, Type type, Value address, Value count) {
 
 void StoreFirst(const Machine& machine, Value vector, Value address, Value count) {
   const Type type = vector.GetType();
+  if (const auto known = static_cast<int>(count.Known().value_or(0));
+      IsOneMove(type, known) || (known > 0 && !CanMask(machine, kI8))) {
+    Store(known == type.lanes ? vector : Slice(vector, 0, known), address);
+    return;
+  }
   // AVX2's masked store takes 40 micro-operations on AMD, so only a full set of masks is used.
   if (CanMask(machine, kI8)) {
     MaskedStore(vector, address, FirstLanes(count, type.lanes));
     return;
   }
-  const Value staging = StackBuffer(type.Bytes());
+  const Value staging = LocalBuffer(type.Bytes());
   Store(vector, staging);
   CopyFirst(type, staging, address, count);
+}
+
+Value LoadUpTo(const Machine& machine, Type type, Value address, Value count) {
+  return IfElse(
+      count >= type.lanes, [&] { return Load(type, address); },
+      [&] { return LoadFirst(machine, type, address, count); });
+}
+
+void StoreUpTo(const Machine& machine, Value vector, Value address, Value count) {
+  If(
+      count >= vector.Lanes(), [&] { Store(vector, address); },
+      [&] { StoreFirst(machine, vector, address, count); }, Odds::kLikely);
 }
 
 Value GatherFirst(Type type, Value address, Value stride, Value count) {

@@ -33,6 +33,10 @@ ir::Value FirstLanes(ir::Value count, int lanes);
 // These touch only the first `count` lanes in memory, from none to all. The rest load as zero.
 ir::Value LoadFirst(const Machine& machine, ir::Type type, ir::Value address, ir::Value count);
 void StoreFirst(const Machine& machine, ir::Value vector, ir::Value address, ir::Value count);
+// The same, for a count that may be beyond the vector, and usually is.
+ir::Value LoadUpTo(const Machine& machine, ir::Type type, ir::Value address, ir::Value count);
+void StoreUpTo(const Machine& machine, ir::Value vector, ir::Value address, ir::Value count);
+
 // Here `count` is at least 1.
 ir::Value GatherFirst(ir::Type type, ir::Value address, ir::Value stride, ir::Value count);
 void ScatterFirst(ir::Value vector, ir::Value address, ir::Value stride, ir::Value count);

@@ -2,6 +2,7 @@
 #ifndef INNERTILE_MODEL_ARITHMETIC_H_
 #define INNERTILE_MODEL_ARITHMETIC_H_
 
+#include <bit>
 #include <cstdint>
 
 namespace innertile {
@@ -13,6 +14,8 @@ inline constexpr int64_t kMiB = 1024 * kKiB;
 constexpr int64_t CeilDiv(int64_t value, int64_t unit) { return (value + unit - 1) / unit; }
 constexpr int64_t RoundUp(int64_t value, int64_t unit) { return CeilDiv(value, unit) * unit; }
 constexpr int64_t RoundDown(int64_t value, int64_t unit) { return value / unit * unit; }
+
+constexpr int Log2(int power_of_two) { return std::countr_zero<unsigned>(power_of_two); }
 
 // The size, a multiple of `unit`, of the fewest near-equal parts of `total` that respect `limit`.
 constexpr int64_t EvenPart(int64_t total, int64_t limit, int64_t unit) {

@@ -14,7 +14,7 @@ constexpr int kLargestI16 = std::numeric_limits<int16_t>::max();
 // The longest run that the row sums exactly, or 0 if it cannot serve at all.
 int LongestRun(const Intrinsic& row, const BlockFormat& format) {
   const bool takes_bytes = row.lhs == Element::kI8 && row.rhs == Element::kU8;
-  if (!takes_bytes && row.lhs != Element::kI16) return 0;
+  if (!takes_bytes && !Multiplies(row, Element::kI16, Element::kI16)) return 0;
   int run = format.Group();
   if (row.model != Model::kSaturatePairs) return run;
   const int largest_byte = format.HighestLevel() + ZeroPoint(format);

@@ -40,6 +40,13 @@ constexpr std::string_view kVdpbf16ps = R"(
   %r = bitcast $in %rhs to <32 x bfloat>
   %result = call $acc @llvm.x86.avx512bf16.dpbf16ps.512($acc %acc, <32 x bfloat> %r, <32 x bfloat> %l))";
 
+// Shuffles within 128 bits for the lhs, and broadcasts of 128 bits for the rhs.
+constexpr Swizzle kBytes16x16 = {.rows = 16,
+                                 .stored = kI8,
+                                 .views = 4,
+                                 .row = [](int view, int lane) { return lane / 4 * 4 + view; },
+                                 .column = [](int view, int lane) { return 4 * view + lane % 4; }};
+
 // Where two rows are equally fast, the later one wins.
 // clang-format off
 constexpr auto kIntrinsics = std::to_array<Intrinsic>({
@@ -56,6 +63,7 @@ constexpr auto kIntrinsics = std::to_array<Intrinsic>({
   {"avx512",     16, 2, kI16,  kI16,  kI32, kAvx512,     false, 1,   1.0,  1, kPmaddwd512,        kMultiplyThenAdd},
   {"avx512",     32, 2, kI8,   kU8,   kI16, kAvx512,     false, 1,   1.0,  1, kPmaddubsw512,      kSaturatePairs},
   {"avx512vnni", 16, 2, kI16,  kI16,  kI32, kAvx512Vnni, true,  0,   0.5,  4, kVpdpwssd,          kMultiplyThenAdd},
+  {"avx512vnni", 16, 2, kI16,  kI16,  kI32, kAvx512Vnni, false, 0,   0.5,  4, kVpdpwssd,          kMultiplyThenAdd, &kBytes16x16},
   {"avx512vnni", 16, 4, kI8,   kU8,   kI32, kAvx512Vnni, true,  0,   0.5,  4, kVpdpbusdSignedLhs, kMultiplyThenAdd},
   {"avx512vnni", 16, 4, kU8,   kI8,   kI32, kAvx512Vnni, false, 0,   0.5,  4, kVpdpbusdSignedRhs, kMultiplyThenAdd},
   {"avx512bf16", 16, 2, kBF16, kBF16, kF32, kAvx512Bf16, true,  0,   0.5,  6, kVdpbf16ps,         kFusedFlushToZero},
@@ -73,11 +81,12 @@ int IndexOf(const Intrinsic& intrinsic) {
 std::string Name(const Intrinsic& intrinsic, bool swapped) {
   const std::string lanes = std::to_string(intrinsic.lanes);
   std::string name(intrinsic.family);
-  name += swapped ? "_" + lanes + "x1x" : "_1x" + lanes + "x";
+  const std::string rows = std::to_string(intrinsic.Rows());
+  name += swapped ? "_" + lanes + "x" + rows + "x" : "_" + rows + "x" + lanes + "x";
   name += std::to_string(intrinsic.k) + "_";
   name += Name(intrinsic.acc);
   name += "_";
-  name += Name(swapped ? intrinsic.rhs : intrinsic.lhs);
+  name += Name(swapped && intrinsic.swizzle == nullptr ? intrinsic.rhs : intrinsic.StoredLhs());
   if (intrinsic.lhs != intrinsic.rhs) name += Name(swapped ? intrinsic.lhs : intrinsic.rhs);
   return name;
 }
@@ -87,11 +96,15 @@ bool Widens(Element stored, Element operand) {
          (IsFloat(stored) == IsFloat(operand) && Bytes(stored) < Bytes(operand) && operand != kF64);
 }
 
+bool Multiplies(const Intrinsic& row, Element lhs, Element rhs) {
+  return row.swizzle == nullptr && row.acc == Accumulator(lhs) && Widens(lhs, row.lhs) &&
+         (Widens(rhs, row.rhs) || AddsBias(rhs, row.rhs));
+}
+
 const Intrinsic* ChooseIntrinsic(Features features, Element lhs, Element rhs) {
   const Intrinsic* best = nullptr;
   for (const Intrinsic& row : kIntrinsics) {
-    const bool serves = Has(features, row.needs) && row.acc == Accumulator(lhs) &&
-                        Widens(lhs, row.lhs) && (Widens(rhs, row.rhs) || AddsBias(rhs, row.rhs));
+    const bool serves = Has(features, row.needs) && Multiplies(row, lhs, rhs);
     if (serves && (best == nullptr || Rate(row) >= Rate(*best))) best = &row;
   }
   return best;

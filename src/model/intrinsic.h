@@ -26,6 +26,20 @@ enum class Model : uint8_t {
   kSaturatePairs,     // the sum of a lane's products saturates, and then is added
 };
 
+// Makes a row taller than 1×n×k. Each operand is one vector of `rows`, or `lanes`, groups of k
+// values. It is shuffled into several views, and each pair of views has an accumulator, in which
+//
+//   lane l of accumulator (i, j) is C[row(i, l)][column(j, l)]
+//
+// The shuffles of the operands, and those that bring the sums back to rows of C, follow from that.
+struct Swizzle {
+  int rows;
+  Element stored;  // both operands are widened from this as they are loaded
+  int views;
+  int (*row)(int view, int lane);
+  int (*column)(int view, int lane);
+};
+
 struct Intrinsic {
   std::string_view family;
   int lanes;
@@ -41,6 +55,10 @@ struct Intrinsic {
   // LLVM IR that makes %result from %acc, %lhs and %rhs. $acc and $in stand for their types.
   std::string_view ir;
   Model model;
+  const Swizzle* swizzle = nullptr;
+
+  [[nodiscard]] int Rows() const { return swizzle == nullptr ? 1 : swizzle->rows; }
+  [[nodiscard]] Element StoredLhs() const { return swizzle == nullptr ? lhs : swizzle->stored; }
 };
 
 std::span<const Intrinsic> Intrinsics();
@@ -59,7 +77,10 @@ constexpr bool AddsBias(Element stored, Element operand) {
   return stored == Element::kI8 && operand == Element::kU8;
 }
 
-// The fastest row that multiplies all values of these types without loss.
+// Whether the row is 1×n×k, and multiplies all values of these types without loss.
+bool Multiplies(const Intrinsic& row, Element lhs, Element rhs);
+
+// The fastest such row.
 const Intrinsic* ChooseIntrinsic(Features features, Element lhs, Element rhs);
 
 // Whether every value of `stored` survives conversion to `operand`.

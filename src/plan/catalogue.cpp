@@ -12,15 +12,6 @@ constexpr std::array kFloats = {kF32, kF16, kBF16};
 constexpr std::array kOrders = {SourceOrder::kAlongWidth, SourceOrder::kAlongDepth,
                                 SourceOrder::kStrided};
 
-// Registers that it takes to turn stored values into an operand.
-int LoadingTemporaries(const MultiplyKey& key, const VectorUnit& unit) {
-  const int interleaving = key.form == RhsForm::kRows ? key.intrinsic->k : 0;
-  if (key.stored == key.intrinsic->rhs) return interleaving;
-  if (key.stored == kF16 && !unit.converts_f16) return interleaving + 6;
-  const bool needs_constant = AddsBias(key.stored, key.intrinsic->rhs) || unit.needs == kBaseline;
-  return interleaving + (needs_constant ? 1 : 0);
-}
-
 template <typename Key>
 void AddEachHeight(std::vector<KernelKey>& keys, Key key) {
   for (key.rows = 1; key.rows <= MostRows(key); ++key.rows) keys.emplace_back(key);
@@ -66,6 +57,15 @@ void AddBlockFormat(std::vector<KernelKey>& keys, Features features, const Block
 
 }  // namespace
 
+int LoadingTemporaries(const MultiplyKey& key) {
+  const VectorUnit& unit = WidestVectorUnit(key.intrinsic->needs);
+  const int interleaving = key.form == RhsForm::kRows ? key.intrinsic->k : 0;
+  if (key.stored == key.intrinsic->rhs) return interleaving;
+  if (key.stored == kF16 && !unit.converts_f16) return interleaving + 6;
+  const bool needs_constant = AddsBias(key.stored, key.intrinsic->rhs) || unit.needs == kBaseline;
+  return interleaving + (needs_constant ? 1 : 0);
+}
+
 int MostRows(const MultiplyKey& key) {
   const Intrinsic& intrinsic = *key.intrinsic;
   const VectorUnit& unit = WidestVectorUnit(intrinsic.needs);
@@ -77,7 +77,7 @@ int MostRows(const MultiplyKey& key) {
   }
   // Interleaving in the kernel is repeated for each tile of rows, so it pays only for a few.
   if (key.form == RhsForm::kRows) rows = intrinsic.k == 1 ? 0 : 2;
-  const int free = unit.registers - intrinsic.temporaries - LoadingTemporaries(key, unit);
+  const int free = unit.registers - intrinsic.temporaries - LoadingTemporaries(key);
   while (rows > 0 && rows * key.vectors + std::min(rows, key.vectors) + 1 > free) --rows;
   return rows;
 }

@@ -15,6 +15,9 @@ inline constexpr int kMostTileRows = 8;
 // Whole panels or parts of one, and wider tiles that give a few rows enough accumulators.
 inline constexpr std::array kTileVectors = {1, 2, 3, 4, 8};
 
+// Registers that it takes to turn stored values into an operand.
+int LoadingTemporaries(const MultiplyKey& key);
+
 // The tallest kernel that the catalogue has of this kind, whatever key.rows says; it has all the
 // shorter ones too. 0 if there is none.
 int MostRows(const MultiplyKey& key);

@@ -92,6 +92,7 @@ int DefaultThreads(std::string_view innertile_threads, std::string_view omp_thre
 
 Host DetectHost(bool runs_everything) {
   Host host = {.target = TargetOf(ReadCpuId()), .cores = UsableCores("")};
+  host.cpu_features = host.target.features;
   host.default_threads = DefaultThreads(os::Environment("INNERTILE_THREADS"),
                                         os::Environment("OMP_NUM_THREADS"), host.cores);
   if (const std::string name(os::Environment("INNERTILE_TARGET")); !name.empty()) {

@@ -22,7 +22,8 @@ int DefaultThreads(std::string_view innertile_threads, std::string_view omp_thre
 
 struct Host {
   Target target;
-  std::string error;  // why INNERTILE_TARGET cannot be honoured, if it cannot
+  Features cpu_features;  // whatever INNERTILE_TARGET says
+  std::string error;      // why INNERTILE_TARGET cannot be honoured, if it cannot
   int cores;
   int default_threads;
 };

@@ -1,14 +1,13 @@
 #include "runtime/product.h"
 
+#include "runtime/team.h"
+
 #include <algorithm>
 
 #include "plan/describe.h"
 
 namespace innertile {
 namespace {
-
-// What waking a thread costs its waker, and the wait until it runs: some 30 microseconds.
-constexpr double kWakingCycles = 100'000;
 
 Factor FactorOf(double value, Element type) {
   if (type == Element::kF64) return {.f64 = value};

@@ -8,6 +8,9 @@
 
 namespace innertile {
 
+// What waking a thread costs its waker, and the wait until it runs: some 30 microseconds.
+inline constexpr double kWakingCycles = 100'000;
+
 struct Threads {
   int count;
   int cores;

@@ -7,10 +7,9 @@
 #include <string_view>
 
 #include "innertile/innertile.h"
+#include "model/kernel_descriptor.h"
 
 namespace innertile::tools {
-
-constexpr int64_t kDynamic = -1;
 
 struct Shape {
   int64_t m;

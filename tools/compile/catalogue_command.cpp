@@ -51,18 +51,18 @@ void EmitCatalogue(const Options& options) {
   const Instructions instructions =
       options.kind == "portable" ? Instructions::kPortable : Instructions::kReal;
   Module module;
-  std::vector<std::pair<uint64_t, std::string>> entries;
+  std::vector<DataWord> entries;  // as CatalogueEntry
+  int number = 0;
   for (const auto& [code, key] : KeysByCode(options)) {
-    if (std::ssize(entries) % options.shards + 1 == options.shard) {
-      DefineKernel(module, key, instructions);
-    }
-    entries.emplace_back(code, SymbolName(key));
+    if (number++ % options.shards + 1 == options.shard) DefineKernel(module, key, instructions);
+    entries.insert(entries.end(), {static_cast<int64_t>(code), SymbolName(key)});
   }
+  entries.resize(entries.size() + 2);
   if (options.shard == 1) {
-    module.DefineTable(options.kind == "peak" ? "innertile_peak_catalogue" : "innertile_catalogue",
-                       entries);
+    module.DefineWords(options.kind == "peak" ? "innertile_peak_catalogue" : "innertile_catalogue",
+                       Linkage::kLibrary, entries);
   }
-  Write(module, options.destination);
+  Write(module.Compile(options.destination.output), options.destination);
 }
 
 }  // namespace

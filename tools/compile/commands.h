@@ -16,7 +16,11 @@ struct Destination {
 
 // --emit and -o.
 void AddDestinationOptions(CLI::App& command, Destination& destination);
-void Write(Module& module, const Destination& destination);
+// The files appear whole or not at all.
+void Write(const std::string& bytes, const Destination& destination);
+
+// The command with no name: one problem.
+void AddProblemOptions(CLI::App& app);
 
 // The build's command: the kernels of the library.
 void AddCatalogueCommand(CLI::App& app);

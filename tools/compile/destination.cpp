@@ -21,12 +21,12 @@ void AddDestinationOptions(CLI::App& command, Destination& destination) {
   command.add_option("-o,--output", destination.path, "Default: the standard output");
 }
 
-void Write(Module& module, const Destination& destination) {
+void Write(const std::string& bytes, const Destination& destination) {
   io::OutputFile file(destination.path);
   if (destination.output == Output::kObject && file.IsTerminal()) {
     throw std::runtime_error("an object file is not for a terminal; give -o FILE or --emit asm");
   }
-  file.Write(module.Compile(destination.output));
+  file.Write(bytes);
   file.Commit();
 }
 

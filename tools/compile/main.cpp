@@ -11,8 +11,9 @@ int main(int argc, char** argv) {
     return status;
   };
   try {
-    CLI::App app("Generates matrix-multiplication kernels.", "innertile-compile");
-    app.require_subcommand(1);
+    CLI::App app("Compiles one matrix multiplication for one CPU.", "innertile-compile");
+    app.require_subcommand(0, 1);
+    innertile::tools::AddProblemOptions(app);
     innertile::tools::AddCatalogueCommand(app);
     try {
       app.parse(argc, argv);

@@ -19,8 +19,7 @@ std::vector<std::string> IntrinsicNames() {
 
 bool Serves(const Intrinsic& row, Element a, Element b) {
   if (IsFloat(a) && !IsFloat(b)) return !IsFloat(row.acc);
-  return row.acc == Accumulator(a) && Widens(a, row.lhs) &&
-         (Widens(b, row.rhs) || AddsBias(b, row.rhs));
+  return Multiplies(row, a, b);
 }
 
 }  // namespace

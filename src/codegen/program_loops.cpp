@@ -1,0 +1,290 @@
+#include "codegen/program_loops.h"
+
+#include <cstddef>
+#include <utility>
+
+#include "codegen/epilogue.h"
+#include "codegen/relayout.h"
+#include "codegen/tile_loop.h"
+#include "codegen/tile_product.h"
+#include "model/arithmetic.h"
+#include "plan/plan.h"
+
+namespace innertile {
+namespace {
+
+using namespace ir;  // NOLINT(google-build-using-namespace)
+
+struct Span {
+  Value begin;
+  Value end;
+
+  [[nodiscard]] Value Size() const { return end - begin; }
+};
+
+// A matrix, seen with its depth first. Strides count bytes.
+struct Input {
+  Value data;
+  Value depth_stride;
+  Value width_stride;
+
+  [[nodiscard]] Value At(Value k, Value position) const {
+    return data + k * depth_stride + position * width_stride;
+  }
+};
+
+// One dimension of the whole problem.
+struct Dimension {
+  int64_t size;  // or kDynamic
+  int64_t block;
+  int64_t tile;
+  bool pads;  // a ragged last tile runs at full size, on padded operands
+
+  [[nodiscard]] bool IsOneBlock() const { return size != kDynamic && size <= block; }
+
+  // At least once, since the epilogue applies even with no depth.
+  void ForEachBlock(const Span& all, const std::function<void(const Span&)>& body) const {
+    if (IsOneBlock()) return body(all);
+    const Variable begin(all.begin);
+    DoWhile([&] {
+      const Span span = {*begin, Min(*begin + block, all.end)};
+      body(span);
+      begin.Set(span.end);
+      return span.end < all.end;
+    });
+  }
+
+  // Gives each tile's start, the size to compute, and how much of that is real.
+  void ForEachTile(const Span& span, const std::function<void(Value, int64_t, Value)>& body) const {
+    if (pads) {
+      return For(span.begin, span.end, tile,
+                 [&](Value at) { body(at, tile, Min(span.end - at, tile)); });
+    }
+    const int64_t rest = size % tile;
+    if (size >= tile) {
+      For(span.begin, span.end - (tile - 1), tile, [&](Value at) { body(at, tile, Index(tile)); });
+    }
+    if (rest != 0) If(span.end == size, [&] { body(Index(size - rest), rest, Index(rest)); });
+  }
+};
+
+class LoopEmitter {
+ public:
+  LoopEmitter(const Machine& machine, const Program& program, const Values& arguments)
+      : machine_(machine),
+        program_(program),
+        intrinsic_(*program.tile.intrinsic),
+        part_(arguments.size() > 4 ? arguments[4] : Value()),
+        m_(Size(program.specification.m, offsetof(KernelPart, m))),
+        n_(Size(program.specification.n, offsetof(KernelPart, n))),
+        k_(Size(program.specification.k, offsetof(KernelPart, k))),
+        epilogue_(machine, program, arguments[2], arguments[3], n_),
+        rows_{program.rows, program.block_rows, program.tile.rows,
+              program.rows == kDynamic || intrinsic_.swizzle != nullptr},
+        columns_{program.columns, program.block_columns, program.TileColumns(),
+                 program.columns == kDynamic || !program.ukernel.empty()},
+        depth_{program.depth, program.block_depth} {
+    const Specification& problem = program.specification;
+    const Value one = Index(Bytes(problem.a));
+    lhs_ = problem.transpose_a ? Input{arguments[0], m_ * one, one}
+                               : Input{arguments[0], one, k_ * one};
+    rhs_ = problem.transpose_b ? Input{arguments[1], one, k_ * one}
+                               : Input{arguments[1], n_ * one, one};
+    if (program.swapped) std::swap(lhs_, rhs_);
+    if (part_.Exists()) OfferScratch(INNERTILE_FIELD(kPointer, part_, KernelPart, scratch));
+    ReserveBuffers();
+  }
+
+  void Emit() const {
+    Span rows = {Index(0), m_};
+    Span columns = {Index(0), n_};
+    if (part_.Exists()) {
+      rows = {Field(offsetof(KernelPart, m_begin)), Field(offsetof(KernelPart, m_end))};
+      columns = {Field(offsetof(KernelPart, n_begin)), Field(offsetof(KernelPart, n_end))};
+    }
+    if (program_.swapped) std::swap(rows, columns);
+    // Rows are blocked only to bound the waiting sums.
+    const Dimension all_rows = {.size = 0, .block = 0};
+    (depth_.IsOneBlock() ? all_rows : rows_).ForEachBlock(rows, [&](const Span& some_rows) {
+      columns_.ForEachBlock(columns, [&](const Span& some_columns) {
+        depth_.ForEachBlock({Index(0), k_}, [&](const Span& depth) {
+          MultiplyBlock(some_rows, some_columns, depth);
+        });
+      });
+    });
+  }
+
+ private:
+  [[nodiscard]] Value Field(size_t offset) const {
+    return Load(kI64, part_ + static_cast<int64_t>(offset));
+  }
+
+  [[nodiscard]] Value Size(int64_t size, size_t offset) const {
+    return size == kDynamic ? Field(offset) : Index(size);
+  }
+
+  [[nodiscard]] int64_t BlockSteps() const { return program_.block_depth / intrinsic_.k; }
+
+  // Here and between panels, an odd line keeps neighbours in different cache sets.
+  [[nodiscard]] int64_t LhsPitch() const {
+    const int64_t bytes = program_.block_depth * intrinsic_.Rows() * Bytes(intrinsic_.StoredLhs());
+    return (CeilDiv(bytes, kCacheLine) | 1) * kCacheLine;
+  }
+
+  [[nodiscard]] int64_t PanelStride() const {
+    return (CeilDiv(BlockSteps() * program_.panel.StepBytes(), kCacheLine) | 1) * kCacheLine;
+  }
+
+  void ReserveBuffers() {
+    if (program_.packs_lhs || rows_.pads) {
+      lhs_buffer_ = LocalBuffer(program_.tile.rows / intrinsic_.Rows() * LhsPitch());
+    }
+    if (program_.packs_rhs) {
+      rhs_buffer_ = LocalBuffer(program_.block_columns / program_.panel.Width() * PanelStride());
+    }
+    if (!depth_.IsOneBlock()) {
+      sums_buffer_ =
+          LocalBuffer(program_.block_rows * program_.block_columns * Bytes(intrinsic_.acc));
+    }
+  }
+
+  // Padding is multiplied too, and whatever was there might be a slow denormal.
+  void Zero(Value first, Value bytes) const {
+    const Type line = kI8.Times(kCacheLine);
+    For(0, bytes, kCacheLine, [&](Value offset) { Store(Constant(line, 0), first + offset); });
+  }
+
+  void PackRhs(const Span& columns, const Span& depth) const {
+    const PanelLayout& panel = program_.panel;
+    if (columns_.pads && columns_.tile > panel.lanes) {
+      const Variable tile(Index(0));
+      const int64_t tile_bytes = columns_.tile / panel.Width() * PanelStride();
+      For(0, columns.Size(), columns_.tile, [&](Value at) {
+        If(columns.Size() - at < columns_.tile,
+           [&] { Zero(rhs_buffer_ + *tile, Index(tile_bytes)); });
+        tile.Add(tile_bytes);
+      });
+    }
+    EmitRelayout(
+        machine_, RelayoutFor(intrinsic_.needs, program_.rhs, panel),
+        {rhs_.At(depth.begin, columns.begin), rhs_.width_stride, rhs_.depth_stride, rhs_buffer_,
+         Index(panel.StepBytes()), Index(PanelStride()), columns.Size(), depth.Size()});
+  }
+
+  void PackLhs(Value first, Value rows, Value depth) const {
+    const Value pitch = Index(LhsPitch());
+    if (intrinsic_.swizzle != nullptr) {
+      const PanelLayout panel = {intrinsic_.StoredLhs(), intrinsic_.Rows(), 1, intrinsic_.k};
+      EmitRelayout(machine_, RelayoutFor(intrinsic_.needs, program_.lhs.Transposed(), panel),
+                   {first, lhs_.width_stride, lhs_.depth_stride, lhs_buffer_,
+                    Index(panel.StepBytes()), pitch, rows, depth});
+      return;
+    }
+    if (rows_.pads) Zero(lhs_buffer_ + rows * pitch, (Index(rows_.tile) - rows) * pitch);
+    const PanelLayout layout = RowLayout(intrinsic_.needs, intrinsic_.lhs);
+    EmitRelayout(machine_, RelayoutFor(intrinsic_.needs, program_.lhs, layout),
+                 {first, lhs_.depth_stride, lhs_.width_stride, lhs_buffer_, pitch,
+                  Index(kCacheLine), depth, rows});
+  }
+
+  void AimAtLhs(TileOperands& operands, Value first, Value rows) const {
+    const Value packs =
+        program_.packs_lhs ? Index(0) == 0 : (rows_.pads ? rows < rows_.tile : Index(0) != 0);
+    If(packs, [&] { PackLhs(first, rows, operands.depth); });
+    operands.lhs = lhs_buffer_.Exists() ? Select(packs, lhs_buffer_, first) : first;
+    operands.lhs_row_stride = Select(packs, Index(LhsPitch()), lhs_.width_stride);
+  }
+
+  // Each tile of columns fetches its share of the next tile's rows.
+  void PrefetchLhs(Value next_rows, const Variable& fetched) const {
+    const int64_t bytes = program_.block_depth * Bytes(program_.lhs.type);
+    const int64_t share = RoundUp(CeilDiv(bytes, columns_.block / columns_.tile), kCacheLine);
+    For(*fetched, Min(*fetched + share, bytes), kCacheLine, [&](Value offset) {
+      Value line = next_rows + offset;
+      for (int64_t row = 0; row < rows_.tile; ++row, line = Opaque(line + lhs_.width_stride)) {
+        Prefetch(line, CacheLevel::kL2);
+      }
+    });
+    fetched.Add(share);
+  }
+
+  void MultiplyBlock(const Span& rows, const Span& columns, const Span& depth) const {
+    TileOperands operands = {.depth = depth.Size(), .ukernel = program_.ukernel};
+    const bool dots = program_.tile.form == RhsForm::kDots;
+    const int64_t panel_width = dots ? 1 : program_.panel.Width();
+    if (program_.packs_rhs) PackRhs(columns, depth);
+    operands.rhs_step_stride =
+        program_.packs_rhs ? Index(program_.panel.StepBytes()) : rhs_.depth_stride;
+    operands.rhs_panel_stride =
+        program_.packs_rhs ? Index(PanelStride()) : rhs_.width_stride * panel_width;
+    const Value first_rhs = program_.packs_rhs ? rhs_buffer_ : rhs_.At(depth.begin, columns.begin);
+
+    const Variable sums_offset(Index(0));
+    rows_.ForEachTile(rows, [&](Value row, int64_t height, Value real_rows) {
+      MultiplyKey key = program_.tile;
+      key.rows = static_cast<int>(height);
+      AimAtLhs(operands, lhs_.At(depth.begin, row), real_rows);
+      if (key.unbiases) operands.row_starts = RowStartsForBias(machine_, key, operands);
+      const Variable fetched(Index(0));
+      columns_.ForEachTile(columns, [&](Value column, int64_t width, Value real_columns) {
+        if (program_.prefetches_lhs) PrefetchLhs(lhs_.At(depth.begin, row + height), fetched);
+        if (!program_.IsSmall()) If(depth.end == k_, [&] { epilogue_.PrefetchTile(row, column); });
+        const int lanes = program_.panel.lanes;
+        if (!dots) key.vectors = static_cast<int>(CeilDiv(width, lanes));
+        operands.rhs =
+            first_rhs + ((column - columns.begin) >> Log2(static_cast<int>(panel_width))) *
+                            operands.rhs_panel_stride;
+        operands.columns = real_columns;
+        operands.last_lanes.reset();
+        if (!program_.packs_rhs) operands.last_lanes = (width - 1) % lanes + 1;
+        WhenSummed(TileProduct(machine_, key, program_.panel, operands), depth, sums_offset,
+                   [&](const Tile& sums) {
+                     epilogue_.StoreTile(Unswizzle(intrinsic_, sums), row, column, real_rows,
+                                         real_columns);
+                   });
+      });
+    });
+  }
+
+  // Adds the earlier depth blocks' sums, and keeps the result unless this block is the last.
+  void WhenSummed(const Tile& tile, const Span& depth, const Variable& offset,
+                  const std::function<void(const Tile&)>& finish) const {
+    if (depth_.IsOneBlock()) return finish(tile);
+    const Value kept = sums_buffer_ + *offset;
+    const Type type = tile[0][0].GetType();
+    const Accumulators sums = VariablesOf(tile);
+    If(depth.begin != 0, [&] {
+      int64_t at = 0;
+      for (const auto& row : sums) {
+        for (const Variable& sum : row) sum.Add(Load(type, kept + type.Bytes() * at++));
+      }
+    });
+    offset.Add(std::ssize(tile) * std::ssize(tile[0]) * type.Bytes());
+    If(depth.end == k_, [&] { finish(Current(sums)); }, [&] { SpillTile(Current(sums), kept); });
+  }
+
+  const Machine& machine_;
+  const Program& program_;
+  const Intrinsic& intrinsic_;
+  Value part_;
+  Value m_;
+  Value n_;
+  Value k_;
+  EpilogueEmitter epilogue_;
+  Dimension rows_;
+  Dimension columns_;
+  Dimension depth_;
+  Input lhs_;
+  Input rhs_;
+  Value lhs_buffer_;
+  Value rhs_buffer_;
+  Value sums_buffer_;
+};
+
+}  // namespace
+
+void EmitProgramLoops(const Machine& machine, const Program& program, const Values& arguments) {
+  if (program.rows != 0 && program.columns != 0) LoopEmitter(machine, program, arguments).Emit();
+}
+
+}  // namespace innertile

@@ -1,0 +1,101 @@
+"""The instructions that the compiler chooses. None of this needs a CPU that has them."""
+
+import re
+
+import pytest
+from assembly import MULTIPLIES, file_check, frame_bytes, functions, hot_loop, innermost_loops
+from compiling import Compiled, emit, run
+
+STEPS_PER_TURN = 8
+
+
+def loops_function(*flags):
+    return functions(emit("asm", *flags))["matmul.loops"]
+
+
+@pytest.mark.parametrize("ukernels", [[], ["--ukernels"]], ids=["generated", "ukernels"])
+@pytest.mark.parametrize(
+    ("types", "instruction"),
+    [("bf16", "vdpbf16ps"), ("f32", "vfmadd231ps"), ("i16", "vpdpwssd"), ("i8", "vpdpbusd")],
+)
+def test_broadcasts_fold(types, instruction, ukernels):
+    code = loops_function("--types", types, "--target", "znver4", "--tile", "29x16", *ukernels)
+    step = f"""
+        CHECK: vmov{{{{.*}}}}), %zmm
+        CHECK-COUNT-29: {instruction} {{{{.*}}}}){{1to16}}, %zmm"""
+    banned = [f"--implicit-check-not={word}" for word in (instruction, "broadcast", "Spill")]
+    file_check(hot_loop(code), step * STEPS_PER_TURN, *banned)
+
+
+@pytest.mark.parametrize("ukernels", [[], ["--ukernels"]], ids=["generated", "ukernels"])
+def test_16x16x2_is_two_widenings_eight_shuffles_and_sixteen_multiplies(ukernels):
+    flags = ["--types", "i8", "--target", "znver4", "--intrinsic", "avx512vnni_16x16x2_i32_i8"]
+    loop = hot_loop(loops_function(*flags, *ukernels))
+    counts = {"vpmovsxbw": 2, "vpshufd": 4, "vshufi64x2|vinserti|vbroadcasti": 4, "vpdpwssd": 16}
+    for instruction, count in counts.items():
+        assert len(re.findall(rf"\t({instruction})", loop)) == count * STEPS_PER_TURN, instruction
+    assert not re.search("Spill|Reload", loop)
+
+
+def test_16x16x2_reaches_c_in_whole_vectors():
+    flags = ["--types", "i8", "--shape", "4096x4096x4096", "--target", "znver4", "--epilogue"]
+    code = loops_function(*flags, "beta=1", "--intrinsic", "avx512vnni_16x16x2_i32_i8")
+    banned = ["vpextr", "vpinsr", "vextractps", "gather", "scatter", "vmovd{{[^q]}}", "vmovss"]
+    checks = "CHECK: vperm\nCHECK: vpaddd {{.*}}%zmm"
+    file_check(code, checks, *(f"--implicit-check-not={word}" for word in banned))
+
+
+@pytest.fixture(scope="module")
+def catalogue():
+    return functions(run("catalogue", "real", "--emit", "asm").stdout.decode())
+
+
+def kernels(catalogue, pattern):
+    found = {name: code for name, code in catalogue.items() if re.match(pattern, name)}
+    assert len(found) > 50
+    return found.items()
+
+
+def test_no_hot_loop_spills(catalogue):
+    spilling = []
+    for name, code in kernels(catalogue, "multiply_"):
+        loop = hot_loop(code)
+        assert MULTIPLIES.search(loop), name
+        if "Spill" in loop:
+            spilling.append(name)
+    assert spilling == []
+
+
+def test_no_relayout_divides_or_loops_over_single_elements(catalogue):
+    for name, code in kernels(catalogue, "(relayout|repack|unpack|expand)_"):
+        assert not re.search(r"\ti?div", code), name
+        for loop in innermost_loops(code):
+            if "prefetch" not in loop:
+                assert re.search(r"\tv?mov(up|ap|dq|q\t%xmm|lp|d\t%xmm)|\tvp?(mov|extract)", loop), name
+
+
+def test_no_frame_is_over_budget(catalogue):
+    frames = [frame_bytes(code) for code in catalogue.values()]
+    assert 256 < max(frames) <= 32768
+
+
+@pytest.mark.parametrize("budget", [0, 2048, 8192, 14336, 20480, 32768, 10**6])
+@pytest.mark.parametrize("shape", ["?x?x?", "12x16x256"])
+def test_stack_budget(shape, budget):
+    flags = ["--stack-budget", budget, "--epilogue", "alpha=1"]
+    frame = frame_bytes(loops_function("--types", "f16", "--shape", shape, "--target", "haswell", *flags))
+    assert frame <= max(budget, 1024)
+    Compiled("f16", shape, *flags).check(12, 16, 256)
+
+
+def test_buffers_that_fit_singly_but_not_together():
+    """The rhs takes a little over 16 KiB here, and the lhs over 6."""
+
+    def scratch(budget):
+        compiled = Compiled("f16", "12x16x256", "--tile", "6x16", "--stack-budget", budget)
+        compiled.check(12, 16, 256)
+        return int(re.search(r"scratch=(\d+)", compiled.plan)[1])
+
+    assert scratch("32KiB") == 0
+    assert 6 * 1024 < scratch("20KiB") < 17 * 1024
+    assert scratch("4KiB") > 22 * 1024

@@ -1,0 +1,19 @@
+// The C header that goes with a compiled problem.
+#ifndef INNERTILE_TOOLS_COMPILE_HEADER_H_
+#define INNERTILE_TOOLS_COMPILE_HEADER_H_
+
+#include <string>
+
+#include "codegen/compile_program.h"
+
+namespace innertile::tools {
+
+// Throws std::runtime_error unless C and C++ programs can both declare a function of this name.
+void CheckSymbolName(const std::string& name);
+
+std::string HeaderText(const Specification& problem, const std::string& name,
+                       const CompiledProgram& compiled);
+
+}  // namespace innertile::tools
+
+#endif  // INNERTILE_TOOLS_COMPILE_HEADER_H_

@@ -1,0 +1,17 @@
+#include "ukernels/built_in.h"
+
+asm(".pushsection .rodata\n"
+    ".balign 16\n"
+    "innertile_ukernels_begin: .incbin \"" INNERTILE_UKERNEL_BITCODE
+    "\"\n"
+    "innertile_ukernels_end:\n"
+    ".popsection");
+
+extern "C" [[gnu::visibility("hidden")]] const char innertile_ukernels_begin;
+extern "C" [[gnu::visibility("hidden")]] const char innertile_ukernels_end;
+
+namespace innertile {
+
+std::string_view BuiltInUkernels() { return {&innertile_ukernels_begin, &innertile_ukernels_end}; }
+
+}  // namespace innertile
