@@ -113,6 +113,7 @@ PeerResult Judge(const Peer& peer, const std::vector<Entry>& entries,
   }
   PeerResult result = {.rate = measure::Billions(rates[best.index])};
   if (best.exact) {
+    result.samples = rates[best.index];
     result.lead.ratio = measure::Ratio(rates[0], rates[best.index]);
     if (entries.size() > 1) result.rate.text = best.name + " " + result.rate.text;
   } else {

@@ -34,6 +34,7 @@ struct Lead {
 struct PeerResult {
   measure::Cell rate;
   Lead lead;
+  measure::Samples samples;  // empty unless it was timed and exact
 };
 
 struct Comparison {

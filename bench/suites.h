@@ -73,7 +73,9 @@ void RunD1(const Context& context);
 void RunD2(const Context& context);
 void RunD3(const Context& context);
 void RunD4(const Context& context);
+void RunD5(const Context& context);
 void RunD6(const Context& context);
+void RunD7(const Context& context);
 
 void RunQ1(const Context& context);
 void RunQ2(const Context& context);

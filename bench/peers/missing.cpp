@@ -10,6 +10,13 @@ const Peer& OneDnn() {
 }
 #endif
 
+#ifndef INNERTILE_HAVE_LIBXSMM
+const Peer& Libxsmm() {
+  static const Peer peer = {.name = "LIBXSMM"};
+  return peer;
+}
+#endif
+
 #ifndef INNERTILE_HAVE_GGML
 const Peer& Ggml() {
   static const Peer peer = {.name = "ggml"};

@@ -34,6 +34,7 @@ const Peer& OpenBlas();
 const Peer& Mkl();
 const Peer& IreeMmt4d();
 const Peer& IreeInnerTiled();
+const Peer& Libxsmm();
 const Peer& Ggml();
 
 // ggml's to_float, or nothing if ggml is missing.

@@ -62,8 +62,8 @@ Value Accumulate(const Machine& machine, const Intrinsic& intrinsic, Value acc, 
   }
   constexpr std::array<std::string_view, 3> kNames = {"acc", "lhs", "rhs"};
   const Value sum = InlineIr(intrinsic.ir, acc.GetType(), kNames, operands);
-  // Integer sums are associative, and regrouping them takes registers.
-  return IsFloat(intrinsic.acc) ? sum : Pin(machine, sum);
+  // Reordering the steps, or regrouping integer sums, would take registers.
+  return Pin(machine, sum);
 }
 
 Value Broadcast(Type vector, Value address) {

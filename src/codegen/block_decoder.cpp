@@ -1,5 +1,7 @@
 #include "codegen/block_decoder.h"
 
+#include "codegen/accumulate.h"
+
 #include <string>
 
 namespace innertile {
@@ -20,13 +22,17 @@ uint32_t SpreadDigits(uint32_t entry) {
 }
 
 // Gather instructions are microcode on AMD and on patched Intel cores, so each entry is loaded.
-Value LookUpWords(Value table, Value indices, int count) {
-  Values entries;
-  for (int i = 0; i < count; ++i) {
-    entries.push_back(
-        Load(kI32, table + UnsignedCast(LoadInPlace(kI32, indices + 4 * i), kI64) * 4));
+Value LookUpWords(const Machine& machine, Value table, Value indices, int count) {
+  Values quarters;
+  for (int first = 0; first < count; first += 4) {
+    Values entries;
+    for (int i = first; i < first + 4; ++i) {
+      entries.push_back(
+          Load(kI32, table + UnsignedCast(LoadInPlace(kI32, indices + 4 * i), kI64) * 4));
+    }
+    quarters.push_back(Pin(machine, FromLanes(entries)));
   }
-  return FromLanes(entries);
+  return Concatenate(quarters);
 }
 
 }  // namespace
@@ -126,7 +132,7 @@ Value BlockDecoder::CodeBookDigits(int vector, int step) const {
   const Value table =
       ConstantBytes("code_book_" + std::string(format_.name), std::as_bytes(std::span(entries)));
   const auto look_up = [&](int code) {
-    return LookUpWords(table, codes_ + CodeOffset(vector, code), scheme_.Lanes());
+    return LookUpWords(machine_, table, codes_ + CodeOffset(vector, code), scheme_.Lanes());
   };
   const bool one_step_each = format_.values / format_.codes.Items() == kStepValues;
   return one_step_each ? look_up(step) | (look_up(step + 1) << 4) : look_up(step / 2);

@@ -16,7 +16,7 @@ using namespace ir;  // NOLINT(google-build-using-namespace)
 constexpr int kVectors = kBlockPanelVectors;
 
 // For operands, masks and the steps of decoding.
-constexpr int kWorkingRegisters = 8;
+constexpr int kWorkingRegisters = 9;
 
 // A tile that changes only once a run. It lives on the stack if the registers are better spent.
 class SlowTile {
@@ -147,12 +147,17 @@ class BlockMultiplyEmitter {
     return sums;
   }
 
-  Values Scales(Value header) {
-    Values scales;
-    for (int vector = 0; scheme_.has_scale && vector < kVectors; ++vector) {
-      scales.push_back(weights_->Scale(header, vector));
-    }
-    return scales;
+  // A value for each vector. Decoded ones are kept in registers; expanded ones are loaded at each
+  // use, since their tall tiles leave no register.
+  using PerVector = std::function<Value(int)>;
+  [[nodiscard]] PerVector FromHeader(Value (BlockWeights::*field)(Value, int), Value header) const {
+    const auto read = [=, this](int vector) { return (*weights_.*field)(header, vector); };
+    if (!packed_) return read;
+    return [values = Values{read(0), read(1)}](int vector) { return values[vector]; };
+  }
+
+  [[nodiscard]] PerVector Scales(Value header) const {
+    return scheme_.has_scale ? FromHeader(&BlockWeights::Scale, header) : nullptr;
   }
 
   [[nodiscard]] Value AsFloats(Value sums) const {
@@ -164,14 +169,15 @@ class BlockMultiplyEmitter {
   }
 
   // totals = before + sums * (the weights' scales * the activations' scale)
-  void AddScaled(const Getter& sums, const Streams& lhs, const Values& scales,
+  void AddScaled(const Getter& sums, const Streams& lhs, const PerVector& scales,
                  const SlowTile& totals, const Getter& before) const {
     Value row_scale;
     ForEach([&](int row, int vector) {
       const Value floats = Pin(machine_, AsFloats(sums(row, vector)));
+      const Value addend = before(row, vector);
       if (vector == 0) row_scale = Broadcast(floats_, lhs.At(row, scheme_.ActivationScaleOffset()));
-      const Value scale = scales.empty() ? row_scale : scales[vector] * row_scale;
-      totals.Set(row, vector, MultiplyAdd(machine_, floats, scale, before(row, vector)));
+      const Value scale = scales ? scales(vector) * row_scale : row_scale;
+      totals.Set(row, vector, MultiplyAdd(machine_, floats, scale, addend));
     });
   }
 
@@ -212,16 +218,14 @@ class BlockMultiplyEmitter {
   void AddBlock(const Streams& lhs, Value header, Value slice, const SlowTile& totals) {
     for (int first = 0; first < scheme_.block; first += scheme_.run) {
       const Tile sums = Run(lhs, Index(0), slice, first);
-      const bool adds_minimum = first == 0 && scheme_.minimums == Minimums::kPerBlock;
-      std::array<Value, kVectors> minimums;
-      const auto before = [&](int row, int vector) {
-        if (!adds_minimum) return totals.Get(row, vector);
-        // Expanded minimums are loaded anew, since the tall tiles have no register for them.
-        if (row == 0 || !packed_) minimums[vector] = weights_->Minimum(header, vector);
-        return MultiplyAdd(machine_,
-                           Broadcast(floats_, lhs.At(row, scheme_.ActivationSumsOffset())),
-                           minimums[vector], totals.Get(row, vector));
-      };
+      Getter before = GetterOf(totals);
+      if (first == 0 && scheme_.minimums == Minimums::kPerBlock) {
+        before = [&, minimums = FromHeader(&BlockWeights::Minimum, header)](int row, int vector) {
+          const Value sum = Broadcast(floats_, lhs.At(row, scheme_.ActivationSumsOffset()));
+          return Pin(machine_,
+                     MultiplyAdd(machine_, sum, minimums(vector), totals.Get(row, vector)));
+        };
+      }
       AddScaled([&](int row, int vector) { return sums[row][vector]; }, lhs, Scales(header), totals,
                 before);
     }
@@ -237,8 +241,7 @@ class BlockMultiplyEmitter {
           [&](int vector) { return weights_->SubMinimumPair(header, vector, pair); });
     }
     AddScaled([&](int row, int vector) { return products[row][vector]; }, lhs,
-              {weights_->Minimum(header, 0), weights_->Minimum(header, 1)}, totals,
-              GetterOf(totals));
+              FromHeader(&BlockWeights::Minimum, header), totals, GetterOf(totals));
   }
 
   const Machine& machine_;

@@ -44,8 +44,11 @@ void InitializeLlvm() {
   LLVMInitializeX86AsmParser();
   // A tile fills the register file exactly. Each of these passes would reorder its instructions or
   // add induction variables, and so make it spill.
-  constexpr std::array kOptions = {"innertile", "-disable-lsr", "-enable-misched=false",
-                                   "-pre-RA-sched=source", "-x86-machine-combiner=false"};
+  constexpr std::array kOptions = {
+      "innertile", "-disable-lsr", "-enable-misched=false", "-pre-RA-sched=source",
+      "-x86-machine-combiner=false",
+      // Strictly in order, the values of one basic block always fit if their count does.
+      "-greedy-reverse-local-assignment"};
   llvm::cl::ParseCommandLineOptions(kOptions.size(), kOptions.data());
 }
 
@@ -208,6 +211,7 @@ std::string Module::Compile(Output output) {
 bool CpuHasFeature(std::string_view cpu, const std::string& feature) {
   llvm::SmallVector<llvm::StringRef> features;
   llvm::X86::getFeaturesForCPU(cpu, features);
+  features.push_back("cmov");  // part of x86-64, but not on every CPU's list
   llvm::StringMap<bool> implied;
   for (const llvm::StringRef each : features) {
     implied[each] = true;

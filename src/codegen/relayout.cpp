@@ -180,7 +180,8 @@ class RelayoutEmitter {
     const Type piece = scalar_.Times(SquareDepth());
     const Value staging = LocalBuffer(int64_t{layout_.lanes} * piece.Bytes());
     If(first_k < depth_, [&] {
-      Store(Constant(piece.Times(piece.lanes * layout_.lanes), 0), staging);
+      // Kept in memory: as a register it becomes shuffles that LLVM 22 compiles wrongly for AVX2.
+      StoreInPlace(Constant(piece.Times(piece.lanes * layout_.lanes), 0), staging);
       For(first_k, depth_, SquareDepth(), [&](Value k) {
         const Value count = depth_ - k;
         For(0, Min(width_ - column, layout_.lanes), 1, [&](Value i) {

@@ -119,7 +119,7 @@ Value LoadFirst(const Machine& machine, Type type, Value address, Value count) {
   }
   if (CanMask(machine, type)) return MaskedLoad(type, address, FirstLanes(count, type.lanes));
   const Value staging = LocalBuffer(type.Bytes());
-  Store(Constant(type, 0), staging);
+  StoreInPlace(Constant(type, 0), staging);
   CopyFirst(type, address, staging, count);
   return Load(type, staging);
 }

@@ -51,9 +51,9 @@ constexpr Swizzle kBytes16x16 = {.rows = 16,
 // clang-format off
 constexpr auto kIntrinsics = std::to_array<Intrinsic>({
   // family    lanes k  lhs    rhs    acc   needs        folds  temp issue latency
-  {"sse2",        4, 1, kF32,  kF32,  kF32, kBaseline,   false, 1,   1.0,  4, kMultiplyAdd,       kMultiplyThenAdd},
-  {"sse2",        2, 1, kF64,  kF64,  kF64, kBaseline,   false, 1,   1.0,  4, kMultiplyAdd,       kMultiplyThenAdd},
-  {"sse2",        4, 2, kI16,  kI16,  kI32, kBaseline,   false, 1,   0.75, 1, kPmaddwd128,        kMultiplyThenAdd},
+  {"sse2",        4, 1, kF32,  kF32,  kF32, kBaseline,   false, 2,   1.0,  4, kMultiplyAdd,       kMultiplyThenAdd},
+  {"sse2",        2, 1, kF64,  kF64,  kF64, kBaseline,   false, 2,   1.0,  4, kMultiplyAdd,       kMultiplyThenAdd},
+  {"sse2",        4, 2, kI16,  kI16,  kI32, kBaseline,   false, 2,   0.75, 1, kPmaddwd128,        kMultiplyThenAdd},
   {"avx2",        8, 1, kF32,  kF32,  kF32, kAvx2,       false, 0,   0.5,  4, kFma,               kFused},
   {"avx2",        4, 1, kF64,  kF64,  kF64, kAvx2,       false, 0,   0.5,  4, kFma,               kFused},
   {"avx2",        8, 2, kI16,  kI16,  kI32, kAvx2,       false, 1,   0.6,  1, kPmaddwd256,        kMultiplyThenAdd},

@@ -66,7 +66,7 @@ Job::Job(const Product& product, const Call& call, int threads, std::byte* scrat
   bool packs = plan_.lhs_access == LhsAccess::kShared && plan_.depth > 0;
   if (packs && call.cache.Exists() && plan_.IsQuantized() && !problem.routed) {
     shared_ = call.cache.Rows();
-    packs = !call.cache.Claim(plan_, addresses_.a);
+    packs = !call.cache.Claim(plan_, product.batch, addresses_.a);
   }
   if (packs) {
     packing_ =

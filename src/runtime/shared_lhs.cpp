@@ -11,7 +11,7 @@ namespace innertile {
 namespace {
 
 // What the cached rows were made from, and for which kernels. All zeros is an empty cache.
-using CacheLabel = std::array<int64_t, 9>;
+using CacheLabel = std::array<int64_t, 8 + 2 * kMostBatchRank>;
 
 }  // namespace
 
@@ -58,16 +58,20 @@ std::byte* ActivationCache::Rows() const {
   return AlignToCacheLine(static_cast<std::byte*>(memory_) + sizeof(CacheLabel));
 }
 
-bool ActivationCache::Claim(const Plan& plan, const std::byte* lhs) const {
-  const CacheLabel label = {static_cast<int64_t>(Code(QuantizeKey{plan.weights->scheme})),
-                            ZeroPoint(*plan.weights->format),
-                            reinterpret_cast<intptr_t>(lhs),
-                            static_cast<int64_t>(plan.lhs.type),
-                            plan.lhs.row_stride,
-                            plan.lhs.column_stride,
-                            plan.batches,
-                            plan.rows,
-                            plan.depth};
+bool ActivationCache::Claim(const Plan& plan, const Batch& batch, const std::byte* lhs) const {
+  CacheLabel label = {static_cast<int64_t>(Code(QuantizeKey{plan.weights->scheme})),
+                      ZeroPoint(*plan.weights->format),
+                      reinterpret_cast<intptr_t>(lhs),
+                      static_cast<int64_t>(plan.lhs.type),
+                      plan.lhs.row_stride,
+                      plan.lhs.column_stride,
+
+                      plan.rows,
+                      plan.depth};
+  for (int dimension = 0; dimension < batch.rank; ++dimension) {
+    label[8 + 2 * dimension] = batch.shape[dimension];
+    label[9 + 2 * dimension] = batch.strides[dimension][0];
+  }
   if (std::memcmp(memory_, label.data(), sizeof label) == 0) return true;
   std::memcpy(memory_, label.data(), sizeof label);
   return false;

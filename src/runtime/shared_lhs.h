@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "runtime/product.h"
 #include "runtime/routine.h"
 
 namespace innertile {
@@ -25,7 +26,7 @@ class ActivationCache {
   [[nodiscard]] std::byte* Rows() const;
 
   // Says whether the rows are already there. If not, the caller must put them there.
-  [[nodiscard]] bool Claim(const Plan& plan, const std::byte* lhs) const;
+  [[nodiscard]] bool Claim(const Plan& plan, const Batch& batch, const std::byte* lhs) const;
 
  private:
   void* memory_;

@@ -1,0 +1,106 @@
+// Plans for every target, with the caches of CPUs other than this one.
+#include <gtest/gtest.h>
+
+#include <array>
+#include <map>
+#include <set>
+
+#include "plan/catalogue.h"
+#include "plan/describe.h"
+#include "plan/plan.h"
+#include "support/random.h"
+
+namespace innertile {
+namespace {
+
+using enum Element;
+
+Problem RandomProblem(test::Random& random) {
+  constexpr std::array kInputs = {kF32, kF64, kF16, kBF16, kI16, kI8, kU8};
+  const auto size = [&] { return random.Between(1, int64_t{1} << random.Between(0, 16)); };
+  const auto view = [&](Element type, int64_t rows, int64_t columns) {
+    return std::array{View{type, columns, 1}, View{type, 1, rows},
+                      View{type, 2 * columns, 2}}[random.Between(0, 2)];
+  };
+  const Element a = kInputs[random.Between(0, kInputs.size() - 1)];
+  Problem problem = {.m = size(), .n = size(), .k = size()};
+  problem.a = view(a, problem.m, problem.k);
+  problem.b = view(a == kU8 ? kI8 : a, problem.k, problem.n);
+  problem.c = view(Accumulator(a), problem.m, problem.n);
+  return problem;
+}
+
+TEST(Planner, KeepsToTheCatalogueAndToItsBoundsOnScratch) {
+  std::map<Features, std::set<uint64_t>> catalogues;
+  for (int seed = 0; seed < 20000; ++seed) {
+    test::Random random(seed);
+    const Target& target = Targets()[seed % Targets().size()];
+    std::set<uint64_t>& catalogue = catalogues[target.features];
+    if (catalogue.empty()) {
+      for (const KernelKey& key : CatalogueKeys(target.features)) catalogue.insert(Code(key));
+    }
+    Problem problem = RandomProblem(random);
+    WeightsLayout weights = DenseWeightsLayout(target, problem.b.type, problem.k, problem.n);
+    if (seed % 3 == 0) problem.weights = &weights;
+    if (seed % 3 == 0 && Accumulator(problem.a.type) == kF32 && random.Between(0, 1) == 0) {
+      const BlockFormat& format = BlockFormats()[random.Between(0, std::ssize(BlockFormats()) - 1)];
+      problem.k = RoundUp(problem.k, format.values);
+      weights = BlockWeightsLayout(target, format, problem.k, problem.n);
+    }
+    const Plan plan = MakePlan(problem, target, 8);
+    SCOPED_TRACE(DescribeInLine(plan, target));
+    ASSERT_TRUE(catalogue.contains(Code(TileKey(plan, plan.tile_rows, plan.choice.vectors))));
+    ASSERT_LE(plan.thread_scratch_bytes, MostThreadScratch(target));
+    ASSERT_LE(plan.shared_scratch_bytes, MostSharedScratch(problem));
+  }
+}
+
+TEST(Planner, ScratchDoesNotGrowWithTheProblem) {
+  for (const Target& target : Targets()) {
+    const Problem problem = {.m = 8192,
+                             .n = 8192,
+                             .k = 8192,
+                             .a = {kF16, 8192, 1},
+                             .b = {kF16, 8192, 1},
+                             .c = {kF16, 8192, 1}};
+    const Plan plan = MakePlan(problem, target, 16);
+    EXPECT_LT(16 * plan.thread_scratch_bytes + plan.shared_scratch_bytes, 64'000'000)
+        << target.name;
+  }
+}
+
+TEST(Planner, OneRowOfSignedBytesGetsOneRowOfVpdpbusd) {
+  const Problem problem = {
+      .m = 1, .n = 4096, .k = 4096, .a = {kI8, 4096, 1}, .b = {kI8, 4096, 1}, .c = {kI32, 4096, 1}};
+  const Description plan = Describe(MakePlan(problem, *FindTarget("znver5"), 2));
+  EXPECT_EQ(plan.intrinsic, "avx512vnni_1x16x4_i32_i8u8");
+  EXPECT_TRUE(plan.tile.starts_with("1x")) << plan.tile;
+}
+
+TEST(Schedule, ChunksCoverEachUnitOnce) {
+  for (int seed = 0; seed < 5000; ++seed) {
+    test::Random random(seed);
+    const int64_t line = random.Between(1, 200);
+    const Workload work = {line * random.Between(1, 40), line,
+                           static_cast<double>(1 << random.Between(0, 24)), 500};
+    const Schedule schedule(work, static_cast<int>(random.Between(1, 128)));
+    int64_t next = 0;
+    for (int chunk = 0; chunk < schedule.Chunks(); ++chunk) {
+      const Range units = schedule.Chunk(chunk);
+      ASSERT_EQ(units.begin, next) << seed;
+      ASSERT_GT(units.end, next) << seed;
+      next = units.end;
+    }
+    ASSERT_EQ(next, work.units) << seed;
+  }
+}
+
+TEST(Schedule, ChunksShrinkTowardTheEnd) {
+  const Schedule schedule(
+      {.units = 4096, .line_units = 4096, .unit_cycles = 1e5, .chunk_cycles = 500}, 4);
+  EXPECT_EQ(schedule.Chunk(0).Size(), 4096 / (4 * 4));
+  EXPECT_LE(schedule.Chunk(schedule.Chunks() - 1).Size(), schedule.Chunk(0).Size() / 8);
+}
+
+}  // namespace
+}  // namespace innertile
