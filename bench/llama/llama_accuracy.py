@@ -13,9 +13,14 @@ MOST_KL_RATIO = 1.05
 MOST_PERPLEXITY_CHANGE = 0.005
 
 DOWNLOAD = """
-import sys, huggingface_hub
+import sys, huggingface_hub, safetensors.torch
 files = ["config.json", "model.safetensors", "tokenizer*.json", "vocab.json", "merges.txt"]
 huggingface_hub.snapshot_download(sys.argv[1], local_dir=sys.argv[2], allow_patterns=files)
+# GPT-2's file holds its attention masks too, which the converter refuses.
+path = sys.argv[2] + "/model.safetensors"
+tensors = safetensors.torch.load_file(path).items()
+kept = {name: tensor.clone() for name, tensor in tensors if not name.endswith(".attn.bias")}
+safetensors.torch.save_file(kept, path, {"format": "pt"})
 """
 
 

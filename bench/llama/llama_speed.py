@@ -36,14 +36,14 @@ class Row:
 
 NO_WORSE = {"pp": 1.0, "tg": 1.0}
 ROWS = {
-    "q4_0": Row("Q4_0", "q4_0", 42, {"pp": 2.0, "tg": 1.2}),
+    "q4_0": Row("Q4_0", "q4_0", 48, {"pp": 2.0, "tg": 1.2}),
     "q8_0": Row("Q8_0", "q8_0", 56, {"pp": 2.0, "tg": 1.2}),
     "q4_k_m": Row("Q4_K_M", "q4_k_m", 44, {"pp": 1.7, "tg": 1.15}),
     "mxfp4": Row("MXFP4 experts, 1/12 of gpt-oss-20b", "mxfp4", 24, {"pp": 2.0}),
     "depth": Row("Q4_0 at depth 4096, 1/8 of the model", "q4_0-eighth", 36, depth=4096),
     "parallel": Row("Q4_0, 8 sequences", "q4_0", 24, prompt=16, generated=16, sequences=8),
     "avx2": Row("Q4_0, both held to AVX2", "q4_0", 26, is_avx2=True),
-    "conda": Row("Q4_0, conda-forge's build", "q4_0", 36, build="conda"),
+    "conda": Row("Q4_0 in conda-forge's build, 1/8 of the model", "q4_0-eighth", 30, build="conda"),
     "busy": Row("Q4_0 beside a busy loop", "q4_0", 44, NO_WORSE, generated=32, is_busy=True),
     "load": Row("Q4_0, start to first token", "q4_0", 8, {"load": 1.0}, times_loading=True),
     "depth-whole": Row("Q4_0 at depth 4096", "q4_0", 600, depth=4096, is_default=False),
@@ -74,7 +74,8 @@ class Runner:
     def __init__(self, row: Row, options: argparse.Namespace) -> None:
         self.row = row
         self.programs = install(options.folder, row.build) / "bin"
-        model = random_model(options.folder, "q4_0-eighth" if is_cut(row, options) else row.model)
+        is_cut = options.quick and row.model == "q4_0"
+        model = random_model(options.folder, "q4_0-eighth" if is_cut else row.model)
         with model.open("rb") as file:  # so that neither side waits for the disk
             while file.read(1 << 24):
                 pass
@@ -107,12 +108,12 @@ class Runner:
     def _lines(self, program: str, arguments: list[object], plugin: Path | None) -> list[Rates]:
         command = [self.programs / program, *self.arguments, *arguments]
         timeout = LONGEST_BUSY_SECONDS if self.row.is_busy else None
-        output = run(command, plugin, self.settings, timeout).stdout
+        try:
+            output = run(command, plugin, self.settings, timeout).stdout
+        except subprocess.TimeoutExpired:
+            side = "ggml" if plugin is None else "Innertile"
+            raise TimeoutError(f"a turn of {side}'s took over {timeout} s") from None
         return [json.loads(line) for line in output.splitlines() if line.startswith("{")]
-
-
-def is_cut(row: Row, options: argparse.Namespace) -> bool:
-    return bool(options.quick) and row.model == "q4_0"
 
 
 def measure(runner: Runner, options: argparse.Namespace) -> list[dict[str, Rates]]:
@@ -190,8 +191,8 @@ def main() -> None:
             if missing is None:
                 rounds = measure(Runner(row, options), options)
                 print_row(row, rounds, judges=not options.quick)
-        except subprocess.TimeoutExpired as error:
-            missing = f"a turn took over {error.timeout:.0f} s"
+        except TimeoutError as error:
+            missing = str(error)
         if missing is not None:
             notes.append(f"No figure for {row.about}: {missing}.")
         saved.append({"row": name, "quick": options.quick, "rounds": rounds, "missing": missing})

@@ -28,7 +28,7 @@ struct Release {
 
 // The tested ranges of ggml_version(), oldest first.
 inline constexpr std::array kReleases = {
-    Release{{0, 12, 0}, {0, 12, 0}, 2, 2, 4, 6, 9},
+    Release{{0, 12, 0}, {0, 25, 3}, 2, 2, 4, 6, 9},
     Release{{1, 0, 0}, {1, 0, 0}, 3, 3, 5, 8, 9},
 };
 

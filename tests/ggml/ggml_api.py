@@ -3,7 +3,11 @@
 import ctypes
 import json
 import os
+import resource
+import subprocess
+import sys
 from ctypes import c_bool, c_char_p, c_float, c_int, c_int64, c_size_t, c_void_p
+from pathlib import Path
 
 from ggml_paths import PLUGIN
 
@@ -30,6 +34,7 @@ SIGNATURES = {
     "view_4d": "pppllllzzzz",
     "permute": "pppiiii",
     "mul_mat": "pppp",
+    "mul_mat_set_hint": "vpi",
     "mul_mat_id": "ppppp",
     "get_rows": "pppp",
     "cpy": "pppp",
@@ -98,6 +103,21 @@ class Ggml:
             text = file.read()
         self._traced_bytes += len(text)
         return [json.loads(line[:-1]) for line in text.splitlines() if line.endswith(b",")]
+
+
+def run_script(folder, script):
+    """In a process of its own, where `ggml` does not have the plug-in yet."""
+    start = "import ggml_api, pathlib, sys\nfrom ggml_graphs import *\n"
+    start += "ggml = ggml_api.Ggml(pathlib.Path(sys.argv[1]))\n"
+    return subprocess.run(
+        [sys.executable, "-c", start + script, folder],
+        cwd=Path(__file__).parent,
+        env=os.environ | {"GGML_NO_BACKTRACE": "1"},
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_CORE, (0, 0)),
+        capture_output=True,
+        text=True,
+        check=False,
+    )
 
 
 _worker = None

@@ -1,9 +1,12 @@
 """MUL_MAT and MUL_MAT_ID through ggml's public interface, on each tested release."""
 
+import functools
+import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from ggml_api import run_script
 from ggml_graphs import FORMATS, Graph, Type, Weights, assert_close, check, normal, rng
 
 each_format = pytest.mark.parametrize("kind", FORMATS, ids=lambda kind: kind.name)
@@ -109,6 +112,18 @@ def test_more_views_than_are_ever_packed(ggml):
     check(ggml, build, [x @ plane.T for plane in w.values])
 
 
+def test_a_hadamard_product_is_left_to_ggml(ggml):
+    matrix = functools.reduce(np.kron, [np.float32([[1, 1], [1, -1]])] * 6) / 8
+    w, x = Weights(Type.F32, matrix.view(np.uint8)), normal(3, 64)
+
+    def build(graph):
+        y = graph.op("mul_mat", graph.weight(w), graph.input(x))
+        ggml.mul_mat_set_hint(y, 1)
+        return [y]
+
+    check(ggml, build, [x @ matrix.T], served=())
+
+
 @each_format
 def test_experts_in_every_format(ggml, kind):
     w, x = Weights.random(kind, 5, 40, 256), normal(9, 1, 256)
@@ -144,6 +159,19 @@ def test_an_id_of_minus_one_gives_zeros(ggml, lowest_live):
         (y,) = graph.run(graph.op("mul_mat_id", graph.weight(w), graph.input(x), graph.input(ids)))
     assert_close(y, routed(x, w.values, ids))
     assert not y.reshape(20, 4, -1)[ids < 0].any()
+
+
+def test_an_expert_that_does_not_exist_is_named(ggml_folder):
+    script = """
+assert ggml.load_plugin()
+graph = Graph(ggml)
+w = graph.weight(Weights.random(Type.Q4_0, 4, 16, 32), "experts")
+x, ids = graph.input(normal(2, 1, 32)), graph.input(np.int32([[0], [4]]))
+graph.run(graph.op("mul_mat_id", w, x, ids))
+"""
+    done = run_script(ggml_folder, script)
+    assert done.returncode == -signal.SIGABRT
+    assert "cannot multiply by experts: routing.ids names expert 4 for token 1" in done.stderr
 
 
 def test_thread_counts_give_the_same_bits(ggml):

@@ -4,11 +4,10 @@ import ctypes
 import os
 import re
 import subprocess
-import sys
-from pathlib import Path
 
 import gguf
 import pytest
+from ggml_api import run_script
 from ggml_models import multiplied_weights
 from ggml_paths import PLUGIN
 
@@ -66,6 +65,18 @@ def test_weights_beyond_the_budget_stay_mapped(programs, recorded):
     assert run.divergence < 0.01
 
 
+def test_two_models_at_once_share_the_budget(programs, model):
+    first, second = model("Q8_0"), model("MXFP4_MOE")
+    arguments = ["-m", first, "-md", second, "-p", "Hello", "-n", 16, "-c", 256, "-v"]
+    run = programs.run("llama-speculative", *arguments, INNERTILE_GGML_BUDGET="2M")
+    took = [float(re.match(r"took (\S+) MiB", line)[1]) for line in run.said]
+    assert len(took) == 2
+    assert 1.7 <= sum(took) <= 2.1
+    assert "beyond the budget" not in run.said[0]
+    assert "beyond the budget" in run.said[1]
+    assert run.served > set(multiplied_weights(first))
+
+
 def test_taking_nothing_is_a_warning(programs, recorded):
     run = programs.compare(recorded, "--log-prefix", INNERTILE_GGML_BUDGET="0")
     assert len(re.findall(r"W innertile: took none .* beyond the budget", run.stderr)) == 1
@@ -86,7 +97,7 @@ def test_it_steps_aside_for_an_unknown_target(programs, recorded):
     assert run.divergence < 1e-4
 
 
-@pytest.mark.parametrize("version", ["0.9.4", "0.12.9"])
+@pytest.mark.parametrize("version", ["0.9.4", "0.99.0"])
 def test_an_untested_release(programs, recorded, stock, tmp_path, version):
     base = relabelled(stock / "lib/libggml-base.so.0", b"0.12.0", version.encode(), tmp_path)
     settings = {"LD_PRELOAD": base, "LD_LIBRARY_PATH": stock / "lib"}
@@ -103,14 +114,9 @@ def test_an_untested_release(programs, recorded, stock, tmp_path, version):
 
 
 def test_an_embedder_that_loads_it_too_late_is_told(ggml_folder):
-    script = (
-        "import ggml_api, pathlib, sys; ggml = ggml_api.Ggml(pathlib.Path(sys.argv[1]));"
-        "ggml.extra_buffer_types(); print(ggml.load_plugin())"
-    )
-    command = [sys.executable, "-c", script, ggml_folder]
-    done = subprocess.run(command, cwd=Path(__file__).parent, capture_output=True, check=True)
-    assert done.stdout == b"False\n"
-    assert b"must be loaded before the first model" in done.stderr
+    done = run_script(ggml_folder, "ggml.extra_buffer_types(); print(ggml.load_plugin())")
+    assert done.stdout == "False\n"
+    assert "must be loaded before the first model" in done.stderr
 
 
 def test_preloading_leaves_other_programs_alone():
