@@ -10,6 +10,5 @@ set_target_properties(ggml-innertile PROPERTIES INSTALL_RPATH "$ORIGIN")
 add_dependencies(products ggml-innertile)
 
 if(INNERTILE_BUILD_TESTS)
-  enable_testing()
   add_subdirectory(${PROJECT_SOURCE_DIR}/tests/ggml tests)
 endif()
