@@ -1,5 +1,7 @@
+#include <dlfcn.h>
 #include <fmt/core.h>
 
+#include <filesystem>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -19,6 +21,17 @@ namespace {
 
 void PrintLine(std::string_view name, const std::string& value) {
   fmt::print("{:<10}{}\n", name, value);
+}
+
+// The BLAS library and the plug-in lie beside libinnertile, wherever that was installed.
+std::string PathOfLibrary(std::string_view file) {
+  Dl_info library = {};
+  // The version's text lies in the library, while a function's address may be a stub in this
+  // program.
+  if (dladdr(innertile_version(), &library) == 0) return "not found";
+  const std::filesystem::path path =
+      std::filesystem::canonical(library.dli_fname).parent_path() / file;
+  return std::filesystem::exists(path) ? path.string() : "not installed";
 }
 
 void PrintInfo() {
@@ -42,12 +55,14 @@ void PrintInfo() {
     formats += (formats.empty() ? "" : " ") + std::string(format.name);
   }
   PrintLine("formats", formats);
+  PrintLine("blas", PathOfLibrary("libinnertile_blas.so"));
+  PrintLine("ggml", PathOfLibrary("libggml-innertile.so"));
 }
 
 }  // namespace
 
 void AddInfoCommand(CLI::App& app) {
-  app.add_subcommand("info", "Show the CPU, the target and the threads in use")
+  app.add_subcommand("info", "Show the CPU, the target, the threads and the libraries' paths")
       ->callback(PrintInfo);
 }
 

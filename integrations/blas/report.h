@@ -1,0 +1,31 @@
+// Tells the program of a bad argument, through its own handler if it has one.
+#ifndef INNERTILE_INTEGRATIONS_BLAS_REPORT_H_
+#define INNERTILE_INTEGRATIONS_BLAS_REPORT_H_
+
+#include <cstddef>
+#include <cstdint>
+
+namespace innertile::blas {
+
+// Positions count from 1 in the Fortran routine's list, and 0 is CBLAS's layout.
+struct BadArgument {
+  int position;
+  // A row-major call is the column-major one with some arguments exchanged. This is the position
+  // in that call, which is what reference CBLAS hands to cblas_xerbla.
+  int column_major_position = position;
+};
+
+// The handlers of one family of names. They are null where the program has none.
+template <typename Int>
+struct Handlers {
+  void (*xerbla)(const char* routine, const Int* position, size_t routine_length);
+  void (*cblas_xerbla)(Int position, const char* routine, const char* format, ...);
+};
+
+// `routine` is a name such as "dgemm_" or "cblas_dgemm", less its family's prefix and suffix.
+template <typename Int>
+void Report(const Handlers<Int>& handlers, const char* routine, bool row_major, BadArgument bad);
+
+}  // namespace innertile::blas
+
+#endif  // INNERTILE_INTEGRATIONS_BLAS_REPORT_H_

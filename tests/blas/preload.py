@@ -1,0 +1,24 @@
+"""Runs unchanged programs with the BLAS library preloaded."""
+
+import os
+import re
+import subprocess
+from collections import Counter
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+LIBRARY = (ROOT / os.environ.get("INNERTILE_BUILD_DIR", "build")) / "lib/libinnertile_blas.so"
+
+
+def run_preloaded(*command, env=None, **options):
+    settings = {"LD_PRELOAD": str(LIBRARY), "INNERTILE_VERBOSE": "1"} | (env or {})
+    done = subprocess.run(
+        command, env=os.environ | settings, capture_output=True, text=True, timeout=300, **options
+    )
+    assert done.returncode == 0, done.stderr[-2000:]
+    return done
+
+
+def served(done):
+    """How many calls of each routine Innertile reported."""
+    return Counter(re.findall(r'^innertile: name="(\w+)"', done.stderr, re.MULTILINE))
