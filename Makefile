@@ -2,8 +2,9 @@
 PYTHON ?= python3
 JOBS ?= $(shell nproc)
 VENV := build/venv
+WITH_PYTHON := -DINNERTILE_BUILD_PYTHON=ON -DPython_EXECUTABLE="$(CURDIR)/$(VENV)/bin/python"
 
-.PHONY: build run test lint format bench clean configure
+.PHONY: build run test lint format bench package clean configure
 .NOTPARALLEL:
 
 build: configure
@@ -12,14 +13,15 @@ build: configure
 run: build
 	build/bin/innertile bench --types f32 --shape 1024x1024x1024
 
-test: configure $(VENV)/installed
-	@scripts/install-packages test
+test: $(VENV)/installed
+	@scripts/install-packages build test
+	cmake --preset release --log-level=WARNING $(WITH_PYTHON)
 	cmake --build --preset release -j $(JOBS)
 	ctest --preset release -j $(JOBS)
 	$(VENV)/bin/pytest
 
 lint: $(VENV)/installed
-	@scripts/install-packages build lint
+	@scripts/install-packages build test lint
 	JOBS=$(JOBS) scripts/lint
 
 format: $(VENV)/installed
@@ -28,6 +30,9 @@ format: $(VENV)/installed
 
 bench: build
 	bench/run
+
+package: build
+	cd build && cpack
 
 clean:
 	rm -rf build
@@ -39,5 +44,6 @@ configure:
 $(VENV)/installed: scripts/requirements.txt
 	@scripts/install-packages python
 	$(PYTHON) -m venv $(VENV)
-	$(VENV)/bin/pip install --quiet --disable-pip-version-check -r $<
+	$(VENV)/bin/pip install --quiet --disable-pip-version-check --constraint $< uv
+	$(VENV)/bin/uv pip install --quiet --python $(VENV) -r $<
 	touch $@

@@ -1,0 +1,29 @@
+option(INNERTILE_BUILD_PYTHON "Build the Python package, with Python_EXECUTABLE's nanobind" OFF)
+if(NOT INNERTILE_BUILD_PYTHON)
+  return()
+endif()
+
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+find_package(nanobind CONFIG REQUIRED)
+
+nanobind_add_module(innertile_python NOMINSIZE NB_SUPPRESS_WARNINGS
+  core/arrays.cpp core/module.cpp core/products.cpp core/promotion.cpp core/result.cpp
+  core/torch_linear.cpp core/weights.cpp)
+target_link_libraries(innertile_python PRIVATE innertile Python::NumPy)
+
+# With PYTHONPATH=build/python, the package runs from the build, laid out as in the wheel.
+set(package ${PROJECT_BINARY_DIR}/python/innertile)
+set_target_properties(innertile_python PROPERTIES
+  OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH $ORIGIN/lib)
+file(MAKE_DIRECTORY ${package})
+file(GLOB sources CONFIGURE_DEPENDS innertile/*.py innertile/*.pyi innertile/torch)
+foreach(source ${sources} ${PROJECT_BINARY_DIR}/bin ${PROJECT_BINARY_DIR}/lib)
+  cmake_path(GET source FILENAME name)
+  file(CREATE_LINK ${source} ${package}/${name} SYMBOLIC)
+endforeach()
+
+# For bench/bert/run.
+add_library(innertile_repeat MODULE EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/bench/bert/repeat.c)
+target_link_libraries(innertile_repeat PRIVATE innertile)

@@ -1,0 +1,50 @@
+// innertile._core. It is private, and takes its arguments by position alone.
+#include "products.h"
+#include "torch_linear.h"
+#include "weights.h"
+
+using namespace innertile::python;  // NOLINT(google-build-using-namespace)
+
+NB_MODULE(_core, module) {  // NOLINT(readability-identifier-naming)
+  ImportNumpy();
+  const auto any = nb::arg().none();
+
+  nb::class_<Weights>(module, "Weights")
+      .def(nb::init<nb::handle, const char*, nb::handle, int32_t>(), any, nb::arg(), any, nb::arg())
+      .def("_columns", &Weights::Columns)
+      .def_prop_ro(
+          "shape", [](const Weights& weights) { return ToTuple(weights.shape()); },
+          "(K, N), or (E, K, N).")
+      .def_prop_ro(
+          "format", [](const Weights& weights) { return innertile_type_name(weights.type()); },
+          "A name such as 'f32', 'i8' or 'q4_k'.")
+      .def_prop_ro("nbytes", &Weights::bytes, "The memory that they take.");
+
+  nb::class_<TorchLinear>(module, "TorchLinear")
+      .def(nb::init<const Weights&, uintptr_t>(), nb::keep_alive<1, 2>())
+      .def("run", &TorchLinear::Run);
+
+  module.def(
+      "matmul",
+      [](nb::handle a, nb::handle b, nb::handle out, nb::handle out_dtype, nb::handle scale,
+         nb::handle bias, nb::handle activation,
+         bool explain) { return Matmul(a, b, {out, out_dtype, scale, bias, activation}, explain); },
+      any, any, any, any, any, any, any, nb::arg());
+  module.def(
+      "matmul_id",
+      [](nb::handle x, nb::handle w, nb::handle ids, nb::handle out, nb::handle out_dtype,
+         nb::handle scale, nb::handle bias, nb::handle activation) {
+        return MatmulId(x, w, ids, {out, out_dtype, scale, bias, activation});
+      },
+      any, any, any, any, any, any, any, any);
+  module.def(
+      "as_array", [](nb::handle value, const char* name) { return Array(value, name).object(); },
+      any, nb::arg());
+  module.def("block", [](const char* name) {
+    const innertile_type type = innertile_type_from_name(name);
+    return nb::make_tuple(innertile_type_block_values(type), innertile_type_block_bytes(type));
+  });
+  module.def("version", innertile_version);
+  module.def("get_num_threads", innertile_num_threads);
+  module.def("set_num_threads", [](int32_t threads) { Check(innertile_set_num_threads(threads)); });
+}

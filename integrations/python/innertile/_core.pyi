@@ -1,0 +1,56 @@
+from typing import Any
+
+from numpy.typing import NDArray
+
+class Weights:
+    def __init__(self, columns: object, format: str, scale: object, threads: int, /) -> None: ...
+    def _columns(self) -> NDArray[Any]: ...
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
+    def format(self) -> str: ...
+    @property
+    def nbytes(self) -> int: ...
+
+class TorchLinear:
+    def __init__(self, weights: Weights, gomp_parallel: int, /) -> None: ...
+    def run(
+        self,
+        x: int,
+        type: str,
+        rows: int,
+        row_stride: int,
+        column_stride: int,
+        bias: int,
+        y: int,
+        threads: int,
+        /,
+    ) -> None: ...
+
+def matmul(
+    a: object,
+    b: object,
+    out: object,
+    out_dtype: object,
+    scale: object,
+    bias: object,
+    activation: object,
+    explain: bool,
+    /,
+) -> Any: ...
+def matmul_id(
+    x: object,
+    w: object,
+    ids: object,
+    out: object,
+    out_dtype: object,
+    scale: object,
+    bias: object,
+    activation: object,
+    /,
+) -> Any: ...
+def as_array(value: object, name: str, /) -> NDArray[Any]: ...
+def block(format: str, /) -> tuple[int, int]: ...
+def version() -> str: ...
+def get_num_threads() -> int: ...
+def set_num_threads(threads: int, /) -> None: ...

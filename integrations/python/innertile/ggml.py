@@ -1,0 +1,33 @@
+"""Innertile as a backend of llama-cpp-python."""
+
+import ctypes
+import functools
+import importlib
+import os
+from pathlib import Path
+
+__all__ = ["enable"]
+
+
+def enable() -> None:
+    """Loads the llama.cpp plug-in into llama-cpp-python. Call it before loading a model."""
+    _load_once()
+
+
+@functools.cache
+def _load_once() -> None:
+    plugin = Path(__file__).parent / "lib/libggml-innertile.so"
+    try:
+        # Looking through libllama finds the very libggml that it uses, wherever that lies.
+        llama = importlib.import_module("llama_cpp.llama_cpp")._lib
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError(
+            f"innertile.ggml needs the package llama-cpp-python: {error}", name=error.name
+        ) from error
+    # llama.cpp loads its own backends only if none is loaded yet, so it must go first.
+    if llama["ggml_backend_reg_count"]() == 0:
+        llama["ggml_backend_load_all"]()
+    load = llama["ggml_backend_load"]
+    load.argtypes, load.restype = [ctypes.c_char_p], ctypes.c_void_p
+    if load(os.fsencode(plugin)) is None:
+        raise RuntimeError(f"llama.cpp refused to load {plugin}; its log on stderr may say why")
