@@ -1,0 +1,42 @@
+# What `cmake --install`, CPack and the wheel hold. All of it is relocatable, and needs no LLVM.
+if(SKBUILD)
+  # The package finds its files by these names.
+  set(CMAKE_INSTALL_BINDIR bin)
+  set(CMAKE_INSTALL_LIBDIR lib)
+  set(CMAKE_INSTALL_DOCDIR doc)
+  set(component wheel)
+else()
+  set(CMAKE_INSTALL_LIBDIR lib CACHE PATH "Where libraries go, under the prefix")
+  set(component library)
+endif()
+include(GNUInstallDirs)
+
+set(drop_ins innertile_blas)
+if(TARGET ggml-innertile)
+  list(APPEND drop_ins ggml-innertile)
+endif()
+set_target_properties(${drop_ins} PROPERTIES INSTALL_RPATH $ORIGIN)
+install(TARGETS ${drop_ins} innertile_cli COMPONENT ${component})
+
+# The command takes its own fmt along, in a folder where no other program finds it.
+find_package(fmt REQUIRED)
+get_target_property(fmt_kind fmt::fmt TYPE)
+if(fmt_kind STREQUAL SHARED_LIBRARY)
+  install(FILES $<TARGET_FILE:fmt::fmt> RENAME $<TARGET_SONAME_FILE_NAME:fmt::fmt>
+    DESTINATION ${CMAKE_INSTALL_LIBDIR}/innertile COMPONENT ${component})
+endif()
+file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set_target_properties(innertile_cli PROPERTIES
+  INSTALL_RPATH "$ORIGIN/${bin_to_lib};$ORIGIN/${bin_to_lib}/innertile")
+
+install(FILES LICENSE TYPE DOC COMPONENT ${component})
+foreach(package libcli11-dev libfmt-dev nlohmann-json3-dev)
+  install(FILES /usr/share/doc/${package}/copyright RENAME ${package}.copyright
+    TYPE DOC COMPONENT ${component} OPTIONAL)
+endforeach()
+
+if(SKBUILD)
+  include(cmake/InstallWheel.cmake)
+else()
+  include(cmake/InstallLibrary.cmake)
+endif()
