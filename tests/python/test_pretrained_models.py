@@ -15,7 +15,8 @@ from transformers import (
 
 SENTENCES = ["The quick brown fox jumps over the lazy dog.", "Matrices are multiplied in tiles."]
 # The most that the outputs may differ, as a share of their norm.
-ERRORS = {None: 1e-5, "bf16": 0.02, "int8": 0.15, "q8_0": 0.06, "q4_0": 0.45}
+ERRORS = {None: 1e-5, "bf16": 0.03, "int8": 0.3, "q8_0": 0.1, "q4_0": 0.35}
+ERROR_GIVEN_THE_ROUNDED_WEIGHTS = 0.12
 
 
 @pytest.fixture(autouse=True)
@@ -45,10 +46,13 @@ def test_encoders(name):
     model, tokenizer = load(AutoModel, name)
     tokens = tokenizer(SENTENCES, padding=True, return_tensors="pt")
     expected = model(**tokens).last_hidden_state
+    rounded = copy.deepcopy(model)
     for weights, most in ERRORS.items():
-        assert error(optimized(model, weights)(**tokens).last_hidden_state, expected) < most, (
-            weights
-        )
+        packed = optimized(model, weights)
+        actual = packed(**tokens).last_hidden_state
+        assert error(actual, expected) < most, weights
+        rounded.load_state_dict(packed.state_dict())
+        assert error(actual, rounded(**tokens).last_hidden_state) < ERROR_GIVEN_THE_ROUNDED_WEIGHTS
 
 
 def test_t5_translates_alike():

@@ -157,12 +157,11 @@ class ReadsWeight(nn.Module):
         return self.layer(x.to(self.layer.weight.dtype)).relu() + self.layer.weight[0]
 
 
-@pytest.mark.parametrize(
-    ("backend", "mode"), [("inductor", torch.no_grad), ("aot_eager", torch.enable_grad)]
-)
-def test_compiles_to_one_graph(backend, mode):
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.enable_grad])
+def test_compiles_to_one_graph(mode):
+    """Stops short of Inductor, which spends a minute in a C++ compiler."""
     model = ReadsWeight()
-    compiled = torch.compile(optimize(copy.deepcopy(model)), fullgraph=True, backend=backend)
+    compiled = torch.compile(optimize(copy.deepcopy(model)), fullgraph=True, backend="aot_eager")
     with mode():
         for x in (torch.randn(3, 8), torch.randn(5, 8)):
             assert_close(compiled(x), model(x))

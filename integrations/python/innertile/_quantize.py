@@ -53,7 +53,7 @@ def quantize_columns(columns: NDArray[Any], format: str, name: str, threads: int
     return Weights(data.view(np.int8) if is_int8 else data, format, scale, threads)
 
 
-def _inverse(scale: Floats) -> Floats:
+def _inverse(scale: NDArray[Any]) -> Floats:
     """Zero where it would overflow: such values round to zero."""
     is_normal = np.abs(scale) >= np.finfo(np.float32).tiny
     inverse: Floats = np.divide(1, scale, out=np.zeros_like(scale), where=is_normal)
@@ -64,6 +64,7 @@ def _to_blocks(values: Floats, format: str, name: str) -> NDArray[np.uint8]:
     """Each block is an f16 scale, and then its levels."""
     blocks = values.reshape(-1, BLOCK_VALUES)
     extreme = np.take_along_axis(blocks, np.abs(blocks).argmax(axis=1, keepdims=True), axis=1)
+    scale: NDArray[Any]
     if format == "q8_0":
         scale = np.abs(extreme) / np.float32(127)
         scaled = blocks * _inverse(scale)
@@ -81,13 +82,11 @@ def _to_blocks(values: Floats, format: str, name: str) -> NDArray[np.uint8]:
 def dequantize_columns(weights: Weights) -> Floats:
     """Undoes `quantize_columns`, up to its rounding."""
     data, scale = weights._columns(), weights.scale
-    values: Floats
     if scale is not None:
-        values = data * scale[..., None]
-        return values
+        return np.asarray(data * scale[..., None], np.float32)
     blocks = data.reshape(-1, _core.block(weights.format)[1])
     levels = blocks[:, 2:].view(np.int8)
     if weights.format == "q4_0":
         levels = np.hstack([levels & 15, levels >> 4 & 15]) - 8
-    values = blocks[:, :2].view(np.float16).astype(np.float32) * levels
-    return values.reshape(*data.shape[:-1], weights.shape[-2])
+    values: Floats = blocks[:, :2].view(np.float16).astype(np.float32) * levels
+    return values.reshape((*data.shape[:-1], weights.shape[-2]))

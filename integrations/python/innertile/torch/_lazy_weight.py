@@ -50,7 +50,7 @@ class LazyWeight(torch.Tensor):
         return _call_unpacked(func, args, kwargs)
 
     @classmethod
-    def __torch_dispatch__(
+    def __torch_dispatch__(  # type: ignore[override]
         cls,
         func: Callable[..., Any],
         types: object,
