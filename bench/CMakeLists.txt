@@ -36,6 +36,8 @@ if(libxsmm_library)
   target_compile_definitions(innertile_bench PRIVATE INNERTILE_HAVE_LIBXSMM)
   target_include_directories(innertile_bench SYSTEM PRIVATE ${conda}/include ${conda}/include/libxsmm)
   target_link_libraries(innertile_bench PRIVATE ${libxsmm_library})
+  target_link_options(innertile_bench PRIVATE
+    LINKER:--allow-shlib-undefined LINKER:--export-dynamic-symbol=__isoc23_*)
 endif()
 
 file(GLOB ggml_libraries CONFIGURE_DEPENDS ${ggml}/lib/libggml-base.so ${ggml}/lib/libggml-cpu.so)

@@ -1,7 +1,29 @@
+#include <cstdarg>
+#include <cstdio>
+#include <cstdlib>
+
 #include "peers/peer.h"
 
 // Last, since it changes macros that the standard headers read.
 #include <libxsmm.h>
+
+#if !__GLIBC_PREREQ(2, 38)
+// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming): see install-peers.
+extern "C" [[gnu::visibility("default")]] long __isoc23_strtol(const char* text, char** end,
+                                                               int base) {
+  return std::strtol(text, end, base);
+}
+
+extern "C" [[gnu::visibility("default")]] int __isoc23_sscanf(const char* text, const char* format,
+                                                              ...) {
+  va_list values;
+  va_start(values, format);
+  const int count = std::vsscanf(text, format, values);
+  va_end(values);
+  return count;
+}
+// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
+#endif
 
 namespace innertile::bench {
 namespace {

@@ -180,7 +180,7 @@ class RelayoutEmitter {
     const Type piece = scalar_.Times(SquareDepth());
     const Value staging = LocalBuffer(int64_t{layout_.lanes} * piece.Bytes());
     If(first_k < depth_, [&] {
-      // Kept in memory: as a register it becomes shuffles that LLVM 22 compiles wrongly for AVX2.
+      // Kept in memory, where it takes no shuffles to put together.
       StoreInPlace(Constant(piece.Times(piece.lanes * layout_.lanes), 0), staging);
       For(first_k, depth_, SquareDepth(), [&](Value k) {
         const Value count = depth_ - k;

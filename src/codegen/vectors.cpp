@@ -24,6 +24,16 @@ Value F16ToF32ByBits(Value halves) {
   return Reinterpret(Select(exponent == 0, denormal, normal) | ((bits & 0x8000) << 16), kF32);
 }
 
+// LLVM 22 loses lanes when it moves a shuffle across vcvtph2ps, so each result is made opaque.
+Value F16ToF32(const Machine& machine, Value halves) {
+  const int lanes = std::min(halves.Lanes(), machine.portable ? 4 : machine.unit.bytes / 4);
+  Values parts;
+  for (int first = 0; first < halves.Lanes(); first += lanes) {
+    parts.push_back(Opaque(SignedCast(Reinterpret(Slice(halves, first, lanes), kF16), kF32)));
+  }
+  return Concatenate(parts);
+}
+
 Value DropBitsToNearestEven(Value bits, int count) {
   return (bits + ((1 << (count - 1)) - 1) + ((bits >> count) & 1)) >> count;
 }
@@ -51,8 +61,7 @@ Value ToF32(const Machine& machine, Value vector, Element from) {
     case Element::kBF16:
       return Reinterpret(UnsignedCast(vector, kI32) << 16, kF32);
     case Element::kF16:
-      return machine.unit.converts_f16 ? SignedCast(Reinterpret(vector, kF16), kF32)
-                                       : F16ToF32ByBits(vector);
+      return machine.unit.converts_f16 ? F16ToF32(machine, vector) : F16ToF32ByBits(vector);
     default:
       return SignedCast(vector, kF32);
   }
