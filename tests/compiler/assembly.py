@@ -38,5 +38,7 @@ def frame_bytes(function):
 
 def file_check(text, checks, *flags):
     Path("checks").write_text(checks)
-    done = subprocess.run(["FileCheck-22", "checks", *flags], input=text, text=True, capture_output=True)
+    done = subprocess.run(
+        ["FileCheck-22", "checks", *flags], input=text, text=True, capture_output=True
+    )
     assert done.returncode == 0, done.stderr[:3000]

@@ -24,7 +24,10 @@ from compiling import emit, refusal, run
         ("--types f32 --target haswell --tile 0x8", "not a whole number"),
         ("--types f32 --tile 6", "expected MxN"),
         ("--types f32 --target haswell --intrinsic fma", "haswell has sse2_1x4x1_f32_f32"),
-        ("--types f32 --target haswell --intrinsic avx512_1x16x1_f32_f32", "needs sse2 avx2 avx512"),
+        (
+            "--types f32 --target haswell --intrinsic avx512_1x16x1_f32_f32",
+            "needs sse2 avx2 avx512",
+        ),
         ("--types f32 --target haswell --intrinsic avx2_1x8x2_i32_i16", "does not multiply these"),
         ("--types i8 --target haswell --intrinsic avx2_1x16x2_i16_i8u8", "does not multiply these"),
         ("--types f32 --name 3d", "no C identifier"),

@@ -24,8 +24,12 @@ def test_random_problem(seed):
     rng = random.Random(seed)
     sizes = [int(2 ** rng.uniform(0, most)) for most in (8, 9, 12)]
     is_static = [seed % 2 == 0 or rng.random() < 0.5 for _ in sizes]
-    shape = "x".join(str(size) if fixed else "?" for size, fixed in zip(sizes, is_static, strict=True))
-    flags = [flag for flag in ("--transpose-a", "--transpose-b", "--ukernels") if rng.random() < 0.3]
+    shape = "x".join(
+        str(size) if fixed else "?" for size, fixed in zip(sizes, is_static, strict=True)
+    )
+    flags = [
+        flag for flag in ("--transpose-a", "--transpose-b", "--ukernels") if rng.random() < 0.3
+    ]
     compiled = Compiled(rng.choice(list(TYPES)), shape, *flags, target=rng.choice(list(TARGETS)))
     compiled.check(*sizes, at_end=seed % 4 < 3)
 

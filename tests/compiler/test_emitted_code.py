@@ -63,8 +63,11 @@ def test_no_hot_loop_spills(catalogue):
         assert MULTIPLIES.search(loop), name
         if "Spill" in loop:
             spilling.append(name)
-    # SSE2 overwrites an operand and converts f16 by bits, which costs these two a pair of registers.
-    sse2 = {"multiply_sse2_1x4x1_f32_f32_1x4_f16_dots", "multiply_sse2_1x4x2_i32_i16_5x8_i16_panels"}
+    # SSE2 overwrites an operand and converts f16 by bits, so these two are short of registers.
+    sse2 = {
+        "multiply_sse2_1x4x1_f32_f32_1x4_f16_dots",
+        "multiply_sse2_1x4x2_i32_i16_5x8_i16_panels",
+    }
     assert set(spilling) <= sse2
 
 
@@ -73,7 +76,9 @@ def test_no_relayout_divides_or_loops_over_single_elements(catalogue):
         assert not re.search(r"\ti?div", code), name
         for loop in innermost_loops(code):
             if "prefetch" not in loop:
-                assert re.search(r"\tv?mov(up|ap|dq|q\t%xmm|lp|d\t%xmm)|\tvp?(mov|extract)", loop), name
+                assert re.search(
+                    r"\tv?mov(up|ap|dq|q\t%xmm|lp|d\t%xmm)|\tvp?(mov|extract)", loop
+                ), name
 
 
 def test_no_frame_is_over_budget(catalogue):
@@ -85,7 +90,9 @@ def test_no_frame_is_over_budget(catalogue):
 @pytest.mark.parametrize("shape", ["?x?x?", "12x16x256"])
 def test_stack_budget(shape, budget):
     flags = ["--stack-budget", budget, "--epilogue", "alpha=1"]
-    frame = frame_bytes(loops_function("--types", "f16", "--shape", shape, "--target", "haswell", *flags))
+    frame = frame_bytes(
+        loops_function("--types", "f16", "--shape", shape, "--target", "haswell", *flags)
+    )
     assert frame <= max(budget, 1024)
     Compiled("f16", shape, *flags).check(12, 16, 256)
 

@@ -58,7 +58,9 @@ def numba_folder():
     return folder
 
 
-@pytest.mark.parametrize("order", [(USE_JIT, USE_NUMBA), (USE_NUMBA, USE_JIT)], ids=["before", "after"])
+@pytest.mark.parametrize(
+    "order", [(USE_JIT, USE_NUMBA), (USE_NUMBA, USE_JIT)], ids=["before", "after"]
+)
 def test_jit_beside_numba(numba_folder, order):
     script = f"import sys; sys.path.insert(0, {str(numba_folder)!r})" + "".join(order * 2)
     assert output_of(sys.executable, "-c", script) == "25.0\n" * 4

@@ -87,7 +87,9 @@ def test_ukernels_are_off_unless_asked_for():
 
 @pytest.mark.parametrize("more", [[], ["-O0"], ["-g"], ["-march=haswell"]])
 def test_the_guides_ukernel(more):
-    compiled = Compiled("f32", "?x?x?", "--ukernel-file", bitcode(EXAMPLE.read_text(), *AVX2, *more))
+    compiled = Compiled(
+        "f32", "?x?x?", "--ukernel-file", bitcode(EXAMPLE.read_text(), *AVX2, *more)
+    )
     assert "kernel=innertile_ukernel_avx2_1x8x1_f32_f32" in compiled.plan
     compiled.check(23, 41, 1100)
 
@@ -99,7 +101,11 @@ def test_the_guides_ukernel(more):
         (f"int NAME({PARAMETERS}) {{ return 0; }}", [], "NAME has the wrong signature"),
         (f"void NAME({PARAMETERS}) {{}}", AVX512, "NAME is compiled for the wrong target: haswell"),
         (f"void NAME({PARAMETERS}) {{}}", ["--target=aarch64-linux-gnu"], "wrong target, aarch64"),
-        (f"void innertile_ukernel_x({PARAMETERS}) {{}}", [], "ukernel_x is named after no intrinsic"),
+        (
+            f"void innertile_ukernel_x({PARAMETERS}) {{}}",
+            [],
+            "ukernel_x is named after no intrinsic",
+        ),
         ("void other(void) {}", [], "no function's name begins with innertile_ukernel_"),
     ],
 )
