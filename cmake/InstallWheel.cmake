@@ -5,3 +5,9 @@ install(TARGETS innertile_python DESTINATION . COMPONENT wheel)
 # A wheel has no symbolic links, so the library goes in once, under its soname.
 install(PROGRAMS $<TARGET_FILE:innertile> RENAME $<TARGET_SONAME_FILE_NAME:innertile>
   TYPE LIB COMPONENT wheel)
+
+# nanobind is compiled into the module, so its notice goes along.
+execute_process(COMMAND ${Python_EXECUTABLE} -c "import importlib.metadata as m
+print(next(f.locate() for f in m.files('nanobind') if f.name == 'LICENSE'), end='')"
+  OUTPUT_VARIABLE nanobind_license COMMAND_ERROR_IS_FATAL ANY)
+install(FILES ${nanobind_license} RENAME nanobind.copyright TYPE DOC COMPONENT wheel)
