@@ -50,7 +50,10 @@ TEST_P(Packing, AddsAtMostThreePercent) {
       const innertile_packing packing = layer.Packing();
       size_t bytes = 0;
       ASSERT_TRUE(Succeeded(innertile_packed_size(&packing, &bytes)));
-      EXPECT_LE(bytes, (layer.source.size() * 103 / 100) + 4096) << n << " runs of " << blocks;
+      // Whatever its size, each of the two matrices may end in three spare blocks of 32 columns.
+      const size_t spare = (size_t{2} * 3 * 32 * GetParam().block_bytes) + 1024;
+      EXPECT_LE(bytes, (layer.source.size() * 103 / 100) + (n * blocks < 1024 ? spare : 0))
+          << n << " runs of " << blocks;
     }
   }
 }
