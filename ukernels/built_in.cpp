@@ -7,8 +7,10 @@ asm(".pushsection .rodata\n"
     "innertile_ukernels_end:\n"
     ".popsection");
 
+// NOLINTBEGIN(readability-identifier-naming): they are symbols of the whole program.
 extern "C" [[gnu::visibility("hidden")]] const char innertile_ukernels_begin;
 extern "C" [[gnu::visibility("hidden")]] const char innertile_ukernels_end;
+// NOLINTEND(readability-identifier-naming)
 
 namespace innertile {
 
