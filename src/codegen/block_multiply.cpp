@@ -219,7 +219,7 @@ class BlockMultiplyEmitter {
     for (int first = 0; first < scheme_.block; first += scheme_.run) {
       const Tile sums = Run(lhs, Index(0), slice, first);
       Getter before = GetterOf(totals);
-      if (first == 0 && scheme_.minimums == Minimums::kPerBlock) {
+      if (first + scheme_.run == scheme_.block && scheme_.minimums == Minimums::kPerBlock) {
         before = [&, minimums = FromHeader(&BlockWeights::Minimum, header)](int row, int vector) {
           const Value sum = Broadcast(floats_, lhs.At(row, scheme_.ActivationSumsOffset()));
           return Pin(machine_,

@@ -62,8 +62,9 @@ int LoadingTemporaries(const MultiplyKey& key) {
   const int interleaving = key.form == RhsForm::kRows ? key.intrinsic->k : 0;
   if (key.stored == key.intrinsic->rhs) return interleaving;
   if (key.stored == kF16 && !unit.converts_f16) return interleaving + 6;
-  const bool needs_constant = AddsBias(key.stored, key.intrinsic->rhs) || unit.needs == kBaseline;
-  return interleaving + (needs_constant ? 1 : 0);
+  const bool needs_one =
+      AddsBias(key.stored, key.intrinsic->rhs) || key.stored == kF16 || unit.needs == kBaseline;
+  return interleaving + (needs_one ? 1 : 0);
 }
 
 int MostRows(const MultiplyKey& key) {

@@ -23,7 +23,9 @@ def test_broadcasts_fold(types, instruction, ukernels):
     step = f"""
         CHECK: vmov{{{{.*}}}}), %zmm
         CHECK-COUNT-29: {instruction} {{{{.*}}}}){{1to16}}, %zmm"""
-    banned = [f"--implicit-check-not={word}" for word in (instruction, "broadcast", "Spill")]
+    # With 29 rows to address, a ukernel may keep its count of turns on the stack.
+    spill = "64-byte" if ukernels else "Spill"
+    banned = [f"--implicit-check-not={word}" for word in (instruction, "broadcast", spill)]
     file_check(hot_loop(code), step * STEPS_PER_TURN, *banned)
 
 
