@@ -8,6 +8,8 @@ from dataclasses import dataclass
 
 from ggml_paths import PLUGIN, ROOT
 
+DIVERGENCE = r"Mean +KLD: +(\S+) "
+
 
 def environment(trace, way="LD_PRELOAD", **settings):
     """With the plug-in named by the variable `way`, unless `trace` is None."""
@@ -35,7 +37,7 @@ class Run:
 
     @property
     def divergence(self):
-        return float(re.search(r"Mean +KLD: +(\S+)", self.stdout)[1])
+        return float(re.search(DIVERGENCE, self.stdout)[1])
 
 
 class Programs:
@@ -69,4 +71,9 @@ class Programs:
         self._perplexity(model, "-f", ROOT / "LICENSE", "--chunks", 4, *arguments, plugin=False)
 
     def compare(self, model, *arguments, **settings):
-        return self._perplexity(model, "--kl-divergence", *arguments, **settings)
+        # On a busy machine the program can exit before its logging thread prints the summary.
+        for _ in range(15):
+            run = self._perplexity(model, "--kl-divergence", *arguments, **settings)
+            if re.search(DIVERGENCE, run.stdout):
+                return run
+        raise AssertionError(f"llama-perplexity printed no divergence:\n{run.stdout[-3000:]}")
