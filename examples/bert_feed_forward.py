@@ -1,6 +1,6 @@
 """Runs the first feed-forward block of BERT through `innertile matmul`, and checks it with NumPy.
 
-    pip install huggingface_hub numpy safetensors "tokenizers>=1"
+    pip install huggingface_hub numpy safetensors tokenizers
     python examples/bert_feed_forward.py
 
 The first run downloads google-bert/bert-base-uncased (440 MB). NumPy computes the embeddings and
@@ -113,7 +113,9 @@ def main() -> None:
         sys.exit(f"{program} is missing; run make build")
 
     weights = load_file(hf_hub_download(MODEL, "model.safetensors"))
-    tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json")).compile()
+    tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
+    if hasattr(tokenizer, "compile"):  # from version 1 on
+        tokenizer = tokenizer.compile()
     tokens = tokenizer.encode(options.text).ids[:MAX_TOKENS]
     options.folder.mkdir(parents=True, exist_ok=True)
     activations = options.folder / "x.npy"
