@@ -34,7 +34,7 @@ def from_git(tmp_path_factory):
     run(sys.executable, "-m", "venv", home, cwd=home)
     install = ["bin/pip", "install", "--no-compile", f"git+{ROOT.as_uri()}@{commit}"]
     targets = f"--config-settings=cmake.define.INNERTILE_KERNEL_TARGETS={TARGET}"
-    # Half the time goes to optimizing C++, which the generated kernels do not depend on.
+    # Optimizing the C++ takes time, and the generated kernels do not depend on it.
     quick = "--config-settings=cmake.define.CMAKE_CXX_FLAGS_RELEASE=-O0"
     run(*install, targets, quick, "--cache-dir=cache", cwd=home)
     return home
