@@ -1,9 +1,10 @@
 // The part of a plan that depends on the thread count: chunks and scratch.
+#include "plan/distribute.h"
+
 #include <algorithm>
 
 #include "plan/cost.h"
 #include "plan/limits.h"
-#include "plan/plan.h"
 
 namespace innertile {
 namespace {
@@ -87,6 +88,26 @@ void Distribute(Plan& plan, const Problem& problem, int threads) {
   plan.line_blocks = plan.chunks_along_rows ? CeilDiv(plan.columns, plan.block_columns)
                                             : CeilDiv(plan.rows, plan.block_rows);
   LayOutScratch(plan);
+}
+
+Portion PortionOf(const Plan& plan, Range units, int64_t line) {
+  const int64_t line_units = plan.workload.line_units;
+  const int64_t first = std::max<int64_t>(units.begin - line * line_units, 0);
+  const int64_t end = std::min(units.end - line * line_units, line_units);
+  const int64_t block = line % plan.line_blocks;
+  const int64_t split = line / plan.line_blocks % plan.depth_splits;
+  const auto scaled = [](Range range, int64_t size, int64_t limit) {
+    return Range{range.begin * size, std::min(range.end * size, limit)};
+  };
+  const Range tiles = {first, end};
+  const Range one_block = {block, block + 1};
+  return {.batch = line / plan.line_blocks / plan.depth_splits,
+          .split = split,
+          .rows = plan.chunks_along_rows ? scaled(tiles, plan.tile_rows, plan.rows)
+                                         : scaled(one_block, plan.block_rows, plan.rows),
+          .columns = plan.chunks_along_rows ? scaled(one_block, plan.block_columns, plan.columns)
+                                            : scaled(tiles, plan.tile_columns, plan.columns),
+          .depth = scaled({split, split + 1}, plan.split_depth, plan.depth)};
 }
 
 int64_t MostThreadScratch(const Target& target) {

@@ -14,8 +14,7 @@ constexpr double kOverheadShare = 0.02;
 
 }  // namespace
 
-Schedule::Schedule(const Workload& work, int threads)
-    : line_units_(std::max<int64_t>(work.line_units, 1)) {
+Schedule::Schedule(const Workload& work, int threads) : work_(work) {
   if (work.units == 0) return;
   if (threads == 1) {
     AddTier(work.units, 1);
@@ -45,8 +44,9 @@ void Schedule::AddTier(int64_t end_unit, int chunks) {
 
 // To the end of a line, if that is near.
 int64_t Schedule::Snap(int64_t unit, int64_t chunk_units) const {
-  const int64_t past = unit % line_units_;
-  const int64_t move = past <= line_units_ / 2 ? -past : line_units_ - past;
+  const int64_t line_units = std::max<int64_t>(work_.line_units, 1);
+  const int64_t past = unit % line_units;
+  const int64_t move = past <= line_units / 2 ? -past : line_units - past;
   return std::abs(move) * 4 < chunk_units ? unit + move : unit;
 }
 

@@ -29,6 +29,7 @@ class Schedule {
 
   [[nodiscard]] int Chunks() const { return tiers_[tier_count_].first_chunk; }
   [[nodiscard]] Range Chunk(int index) const;
+  [[nodiscard]] const Workload& work() const { return work_; }
 
  private:
   // Chunks of one size. The tier after the last marks the end.
@@ -43,7 +44,7 @@ class Schedule {
 
   std::array<Tier, kMostTiers + 1> tiers_ = {};
   int tier_count_ = 0;
-  int64_t line_units_ = 1;
+  Workload work_ = {};
 };
 
 }  // namespace innertile

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "plan/distribute.h"
 #include "runtime/os.h"
 
 namespace innertile {
@@ -132,16 +133,10 @@ void Job::AimAtWeights(int64_t matrix, Region& region, StoreArgs& store) const {
   }
 }
 
-// Units are numbered [batch][split of K][line][tile].
 void Job::Multiply(Range units, std::byte* scratch) const {
   const int64_t line_units = plan_.workload.line_units;
   for (int64_t line = units.begin / line_units; line * line_units < units.end; ++line) {
-    const int64_t first = std::max<int64_t>(units.begin - line * line_units, 0);
-    const int64_t end = std::min(units.end - line * line_units, line_units);
-    const int64_t block = line % plan_.line_blocks;
-    const int64_t split = line / plan_.line_blocks % plan_.depth_splits;
-    const int64_t batch = line / plan_.line_blocks / plan_.depth_splits;
-
+    const auto [batch, split, rows, columns, depth] = PortionOf(plan_, units, line);
     const auto [a_offset, b_offset, c_offset] = product_.batch.OffsetsOf(batch);
     StoreArgs store = StoreFor(product_, addresses_);
     store.out += c_offset;
@@ -152,19 +147,13 @@ void Job::Multiply(Range units, std::byte* scratch) const {
     Region region = {.lhs = addresses_.a + a_offset,
                      .rhs = addresses_.b + b_offset,
                      .store = &store,
-                     .depth = Block(split, plan_.split_depth, plan_.depth)};
+                     .rows = rows,
+                     .columns = columns,
+                     .depth = depth};
     if (plan_.choice.swapped) std::swap(region.lhs, region.rhs);
     if (plan_.weights != nullptr) AimAtWeights(b_offset, region, store);
     if (plan_.lhs_access == LhsAccess::kShared) {
       region.lhs = shared_ + batch * plan_.rows * plan_.lhs_pitch;
-    }
-    if (plan_.chunks_along_rows) {
-      region.rows = {first * plan_.tile_rows, std::min(end * plan_.tile_rows, plan_.rows)};
-      region.columns = Block(block, plan_.block_columns, plan_.columns);
-    } else {
-      region.rows = Block(block, plan_.block_rows, plan_.rows);
-      region.columns = {first * plan_.tile_columns,
-                        std::min(end * plan_.tile_columns, plan_.columns)};
     }
     MultiplyRegion(routine_, region, scratch);
   }

@@ -37,6 +37,11 @@ class Job final : public Work {
   [[nodiscard]] int Prerequisites(int chunk) const override;
   void Run(int chunk, int thread) override;
 
+  [[nodiscard]] const Schedule& packing() const { return packing_; }
+  [[nodiscard]] const Schedule& multiplying() const { return multiplying_; }
+  [[nodiscard]] const Schedule& reducing() const { return reducing_; }
+  [[nodiscard]] const ExpertGroups& experts() const { return experts_; }
+
  private:
   void Compute(int chunk, int thread) const;
   void PackRows(Range rows) const;

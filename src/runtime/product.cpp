@@ -68,26 +68,32 @@ int64_t Product::ThreadScratchBytes() const {
 void PlanProduct(Product& product, const KernelTable& kernels, int most_threads, double alpha,
                  double beta) {
   const Problem& problem = product.problem;
+  if (!problem.routed) {
+    UsePlan(product, MakePlan(problem, *product.target, most_threads), kernels, alpha, beta);
+    return;
+  }
   product.routine_count = 0;
   product.is_brief = false;
-  if (problem.routed) {
-    for (const int64_t rows : kExpertRows) {
-      Problem one_expert = problem;
-      one_expert.m = rows;
-      product.routines[product.routine_count++] =
-          MakeRoutine(MakePlan(one_expert, *product.target, 1), kernels);
-      if (rows >= problem.m) break;
-    }
-    product.threads = UsefulThreads(
-        TypicalRoutine(product).plan.cycles * static_cast<double>(ExpertsInUse(product)),
-        most_threads);
-  } else {
+  for (const int64_t rows : kExpertRows) {
+    Problem one_expert = problem;
+    one_expert.m = rows;
     product.routines[product.routine_count++] =
-        MakeRoutine(MakePlan(problem, *product.target, most_threads), kernels);
-    product.threads = product.routines[0].plan.threads;
-    product.is_brief = product.routines[0].plan.cycles < kWakingCycles;
+        MakeRoutine(MakePlan(one_expert, *product.target, 1), kernels);
+    if (rows >= problem.m) break;
   }
+  product.threads = UsefulThreads(
+      TypicalRoutine(product).plan.cycles * static_cast<double>(ExpertsInUse(product)),
+      most_threads);
   product.store = MakeStore(problem, product.routines[0], alpha, beta);
+}
+
+void UsePlan(Product& product, const Plan& plan, const KernelTable& kernels, double alpha,
+             double beta) {
+  product.routines[0] = MakeRoutine(plan, kernels);
+  product.routine_count = 1;
+  product.threads = plan.threads;
+  product.is_brief = plan.cycles < kWakingCycles;
+  product.store = MakeStore(product.problem, product.routines[0], alpha, beta);
 }
 
 std::string DescribeProduct(const Product& product, int threads) {

@@ -65,6 +65,10 @@ struct Product {
 void PlanProduct(Product& product, const KernelTable& kernels, int most_threads, double alpha,
                  double beta);
 
+// The same with a given plan, for a product without experts.
+void UsePlan(Product& product, const Plan& plan, const KernelTable& kernels, double alpha,
+             double beta);
+
 std::string DescribeProduct(const Product& product, int threads);
 
 struct Addresses {
