@@ -1,6 +1,7 @@
 #include "runtime/block_loop.h"
 
 #include <algorithm>
+
 #include "runtime/prefetch.h"
 
 namespace innertile {
@@ -18,8 +19,9 @@ struct Panels {
   int64_t panel_stride;
 };
 
-Range Next(int64_t begin, int64_t size, int64_t end) {
-  return {begin, std::min(begin + size, end)};
+// The last two parts share what is left evenly, since a short tile is slow.
+int64_t NextShare(int64_t left, int64_t most) {
+  return left > most && left < 2 * most ? (left + 1) / 2 : std::min(left, most);
 }
 
 class BlockLoop {
@@ -30,13 +32,13 @@ class BlockLoop {
   void Run() {
     const Region& all = region_;
     for (int64_t row = all.rows.begin; row < all.rows.end; row += plan_.block_rows) {
-      rows_ = Next(row, plan_.block_rows, all.rows.end);
+      rows_ = BlockFrom(row, plan_.block_rows, all.rows.end);
       for (int64_t column = all.columns.begin; column < all.columns.end; column = columns_.end) {
-        columns_ = Next(column, plan_.block_columns, all.columns.end);
+        columns_ = BlockFrom(column, plan_.block_columns, all.columns.end);
         // Even with no depth there is one block, since the epilogue still applies.
         depth_.end = all.depth.begin;
         do {
-          depth_ = Next(depth_.end, plan_.block_depth, all.depth.end);
+          depth_ = BlockFrom(depth_.end, plan_.block_depth, all.depth.end);
           MultiplyBlock();
         } while (depth_.end < all.depth.end);
       }
@@ -134,10 +136,10 @@ class BlockLoop {
       return SpreadOver(ahead, Turns(rows_.Size()));
     }
     Range columns = columns_;
-    Range depth = Next(depth_.end, plan_.block_depth, region_.depth.end);
+    Range depth = BlockFrom(depth_.end, plan_.block_depth, region_.depth.end);
     if (depth.Size() == 0) {
-      columns = Next(columns_.end, plan_.block_columns, region_.columns.end);
-      depth = Next(region_.depth.begin, plan_.block_depth, region_.depth.end);
+      columns = BlockFrom(columns_.end, plan_.block_columns, region_.columns.end);
+      depth = BlockFrom(region_.depth.begin, plan_.block_depth, region_.depth.end);
       if (columns.Size() == 0) return NoPrefetch(this);
     }
     return SpreadOver(RhsRuns(depth, columns), Turns(rows_.Size()));
@@ -217,9 +219,7 @@ class BlockLoop {
   void MultiplyRows(int64_t count) {
     const Range tiles = {columns_.begin, std::min(columns_.end, routine_.tiles_end)};
     while (count > 0) {
-      // The last two tiles share their rows evenly, since a short tile is slow.
-      int64_t rows = std::min<int64_t>(count, plan_.tile_rows);
-      if (count > rows && count < 2 * rows) rows = (count + 1) / 2;
+      const int64_t rows = NextShare(count, plan_.tile_rows);
       if (tiles.Size() > 0) Sweep(Routine::kTiles, tiles, panels_, rows);
       if (columns_.end > routine_.tiles_end) {
         const Range panels = {routine_.tiles_end, routine_.panels_end};
@@ -253,9 +253,7 @@ class BlockLoop {
     const PrefetchArgs prefetch =
         plan_.prefetches_lhs ? SpreadOver(LhsRuns(0, group), Turns(group)) : PrefetchArgs{};
     for (int64_t row = rows_.begin; row < rows_.end;) {
-      const int64_t left = rows_.end - row;
-      const int64_t rows =
-          left > group && left < 2 * group ? (left + 1) / 2 : std::min(left, group);
+      const int64_t rows = NextShare(rows_.end - row, group);
       if (plan_.lhs_access == LhsAccess::kPacked) {
         std::byte* packed = scratch_ + plan_.lhs_scratch_offset;
         PackLhsRows(routine_, LhsAt(row), rows, depth_.Size(), packed, plan_.lhs_pitch);
@@ -266,7 +264,6 @@ class BlockLoop {
       if (plan_.prefetches_lhs) {
         args_.prefetch = prefetch;
         args_.prefetch.next = LhsAt(row);
-
         if (plan_.lhs.column_stride == 1) TouchRuns(LhsRuns(row, group));
       }
       MultiplyRows(rows);

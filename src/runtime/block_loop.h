@@ -7,12 +7,17 @@
 #ifndef INNERTILE_RUNTIME_BLOCK_LOOP_H_
 #define INNERTILE_RUNTIME_BLOCK_LOOP_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
 #include "runtime/routine.h"
 
 namespace innertile {
+
+inline Range BlockFrom(int64_t begin, int64_t size, int64_t end) {
+  return {begin, std::min(begin + size, end)};
+}
 
 // A part of one product. The pointers are to row 0, column 0 and depth 0 of the whole.
 struct Region {

@@ -29,10 +29,6 @@ Schedule LightSchedule(int64_t units, double unit_cycles, int threads) {
           UsefulThreads(4 * static_cast<double>(units) * unit_cycles, threads)};
 }
 
-Range Block(int64_t index, int64_t size, int64_t end) {
-  return {index * size, std::min((index + 1) * size, end)};
-}
-
 }  // namespace
 
 int64_t Job::ScratchBytes(const Product& product, int threads) {
@@ -191,7 +187,7 @@ void Job::Reduce(Range units) const {
   whole.partial_count = plan_.depth_splits - 1;
   for (int64_t unit = units.begin; unit < units.end; ++unit) {
     const int64_t row = unit / pieces;
-    const Range columns = Block(unit % pieces, kReduceColumns, plan_.columns);
+    const Range columns = BlockFrom(unit % pieces * kReduceColumns, kReduceColumns, plan_.columns);
     StoreArgs store = whole;
     MoveDown(store, row, bytes);
     store.finish(&store, shared_ + row * plan_.sums_pitch + columns.begin * bytes, 0, 1,
