@@ -3,8 +3,10 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <mutex>
 
 #include "api/error.h"
+#include "runtime/os.h"
 
 // NOLINTNEXTLINE(modernize-avoid-c-arrays, readability-identifier-naming): the build emits it.
 extern "C" const innertile::CatalogueEntry innertile_catalogue[];
@@ -12,19 +14,30 @@ extern "C" const innertile::CatalogueEntry innertile_catalogue[];
 namespace innertile {
 namespace {
 
-Library* CreateLibrary() {
+std::atomic<Library*> the_library = nullptr;
+std::mutex creating;
+
+// A child that was forked during another thread's first call would wait for that thread for ever.
+[[gnu::constructor]] void FinishCreatingBeforeFork() {
+  os::AroundFork([] { creating.lock(); }, [] { creating.unlock(); });
+}
+
+[[gnu::cold]] Library& CreateLibrary() {
+  const std::scoped_lock lock(creating);
+  if (Library* library = the_library.load()) return *library;
   auto* library = new Library{.host = DetectHost(INNERTILE_RUNS_EVERYTHING),
                               .kernels = KernelTable(innertile_catalogue)};
   library->threads = library->host.default_threads;
+  the_library = library;
   if (library->reporter.IsTracing()) std::atexit([] { TheLibrary().reporter.CloseTrace(); });
-  return library;
+  return *library;
 }
 
 }  // namespace
 
 Library& TheLibrary() {
-  static Library* const library = CreateLibrary();
-  return *library;
+  Library* library = the_library.load(std::memory_order_acquire);
+  return library != nullptr ? *library : CreateLibrary();
 }
 
 const Target& Library::CheckedTarget() const {

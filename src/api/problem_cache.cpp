@@ -2,11 +2,10 @@
 
 #include <array>
 #include <bit>
-#include <memory>
-#include <new>
 
 #include "api/library.h"
 #include "api/weights.h"
+#include "runtime/thread_owned.h"
 
 namespace innertile {
 namespace {
@@ -53,31 +52,14 @@ struct Cache {
   size_t last_filled = 0;
 };
 
-// A plain pointer is quick to reach, and still there when the owner has been destroyed.
-thread_local Cache* cache = nullptr;
-thread_local bool thread_is_ending = false;
-
-struct Owner {
-  std::unique_ptr<Cache> owned;
-  ~Owner() {
-    cache = nullptr;
-    thread_is_ending = true;
-  }
-};
-
 }  // namespace
 
 const CheckedProblem* CheckThroughCache(const innertile_problem& problem) {
   if (problem.batch_rank != 0 || problem.routing != nullptr || problem.parallel_for != nullptr) {
     return nullptr;
   }
-  Cache* own = cache;
-  if (own == nullptr) {
-    if (thread_is_ending) return nullptr;
-    cache = own = new (std::nothrow) Cache;
-    if (own == nullptr) return nullptr;
-    thread_local const Owner owner = {std::unique_ptr<Cache>(own)};
-  }
+  Cache* own = ThreadOwned<Cache>::Get();
+  if (own == nullptr) return nullptr;
   const Key key = KeyOf(problem);
   for (size_t i = 0; i < kEntries; ++i) {
     const size_t entry = (own->last_used + i) % kEntries;

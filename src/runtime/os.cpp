@@ -15,6 +15,7 @@
 #include <climits>
 #include <csignal>
 #include <cstdlib>
+#include <optional>
 #include <system_error>
 #include <thread>
 #include <utility>
@@ -35,6 +36,15 @@ bool SetAffinity(int64_t thread_id, const CpuSet& set) {
 size_t WholePages(size_t bytes) {
   const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
   return (bytes + page - 1) / page * page;
+}
+
+// Its value is the first of a thread's cleanups.
+std::optional<pthread_key_t> cleanups_key;
+
+void RunCleanups(void* first) {
+  for (auto* cleanup = static_cast<ThreadCleanup*>(first); cleanup != nullptr;) {
+    std::exchange(cleanup, cleanup->next)->Run();
+  }
 }
 
 }  // namespace
@@ -87,6 +97,18 @@ bool StartThread(std::function<void()> body) {
 }
 
 void InChildAfterFork(void (*handler)()) { pthread_atfork(nullptr, nullptr, handler); }
+void AroundFork(void (*before)(), void (*after)()) { pthread_atfork(before, after, after); }
+
+bool AtThreadExit(ThreadCleanup& cleanup) {
+  // Unlike a static's guard, this starts afresh in a child that was forked halfway through it.
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, [] {
+    if (pthread_key_t key; pthread_key_create(&key, RunCleanups) == 0) cleanups_key = key;
+  });
+  if (!cleanups_key) return false;
+  cleanup.next = static_cast<ThreadCleanup*>(pthread_getspecific(*cleanups_key));
+  return pthread_setspecific(*cleanups_key, &cleanup) == 0;
+}
 
 CpuBan::CpuBan(int64_t thread_id, std::span<const int> cpus) : thread_id_(thread_id) {
   if (!GetAffinity(thread_id, allowed_)) return;

@@ -23,6 +23,19 @@ void WakeAll(const std::atomic<uint32_t>& word);
 // Detached, with all signals blocked. False if the system has no room for it.
 bool StartThread(std::function<void()> body);
 void InChildAfterFork(void (*handler)());
+void AroundFork(void (*before)(), void (*after)());  // `after` runs in both processes
+
+class ThreadCleanup {
+ public:
+  virtual void Run() = 0;
+  ThreadCleanup* next = nullptr;
+
+ protected:
+  ~ThreadCleanup() = default;
+};
+
+// Runs it when the calling thread ends, but not when the process does. False if there is no room.
+bool AtThreadExit(ThreadCleanup& cleanup);
 
 // A bit for each of 8192 CPUs, the most that Linux can be built for.
 using CpuSet = std::array<uint64_t, 128>;

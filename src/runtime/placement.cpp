@@ -23,6 +23,15 @@ void Placement::Note(int thread) {
 
 void Placement::NoteAsleep(int thread) { cpus_[thread] = kNowhere; }
 
+void Placement::WakeElsewhere(int thread, int64_t thread_id, const std::atomic<uint32_t>& word) {
+  if (banned_[thread].exchange(true)) return os::WakeAll(word);
+  {
+    const os::CpuBan ban(thread_id, std::array{os::CurrentCpu()});
+    os::WakeAll(word);
+  }
+  banned_[thread] = false;
+}
+
 void Placement::KeepApart(int thread, int threads) {
   Note(thread);
   std::array<int, kMostThreads> taken;
@@ -32,9 +41,12 @@ void Placement::KeepApart(int thread, int threads) {
     taken[each] = cpus_[each].load(std::memory_order_relaxed);
     if (taken[each] == own) ++sharing;
   }
-  if (own == kNowhere || sharing < 2) return;
-  const os::CpuBan ban(os::ThreadId(), std::span(taken).first(threads));
-  Note(thread);
+  if (own == kNowhere || sharing < 2 || banned_[thread].exchange(true)) return;
+  {
+    const os::CpuBan ban(os::ThreadId(), std::span(taken).first(threads));
+    Note(thread);
+  }
+  banned_[thread] = false;
 }
 
 }  // namespace innertile

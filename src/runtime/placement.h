@@ -8,6 +8,7 @@
 
 #include <array>
 #include <atomic>
+#include <cstdint>
 
 #include "runtime/host.h"
 
@@ -21,11 +22,16 @@ class Placement {
   void Note(int thread);
   void NoteAsleep(int thread);
 
+  // Wakes a worker that sleeps on `word`, on another CPU than the caller's.
+  void WakeElsewhere(int thread, int64_t thread_id, const std::atomic<uint32_t>& word);
+
   // Moves the calling worker to a free CPU, if it shares one with another of the first `threads`.
   void KeepApart(int thread, int threads);
 
  private:
   std::array<std::atomic<int>, kMostThreads> cpus_;
+  // A second ban at once would take the narrowed set for the thread's own, and restore that.
+  std::array<std::atomic<bool>, kMostThreads> banned_ = {};
 };
 
 }  // namespace innertile

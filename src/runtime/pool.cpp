@@ -62,8 +62,7 @@ void Pool::WakeChildren(int thread) {
   for (int child = first; child < first + kChildren && child < kMostThreads; ++child) {
     if (asleep_[child].load() != 0 && queue_.HasChunkFor(child) &&
         asleep_[child].exchange(0) != 0) {
-      const os::CpuBan ban(thread_ids_[child], std::array{os::CurrentCpu()});
-      os::WakeAll(asleep_[child]);
+      placement_.WakeElsewhere(child, thread_ids_[child], asleep_[child]);
     }
   }
 }
