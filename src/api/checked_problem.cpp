@@ -110,6 +110,11 @@ void CheckRouting(const innertile_problem& problem, CheckedProblem& checked) {
   checked.a.AddDimension(std::min(routing.a_slots, routing.used), routing.a_slot_stride, "routing",
                          "a_slot_stride");
   checked.c.AddDimension(routing.used, routing.c_slot_stride, "routing", "c_slot_stride");
+  const int64_t experts = problem.weights->packed.matrices;
+  if (problem.scale != nullptr || problem.bias != nullptr) {
+    checked.column_values.AddDimension(experts, routing.epilogue_stride, "routing",
+                                       "epilogue_stride");
+  }
   Footprint ids(sizeof(int32_t));
   ids.AddDimension(problem.m, routing.id_token_stride, "routing", "id_token_stride");
   ids.AddDimension(routing.used, routing.id_slot_stride, "routing", "id_slot_stride");
@@ -122,7 +127,7 @@ void CheckRouting(const innertile_problem& problem, CheckedProblem& checked) {
   checked.product.routing = {
       .tokens = problem.m,
       .used = routing.used,
-      .experts = problem.weights->packed.matrices,
+      .experts = experts,
       .id_token_stride = routing.id_token_stride,
       .id_slot_stride = routing.id_slot_stride,
       .a_slots = routing.a_slots,
@@ -177,6 +182,25 @@ void CheckIds(const Routing& routing, const int32_t* ids) {
   }
 }
 
+const std::byte* AddressOfB(const innertile_problem& problem) {
+  return problem.weights == nullptr ? static_cast<const std::byte*>(problem.b.data)
+                                    : problem.weights->packed.data;
+}
+
+[[gnu::always_inline]] inline void RequireApartFromInputs(const CheckedProblem& checked,
+                                                          const innertile_problem& problem,
+                                                          const Footprint& written,
+                                                          const void* data, std::string_view name) {
+  const auto require = [&](const Footprint& read, const void* input, const char* input_name) {
+    Require(input == nullptr || !written.Overlaps(data, read, input), name, " overlaps ",
+            input_name);
+  };
+  require(checked.a, problem.a.data, "a.data");
+  require(checked.b, AddressOfB(problem), problem.weights == nullptr ? "b.data" : "weights");
+  require(checked.column_values, problem.scale, "scale");
+  require(checked.column_values, problem.bias, "bias");
+}
+
 }  // namespace
 
 void CheckProblem(const innertile_problem& problem, CheckedProblem& checked) {
@@ -200,8 +224,11 @@ void CheckProblem(const innertile_problem& problem, CheckedProblem& checked) {
   const bool writes = problem.m > 0 && problem.n > 0 && batches > 0;
   const int64_t k = problem.alpha == 0 || !writes ? 0 : problem.k;
   checked.a = FootprintOf(problem, problem.a, "a", problem.m, k);
-  checked.b = weights == nullptr ? FootprintOf(problem, problem.b, "b", k, problem.n) : Footprint();
+  checked.b = weights == nullptr ? FootprintOf(problem, problem.b, "b", k, problem.n)
+                                 : Footprint(weights->Bytes());
   checked.c = FootprintOf(problem, problem.c, "c", problem.m, problem.n);
+  checked.column_values = Footprint(Bytes(EpilogueType(c)));
+  checked.column_values.AddDimension(problem.n, 1, "problem", "n");
   const auto read_view = [&](Element type, const innertile_input& input, const Footprint& read) {
     return read.IsEmpty() ? View{type, 0, 0} : View{type, input.row_stride, input.column_stride};
   };
@@ -210,7 +237,7 @@ void CheckProblem(const innertile_problem& problem, CheckedProblem& checked) {
       .n = problem.n,
       .k = k,
       .a = read_view(a, problem.a, checked.a),
-      .b = read_view(b, problem.b, checked.b),
+      .b = weights == nullptr ? read_view(b, problem.b, checked.b) : View{b, 0, 0},
       .c = {c, problem.c.row_stride, problem.c.column_stride},
       .weights = weights == nullptr ? nullptr : &weights->packed.layout,
       .has_alpha = problem.alpha != 1 && k > 0,
@@ -237,39 +264,40 @@ void CheckProblem(const innertile_problem& problem, CheckedProblem& checked) {
 
 Call CheckCall(const CheckedProblem& checked, const innertile_problem& problem,
                const int32_t* ids) {
-  const Footprint& c = checked.c;
   void* out = problem.c.data;
   Require(problem.a.data != nullptr || checked.a.IsEmpty(), "a.data is NULL");
-  Require(problem.b.data != nullptr || checked.b.IsEmpty(), "b.data is NULL");
-  Require(out != nullptr || c.IsEmpty(), "c.data is NULL");
-  Require(!c.Overlaps(out, checked.a, problem.a.data), "c.data overlaps a.data");
-  Require(!c.Overlaps(out, checked.b, problem.b.data), "c.data overlaps b.data");
+  Require(AddressOfB(problem) != nullptr || checked.b.IsEmpty(), "b.data is NULL");
+  Require(out != nullptr || checked.c.IsEmpty(), "c.data is NULL");
+  RequireApartFromInputs(checked, problem, checked.c, out, "c.data");
   const Product& product = checked.product;
-  if (problem.scale != nullptr || problem.bias != nullptr) {
-    const Footprint vector(problem.n * Bytes(EpilogueType(product.problem.c.type)));
-    Require(!c.Overlaps(out, vector, problem.scale), "c.data overlaps scale");
-    Require(!c.Overlaps(out, vector, problem.bias), "c.data overlaps bias");
-  }
   const innertile_weights* weights = problem.weights;
-  const Call call = {
-      .addresses = {.a = static_cast<const std::byte*>(problem.a.data),
-                    .b = weights == nullptr ? static_cast<const std::byte*>(problem.b.data)
-                                            : weights->packed.data,
-                    .c = static_cast<std::byte*>(out),
-                    .weight_scale = weights == nullptr ? nullptr : weights->scale,
-                    .scale = static_cast<const std::byte*>(problem.scale),
-                    .bias = static_cast<const std::byte*>(problem.bias),
-                    .ids = ids},
-      .cache = {problem.activation_cache, problem.activation_cache_size},
-      .name = problem.name};
+  const Call call = {.addresses = {.a = static_cast<const std::byte*>(problem.a.data),
+                                   .b = AddressOfB(problem),
+                                   .c = static_cast<std::byte*>(out),
+                                   .weight_scale = weights == nullptr ? nullptr : weights->scale,
+                                   .scale = static_cast<const std::byte*>(problem.scale),
+                                   .bias = static_cast<const std::byte*>(problem.bias),
+                                   .ids = ids},
+                     .cache = {problem.activation_cache, problem.activation_cache_size},
+                     .name = problem.name};
   if (checked.changes_nothing) return call;
   if (product.problem.routed) {
     CheckIds(product.routing, ids);
   } else if (call.cache.Exists() && product.routines[0].plan.IsQuantized()) {
     Require(call.cache.HasRoomFor(product.routines[0].plan), "activation_cache_size is ",
             problem.activation_cache_size, ", less than innertile_activation_cache_size() gives");
+    RequireApart(checked, problem, problem.activation_cache,
+                 ActivationCache::BytesFor(product.routines[0].plan.shared_scratch_bytes),
+                 "activation_cache");
   }
   return call;
+}
+
+void RequireApart(const CheckedProblem& checked, const innertile_problem& problem,
+                  const void* memory, int64_t bytes, std::string_view name) {
+  const Footprint lent(bytes);
+  RequireApartFromInputs(checked, problem, lent, memory, name);
+  Require(!lent.Overlaps(memory, checked.c, problem.c.data), name, " overlaps c.data");
 }
 
 }  // namespace innertile

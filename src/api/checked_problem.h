@@ -3,6 +3,9 @@
 #ifndef INNERTILE_API_CHECKED_PROBLEM_H_
 #define INNERTILE_API_CHECKED_PROBLEM_H_
 
+#include <cstdint>
+#include <string_view>
+
 #include "api/footprint.h"
 #include "innertile/innertile.h"
 #include "runtime/job.h"
@@ -13,8 +16,9 @@ namespace innertile {
 struct CheckedProblem {
   bool changes_nothing;  // then the product has no routines
   Footprint a;           // empty if it is not read
-  Footprint b;
+  Footprint b;           // or the packed weights
   Footprint c;
+  Footprint column_values;  // of the scale, or of the bias
   Product product;
 };
 
@@ -22,6 +26,10 @@ void CheckProblem(const innertile_problem& problem, CheckedProblem& checked);
 
 // `problem` gives the addresses, and may differ in them from the one that was checked.
 Call CheckCall(const CheckedProblem& checked, const innertile_problem& problem, const int32_t* ids);
+
+// Fails, naming it, if memory that the caller lends for writing holds part of an operand.
+void RequireApart(const CheckedProblem& checked, const innertile_problem& problem,
+                  const void* memory, int64_t bytes, std::string_view name);
 
 }  // namespace innertile
 

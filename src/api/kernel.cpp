@@ -1,4 +1,6 @@
 // The entry points for compiled problems.
+#include <algorithm>
+
 #include "api/error.h"
 #include "api/footprint.h"
 #include "api/library.h"
@@ -53,8 +55,11 @@ void Run(const KernelDescriptor& kernel, const innertile_kernel_call& call) {
           "c overlaps a");
   Require(!c.Overlaps(call.c, CheckedMatrix(call.b, "b", k, n, kernel.input_bytes), call.b),
           "c overlaps b");
+  // The descriptor does not say which operands are matrices, but each has at least a row.
+  const Footprint row(n * std::max<int64_t>(kernel.result_bytes, sizeof(float)));
   for (int64_t i = 0; i < kernel.operands; ++i) {
     Require(call.operands != nullptr && call.operands[i] != nullptr, "operands[", i, "] is NULL");
+    Require(!c.Overlaps(call.c, row, call.operands[i]), "c overlaps operands[", i, "]");
   }
   RunCompiled(kernel, {m, n, k, call.a, call.b, call.c, call.operands},
               {threads, library.host.cores, call.parallel_for, call.parallel_for_context},

@@ -2,12 +2,14 @@
 #include <array>
 #include <new>
 #include <optional>
+#include <string>
 
 #include "api/checked_problem.h"
 #include "api/error.h"
 #include "api/library.h"
 #include "api/problem_cache.h"
 #include "runtime/memory.h"
+#include "runtime/thread_owned.h"
 
 // NOLINTBEGIN(readability-identifier-naming): the C interface names these.
 struct innertile_plan {
@@ -28,6 +30,10 @@ namespace {
 
 constexpr int64_t kStackScratchBytes = 24 * kKiB;
 constexpr int64_t kJobHeaderBytes = RoundUp(sizeof(innertile_job), kCacheLine);
+
+struct Explanation {
+  std::string line;
+};
 
 const int32_t* IdsOf(const innertile_problem& problem) {
   return problem.routing == nullptr ? nullptr : problem.routing->ids;
@@ -96,12 +102,14 @@ innertile_status innertile_matmul(const innertile_problem* problem) {
 
 innertile_status innertile_explain(const innertile_problem* problem, const char** text) {
   return Guarded([&] {
-    thread_local std::string line;
     Require(text != nullptr, "text is NULL");
     const CheckedProblem checked = Checked(problem);
-    line = checked.changes_nothing ? "nothing to compute"
-                                   : DescribeProduct(checked.product, checked.product.threads);
-    *text = line.c_str();
+    Explanation* kept = ThreadOwned<Explanation>::Get();
+    if (kept == nullptr) throw std::bad_alloc();
+    kept->line = checked.changes_nothing
+                     ? "nothing to compute"
+                     : DescribeProduct(checked.product, checked.product.threads);
+    *text = kept->line.c_str();
   });
 }
 
@@ -159,6 +167,7 @@ innertile_status innertile_job_prepare(const innertile_problem* problem, void* s
                            (threads == 0 ? 0 : Job::ScratchBytes(checked.product, threads));
     Require(bytes >= static_cast<size_t>(needed), "bytes is ", bytes, ", but the scratch needs ",
             needed, "; see innertile_job_size()");
+    RequireApart(checked, *problem, scratch, needed, "scratch");
     std::byte* memory = AlignToCacheLine(scratch);
     auto* prepared = new (memory) innertile_job{.checked = checked};
     if (threads > 0) {

@@ -15,6 +15,12 @@ struct innertile_weights {  // NOLINT(readability-identifier-naming)
   std::byte* scale;  // f32, for scaled i8
   uint64_t serial;   // tells these weights from later ones at the same address
   innertile::Pages own_memory;
+
+  // From packed.data on, with the scales.
+  [[nodiscard]] int64_t Bytes() const {
+    const int64_t scale_bytes = scale == nullptr ? 0 : packed.layout.n * int64_t{sizeof(float)};
+    return packed.matrices * (packed.layout.MatrixBytes() + scale_bytes);
+  }
 };
 
 namespace innertile {

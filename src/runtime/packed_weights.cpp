@@ -30,6 +30,7 @@ template <typename Visit>
 void ForEachPortion(const PackedWeights& weights, Range panels, int64_t most_panels,
                     const Visit& visit) {
   const WeightsLayout& layout = weights.layout;
+  if (layout.k == 0) return;  // There may be any number of such panels, since they take no memory.
   for (int64_t next = panels.begin; next < panels.end;) {
     const int64_t matrix = next / layout.Panels();
     const int64_t panel = next % layout.Panels();
