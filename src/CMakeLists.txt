@@ -35,6 +35,13 @@ add_library(innertile_api OBJECT
   api/kernel.cpp api/types.cpp api/weights.cpp)
 target_link_libraries(innertile_api PUBLIC innertile_runtime)
 
+# Clang would otherwise divide zero by zero in the spare lanes of a vector. NumPy reports that flag
+# as a warning, and a program that traps on it dies.
+foreach(part model plan runtime api)
+  target_compile_options(innertile_${part} PRIVATE
+    $<$<CXX_COMPILER_ID:Clang>:-ffp-exception-behavior=maytrap>)
+endforeach()
+
 # The API over one catalogue. It stays loaded, since its workers may be asleep in its code.
 function(innertile_library name catalogue runs_everything)
   innertile_catalogue(${catalogue} 6)
