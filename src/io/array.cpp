@@ -83,6 +83,11 @@ const ElementType* FindElementType(innertile_type type) {
   return type == 0 || found == kElementTypes.end() ? nullptr : found;
 }
 
+const ElementType* FindElementType(std::string_view name) {
+  const auto* found = std::ranges::find(kElementTypes, name, &ElementType::name);
+  return found == kElementTypes.end() ? nullptr : found;
+}
+
 std::optional<int64_t> CountElements(std::span<const int64_t> shape) {
   int64_t count = 1;
   for (const int64_t size : shape) {

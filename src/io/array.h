@@ -27,6 +27,7 @@ struct ElementType {
 // Null if there is none.
 const ElementType* FindElementType(char kind, int64_t bytes);
 const ElementType* FindElementType(innertile_type type);
+const ElementType* FindElementType(std::string_view name);
 
 struct Array {
   const ElementType* element = nullptr;

@@ -43,7 +43,7 @@ GgufModel::GgufModel(const std::string& path) {
   std::unordered_set<std::string_view> names;
   for (const GgufTensor& tensor : tensors_) {
     if (!names.insert(tensor.name).second) {
-      Fail(path, fmt::format("damaged: tensor '{}' appears twice", tensor.name));
+      Fail(path, fmt::format("damaged: tensor {} appears twice", InQuotes(tensor.name)));
     }
   }
 }

@@ -164,7 +164,7 @@ GgufMetadata ReadMetadata(Cursor& cursor, uint64_t count) {
   for (uint64_t i = 0; i < count; ++i) {
     const std::string_view key = cursor.ReadString(kGgufMaxKeyBytes, "a key's length");
     if (!metadata.emplace(key, ReadValue(cursor)).second) {
-      throw std::runtime_error(fmt::format("damaged: the key '{}' appears twice", key));
+      throw std::runtime_error(fmt::format("damaged: the key {} appears twice", InQuotes(key)));
     }
   }
   return metadata;
@@ -199,8 +199,8 @@ Extent ReadTensor(Cursor& cursor, GgufTensor& tensor) {
 
   const std::optional<int64_t> values = CountElements(tensor.shape);
   if (!values) {
-    throw std::runtime_error(fmt::format("damaged: tensor '{}' has the impossible shape {}",
-                                         tensor.name, FormatShape(tensor.shape)));
+    throw std::runtime_error(fmt::format("damaged: tensor {} has the impossible shape {}",
+                                         InQuotes(tensor.name), FormatShape(tensor.shape)));
   }
   const GgmlType* type = FindGgmlType(type_number);
   if (type == nullptr) {
@@ -210,8 +210,8 @@ Extent ReadTensor(Cursor& cursor, GgufTensor& tensor) {
   const int64_t k = tensor.shape.empty() ? 1 : tensor.shape.back();
   if (k % type->block_values != 0) {
     throw std::runtime_error(
-        fmt::format("tensor '{}' has rows of {} values, no multiple of the {} in a {} block",
-                    tensor.name, k, type->block_values, type->name));
+        fmt::format("tensor {} has rows of {} values, no multiple of the {} in a {} block",
+                    InQuotes(tensor.name), k, type->block_values, type->name));
   }
   tensor.type_name = type->name;
   tensor.type = type->type;
@@ -223,13 +223,13 @@ Extent ReadTensor(Cursor& cursor, GgufTensor& tensor) {
 Bytes Locate(Bytes data, Extent extent, uint64_t alignment, std::string_view name) {
   if (extent.offset % alignment != 0) {
     throw std::runtime_error(
-        fmt::format("damaged: tensor '{}' is at offset {}, no multiple of the alignment {}", name,
-                    extent.offset, alignment));
+        fmt::format("damaged: tensor {} is at offset {}, no multiple of the alignment {}",
+                    InQuotes(name), extent.offset, alignment));
   }
   if (extent.offset > data.size() || extent.bytes > data.size() - extent.offset) {
     throw std::runtime_error(
-        fmt::format("truncated: tensor '{}' needs {} bytes at offset {}, but the data has {}", name,
-                    extent.bytes, extent.offset, data.size()));
+        fmt::format("truncated: tensor {} needs {} bytes at offset {}, but the data has {}",
+                    InQuotes(name), extent.bytes, extent.offset, data.size()));
   }
   return data.subspan(extent.offset, extent.bytes);
 }

@@ -31,6 +31,7 @@ InputFile::InputFile(const std::string& path) {
   if (standard_input || fstat(stream_, &status) != 0 || !S_ISREG(status.st_mode)) return;
   const auto size = static_cast<size_t>(status.st_size);
   void* mapping = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, stream_, 0);
+  file_size_ = size;
   if (mapping == MAP_FAILED) return;  // Some file systems cannot map; reading still works.
   data_ = static_cast<std::byte*>(mapping);
   size_ = capacity_ = size;
@@ -59,15 +60,23 @@ Bytes InputFile::Prefix(size_t count) {
   return {data_, std::min(count, size_)};
 }
 
-// mremap moves pages without copying them, so a large pipe never needs twice its size.
+// mremap moves pages without copying them, so a large pipe never needs twice its size. A file that
+// cannot fit fails here at once, and not after most of it has been read.
 void InputFile::Grow(size_t wanted) {
-  const size_t capacity = std::max(kFirstCapacity, std::min(wanted, 2 * capacity_));
+  const size_t plausible = std::max(2 * capacity_, file_size_ + 1);  // and room to find the end
+  const size_t capacity = std::max(kFirstCapacity, std::min(wanted, plausible));
   void* grown = data_ == nullptr ? mmap(nullptr, capacity, PROT_READ | PROT_WRITE,
                                         MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
                                  : mremap(data_, capacity_, capacity, MREMAP_MAYMOVE);
   if (grown == MAP_FAILED) FailWithErrno();
   data_ = static_cast<std::byte*>(grown);
   capacity_ = capacity;
+}
+
+std::string InQuotes(std::string_view name) {
+  std::string quoted = "'";
+  for (const char& c : name) quoted += c == '\0' ? "\\x00" : std::string_view(&c, 1);
+  return quoted + "'";
 }
 
 std::string_view DescribeForeignFile(Bytes start) {

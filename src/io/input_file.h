@@ -35,7 +35,11 @@ class InputFile {
   std::byte* data_ = nullptr;
   size_t size_ = 0;
   size_t capacity_ = 0;
+  size_t file_size_ = 0;  // 0 if unknown
 };
+
+// A name from a file, in quotes, for an error's message. That is a C string, which a NUL would end.
+std::string InQuotes(std::string_view name);
 
 // What a file that starts with these bytes is and what to do about it, for the files that people
 // pass by mistake. Empty if the bytes say nothing.

@@ -2,10 +2,12 @@
 
 #include <fmt/format.h>
 
+#include <array>
 #include <charconv>
 #include <optional>
 #include <stdexcept>
 #include <string_view>
+#include <utility>
 
 namespace innertile::io {
 namespace {
@@ -13,6 +15,23 @@ namespace {
 constexpr std::string_view kMagic = "\x93NUMPY";
 constexpr size_t kLengthOffset = 8;
 constexpr size_t kDataAlignment = 64;
+constexpr size_t kShownBytes = 40;
+
+// A descr is anything that numpy.dtype takes. NumPy writes a kind and a size, but other writers use
+// names, or these letters. 'l' is left out, since its size depends on the writer's machine.
+constexpr auto kTypeLetters =
+    std::to_array<std::pair<std::string_view, std::string_view>>({{"e", "f2"},
+                                                                  {"f", "f4"},
+                                                                  {"d", "f8"},
+                                                                  {"b", "i1"},
+                                                                  {"h", "i2"},
+                                                                  {"i", "i4"},
+                                                                  {"q", "i8"},
+                                                                  {"B", "u1"},
+                                                                  {"H", "u2"},
+                                                                  {"I", "u4"},
+                                                                  {"Q", "u8"},
+                                                                  {"?", "b1"}});
 
 [[noreturn]] void FailTruncated() { throw std::runtime_error("truncated inside its header"); }
 
@@ -101,13 +120,19 @@ void ReadDescr(Scanner& scanner, NpyHeader& header) {
   std::string_view code = descr;
   header.big_endian = code.starts_with('>');
   if (code.find_first_of("<>|=") == 0) code.remove_prefix(1);
+  header.element = FindElementType(code);
+  if (header.element != nullptr) return;
+  for (const auto& [letter, kind_and_size] : kTypeLetters) {
+    if (code == letter) code = kind_and_size;
+  }
   const char kind = code.empty() ? '\0' : code.front();
   if (kind == 'O') FailType("Python objects");
   if (kind == 'c') FailType("complex numbers");
   if (kind == 'U' || kind == 'S') FailType("strings");
   if (kind == 'M' || kind == 'm') FailType("dates or times");
   header.element = code.size() == 2 ? FindElementType(kind, code.back() - '0') : nullptr;
-  if (header.element == nullptr) FailType(fmt::format("the type '{:.40}'", descr));
+  if (header.element == nullptr)
+    FailType(fmt::format("the type {}", InQuotes(descr.substr(0, kShownBytes))));
 }
 
 std::vector<int64_t> ReadShape(Scanner& scanner) {
@@ -169,7 +194,7 @@ NpyHeader ParseNpyHeader(Bytes start) {
       header.shape = ReadShape(scanner);
       has_shape = true;
     } else {
-      FailDamaged(fmt::format("unknown key '{:.40}'", key));
+      FailDamaged(fmt::format("unknown key {}", InQuotes(key.substr(0, kShownBytes))));
     }
   });
   scanner.ExpectEnd();
