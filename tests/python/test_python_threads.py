@@ -58,3 +58,32 @@ def test_calls_hold_no_references():
         innertile.matmul(a, a, out=out, out_dtype="f32", bias=a[0], scale=2)
         innertile.matmul_id(a, innertile.pack(a), [[0]] * 3)
     assert [sys.getrefcount(each) for each in watched] == before
+
+
+def test_the_interpreter_exits_while_daemon_threads_multiply(run_python):
+    script = """
+import threading, innertile, numpy as np
+a, started = np.ones((100, 100), np.float32), threading.Semaphore(0)
+def multiply():
+    while True:
+        innertile.matmul(a, a)
+        started.release()
+for _ in range(3):
+    threading.Thread(target=multiply, daemon=True).start()
+for _ in range(30):
+    started.acquire()
+"""
+    assert run_python("-c", script).stderr == ""
+
+
+def test_forked_workers_use_the_parents_weights_on_threads_of_their_own(run_python):
+    script = """
+import multiprocessing, os, innertile, numpy as np
+a = np.ones((512, 512), np.float32)
+w = innertile.pack(a)
+def multiply(_):
+    return (innertile.matmul(a, w) == 512).all() and len(os.listdir("/proc/self/task")) > 1
+with multiprocessing.get_context("fork").Pool(2) as pool:
+    print(multiply(0), *pool.map(multiply, range(2)))
+"""
+    assert run_python("-c", script, INNERTILE_THREADS="2").stdout == "True True True\n"

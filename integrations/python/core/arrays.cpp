@@ -46,6 +46,37 @@ std::string DtypeName(nb::dlpack::dtype dtype) {
   }
 }
 
+// The start of DLManagedTensorVersioned, which every version of DLPack keeps.
+struct DlpackHeader {
+  uint32_t major_version;
+  uint32_t minor_version;
+  void* context;
+  void* deleter;
+  uint64_t flags;
+};
+
+constexpr uint64_t kDlpackIsCopy = 2;
+
+// None if the producer refuses.
+nb::object ExportCapsule(nb::handle tensor) {
+  for (const bool versioned : {true, false}) {
+    try {
+      const auto method = tensor.attr("__dlpack__");
+      return versioned ? method(nb::arg("max_version") = nb::make_tuple(1, 0)) : method();
+    } catch (const nb::python_error& error) {
+      if (!error.matches(PyExc_Exception)) throw;
+    }
+  }
+  return nb::none();
+}
+
+// nanobind looks neither at the version, nor at whether writes would reach the producer's tensor.
+DlpackHeader HeaderOf(nb::handle capsule) {
+  constexpr const char* kName = "dltensor_versioned";
+  if (PyCapsule_IsValid(capsule.ptr(), kName) == 0) return {};
+  return *static_cast<const DlpackHeader*>(PyCapsule_GetPointer(capsule.ptr(), kName));
+}
+
 struct Bounds {
   intptr_t first;
   intptr_t end;
@@ -134,12 +165,18 @@ Array Array::FromDlpack(nb::handle tensor, const char* name) {
   if (nb::hasattr(tensor, "is_neg") && tensor.attr("is_neg")().is(Py_True)) {
     Raise(PyExc_TypeError, "{0} is a negated view; use {0}.resolve_neg()", name);
   }
+  const nb::object capsule = ExportCapsule(tensor);
+  const DlpackHeader header = HeaderOf(capsule);
+  if (header.major_version > 1) {
+    Raise(PyExc_TypeError, "{} uses DLPack {}, but Innertile reads version 1", name,
+          header.major_version);
+  }
   using View = nb::ndarray<nb::ro, nb::device::cpu>;
   View view;
   nb::ndarray<nb::device::cpu> writable;
-  if (nb::try_cast(tensor, writable, false)) {
+  if ((header.flags & kDlpackIsCopy) == 0 && nb::try_cast(capsule, writable, false)) {
     view = View(writable);
-  } else if (!nb::try_cast(tensor, view, false)) {
+  } else if (!nb::try_cast(capsule, view, false) || !view.is_valid()) {
     Raise(PyExc_TypeError, "{} must be a dense tensor in the CPU's memory", name);
   }
   const std::string dtype = DtypeName(view.dtype());

@@ -4,6 +4,7 @@
 
 #include <innertile/innertile.h>
 #include <nanobind/nanobind.h>
+#include <unistd.h>
 
 #include <utility>
 
@@ -26,13 +27,23 @@ inline void Check(innertile_status status) {
         "{}", innertile_last_error());
 }
 
-// Runs a call of the C interface while other Python threads go on.
+// Before 3.14, an interpreter that is exiting ends a daemon thread here by unwinding its stack,
+// which would abort the process. The thread waits for the exit instead, as it does from 3.14 on.
+inline void TakeGil(PyThreadState* thread) {
+  try {
+    PyEval_RestoreThread(thread);
+  } catch (...) {
+    for (;;) pause();
+  }
+}
+
+// Runs a call of the C interface, which never throws, while other Python threads go on.
 template <typename Call>
 void CheckWithoutGil(const Call& call) {
-  Check([&] {
-    const nb::gil_scoped_release release;
-    return call();
-  }());
+  PyThreadState* thread = PyEval_SaveThread();
+  const innertile_status status = call();
+  TakeGil(thread);
+  Check(status);
 }
 
 }  // namespace innertile::python
