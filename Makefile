@@ -1,10 +1,12 @@
 # Each target first installs what it lacks: system packages with apt, Python ones under build/.
 PYTHON ?= python3
 JOBS ?= $(shell nproc)
+FUZZ_SECONDS ?= 300
+SOAK_SECONDS ?= 1200
 VENV := build/venv
 WITH_PYTHON := -DINNERTILE_BUILD_PYTHON=ON -DPython_EXECUTABLE="$(CURDIR)/$(VENV)/bin/python"
 
-.PHONY: build run test lint format bench package clean configure
+.PHONY: build run test fuzz soak lint format bench package clean configure
 .NOTPARALLEL:
 
 build: configure
@@ -19,6 +21,18 @@ test: $(VENV)/installed
 	cmake --build --preset release -j $(JOBS)
 	ctest --preset release -j $(JOBS)
 	$(VENV)/bin/pytest
+
+fuzz: $(VENV)/installed configure
+	@scripts/install-packages test
+	cmake --build --preset release -j $(JOBS) --target long_fuzzers
+	INNERTILE_FUZZ_SECONDS=$(FUZZ_SECONDS) $(VENV)/bin/pytest -s tests/cli/test_fuzzers.py
+
+soak: $(VENV)/installed configure
+	cmake --preset release --log-level=WARNING $(WITH_PYTHON)
+	cmake --build --preset release -j $(JOBS) --target soak_test soak_portable_test innertile_python
+	build/tests/soak_portable_test $(SOAK_SECONDS) & build/tests/soak_test $(SOAK_SECONDS); \
+	  status=$$?; wait $$! && exit $$status
+	INNERTILE_TEST_GROWTH=1 $(VENV)/bin/pytest -s tests/python/test_scale.py
 
 lint: $(VENV)/installed
 	@scripts/install-packages build test lint

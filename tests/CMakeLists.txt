@@ -4,6 +4,7 @@ find_package(rapidcheck REQUIRED)
 # Linked to no library: each test program chooses one.
 add_library(innertile_test_support OBJECT
   support/case.cpp
+  support/contracts.cpp
   support/element.cpp
   support/guarded_buffer.cpp
   support/main.cpp
@@ -93,3 +94,8 @@ innertile_add_program(example_own_threads ${examples}/own_threads.cpp "-10500")
 add_subdirectory(internal)
 add_subdirectory(jit)
 add_subdirectory(quantized)
+if(NOT CMAKE_CROSSCOMPILING)
+  add_subdirectory(soak)
+  add_subdirectory(sanitizers)
+  add_subdirectory(fuzz)
+endif()

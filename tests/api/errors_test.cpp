@@ -11,6 +11,7 @@
 #include <string_view>
 #include <vector>
 
+#include "support/choices.h"
 #include "support/product.h"
 
 namespace innertile::test {
@@ -84,6 +85,40 @@ TEST(BadProblem, OffsetsThatOverflow) {
   ExpectRefused("a.row_stride", [](auto& p) { p.a.row_stride = INT64_MAX / 2; });
   ExpectRefused("b.column_stride", [](auto& p) { p.b.column_stride = INT64_MIN; });
   ExpectRefused("c.row_stride", [](auto& p) { p.c.row_stride = int64_t{1} << 60; });
+}
+
+// Under UBSan, this also shows that nothing overflows on the way.
+TEST(AnyNumbers, GetAPlanOrARefusal) {
+  Choices choose(1);
+  const auto size = [&] {
+    const int64_t power = int64_t{1} << choose.Between(0, choose.OneOf(std::array{3, 20, 50, 62}));
+    return power + choose.Between(-1, 1);
+  };
+  const auto stride = [&](int64_t dense) {
+    return choose.OneIn(3) ? choose.OneOf(std::array{size(), -size(), INT64_MIN, INT64_MAX})
+                           : dense;
+  };
+  int planned = 0;
+  for (int i = 0; i < 3000; ++i) {
+    const Types types = choose.OneOf(KernelTypes());
+    innertile_problem p = innertile_problem_init();
+    p.m = size();
+    p.n = size();
+    p.k = size();
+    const std::array batch = {size(), stride(0), stride(0), stride(size())};
+    p.a = {nullptr, types.a, stride(p.k), stride(1), &batch[1]};
+    p.b = {nullptr, types.b, stride(p.n), stride(1), &batch[2]};
+    p.c = {nullptr, types.c, stride(p.n), stride(1), &batch[3]};
+    p.batch_rank = choose.OneIn(3) ? 1 : 0;
+    p.batch_shape = batch.data();
+    size_t bytes = 0;
+    const innertile_status status = innertile_job_size(&p, &bytes);
+    ASSERT_TRUE(status == INNERTILE_INVALID_ARGUMENT || Succeeded(status))
+        << innertile_last_error();
+    ASSERT_LT(bytes, size_t{innertile_num_threads() + 8U} << 24) << Shape{p.m, p.n, p.k};
+    planned += status == INNERTILE_OK ? 1 : 0;
+  }
+  EXPECT_GT(planned, 300);
 }
 
 TEST(BadProblem, Epilogue) {

@@ -39,7 +39,7 @@ void WithoutMemory(size_t spare, const std::function<void()>& body) {
 class ProcessMemory : public testing::Test {
  protected:
   void SetUp() override {
-    if (kSanitized) GTEST_SKIP() << "sanitizers replace the allocator and reserve address space";
+    if (IsSanitized()) GTEST_SKIP() << "sanitizers replace the allocator and reserve address space";
   }
 
   // On a new thread, whose stack is mapped in full: the main one could not grow under the limit.
@@ -106,6 +106,29 @@ TEST_F(ProcessMemory, RefusedScratchIsAStatusAndTheNextCallWorks) {
       EXPECT_TRUE(product.IsUntouched());
     }
     EXPECT_TRUE(product.Verify());
+  });
+}
+
+// Each amount of memory runs out at another step of setting a thread up.
+TEST_F(ProcessMemory, AThreadsFirstCallsGiveAStatusWhereverItRunsOut) {
+  InFreshProcess([] {
+    Product product({.shape = {400, 400, 400}, .b = {.transposed = true}, .threads = 1});
+    const innertile_problem problem = product.Start();
+    const char* text = nullptr;
+    ASSERT_TRUE(Succeeded(innertile_explain(&problem, &text)));
+    for (size_t spare = 0; spare < 200'000 && !HasFailure(); spare += 16 + (spare / 2)) {
+      innertile_status multiplied = INNERTILE_OK;
+      innertile_status explained = INNERTILE_OK;
+      OnThreads(1, [&](int) {
+        WithoutMemory(spare, [&] {
+          multiplied = innertile_matmul(&problem);
+          explained = innertile_explain(&problem, &text);
+        });
+      });
+      EXPECT_EQ(multiplied, INNERTILE_OUT_OF_MEMORY) << spare;
+      EXPECT_TRUE(explained == INNERTILE_OUT_OF_MEMORY || (explained == INNERTILE_OK && spare > 0));
+    }
+    EXPECT_TRUE(product.IsUntouched());
   });
 }
 

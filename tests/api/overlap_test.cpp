@@ -102,6 +102,33 @@ TEST(Overlap, CMayNotBeAnInput) {
   }
 }
 
+TEST(Overlap, CMayNotLieInPackedWeights) {
+  Product product({.shape = {4, 16, 16}});
+  innertile_packing packing = product.Packing();
+  ASSERT_TRUE(Succeeded(innertile_packed_size(&packing, &packing.memory_size)));
+  const GuardedBuffer memory(packing.memory_size);
+  packing.memory = memory.data();
+  const PackedWeights weights = Pack(packing);
+  innertile_problem problem = product.Start();
+  problem.weights = weights.get();
+  problem.c.data = memory.data();
+  for (const Way way : kWays) EXPECT_TRUE(Refused(Multiply(problem, way), "weights"));
+}
+
+TEST(Overlap, AJobsScratchMayNotHoldAnOperand) {
+  Product product({.shape = {4, 4, 4}});
+  innertile_problem problem = product.Start();
+  size_t bytes = 0;
+  ASSERT_TRUE(Succeeded(innertile_job_size(&problem, &bytes)));
+  const GuardedBuffer scratch(bytes);
+  innertile_job* job = nullptr;
+  problem.a.data = scratch.data();
+  EXPECT_TRUE(Refused(innertile_job_prepare(&problem, scratch.data(), bytes, &job), "a.data"));
+  problem = product.Start();
+  problem.c.data = scratch.data();
+  EXPECT_TRUE(Refused(innertile_job_prepare(&problem, scratch.data(), bytes, &job), "c.data"));
+}
+
 TEST(Overlap, IsFoundInALaterMatrixOfTheBatch) {
   Product product({.shape = {4, 4, 4}, .a = {.broadcast = 1}, .batch = {3}, .beta = 1});
   innertile_problem problem = product.Start();

@@ -1,10 +1,20 @@
-// The library's own threads: when they start, how they rest, and what fork does to them.
+// The library's own threads: when they start, how they rest, and what fork and exit do to them.
 #include <gtest/gtest.h>
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <chrono>
+#include <cstdio>
+#include <cstdlib>
 #include <ctime>
+#include <string>
+#include <string_view>
 #include <thread>
+#include <vector>
 
 #include "support/process.h"
 #include "support/product.h"
@@ -36,7 +46,7 @@ TEST(ProcessPool, SleepsWhenIdle) {
 }
 
 TEST(ProcessFork, AChildAndAGrandchildMultiplyOnThreads) {
-  if (kSanitized) GTEST_SKIP() << "sanitizers do not support new threads after fork";
+  if (IsSanitized()) GTEST_SKIP() << "sanitizers do not support new threads after fork";
   Product product({.shape = {512, 512, 512}, .packed = true, .threads = 2});
   const Bytes expected = product.ResultBits();
   const auto multiply = [&] {
@@ -50,7 +60,7 @@ TEST(ProcessFork, AChildAndAGrandchildMultiplyOnThreads) {
 
 // Whatever locks the other threads hold at the fork stay locked in the child.
 TEST(ProcessFork, WhileOtherThreadsMultiply) {
-  if (kSanitized) GTEST_SKIP() << "sanitizers do not support new threads after fork";
+  if (IsSanitized()) GTEST_SKIP() << "sanitizers do not support new threads after fork";
   const Case spec = {.shape = {150, 150, 150}, .threads = 3};
   std::atomic<bool> done = false;
   OnThreads(3, [&](int i) {
@@ -66,6 +76,73 @@ TEST(ProcessFork, WhileOtherThreadsMultiply) {
       EXPECT_EQ(InForkedChild([&] { return product.ResultBits() == expected ? 0 : 1; }), 0);
     }
     done = true;
+  });
+}
+
+// A trace to a named pipe holds the first call up until the pipe has a reader.
+TEST(ProcessFork, DuringAnotherThreadsFirstCall) {
+  InFreshProcess([] {
+    using std::chrono_literals::operator""ms;
+    const std::string pipe = testing::TempDir() + "innertile-trace-" + std::to_string(getpid());
+    ASSERT_EQ(mkfifo(pipe.c_str(), 0600), 0);
+    setenv("INNERTILE_TRACE", pipe.c_str(), 1);
+    OnThreads(3, [&](int i) {
+      std::this_thread::sleep_for(i * 150ms);
+      if (i == 0) EXPECT_NE(innertile_target(), nullptr);
+      if (i == 1) EXPECT_EQ(InForkedChild([] { return innertile_target() == nullptr ? 1 : 0; }), 0);
+      if (i == 2) EXPECT_GE(open(pipe.c_str(), O_RDWR), 0);
+    });
+    unlink(pipe.c_str());
+  });
+}
+
+// The main thread's thread_local objects are gone by then, the tests' own too.
+void MultiplyAtTheEnd() {
+  constexpr int64_t kSize = 200;
+  const std::vector<float> ones(kSize * kSize, 1);
+  std::vector<float> c(ones.size());
+  innertile_problem problem = innertile_problem_init();
+  problem.m = problem.n = problem.k = kSize;
+  problem.a = problem.b = {ones.data(), INNERTILE_F32, 1, kSize};
+  problem.c = {c.data(), INNERTILE_F32, kSize, 1};
+  problem.threads = 3;
+  const char* plan = nullptr;
+  const bool right = innertile_matmul(&problem) == INNERTILE_OK && c.back() == kSize &&
+                     innertile_explain(&problem, &plan) == INNERTILE_OK &&
+                     std::string_view(plan).starts_with("shape=200x200x200");
+  std::fputs(right ? "right " : "wrong ", stderr);
+}
+
+TEST(ProcessExit, DestructorsOfThreadsAndOfTheProcessMayMultiply) {
+  InFreshProcess(
+      [] {
+        std::atexit(MultiplyAtTheEnd);
+        MultiplyAtTheEnd();
+        pthread_key_t key;
+        ASSERT_EQ(pthread_key_create(&key, [](void*) { MultiplyAtTheEnd(); }), 0);
+        OnThreads(1, [&](int) {
+          pthread_setspecific(key, &key);
+          MultiplyAtTheEnd();
+        });
+      },
+      "^right right right right $");
+}
+
+TEST(ProcessExit, WhileAnotherThreadMultiplies) {
+  InFreshProcess([] {
+    static std::atomic<int> calls = 0;
+    // Registered first, so it runs last: the thread must still get through a whole call.
+    std::atexit([] {
+      for (const int last = calls + 2; calls < last;) std::this_thread::yield();
+    });
+    std::thread([] {
+      Product product({.shape = {200, 200, 200}, .threads = 3});
+      const innertile_problem problem = product.Start();
+      for (;; ++calls) {
+        if (innertile_matmul(&problem) != INNERTILE_OK) std::abort();
+      }
+    }).detach();
+    while (calls == 0) std::this_thread::yield();
   });
 }
 

@@ -1,8 +1,6 @@
 // A small stack is enough, also for the first call of the process.
 #include <gtest/gtest.h>
 
-#include <pthread.h>
-
 #include <cstddef>
 
 #include "support/process.h"
@@ -11,7 +9,7 @@
 namespace innertile::test {
 namespace {
 
-void* MultiplyEverything(void* /*unused*/) {
+void MultiplyEverything() {
   for (const Types& types : KernelTypes()) {
     for (const Shape& shape : {Shape{100, 150, 300}, Shape{3, 5, 7}, Shape{30, 30, 30},
                                Shape{1, 70, 2500}, Shape{70, 1, 2500}, Shape{2, 3, 40000}}) {
@@ -21,20 +19,11 @@ void* MultiplyEverything(void* /*unused*/) {
       }
     }
   }
-  return nullptr;
 }
 
 TEST(Stack, Of128KiBIsEnough) {
-  if (kSanitized) GTEST_SKIP() << "sanitizers enlarge stack frames";
-  InFreshProcess([] {
-    const GuardedBuffer stack(size_t{128} * 1024);
-    pthread_attr_t attributes;
-    ASSERT_EQ(pthread_attr_init(&attributes), 0);
-    ASSERT_EQ(pthread_attr_setstack(&attributes, stack.data(), stack.size()), 0);
-    pthread_t thread;
-    ASSERT_EQ(pthread_create(&thread, &attributes, MultiplyEverything, nullptr), 0);
-    ASSERT_EQ(pthread_join(thread, nullptr), 0);
-  });
+  if (IsSanitized()) GTEST_SKIP() << "sanitizers enlarge stack frames";
+  InFreshProcess([] { OnAStackOf(size_t{128} * 1024, MultiplyEverything); });
 }
 
 }  // namespace

@@ -90,7 +90,8 @@ TEST_P(Strides, OffsetsBeyond32Bits) {
 
 // NumPy and PyTorch leave any number in the stride of a dimension that has one element.
 TEST_P(Strides, OfASingleRowOrColumnAreIgnored) {
-  for (const int64_t stride : {int64_t{0}, int64_t{1}, int64_t{-12345}, int64_t{1} << 40}) {
+  for (const int64_t stride :
+       {int64_t{0}, int64_t{1}, int64_t{-12345}, int64_t{1} << 40, INT64_MAX, INT64_MIN}) {
     for (const Shape& shape : {Shape{1, 40, 9}, Shape{40, 1, 9}, Shape{9, 40, 1}, Shape{1, 1, 1}}) {
       Product product({.types = GetParam(), .shape = shape});
       innertile_problem problem = product.Start();

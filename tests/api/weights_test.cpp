@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "support/element.h"
+#include "support/process.h"
 #include "support/product.h"
 #include "support/random.h"
 
@@ -100,6 +101,18 @@ void ExpectRowsIndependent(const Case& spec) {
     }
     ASSERT_TRUE(SameBits(product.c.Bits(), together)) << "in groups of " << group << ": " << spec;
   }
+}
+
+TEST(EmptyWeights, TakeNoTimeHoweverMany) {
+  innertile_packing packing = innertile_packing_init();
+  packing.b.type = INNERTILE_F32;
+  packing.n = 1;
+  packing.matrices = int64_t{1} << 40;
+  const auto pack_and_unpack = [&] {
+    return innertile_unpack(Pack(packing).get(), nullptr, 0, nullptr);
+  };
+  packing.threads = 1;
+  EXPECT_EQ(InForkedChild(pack_and_unpack), INNERTILE_OK);
 }
 
 TEST(PackedRows, HaveTheSameBitsAloneAndInABatch) {

@@ -94,6 +94,36 @@ def test_zero_alpha_does_not_read_a():
     np.testing.assert_array_equal(c, 2)
 
 
+def test_an_empty_sum_clears_c_but_leaves_y():
+    nothing, c, y = np.empty(0), np.full((4, 4), np.nan), np.full(4, 7.0)
+    Routine("dgemm_")([NO, NO], 4, 4, 0, 1.0, nothing, 4, nothing, 1, 0.0, c, 4)
+    np.testing.assert_array_equal(c, 0)
+    Routine("dgemv_")([NO], 4, 0, 1.0, nothing, 4, nothing, 1, 0.0, y, 1)
+    np.testing.assert_array_equal(y, 7)
+
+
+def test_gemv_reads_neither_y_nor_a_under_a_zero_factor():
+    ones, nans, y = np.ones((3, 3)), np.full((3, 3), np.nan), np.full(3, np.nan)
+    Routine("dgemv_")([NO], 3, 3, 1.0, ones, 3, ones, 1, 0.0, y, 1)
+    Routine("dgemv_")([YES], 3, 3, 0.0, nans, 3, nans, 1, 2.0, y, 1)
+    np.testing.assert_array_equal(y, 6)
+
+
+def test_offsets_beyond_32_bits_from_32_bit_arguments(tmp_path):
+    far = 2**30
+    sparse = np.memmap(tmp_path / "sparse", np.float32, "w+", shape=(4, far))
+    sparse[:, 0] = [1, 2, 3, 4]
+    five, b, c = np.full(1, 5, np.float32), sparse[0, 0:], sparse[0, 1:]
+    Routine("sgemm_")([NO, NO], 1, 4, 1, 1.0, five, 1, b, far, 0.0, c, far)
+    assert sparse[:, 1].tolist() == [5, 10, 15, 20]
+    Routine("sgemv_")([YES], 1, 4, 1.0, b, far, five, 1, 1.0, c, -far)
+    assert sparse[:, 1].tolist() == [25] * 4
+    strided = Routine("sgemm_batch_strided_")
+    strided([NO, NO], 1, 1, 1, 1.0, b, 1, far, b, 1, far, 0.0, c, 1, far, 4)
+    assert sparse[:, 1].tolist() == [1, 4, 9, 16]
+    (tmp_path / "sparse").unlink()
+
+
 def test_c_may_overlap_a():
     a = small(40, 40, dtype=np.float64)
     expected = exact(a, a) + a

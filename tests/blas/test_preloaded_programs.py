@@ -27,6 +27,17 @@ def test_numpy_and_scipy_wheels():
         assert calls[f"{routine}_"] >= 1
 
 
+def test_numpy_finds_no_floating_point_error():
+    script = """
+import numpy as np
+np.seterr(all="raise")
+for m, n, k in [(2, 2, 2), (3, 37, 5), (1, 99, 70), (99, 1, 70), (150, 130, 700)]:
+    for dtype in ("f4", "f8"):
+        np.ones((m, k), dtype) @ np.ones((k, n), dtype)
+"""
+    assert served(run_preloaded(sys.executable, "-c", script)).total() == 10
+
+
 def test_results_are_right_when_no_kernel_can_run():
     done = run_preloaded(sys.executable, "-c", NUMPY_AND_SCIPY, env={"INNERTILE_TARGET": "z80"})
     [warning] = done.stderr.splitlines()

@@ -13,6 +13,8 @@ PROGRAM = BUILD / "bin/innertile"
 # Only ends a hang; no test depends on how long a run takes.
 HANG_SECONDS = 300
 ONE_GB = {resource.RLIMIT_AS: 10**9}
+# The second is the CPU's, so load on the machine does not count.
+ONE_GB_AND_A_SECOND = ONE_GB | {resource.RLIMIT_CPU: 1}
 
 
 def run(*arguments, env=None, limits=None, **options):

@@ -1,6 +1,7 @@
 """The GGUF reader, through tensors that are not quantized."""
 
 import os
+import resource
 import struct
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import gguf
 import numpy as np
 import pytest
 from gguf_files import ARRAY, STRING, U8, U32, array, key, tensor, write_model, write_raw
-from harness import ONE_GB, assert_same, matmul, refused_matmul, save, small
+from harness import ONE_GB_AND_A_SECOND, assert_same, matmul, refused_matmul, save, small
 from ml_dtypes import bfloat16
 
 Type = gguf.GGMLQuantizationType
@@ -189,13 +190,14 @@ DAMAGE = {
     "no multiple of the alignment 32": {"tensors": [tensor(offset=4)]},
     "truncated: tensor 'w'": {"tensors": [tensor(offset=2**64 - 32)]},
     "tensor 'w' appears twice": {"tensors": [tensor()] * 2},
+    r"tensor 'a\x00b' needs 512 bytes": {"tensors": [tensor(b"a\0b", (32, 4))]},
 }
 
 
 @pytest.mark.parametrize("cause", DAMAGE)
 def test_damaged_files(cause):
     write_raw(**DAMAGE[cause])
-    message = refused_matmul(X, "m.gguf:w", limits=ONE_GB)
+    message = refused_matmul(X, "m.gguf:w", limits=ONE_GB_AND_A_SECOND)
     assert "cannot read m.gguf: " in message
     assert cause in message
 
@@ -203,7 +205,30 @@ def test_damaged_files(cause):
 def test_header_over_the_limit():
     write_raw(keys=[key(b"k", ARRAY, array(STRING, 2**26))])
     os.truncate("m.gguf", 2**29 + 4096)
-    assert "over the limit of 268435456" in refused_matmul(X, "m.gguf:w", limits=ONE_GB)
+    assert "over the limit of 268435456" in refused_matmul(
+        X, "m.gguf:w", limits=ONE_GB_AND_A_SECOND
+    )
+
+
+def test_most_tensors_and_keys_and_one_more():
+    keys = [key(b"%d" % i, U8, b"1") for i in range(2**16)]
+    tensors = [tensor(b"%d" % i, W.shape[::-1]) for i in range(2**18)]
+    write_raw(keys, tensors, data=W.tobytes())
+    assert_same(matmul(X, "m.gguf:262143"), X @ W.T)
+    for cause, damage in {
+        "tensors is 262145": {"counts": (2**18 + 1, 2**16), "data": W.tobytes()},
+        "keys is 65537": {"counts": (2**18, 2**16 + 1), "data": W.tobytes()},
+        "truncated: tensor '0'": {},
+    }.items():
+        write_raw(keys, tensors, **damage)
+        assert cause in refused_matmul(X, "m.gguf:0", limits=ONE_GB_AND_A_SECOND)
+
+
+def test_model_larger_than_the_address_space_is_refused_unread():
+    write_model({"w": W})
+    os.truncate("m.gguf", 2**33)
+    limits = {resource.RLIMIT_AS: 2**32, resource.RLIMIT_CPU: 1}
+    assert "m.gguf: Cannot allocate memory" in refused_matmul(X, "m.gguf:w", limits=limits)
 
 
 def test_cut_at_every_byte():

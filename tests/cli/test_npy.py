@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import ONE_GB, assert_same, matmul, refused_matmul, save, small
+from harness import ONE_GB_AND_A_SECOND, assert_same, matmul, refused_matmul, save, small
 
 A, B = small(2, 3), small(3, 4)
 
@@ -76,6 +76,15 @@ def test_two_arrays_from_one_pipe(name):
     assert_same(matmul(name, name, input=written(np.save, a) + written(np.save, b)), a @ b)
 
 
+@pytest.mark.parametrize("descr", ["float32", "f", ">f", "=e", "d", "int8", "b", "<h", "f4"])
+def test_types_spelled_as_numpy_dtype_takes_them(descr):
+    a, b = A.astype(descr), B.astype(descr)
+    header = f"{{'descr': '{descr}', 'fortran_order': False, 'shape': (2, 3)}}"
+    Path("spelled.npy").write_bytes(with_header(header, a.tobytes()))
+    np.testing.assert_array_equal(np.load("spelled.npy"), A)
+    np.testing.assert_array_equal(matmul("spelled.npy", b), A @ B)
+
+
 def test_process_substitution():
     reader, writer = os.pipe()
     with os.fdopen(reader, "rb"):
@@ -112,6 +121,7 @@ BAD_FILES = {
     "no header": (b"\x93NUMPY\x01\x00" + bytes(120), "no dictionary"),
     "missing key": (with_header("{'descr': '<f4', 'shape': (2, 3)}"), "needs descr, fortran_order"),
     "extra key": (with_header("{'\x1b[2J': 1}"), r"unknown key '\x1b[2J'"),
+    "nul in a key": (with_header("{'a\0b': 1}"), r"unknown key 'a\x00b'"),
     "open string": (with_header("{'descr"), "no end"),
     "rank": (with_shape((1,) * 65), "rank is over the limit of 64"),
     "negative": (with_shape((-2, -3)), "a size is not a number"),
@@ -128,7 +138,7 @@ def test_bad_files(kind, piped):
     contents, cause = BAD_FILES[kind]
     Path("bad.npy").write_bytes(contents)
     name = "/dev/stdin" if piped else "bad.npy"
-    message = refused_matmul(name, B, input=contents, limits=ONE_GB)
+    message = refused_matmul(name, B, input=contents, limits=ONE_GB_AND_A_SECOND)
     assert f"cannot read {name}: " in message
     assert cause in message
 
@@ -151,4 +161,4 @@ def test_cut_at_every_byte():
     ],
 )
 def test_paths_that_hold_no_array(name, cause):
-    assert cause in refused_matmul(name, B, limits=ONE_GB)
+    assert cause in refused_matmul(name, B, limits=ONE_GB_AND_A_SECOND)

@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include <array>
+#include <cmath>
 #include <cstring>
 #include <fstream>
 #include <string>
@@ -9,6 +10,7 @@
 
 #include "jit/operands.h"
 #include "support/process.h"
+#include "support/tensor.h"
 
 namespace innertile::test {
 namespace {
@@ -17,6 +19,14 @@ int64_t WrongResults(const innertile_jit_problem& problem, int64_t m, int64_t n,
   const Operands operands(problem, m, n, k);
   JitKernel(problem).Run(operands.call);
   return operands.WrongResults();
+}
+
+innertile_kernel_call CallOn(const Tensor& a, const Tensor& b, const Tensor& c) {
+  innertile_kernel_call call = innertile_kernel_call_init();
+  call.a = a.Input().data;
+  call.b = b.Input().data;
+  call.c = c.Output().data;
+  return call;
 }
 
 template <typename Action>
@@ -83,6 +93,76 @@ TEST(Jit, ServesManyThreadsAtOnceAndAForkedChild) {
       InForkedChild([] { return WrongResults(StaticProblem(3, 2, 7), 3, 2, 7) == 0 ? 0 : 1; }), 0);
 }
 
+TEST(Jit, EmptySumsAreZeroAndEmptyResultsNeedNoData) {
+  for (const innertile_jit_problem& problem :
+       {innertile_jit_problem_init(), StaticProblem(4, 4, 0)}) {
+    EXPECT_EQ(WrongResults(problem, 4, 4, 0), 0);
+  }
+  innertile_kernel_call call = innertile_kernel_call_init();
+  call.m = 0;
+  call.n = 5;
+  call.k = 3;
+  EXPECT_NO_THROW(JitKernel(innertile_jit_problem_init()).Run(call));
+}
+
+TEST(Jit, ExtremeValuesNeitherSaturateNorStall) {
+  struct Extreme {
+    innertile_type a_type, b_type, c_type;
+    double a, b, sum;
+  };
+  constexpr int64_t kDepth = 1024;
+  for (const Extreme& each :
+       {Extreme{INNERTILE_U8, INNERTILE_I8, INNERTILE_I32, 255, 127, 255 * 127 * kDepth},
+        Extreme{INNERTILE_I8, INNERTILE_I8, INNERTILE_I32, -128, -128, 128 * 128 * kDepth},
+        Extreme{INNERTILE_BF16, INNERTILE_BF16, INNERTILE_BF16, 1, 1, kDepth}}) {
+    innertile_jit_problem problem = StaticProblem(3, 17, kDepth);
+    problem.a_type = each.a_type;
+    problem.b_type = each.b_type;
+    problem.c_type = each.c_type;
+    Tensor a(each.a_type, 3, kDepth);
+    Tensor b(each.b_type, kDepth, 17);
+    const Tensor c(each.c_type, 3, 17);
+    a.Fill(each.a);
+    b.Fill(each.b);
+    JitKernel(problem).Run(CallOn(a, b, c));
+    EXPECT_EQ(c.Values(), std::vector<double>(3 * 17, each.sum)) << TypeName(each.a_type);
+  }
+}
+
+TEST(Jit, InfinityReachesOnlyItsOwnRowAndRandomBitsIgnoreThreads) {
+  Tensor a(INNERTILE_F32, 61, 1301);
+  Tensor b(INNERTILE_F32, 1301, 75);
+  const Tensor c(INNERTILE_F32, 61, 75);
+  Random random(1);
+  a.Generate([&] { return random.Real(); });
+  b.Generate([&] { return random.Real(); });
+  a.Set(7, 1300, HUGE_VAL);
+  const JitKernel kernel(innertile_jit_problem_init());
+  innertile_kernel_call call = CallOn(a, b, c);
+  call.m = 61;
+  call.n = 75;
+  call.k = 1301;
+  Bytes alone;
+  for (call.threads = 1; call.threads <= 8; ++call.threads) {
+    kernel.Run(call);
+    if (call.threads == 1) alone = c.Bits();
+    EXPECT_TRUE(c.Bits() == alone) << call.threads;
+  }
+  for (int64_t at = 0; at < 61 * 75; ++at) {
+    const double value = c.At(at / 75, at % 75);
+    ASSERT_TRUE(at / 75 == 7 ? std::isinf(value) : std::isfinite(value)) << at;
+  }
+}
+
+TEST(Jit, CompilesAndRunsOnAStackOf128KiB) {
+  InFreshProcess([] {
+    OnAStackOf(128 * 1024, [] {
+      EXPECT_EQ(WrongResults(innertile_jit_problem_init(), 50, 70, 600), 0);
+      EXPECT_EQ(WrongResults(StaticProblem(30, 30, 30), 30, 30, 30), 0);
+    });
+  });
+}
+
 TEST(Jit, CacheIsBoundedAndSparesWhatIsHeld) {
   const innertile_jit_problem problem = StaticProblem(2, 3, 4);
   const JitKernel held(problem);
@@ -127,6 +207,7 @@ TEST(Jit, RefusesBadCallsAndLeavesC) {
     EXPECT_EQ(*static_cast<const std::byte*>(operands.call.c), kPoison);
   };
   refuses("operands[0] is NULL", [](auto&) {});
+  refuses("c overlaps operands[0]", [](auto& call) { call.operands = &call.c; });
   refuses("m is -1", [](auto& call) { call.m = INNERTILE_DYNAMIC; });
   refuses("compiled for 4", [](auto& call) { call.n = 5; });
   refuses("a is NULL", [](auto& call) { call.a = nullptr; });

@@ -45,6 +45,27 @@ def test_find_package(prefix, project):
     assert "innertile" not in run("ldd", "alone", cwd=project)
 
 
+def test_libraries_survive_dlclose(prefix, project):
+    (project / "CMakeLists.txt").write_text(f"""
+        cmake_minimum_required(VERSION 3.25)
+        project(unload C)
+        find_package(innertile REQUIRED)
+        add_executable(unload "{ROOT}/tests/packages/unload.c")
+        target_include_directories(unload PRIVATE "{prefix}/include")
+        add_library(plugin MODULE multiply.c)
+        target_link_libraries(plugin PRIVATE innertile::static)
+    """)
+    run("cmake", "-GNinja", f"-DCMAKE_PREFIX_PATH={prefix}", ".", cwd=project, CC="clang-22")
+    run("ninja", cwd=project)
+    for library in (
+        project / "libplugin.so",
+        prefix / "lib/libinnertile.so",
+        prefix / "lib/libinnertile_blas.so",
+        BUILD / "lib/libinnertile_jit.so",
+    ):
+        assert run("./unload", library, cwd=project) == "3000\n", library
+
+
 def test_pkg_config(prefix, project):
     script = 'cc() { clang-22 "$@"; }\n' + from_the_manual("sh")
     run("sh", "-ec", script, cwd=project, PKG_CONFIG_PATH=str(prefix / "lib/pkgconfig"))

@@ -58,6 +58,32 @@ def test_large_reversed_operands_are_not_copied(dtype):
     assert_same(out, exact(a, b, out.dtype))
 
 
+def test_rows_more_than_2_32_bytes_apart(tmp_path):
+    sparse = np.memmap(tmp_path / "sparse", np.float32, "w+", shape=(3, 2**30))
+    sparse[:, 0] = [1, 2, 3]
+    innertile.matmul(sparse[:, :1], np.full((1, 1), 5, np.float32), out=sparse[:, 1:2])
+    assert sparse[:, 1].tolist() == [5, 10, 15]
+    (tmp_path / "sparse").unlink()
+
+
+def test_refused_memory_is_an_exception_and_the_next_call_works(run_python):
+    script = """
+import resource, innertile, numpy as np
+a, out = np.ones((1000, 1000), np.float32), np.zeros((1000, 1000), np.float32)
+innertile.matmul(a[:2, :2], a[:2, :2])
+limits = resource.getrlimit(resource.RLIMIT_AS)
+for call in (lambda: innertile.matmul(a, a.T, out=out), lambda: innertile.pack(a)):
+    resource.setrlimit(resource.RLIMIT_AS, (0, limits[1]))
+    try:
+        call()
+    except MemoryError:
+        resource.setrlimit(resource.RLIMIT_AS, limits)
+        print(out.max())
+print(innertile.matmul(a, a.T, out=out).min())
+"""
+    assert run_python("-c", script).stdout.split() == ["0.0", "0.0", "1000.0"]
+
+
 def test_more_batch_axes_than_the_c_interface_has():
     a, b = small(*[2, 1] * 5, 2, 3), small(*[1, 2] * 5, 3, 2)
     assert_same(matmul(a, b), exact(a, b))

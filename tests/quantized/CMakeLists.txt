@@ -4,6 +4,7 @@ innertile_add_suite(quantized
   cpp_test.cpp
   experts_test.cpp
   layer.cpp
+  mixture.cpp
   packing_test.cpp
   product_test.cpp
   values_test.cpp)

@@ -68,6 +68,16 @@ TEST(ActivationCache, IsReadUntilItIsCleared) {
   EXPECT_TRUE(SameBits(FiniteResult(With(cache, plain), c), second));
 }
 
+TEST(ActivationCache, OneThatHoldsAnOperandIsRefused) {
+  Layer layer(kQ4K, kK, kN);
+  const Tensor a = RandomTensor(INNERTILE_F32, 1, kK);
+  const Tensor c(INNERTILE_F32, 1, kN);
+  innertile_problem problem = layer.Times(1, a, c);
+  const GuardedBuffer cache(CacheSize(problem));
+  problem.c.data = cache.data();
+  EXPECT_TRUE(Refused(Multiply(With(cache, problem)), "activation_cache"));
+}
+
 TEST(ActivationCache, OneThatIsTooSmallIsRefused) {
   Layer layer(kQ4K, kK, kN);
   const Tensor a = RandomTensor(INNERTILE_F32, 29, kK);

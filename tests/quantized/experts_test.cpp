@@ -6,96 +6,11 @@
 #include <functional>
 #include <vector>
 
-#include "quantized/layer.h"
+#include "quantized/mixture.h"
 #include "support/product.h"
-#include "support/random.h"
 
 namespace innertile::test {
 namespace {
-
-struct Sizes {
-  int64_t tokens = 9;
-  int64_t used = 2;
-  int64_t a_slots = 1;
-  int64_t experts = 4;
-  int64_t n = 37;
-  int64_t k = 256;
-  Layout layout;  // of A, C and the ids
-};
-
-// A has a row for each token and slot of A, and C for each token and used slot.
-class Mixture {
- public:
-  Mixture(const Format& format, const Sizes& sizes)
-      : layer(format, sizes.k, sizes.n, sizes.experts),
-        a(RandomTensor(INNERTILE_F32, sizes.tokens * sizes.a_slots, sizes.k, sizes.layout)),
-        c(RandomTensor(INNERTILE_F32, sizes.tokens * sizes.used, sizes.n, sizes.layout)),
-        ids(INNERTILE_I32, sizes.tokens, sizes.used, sizes.layout),
-        routing{.size = sizeof routing,
-                .ids = static_cast<const int32_t*>(ids.Input().data),
-                .used = sizes.used,
-                .id_token_stride = ids.Input().row_stride,
-                .id_slot_stride = ids.Input().column_stride,
-                .a_slots = sizes.a_slots,
-                .a_slot_stride = a.Input().row_stride,
-                .c_slot_stride = c.Input().row_stride},
-        problem(layer.Times(sizes.tokens, a, c)),
-        initial_(c.Bits()) {
-    Random random(1);
-    ids.Generate([&] { return random.Between(0, sizes.experts - 1); });
-    problem.routing = &routing;
-    problem.a.row_stride *= sizes.a_slots;
-    problem.c.row_stride *= sizes.used;
-    problem.threads = 3;
-  }
-
-  void ExpectPlainBitsEveryWay() {
-    const Bytes expected = OneAtATime();
-    for (const Way way : kWays) {
-      c.SetBits(initial_);
-      ASSERT_TRUE(Succeeded(Multiply(problem, way))) << "by " << way;
-      EXPECT_TRUE(SameBits(c.Bits(), expected)) << "by " << way;
-      EXPECT_TRUE(c.GapsAreIntact());
-    }
-  }
-
-  [[nodiscard]] bool IsUntouched() const { return c.Bits() == initial_; }
-
-  Layer layer;
-  Tensor a;
-  Tensor c;
-  Tensor ids;
-  innertile_routing routing;
-  innertile_problem problem;
-
- private:
-  Bytes OneAtATime() {
-    c.SetBits(initial_);
-    std::vector<PackedWeights> experts;
-    for (int64_t e = 0; e < layer.Packing().matrices; ++e) experts.push_back(layer.PackOne(e));
-    for (int64_t row = 0; row < problem.m * routing.used; ++row) {
-      const int64_t token = row / routing.used;
-      const int64_t slot = row % routing.used;
-      const auto expert = static_cast<int64_t>(ids.At(token, slot));
-      const auto own = [&](const void* steps) {
-        const auto* first = static_cast<const float*>(steps);
-        return first == nullptr ? nullptr : first + (expert * routing.epilogue_stride);
-      };
-      innertile_problem plain = problem;
-      plain.routing = nullptr;
-      plain.m = 1;
-      plain.weights = experts[expert].get();
-      plain.a.data = a.Address((token * routing.a_slots) + (slot % routing.a_slots), 0);
-      plain.c.data = c.Address(row, 0);
-      plain.scale = own(problem.scale);
-      plain.bias = own(problem.bias);
-      EXPECT_TRUE(Succeeded(Multiply(plain)));
-    }
-    return c.Bits();
-  }
-
-  Bytes initial_;
-};
 
 TEST(EveryFormat, HasExperts) {
   for (const Format& format : QuantizedFormats()) {
@@ -219,6 +134,13 @@ TEST_P(Experts, AJobsSizeServesFewerTokensAndOtherRouting) {
   EXPECT_TRUE(SameBits(mixture.c.Bits(), expected));
 }
 
+TEST(Property, AnyLayerKeepsTheContracts) {
+  for (uint64_t seed = 1; seed <= 300; ++seed) {
+    Choices choose(seed);
+    ASSERT_TRUE(AnyLayerKeepsTheContracts(choose)) << "seed " << seed;
+  }
+}
+
 TEST(BadRouting, NamesTheField) {
   const auto expect_refused = [](const char* field, const std::function<void(Mixture&)>& spoil) {
     Mixture mixture(kQ4K, {});
@@ -232,6 +154,15 @@ TEST(BadRouting, NamesTheField) {
   expect_refused("used", [](Mixture& x) { x.routing.used = -1; });
   expect_refused("a_slots", [](Mixture& x) { x.routing.a_slots = 0; });
   expect_refused("c_slot_stride", [](Mixture& x) { x.routing.c_slot_stride = 0; });
+  expect_refused("epilogue_stride", [](Mixture& x) {
+    x.problem.bias = x.problem.a.data;
+    x.routing.epilogue_stride = INT64_MAX / 4;
+  });
+  expect_refused("bias", [](Mixture& x) {
+    // Only the last expert's lies in C.
+    x.routing.epilogue_stride = x.problem.n;
+    x.problem.bias = static_cast<const float*>(x.problem.c.data) - (3 * x.problem.n);
+  });
   expect_refused("weights", [](Mixture& x) {
     x.problem.weights = nullptr;
     x.problem.b = x.problem.a;

@@ -126,7 +126,7 @@ TEST(QuantizedWeights, ScaledI8UnpacksWithOrWithoutItsScales) {
 }
 
 TEST(ProcessPacking, NeverHoldsASecondCopy) {
-  if (kSanitized) GTEST_SKIP() << "sanitizers add shadow memory";
+  if (IsSanitized()) GTEST_SKIP() << "sanitizers add shadow memory";
   InFreshProcess([] {
     const Layer layer(kQ4K, 8192, 16384);
     const int64_t before = ProcessStatus("VmRSS");

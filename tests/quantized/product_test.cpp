@@ -7,7 +7,8 @@
 #include <cstdint>
 #include <vector>
 
-#include "quantized/layer.h"
+#include "quantized/mixture.h"
+#include "support/process.h"
 #include "support/product.h"
 
 namespace innertile::test {
@@ -96,6 +97,16 @@ TEST_P(Quantized, ARowHasTheSameBitsAloneAndInABatch) {
       EXPECT_TRUE(SameBits(InGroups(problem, a, c, group), together)) << shape << " by " << group;
     }
   }
+}
+
+TEST_P(Quantized, AStackOf128KiBIsEnough) {
+  if (IsSanitized()) GTEST_SKIP() << "sanitizers enlarge stack frames";
+  OnAStackOf(size_t{128} * 1024, [] {
+    for (const int64_t tokens : {1, 40}) {
+      Mixture mixture(GetParam(), {.tokens = tokens, .k = 1280, .a_type = INNERTILE_F16});
+      EXPECT_TRUE(mixture.Gives(mixture.OneAtATime(), Way::kMatmul));
+    }
+  });
 }
 
 TEST_P(Quantized, EveryRowOfABatchIsComputed) {

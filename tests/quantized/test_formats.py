@@ -84,6 +84,10 @@ def test_gaussian_activations_are_within_the_error_of_8_bits(library, fmt):
         expected = widen(x) @ w.T
         error = weights.multiply(x) - expected
         assert np.mean(error**2) / np.mean(expected**2) < 1e-4, name
+        # The bound of docs/guarantees.md: half a step of 8 bits in each activation.
+        half_steps = np.abs(widen(x)).reshape(33, -1, fmt.block).max(-1) / 254
+        bound = half_steps @ np.abs(w).reshape(200, -1, fmt.block).sum(-1).T
+        assert_within(error, np.zeros_like(error), bound + rounding_bound(widen(x), w))
 
 
 def test_epilogues(library, fmt):

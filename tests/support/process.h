@@ -2,17 +2,15 @@
 #ifndef INNERTILE_TESTS_SUPPORT_PROCESS_H_
 #define INNERTILE_TESTS_SUPPORT_PROCESS_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <string>
 
 namespace innertile::test {
 
-#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
-inline constexpr bool kSanitized = true;
-#else
-inline constexpr bool kSanitized = false;
-#endif
+// The same test objects are linked with and without sanitizers.
+bool IsSanitized();
 
 // Runs `body` in a new process, in which the library has done nothing yet. Its expectations count,
 // and what it writes to stderr must match the regular expression.
@@ -20,6 +18,9 @@ void InFreshProcess(const std::function<void()>& body, const std::string& stderr
 
 // The exit code of `body` in a forked child, or -1 if a signal ends it. A hang ends in SIGALRM.
 int InForkedChild(const std::function<int()>& body);
+
+// Runs `body` on a new thread, whose stack ends at a guard page.
+void OnAStackOf(size_t bytes, std::function<void()> body);
 
 // A number from /proc/self/status, such as "Threads" or "RssAnon" (in KiB).
 int64_t ProcessStatus(const std::string& field);
