@@ -106,6 +106,10 @@ inline BufferTypeHooks* HooksOf(const BufferType& type, const Release& release) 
   return static_cast<BufferTypeHooks*>(type.slots[release.device_slot + 1]);
 }
 
+inline void SetHooks(BufferType& type, const Release& release, BufferTypeHooks& hooks) {
+  type.slots[release.device_slot + 1] = &hooks;
+}
+
 // The CPU backend's extra buffer types, most preferred first.
 using BufferTypes = std::vector<BufferType*>;
 inline constexpr const char* kBufferTypesSymbol = "_Z39ggml_backend_cpu_get_extra_buffer_typesv";

@@ -119,7 +119,7 @@ BufferType* MakeBufferType(BufferTypeHooks& hooks) {
   buffer_type.slots[release.alignment_slot] = Slot(Alignment);
   buffer_type.slots[release.alloc_size_slot] = Slot(AllocSize);
   buffer_type.slots[release.device_slot] = TheHost().cpu;
-  buffer_type.slots[release.device_slot + 1] = &hooks;
+  SetHooks(buffer_type, release, hooks);
   return &buffer_type;
 }
 

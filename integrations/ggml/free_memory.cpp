@@ -4,6 +4,7 @@
 #include <cctype>
 #include <charconv>
 #include <cmath>
+#include <filesystem>
 #include <fstream>
 
 namespace innertile::ggml {
@@ -58,6 +59,20 @@ int64_t FreeInCgroups(const std::string& root) {
   return least;
 }
 
+// llama.cpp holds a model's files open while it places the weights.
+int64_t BytesOfOpenModels(const std::string& root) {
+  int64_t bytes = 0;
+  std::error_code error;
+  for (const auto& file : std::filesystem::directory_iterator(root + "/proc/self/fd", error)) {
+    const uintmax_t size = file.file_size(error);
+    if (error) continue;  // no regular file
+    std::string magic(4, '\0');
+    std::ifstream(file.path()).read(magic.data(), std::ssize(magic));
+    if (magic == "GGUF") bytes += static_cast<int64_t>(size);
+  }
+  return bytes;
+}
+
 }  // namespace
 
 int64_t FreeMemory(const std::string& root) {
@@ -67,8 +82,8 @@ int64_t FreeMemory(const std::string& root) {
   }
   if (const auto limit = NumberIn(root + "/proc/self/limits", "Max address space")) {
     const int64_t used = NumberIn(root + "/proc/self/status", "VmSize:").value_or(0) * kKiB;
-    // A weight has three addresses: in the mapped file, and in its two homes.
-    least = std::min(least, (*limit - used) / 3);
+    // The whole model is about to be mapped, and a weight that is taken has two homes besides.
+    least = std::min(least, (*limit - used - BytesOfOpenModels(root)) / 2);
   }
   return std::max<int64_t>(least, 0);
 }

@@ -15,6 +15,8 @@ namespace {
 struct Verdict {
   int64_t bytes;
   std::string reason_to_leave;  // empty if taken
+  int64_t copied_bytes = 0;     // by Innertile or for AMX
+  bool is_beyond_budget = false;
 };
 
 // A weight's name and its operation.
@@ -25,7 +27,9 @@ struct Load {
   OfferKey first;
   int64_t budget;
   int64_t spent = 0;
+  bool took_any = false;
   std::map<OfferKey, Verdict> verdicts;
+  std::optional<OfferKey> kept_mapped;  // the latest offer, if no buffer type may copy it
 };
 
 thread_local std::optional<Load> load;
@@ -46,7 +50,7 @@ int64_t Budget() {
     Log(LogLevel::kWarning, std::string("ignoring INNERTILE_GGML_BUDGET=") + text +
                                 ", which is no size such as 512M or 8G");
   }
-  // The other half is for the KV cache, and for the weights that ggml keeps.
+  // The other half is for the KV cache, and for the pages of the weights that stay mapped.
   return FreeMemory("") / 2;
 }
 
@@ -77,15 +81,22 @@ bool AmxAccepts(const Tensor& node) {
   return false;
 }
 
-std::string ReasonToLeave(const Tensor& node, const Tensor& weight) {
-  if (!IsProduct(node) || node.sources[0] != &weight) return "not multiplied";
-  if (TypeOf(weight) == 0) return std::string("in the format ") + TheHost().type_name(weight.type);
-  if (!MatricesOf(weight) || !CanMultiply(node)) return "in a special kind of product";
-  if (AmxAccepts(node)) return "for ggml's AMX kernels";
-  if (static_cast<int64_t>(RoomFor(weight)) > load->budget - load->spent) {
-    return "beyond the budget of " + MiB(load->budget) + " (INNERTILE_GGML_BUDGET)";
+Verdict Judge(const Tensor& node, const Tensor& weight) {
+  const auto bytes = static_cast<int64_t>(TheHost().tensor_bytes(&weight));
+  if (!IsProduct(node) || node.sources[0] != &weight) return {bytes, "not multiplied"};
+  if (TypeOf(weight) == 0) {
+    return {bytes, std::string("in the format ") + TheHost().type_name(weight.type)};
   }
-  return "";
+  if (!MatricesOf(weight) || !CanMultiply(node)) return {bytes, "in a special kind of product"};
+  const auto room = static_cast<int64_t>(RoomFor(weight));
+  const bool fits = room <= load->budget - load->spent;
+  // While Innertile has taken nothing, AMX's copies are no more than without the plug-in.
+  if ((fits || !load->took_any) && AmxAccepts(node)) return {bytes, "for ggml's AMX kernels", room};
+  if (fits) return {bytes, "", room};
+  return {
+      .bytes = bytes,
+      .reason_to_leave = "beyond the budget of " + MiB(load->budget) + " (INNERTILE_GGML_BUDGET)",
+      .is_beyond_budget = true};
 }
 
 }  // namespace
@@ -96,12 +107,19 @@ bool Accepts(const Tensor& node) {
   const OfferKey key = {weight->name.data(), node.op};
   // llama.cpp first measures a model, allocating nothing, and then starts again.
   if (!load || key == load->first) load = Load{.first = key, .budget = Budget()};
-  const Verdict verdict = {static_cast<int64_t>(TheHost().tensor_bytes(weight)),
-                           ReasonToLeave(node, *weight)};
+  load->kept_mapped.reset();
+  const Verdict verdict = Judge(node, *weight);
   const bool takes = verdict.reason_to_leave.empty();
-  const bool is_new = load->verdicts.try_emplace(key, verdict).second;
-  if (takes && is_new) load->spent += static_cast<int64_t>(RoomFor(*weight));
+  if (load->verdicts.try_emplace(key, verdict).second) load->spent += verdict.copied_bytes;
+  if (verdict.is_beyond_budget) load->kept_mapped = key;
+  load->took_any = load->took_any || takes;
   return takes;
+}
+
+bool MustStayMapped(const Tensor& node) {
+  if (!load || !load->kept_mapped) return false;
+  const Tensor* weight = OfferedWeight(node);
+  return weight != nullptr && load->kept_mapped == OfferKey(weight->name.data(), node.op);
 }
 
 void ReportPlacement() {

@@ -10,6 +10,9 @@ namespace innertile::ggml {
 // Answers an offer. To a real node on a weight already taken, the answer is always yes.
 bool Accepts(const Tensor& node);
 
+// Whether this offers, to another buffer type, the weight that was just found beyond the budget.
+bool MustStayMapped(const Tensor& node);
+
 // Logs what came of this thread's offers since the last report, if there were any.
 void ReportPlacement();
 

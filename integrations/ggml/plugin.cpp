@@ -5,6 +5,8 @@
 #include "buffer.h"
 #include "graph.h"
 #include "host.h"
+#include "other_types.h"
+#include "placement.h"
 
 namespace innertile::ggml {
 namespace {
@@ -14,9 +16,13 @@ void AddBufferType() {
   BufferType* type = MakeBufferType(TheHooks());
   BufferTypes& types = host.buffer_types();
   types.insert(types.begin(), type);
-  if (host.offered_buffer_types(host.cpu)[0] == type) return;
-  types.erase(types.begin());
-  throw std::runtime_error("the plug-in must be loaded before the first model");
+  if (host.offered_buffer_types(host.cpu)[0] != type) {
+    types.erase(types.begin());
+    throw std::runtime_error("the plug-in must be loaded before the first model");
+  }
+  for (BufferType* other : types) {
+    if (other != nullptr && other != type) Restrain(*other, MustStayMapped);
+  }
 }
 
 bool TryToJoin(const void* caller) {

@@ -7,6 +7,13 @@ target_link_libraries(ggml_free_memory_test PRIVATE GTest::gtest_main)
 target_compile_options(ggml_free_memory_test PRIVATE -O0)
 set_target_properties(ggml_free_memory_test PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+
+add_library(ggml_mock_buffer_type MODULE mock_buffer_type.cpp)
+target_include_directories(ggml_mock_buffer_type PRIVATE ${plugin})
+target_link_libraries(ggml_mock_buffer_type PRIVATE ${CMAKE_DL_LIBS})
+set_target_properties(ggml_mock_buffer_type PROPERTIES
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+
 # This folder is added from integrations/, where ctest does not look.
 cmake_language(DEFER DIRECTORY ${PROJECT_SOURCE_DIR}
   CALL add_test NAME ggml.free_memory COMMAND ggml_free_memory_test --gtest_brief=1)

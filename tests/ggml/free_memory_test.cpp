@@ -55,7 +55,10 @@ TEST_F(FreeMemoryTest, KeepsToTheLimitOnAddressSpace) {
   Write("proc/self/limits", "Max address space   unlimited   unlimited   bytes\n");
   EXPECT_EQ(Free(), 1024000);
   Write("proc/self/limits", "Max address space   4024   unlimited   bytes\n");
-  EXPECT_EQ(Free(), 1000);
+  EXPECT_EQ(Free(), 1500);
+  Write("proc/self/fd/3", "GGUF" + std::string(1996, ' '));
+  Write("proc/self/fd/4", "a log");
+  EXPECT_EQ(Free(), 500);
 }
 
 TEST(ParseBytes, TakesTheUsualSpellings) {

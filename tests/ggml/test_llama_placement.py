@@ -9,7 +9,7 @@ import gguf
 import pytest
 from ggml_api import run_script
 from ggml_models import multiplied_weights
-from ggml_paths import PLUGIN
+from ggml_paths import MOCK_BUFFER_TYPE, PLUGIN
 
 
 def mib(tensors):
@@ -63,6 +63,38 @@ def test_weights_beyond_the_budget_stay_mapped(programs, recorded):
     assert "beyond the budget of 0.4 MiB" in run.said[0]
     assert "CPU_Mapped model buffer" in run.stderr
     assert run.divergence < 0.01
+
+
+def beside(buffer_type):
+    return {"LD_PRELOAD": MOCK_BUFFER_TYPE, "MOCK_BUFFER_TYPE": buffer_type}
+
+
+def copied_mib(run, buffer_type):
+    sizes = re.findall(rf" {buffer_type} model buffer size = +(\S+) MiB", run.stderr)
+    return float(sizes[-1]) if sizes else 0
+
+
+def test_ggml_does_not_repack_weights_beyond_the_budget(programs, recorded):
+    plain = programs.compare(recorded, plugin=False, **beside("CPU_REPACK"))
+    assert copied_mib(plain, "CPU_REPACK") > 0.4
+    run = programs.compare(recorded, INNERTILE_GGML_BUDGET="400k", **beside("CPU_REPACK"))
+    assert copied_mib(run, "CPU_REPACK") == 0
+    assert 0.3 < copied_mib(run, "CPU_INNERTILE") <= 0.4
+    assert run.divergence < 0.01
+
+
+def test_weights_that_amx_accepts_are_left_to_it(programs, recorded):
+    weights = multiplied_weights(recorded)
+    for_amx = {name for name, tensor in weights.items() if tensor.tensor_type.name == "Q4_K"}
+    run = programs.compare(recorded, **beside("AMX"))
+    assert run.served == set(weights) - for_amx != set()
+    assert f"{mib(weights[name] for name in for_amx)} for ggml's AMX kernels" in run.said[0]
+    assert run.divergence < 0.01
+
+    tight = programs.compare(recorded, INNERTILE_GGML_BUDGET="400k", **beside("AMX"))
+    assert 0 < copied_mib(tight, "AMX") <= 0.4 - copied_mib(tight, "CPU_INNERTILE")
+    taking_nothing = programs.compare(recorded, INNERTILE_GGML_BUDGET="0", **beside("AMX"))
+    assert copied_mib(taking_nothing, "AMX") == copied_mib(run, "AMX") > 0.4
 
 
 def test_two_models_at_once_share_the_budget(programs, model):

@@ -58,11 +58,16 @@ def test_cli(programs, model):
     assert run.served == set(multiplied_weights(model()))
 
 
-def test_an_option_makes_any_program_read_ggml_backend_path(programs, model):
+def test_ggml_backend_path_is_read_only_along_with_an_override(programs, model):
     programs.record(model())
-    run = programs.compare(model(), "-ot", "^$=CPU", way="GGML_BACKEND_PATH")
-    assert run.divergence < MOST_DIVERGENCE
-    assert run.served == set(multiplied_weights(model()))
+    way, nothing = "GGML_BACKEND_PATH", "^$=CPU"
+    assert programs.compare(model(), way=way).served == set()
+    for run in (
+        programs.compare(model(), "-ot", nothing, way=way),
+        programs.compare(model(), way=way, LLAMA_ARG_OVERRIDE_TENSOR=nothing),
+    ):
+        assert run.divergence < MOST_DIVERGENCE
+        assert run.served == set(multiplied_weights(model()))
 
 
 @pytest.mark.parametrize("way", ["GGML_BACKEND_PATH", "LD_PRELOAD"])
