@@ -2,6 +2,7 @@
 #include "plan/distribute.h"
 
 #include <algorithm>
+#include <limits>
 
 #include "plan/cost.h"
 #include "plan/limits.h"
@@ -39,6 +40,38 @@ Workload WorkloadAlong(const Plan& plan, bool along_rows) {
 
 // What splitting this way adds to each thread's time: overheads, and waiting for the last unit.
 double Waste(const Workload& work) { return 6 * work.chunk_cycles + work.unit_cycles / 2; }
+
+int64_t& BlockAcross(Plan& plan) {
+  return plan.chunks_along_rows ? plan.block_columns : plan.block_rows;
+}
+
+// Every chunk reads or packs the whole block that its line is as wide as. For many threads the
+// lines are narrowed, so that small chunks are near square, at the price of more passes over the
+// other operand. Neither block size bears on the order of summation.
+void ChooseLinesForMany(Plan& plan, int threads) {
+  const Plan whole = plan;
+  double least = std::numeric_limits<double>::infinity();
+  for (const bool along_rows : {false, true}) {
+    Plan trial = whole;
+    trial.chunks_along_rows = along_rows;
+    int64_t& block = BlockAcross(trial);
+    const int64_t size = along_rows ? whole.columns : whole.rows;
+    const int64_t tile = along_rows ? whole.tile_columns : whole.tile_rows;
+    const int64_t fewest_lines = CeilDiv(size, block);
+    const double line_cycles = static_cast<double>(whole.batches) *
+                               (kChunkCycles + (along_rows ? LhsPassCycles(whole, whole.rows)
+                                                           : RhsPassCycles(whole, whole.columns)));
+    for (;; block = EvenPart(size, RoundUp(block / 2, tile), tile)) {
+      const double added = static_cast<double>(CeilDiv(size, block) - fewest_lines) * line_cycles;
+      trial.workload = WorkloadAlong(trial, along_rows);
+      trial.workload.unit_cycles += added / static_cast<double>(trial.workload.units);
+      const double waste =
+          added / threads + 6 * trial.workload.chunk_cycles + 2 * trial.workload.unit_cycles;
+      if (waste < least) least = waste, plan = trial;
+      if (block <= tile || trial.workload.line_units == 1) break;
+    }
+  }
+}
 
 void LayOutScratch(Plan& plan) {
   const int64_t units = plan.Units(plan.block_depth);
@@ -79,9 +112,13 @@ void Distribute(Plan& plan, const Problem& problem, int threads) {
   threads = UsefulThreads(plan.cycles, threads);
   plan.workload = WorkloadAlong(plan, false);
   if (threads > 1 && !problem.routed) {
-    const Workload along_rows = WorkloadAlong(plan, true);
-    plan.chunks_along_rows = Waste(along_rows) < Waste(plan.workload);
-    if (plan.chunks_along_rows) plan.workload = along_rows;
+    if (threads > kFewThreads) {
+      ChooseLinesForMany(plan, threads);
+    } else if (const Workload along_rows = WorkloadAlong(plan, true);
+               Waste(along_rows) < Waste(plan.workload)) {
+      plan.chunks_along_rows = true;
+      plan.workload = along_rows;
+    }
     threads = static_cast<int>(std::min<int64_t>(threads, plan.workload.units));
   }
   plan.threads = threads;
@@ -94,8 +131,14 @@ Portion PortionOf(const Plan& plan, Range units, int64_t line) {
   const int64_t line_units = plan.workload.line_units;
   const int64_t first = std::max<int64_t>(units.begin - line * line_units, 0);
   const int64_t end = std::min(units.end - line * line_units, line_units);
-  const int64_t block = line % plan.line_blocks;
-  const int64_t split = line / plan.line_blocks % plan.depth_splits;
+  int64_t block = line % plan.line_blocks;
+  int64_t split = line / plan.line_blocks % plan.depth_splits;
+  // The last block and split may be short. Many threads need the last chunks to weigh what the
+  // schedule thinks, so they begin with those.
+  if (plan.threads > kFewThreads) {
+    block = plan.line_blocks - 1 - block;
+    split = plan.depth_splits - 1 - split;
+  }
   const auto scaled = [](Range range, int64_t size, int64_t limit) {
     return Range{range.begin * size, std::min(range.end * size, limit)};
   };

@@ -1,5 +1,6 @@
 // Work as a list of chunks. The work is a row of equal units, and a chunk is a range of them: about
-// four chunks a thread at first, then smaller ones, so that the threads finish close together.
+// four chunks a thread at first, then smaller ones, so that the threads finish close together. With
+// more than two threads, every round of chunks is smaller than the one before.
 #ifndef INNERTILE_PLAN_SCHEDULE_H_
 #define INNERTILE_PLAN_SCHEDULE_H_
 
@@ -7,6 +8,9 @@
 #include <cstdint>
 
 namespace innertile {
+
+// Up to this many threads, the constants come from measurements. Beyond, they come from replays.
+inline constexpr int kFewThreads = 2;
 
 struct Range {
   int64_t begin;
@@ -37,8 +41,9 @@ class Schedule {
     int64_t first_unit;
     int first_chunk;
   };
-  static constexpr int kMostTiers = 7;
+  static constexpr int kMostTiers = 11;
 
+  void ShrinkEveryRound(int threads, double thread_cycles);
   void AddTier(int64_t end_unit, int chunks);
   [[nodiscard]] int64_t Snap(int64_t unit, int64_t chunk_units) const;
 

@@ -97,8 +97,8 @@ TEST(Schedule, ChunksCoverEachUnitOnce) {
 
 TEST(Schedule, ChunksShrinkTowardTheEnd) {
   const Schedule schedule(
-      {.units = 4096, .line_units = 4096, .unit_cycles = 1e5, .chunk_cycles = 500}, 4);
-  EXPECT_EQ(schedule.Chunk(0).Size(), 4096 / (4 * 4));
+      {.units = 4096, .line_units = 4096, .unit_cycles = 1e5, .chunk_cycles = 500}, 2);
+  EXPECT_EQ(schedule.Chunk(0).Size(), 4096 / (4 * 2));
   EXPECT_LE(schedule.Chunk(schedule.Chunks() - 1).Size(), schedule.Chunk(0).Size() / 8);
 }
 
