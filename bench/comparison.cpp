@@ -30,6 +30,7 @@ constexpr double kOverheadSeconds = 0.002;  // a shorter call says nothing about
 
 Product Shrink(Product product, double operations) {
   product.may_cycle = false;
+  product.lda = product.ldb = product.ldc = 0;
   while (measure::Operations(product) > operations) {
     int64_t* largest = std::max({&product.m, &product.n, &product.k},
                                 [](const int64_t* a, const int64_t* b) { return *a < *b; });
@@ -50,7 +51,8 @@ double BestSeconds(const Contender& contender, double good_enough) {
 // How many times slower than Innertile the variant is, if that is hopeless. One thread shows the
 // kernel alone: a pool that stalls for a time slice must not cost a good peer its place.
 std::optional<double> HopelessFactor(const Variant& variant, const Product& product) {
-  if (product.b_by_columns) return {};  // ggml has a vector kernel for every format
+  if (product.prepacked && product.b_by_columns)
+    return {};  // ggml has a vector kernel for every format
   for (const Probe& probe : kProbes) {
     if (measure::Operations(product) < 3 * probe.operations) break;
     Workload workload(Shrink(product, probe.operations));
@@ -128,7 +130,7 @@ measure::Cell Lead::ToCell() const { return ratio ? measure::Times(*ratio) : Tex
 
 Verdict Lead::AtLeast(double target) const {
   if (ratio) return bench::AtLeast(*ratio, target);
-  return hopeless ? Verdict::kMet : Verdict::kNotJudged;
+  return hopeless ? kMet : kNotJudged;
 }
 
 measure::Reference MakeReference(const Context& context, Workload& workload) {
@@ -151,7 +153,15 @@ Comparison Compare(const Context& context, const Product& product,
   std::vector<Contender> contenders = {multiplier.MakeContender(context.threads)};
   RequireCorrect(reference, contenders.front());
 
-  if (limit == Limit::kPeak) contenders.push_back(context.machine.Peak(product.a, product.b));
+  if (limit == Limit::kPeak || limit == Limit::kRoofline) {
+    contenders.push_back(context.machine.Peak(product.a, product.b));
+  }
+  const bool has_two_limits = limit == Limit::kRoofline && measure::StreamedBytes(product) > 0;
+  if (has_two_limits) {
+    contenders.push_back(context.machine.ReadBandwidth());
+    contenders.back().work *=
+        measure::Operations(product) / static_cast<double>(measure::StreamedBytes(product));
+  }
   if (limit == Limit::kBandwidth) {
     contenders.front().work = static_cast<double>(product.used * measure::MatrixBytes(product));
     contenders.push_back(context.machine.ReadBandwidth());
@@ -169,6 +179,9 @@ Comparison Compare(const Context& context, const Product& product,
 
   Comparison result = {.ours = rates[0], .plan = multiplier.Explain(context.threads)};
   if (limit != Limit::kNone) result.limit = rates[1];
+  for (size_t round = 0; has_two_limits && round < result.limit.size(); ++round) {
+    result.limit[round] = std::min(result.limit[round], rates[2][round]);
+  }
   for (size_t i = 0; i < peers.size(); ++i) {
     const Lead& lead = result.peers.emplace_back(Judge(*peers[i], entries[i], rates)).lead;
     result.lead.hopeless = result.lead.hopeless || lead.hopeless;
@@ -177,6 +190,19 @@ Comparison Compare(const Context& context, const Product& product,
     }
   }
   return result;
+}
+
+Outcome AgainstFastest(const Context& context, const Product& product,
+                       const std::vector<const Peer*>& peers, double least_lead, Limit limit) {
+  const Comparison result = Compare(context, product, peers, limit);
+  Outcome outcome = {.cells = {measure::Billions(result.ours)},
+                     .verdict = result.lead.AtLeast(least_lead),
+                     .ratio = result.lead.ratio,
+                     .plan = result.plan};
+  for (const PeerResult& peer : result.peers) outcome.cells.push_back(peer.rate);
+  outcome.cells.push_back(result.lead.ToCell());
+  if (limit != Limit::kNone) outcome.cells.push_back(measure::Billions(result.limit));
+  return outcome;
 }
 
 }  // namespace innertile::bench

@@ -19,8 +19,8 @@
 namespace innertile::bench {
 
 // Against the bandwidth, rates are the streamed operand's bytes per second, and otherwise
-// operations per second.
-enum class Limit : uint8_t { kNone, kPeak, kBandwidth };
+// operations per second. The roofline is the peak, or what the bandwidth allows if that is less.
+enum class Limit : uint8_t { kNone, kPeak, kBandwidth, kRoofline };
 
 // How Innertile stands against one peer, or against the fastest of several.
 struct Lead {
@@ -53,6 +53,11 @@ void RequireCorrect(const measure::Reference& reference, measure::Contender& con
 
 Comparison Compare(const Context& context, const measure::Product& product,
                    const std::vector<const Peer*>& peers, Limit limit);
+
+// The cells are Innertile's rate, each peer's, the ratio to the fastest, and the limit if any.
+Outcome AgainstFastest(const Context& context, const measure::Product& product,
+                       const std::vector<const Peer*>& peers, double least_lead,
+                       Limit limit = Limit::kNone);
 
 }  // namespace innertile::bench
 

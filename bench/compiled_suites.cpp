@@ -149,7 +149,7 @@ void RunD7(const Context& context) {
           if (peers[1].samples.empty()) return outcome;
           outcome.ratio = RatioOf(peers[0], peers[1]);
           outcome.cells[2] = measure::Times(*outcome.ratio);
-          outcome.verdict = Verdict::kMet;
+          outcome.verdict = kMet;
           return outcome;
         });
 }

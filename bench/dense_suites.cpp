@@ -16,6 +16,7 @@ namespace {
 using measure::Billions;
 using measure::Product;
 
+constexpr double kLeastLead = 0.97;
 constexpr auto kLargest = std::span(kDenseShapes).first<1>();
 
 bool HostHasVnni() {
@@ -24,19 +25,6 @@ bool HostHasVnni() {
 #else
   return false;
 #endif
-}
-
-// Innertile's rate, each peer's, and the ratio to the fastest.
-Outcome AgainstFastest(const Context& context, const Product& product,
-                       const std::vector<const Peer*>& peers) {
-  const Comparison result = Compare(context, product, peers, Limit::kNone);
-  Outcome outcome = {.cells = {Billions(result.ours)},
-                     .verdict = result.lead.AtLeast(0.97),
-                     .ratio = result.lead.ratio,
-                     .plan = result.plan};
-  for (const PeerResult& peer : result.peers) outcome.cells.push_back(peer.rate);
-  outcome.cells.push_back(result.lead.ToCell());
-  return outcome;
 }
 
 }  // namespace
@@ -85,7 +73,7 @@ void RunD2(const Context& context) {
   const auto products =
       DenseProducts(context, {"f32", "f64", "f16", "bf16", "i16", "i8", "u8i8"}, kDenseShapes);
   Score(context, target, products, [&](const Product& product) {
-    return AgainstFastest(context, product, {&OneDnn(), &OpenBlas(), &Mkl()});
+    return AgainstFastest(context, product, {&OneDnn(), &OpenBlas(), &Mkl()}, kLeastLead);
   });
 }
 
@@ -97,8 +85,9 @@ void RunD3(const Context& context) {
   // oneDNN has no f64 or i16 on CPUs.
   auto products = DenseProducts(context, {"f32", "f16", "bf16", "i8", "u8i8"}, kDenseShapes);
   for (Product& product : products) product.prepacked = true;
-  Score(context, target, products,
-        [&](const Product& product) { return AgainstFastest(context, product, {&OneDnn()}); });
+  Score(context, target, products, [&](const Product& product) {
+    return AgainstFastest(context, product, {&OneDnn()}, kLeastLead);
+  });
 }
 
 void RunD4(const Context& context) {

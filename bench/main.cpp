@@ -17,6 +17,7 @@
 #include "measure/system.h"
 #include "report.h"
 #include "suites.h"
+#include "sweep.h"
 
 namespace innertile::bench {
 namespace {
@@ -24,37 +25,33 @@ namespace {
 struct Suite {
   const char* id;
   void (*run)(const Context&);
+  bool on_one_thread = true;  // too, unless --threads says otherwise
 };
 
-constexpr auto kSuites = std::to_array<Suite>({{"D1", RunD1},
-                                               {"D2", RunD2},
-                                               {"D3", RunD3},
-                                               {"D4", RunD4},
-                                               {"D5", RunD5},
-                                               {"D6", RunD6},
-                                               {"D7", RunD7},
-                                               {"Q1", RunQ1},
-                                               {"Q2", RunQ2},
-                                               {"Q3", RunQ3},
-                                               {"Q4", RunQ4},
-                                               {"Q5", RunQ5},
-                                               {"S1", RunS1},
-                                               {"S2", RunS2},
-                                               {"S3", RunS3}});
+constexpr auto kSuites = std::to_array<Suite>(
+    {{"D1", RunD1},        {"D2", RunD2},        {"D3", RunD3},        {"D4", RunD4},
+     {"D5", RunD5},        {"D6", RunD6},        {"D7", RunD7},        {"Q1", RunQ1},
+     {"Q2", RunQ2},        {"Q3", RunQ3},        {"Q4", RunQ4},        {"Q5", RunQ5},
+     {"S1", RunS1},        {"S2", RunS2},        {"S3", RunS3},        {"S4", RunS4},
+     {"S5", RunS5, false}, {"W1", RunW1, false}, {"W2", RunW2, false}, {"W3", RunW3, false},
+     {"W4", RunW4, false}});
 
 struct Options {
   std::vector<std::string> suites;
   std::vector<std::string> types;
   std::string shape;
-  std::vector<int> threads = {2, 1};
+  std::string problem;
+  uint64_t seed = 1;
+  int count = 0;
+  std::vector<int> threads;
   int rounds = 0;
   std::string json;
-  bool plans = false;
+  Printing printing;
   std::vector<std::string> saved_runs;
 };
 
 void AddOptions(CLI::App& app, Options& options) {
-  std::vector<std::string> ids = {"D", "Q", "S"};
+  std::vector<std::string> ids = {"D", "Q", "S", "W"};
   for (const Suite& suite : kSuites) ids.emplace_back(suite.id);
   app.add_option("--suite", options.suites, "Suites or their families, such as D2,Q (default: all)")
       ->delimiter(',')
@@ -62,13 +59,20 @@ void AddOptions(CLI::App& app, Options& options) {
   app.add_option("--types", options.types, "Types, such as f32,q4_0, in place of each suite's own")
       ->delimiter(',');
   app.add_option("--shape", options.shape, "MxNxK, in place of each suite's own shapes");
-  app.add_option("--threads", options.threads, "Thread counts (default: 2,1)")
+  app.add_option("--problem", options.problem,
+                 "One row of the sweep, such as 'f32 5x60x7 NT 8/7/61' (default suites: W1,W2)")
+      ->excludes("--types", "--shape");
+  app.add_option("--seed", options.seed, "Of the random problems (default: 1)");
+  app.add_option("--count", options.count, "Of the random problems (default: 200, and 48 in W3)")
+      ->check(CLI::Range(1, 100'000));
+  app.add_option("--threads", options.threads, "Thread counts (default: 2, then 1 for D and Q)")
       ->delimiter(',')
       ->check(CLI::Range(1, 256));
   app.add_option("--rounds", options.rounds, "Rounds for each cell (default: 3 to 9, by length)")
       ->check(CLI::Range(1, 1000));
   app.add_option("--json", options.json, "Save the results in this file")->take_last();
-  app.add_flag("--plans", options.plans, "Show each cell's plan");
+  app.add_flag("--plans", options.printing.plans, "Show each cell's plan");
+  app.add_option("--worst", options.printing.worst, "Rows of the closing ranking (default: 25)");
   app.add_option("--print", options.saved_runs, "Print saved results, and measure nothing");
 }
 
@@ -85,22 +89,45 @@ void SetPeerEnvironment() {
   }
 }
 
-int Run(const Options& options) {
-  for (const std::string& path : options.saved_runs) PrintSavedReport(path, options.plans);
+// Only these can lay out operands as the problem says.
+void ChooseSuitesForProblem(Options& options) {
+  if (options.suites.empty()) options.suites = {"W1", "W2"};
+  for (const std::string& name : options.suites) {
+    if (name != "W1" && name != "W2" && name != "W3" && name != "S5") {
+      throw std::runtime_error("--problem is for W1, W2, W3 and S5; for " + name +
+                               ", use --types and --shape");
+    }
+  }
+}
+
+void ApplyFilters(const Options& options, Context& context) {
+  for (const std::string& name : options.types) context.types.push_back(tools::ParseTypes(name));
+  if (!options.shape.empty()) context.shape = tools::ParseShape(options.shape, false);
+  if (options.problem.empty()) return;
+  const measure::Product& p = context.problem.emplace(ParseProblem(options.problem));
+  context.types = {{p.a, p.b, measure::ResultType(p)}};
+  context.shape = {p.m, p.n, p.k};
+}
+
+int Run(Options options) {
+  for (const std::string& path : options.saved_runs) PrintSavedReport(path, options.printing);
   if (!options.saved_runs.empty()) return 0;
 
   if (innertile_target() == nullptr) throw std::runtime_error(innertile_last_error());
+  if (!options.problem.empty()) ChooseSuitesForProblem(options);
   SetPeerEnvironment();
-  Report report(options.json, options.plans);
-  for (const int threads : options.threads) {
+  Report report(options.json, options.printing);
+  for (const int threads : options.threads.empty() ? std::vector{2, 1} : options.threads) {
     measure::Machine machine(threads);
-    Context context = {.rounds = {.rounds = options.rounds},
+    Context context = {.seed = options.seed,
+                       .count = options.count,
+                       .rounds = {.rounds = options.rounds},
                        .threads = threads,
                        .machine = machine,
                        .report = report};
-    for (const std::string& name : options.types) context.types.push_back(tools::ParseTypes(name));
-    if (!options.shape.empty()) context.shape = tools::ParseShape(options.shape, false);
+    ApplyFilters(options, context);
     for (const Suite& suite : kSuites) {
+      if (options.threads.empty() && threads == 1 && !suite.on_one_thread) continue;
       const auto names_it = [&](const std::string& name) {
         return std::string_view(suite.id).starts_with(name);
       };

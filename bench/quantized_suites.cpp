@@ -57,26 +57,12 @@ Format FormatOf(innertile_type type) {
 }
 
 // A chosen shape goes to the suites whose range of M holds it.
-std::vector<Product> LayerProducts(const Context& context, const std::vector<int64_t>& rows,
-                                   int64_t fewest_rows, int64_t most_rows) {
-  std::vector<innertile_type> types;
-  for (const tools::OperandTypes& type : context.types) {
-    if (measure::IsBlockFormat(type.b)) types.push_back(type.b);
-  }
-  if (context.types.empty()) {
-    for (const Format& format : kFormats) types.push_back(format.type);
-  }
-  std::vector<Product> products;
-  for (const innertile_type type : types) {
-    if (!context.shape) {
-      for (const int64_t m : rows) {
-        products.push_back(measure::ModelProduct(type, m, kLayerN, kLayerK));
-      }
-    } else if (const auto [m, n, k] = *context.shape; m >= fewest_rows && m <= most_rows) {
-      products.push_back(measure::ModelProduct(type, m, n, k));
-    }
-  }
-  return products;
+std::vector<Product> EveryFormat(const Context& context, const std::vector<int64_t>& rows,
+                                 int64_t fewest_rows, int64_t most_rows) {
+  if (context.shape && (context.shape->m < fewest_rows || context.shape->m > most_rows)) return {};
+  std::vector<innertile_type> types(kFormats.size());
+  std::ranges::transform(kFormats, types.begin(), &Format::type);
+  return LayerProducts(context, types, rows);
 }
 
 // A chosen shape gives the tokens, N and K; with no known layer's N and K it gets gpt-oss's
@@ -163,8 +149,8 @@ Outcome ComparePacking(const Context& context, const Product& product) {
   Outcome outcome = {
       .cells = {{.text = fmt::format("{:.3f}×", growth), .figure = measure::Summarize({growth})},
                 Billions(rates[0])},
-      .verdict = std::max(growth <= 1.03 ? Verdict::kMet : Verdict::kMissed,
-                          missing ? Verdict::kNotJudged : Verdict::kMet)};
+      .verdict =
+          std::max(AtLeast(measure::Summarize({1.03}), growth), missing ? kNotJudged : kMet)};
   if (rates.size() == 1) {
     outcome.cells.insert(outcome.cells.end(), {Text(missing ? "missing" : "none"), Text("–")});
     return outcome;
@@ -177,13 +163,32 @@ Outcome ComparePacking(const Context& context, const Product& product) {
 
 }  // namespace
 
+std::vector<Product> LayerProducts(const Context& context, std::vector<innertile_type> types,
+                                   const std::vector<int64_t>& rows) {
+  if (!context.types.empty()) types.clear();
+  for (const tools::OperandTypes& type : context.types) {
+    if (measure::IsBlockFormat(type.b)) types.push_back(type.b);
+  }
+  std::vector<Product> products;
+  for (const innertile_type type : types) {
+    if (context.shape) {
+      const auto [m, n, k] = *context.shape;
+      products.push_back(measure::ModelProduct(type, m, n, k));
+      continue;
+    }
+    for (const int64_t m : rows)
+      products.push_back(measure::ModelProduct(type, m, kLayerN, kLayerK));
+  }
+  return products;
+}
+
 void RunQ1(const Context& context) {
   Target target = PromptTarget(
       "Q1", "a prompt",
       "every format at least 1.4× ggml, geometric mean at least 2×, and at least 65% of the 8-bit "
       "peak (55% where scales change every 16 weights; IQ2 and IQ3 exempt)");
   target.geometric_mean = 2;
-  const auto products = LayerProducts(context, {256}, kLargestSmallBatch + 1, INT64_MAX);
+  const auto products = EveryFormat(context, {256}, kLargestSmallBatch + 1, INT64_MAX);
   Score(context, target, products, [&](const Product& product) {
     return AgainstGgmlAndLimit(context, product, Limit::kPeak, 1.4, FormatOf(product.b).of_peak);
   });
@@ -191,13 +196,13 @@ void RunQ1(const Context& context) {
 
 void RunQ2(const Context& context) {
   Score(context, PromptTarget("Q2", "small batches", "every format at least 1.4× ggml"),
-        LayerProducts(context, {4, 16}, 2, kLargestSmallBatch), [&](const Product& product) {
+        EveryFormat(context, {4, 16}, 2, kLargestSmallBatch), [&](const Product& product) {
           return AgainstGgmlAndLimit(context, product, Limit::kPeak, 1.4, 0);
         });
 }
 
 void RunQ3(const Context& context) {
-  ScoreDecode(context, "Q3", "one token", LayerProducts(context, {1}, 1, 1));
+  ScoreDecode(context, "Q3", "one token", EveryFormat(context, {1}, 1, 1));
 }
 
 void RunQ4(const Context& context) {
@@ -214,7 +219,7 @@ void RunQ5(const Context& context) {
       .subject = "packing, GB/s",
       .condition = "at most 1.03× the GGUF bytes, and at least as fast as ggml's repack",
       .columns = {"size", "Innertile", "ggml", "to ggml"}};
-  auto products = LayerProducts(context, {1}, 1, INT64_MAX);
+  auto products = EveryFormat(context, {1}, 1, INT64_MAX);
   for (Product& product : products) product.may_cycle = false;
   Score(context, target, products,
         [&](const Product& product) { return ComparePacking(context, product); });

@@ -2,16 +2,12 @@
 #include <algorithm>
 #include <cstring>
 
+#include "internals.h"
 #include "measure/operands.h"
 #include "model/public_types.h"
 #include "plan/plan.h"
-#include "runtime/host.h"
-#include "runtime/kernel_table.h"
 #include "scorecard.h"
 #include "suites.h"
-
-// NOLINTNEXTLINE(modernize-avoid-c-arrays, readability-identifier-naming): the build emits it.
-extern "C" const innertile::CatalogueEntry innertile_catalogue[];
 
 namespace innertile::bench {
 namespace {
@@ -24,8 +20,7 @@ constexpr int64_t kShort = 128;
 // Takes a whole operand through one block of scratch, as a product does.
 measure::Contender Relayout(const RelayoutKey& key, bool is_lhs, const measure::Buffer& operand,
                             const measure::Buffer& scratch) {
-  static const KernelTable kernels(innertile_catalogue);
-  RelayoutFunction* kernel = kernels.Find<RelayoutFunction>(key);
+  RelayoutFunction* kernel = TheKernels().Find<RelayoutFunction>(key);
   const int64_t bytes = Bytes(key.source);
   const bool along_width = key.order == SourceOrder::kAlongWidth;
   const int64_t step_bytes = key.layout.StepBytes();
@@ -68,7 +63,7 @@ measure::Contender Memcpy(const measure::Buffer& operand, const measure::Buffer&
 }
 
 Outcome MeasureRelayouts(const Context& context, const measure::Product& product) {
-  const Features features = DetectHost().target.features;
+  const Features features = TheHost().target.features;
   const Element a = ElementOf(product.a);
   const Element b = ElementOf(product.b);
   const Intrinsic& intrinsic = *ChooseIntrinsic(features, a, b);
@@ -86,7 +81,7 @@ Outcome MeasureRelayouts(const Context& context, const measure::Product& product
     }
   }
   const std::vector<measure::Samples> rates = measure::Alternate(contenders, context.rounds);
-  Outcome outcome = {.cells = {measure::Billions(rates[0])}, .verdict = Verdict::kMet};
+  Outcome outcome = {.cells = {measure::Billions(rates[0])}, .verdict = kMet};
   for (size_t i = 1; i < rates.size(); ++i) {
     const measure::Summary ratio = measure::Ratio(rates[i], rates[0]);
     outcome.cells.push_back(measure::Percent(ratio));

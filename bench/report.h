@@ -11,16 +11,21 @@
 
 namespace innertile::bench {
 
+struct Printing {
+  bool plans = false;
+  size_t worst = 25;  // rows of the ranking
+};
+
 class Report {
  public:
   // With no path nothing is saved.
-  Report(std::string json_path, bool show_plans);
+  Report(std::string json_path, Printing printing);
 
   void NotePeer(const std::string& name, const std::string& version) { peers_[name] = version; }
   void NoteFailure() { failed_ = true; }
   void Add(measure::Table table);
 
-  // Prints the machine and the versions.
+  // Prints the ranking, the machine and the versions.
   void Finish() const;
 
   [[nodiscard]] bool empty() const { return tables_.empty(); }
@@ -30,14 +35,14 @@ class Report {
   void Save() const;
 
   std::string json_path_;
-  bool show_plans_;
+  Printing printing_;
   bool failed_ = false;
   std::map<std::string, std::string> peers_;
   std::vector<measure::Table> tables_;
 };
 
 // Prints a saved report as its run printed it.
-void PrintSavedReport(const std::string& json_path, bool show_plans);
+void PrintSavedReport(const std::string& json_path, Printing printing);
 
 }  // namespace innertile::bench
 

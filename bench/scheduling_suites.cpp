@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "comparison.h"
+#include "internals.h"
 #include "measure/library.h"
 #include "measure/operands.h"
 #include "measure/system.h"
@@ -17,6 +18,7 @@
 #include "peers/peer.h"
 #include "scorecard.h"
 #include "suites.h"
+#include "timeline.h"
 
 namespace innertile::bench {
 namespace {
@@ -30,6 +32,10 @@ using measure::Summary;
 
 constexpr double kShortestLoadedCall = 0.02;
 constexpr double kContendedTurn = 0.2;  // many of the scheduler's time slices
+
+measure::Cell Milliseconds(double value) {
+  return {.text = fmt::format("{:.0f}", value), .figure = measure::Summarize({value})};
+}
 
 // Holds the process to one CPU for each thread, or spare ones would absorb the load.
 class Confinement {
@@ -68,14 +74,17 @@ Contender BesideBusyLoop(Contender contender, int cpu) {
 }
 
 // What most libraries do: one equal part for each thread, and a wait for the slowest.
-Contender StaticSplit(measure::Workload& workload, int threads) {
+Contender StaticSplit(measure::Workload& workload, int threads, Timeline* timeline = nullptr) {
   const auto team = std::make_shared<measure::Team>(threads);
   const auto parts = std::make_shared<std::vector<measure::Multiplier>>();
   for (int i = 0; i < threads; ++i) parts->emplace_back(workload, i, threads).Prepare();
-  Contender contender = EachCall(workload, [team, parts](const measure::Call& call) {
+  Contender contender = EachCall(workload, [team, parts, timeline](const measure::Call& call) {
     std::atomic<bool> refused = false;
     team->Run([&](int member) {
-      if ((*parts)[member].Run(call, 1) != INNERTILE_OK) refused = true;
+      const auto multiply = [&] {
+        if ((*parts)[member].Run(call, 1) != INNERTILE_OK) refused = true;
+      };
+      timeline == nullptr ? multiply() : timeline->Record(member, multiply);
     });
     if (refused) throw std::runtime_error("a part of the static split was refused");
   });
@@ -105,32 +114,8 @@ class Schedules {
   measure::Multiplier whole_;
 };
 
-// Chosen types run every product of their kind, dense or quantized; a chosen shape replaces the
-// shapes of the products without experts, and picks among those with them.
 std::vector<Product> Choose(const Context& context, const std::vector<Product>& defaults) {
-  std::vector<Product> products;
-  const auto add = [&](Product p) {
-    if (context.shape) {
-      const auto [m, n, k] = *context.shape;
-      if (p.experts > 1 && (p.n != n || p.k != k)) return;
-      p.m = m, p.n = n, p.k = k;
-    }
-    if (p.experts > 1 && p.k % std::max<int64_t>(1, innertile_type_block_values(p.b)) != 0) return;
-    const auto same = [&](const Product& q) {
-      return q.a == p.a && q.b == p.b && measure::ShapeName(q) == measure::ShapeName(p);
-    };
-    if (std::ranges::none_of(products, same)) products.push_back(p);
-  };
-  if (context.types.empty()) std::ranges::for_each(defaults, add);
-  for (const tools::OperandTypes& type : context.types) {
-    for (Product product : defaults) {
-      if (measure::IsBlockFormat(type.b) != product.b_by_columns) continue;
-      product.a = type.a;
-      product.b = type.b;
-      add(product);
-    }
-  }
-  return context.threads > 1 ? products : std::vector<Product>();
+  return context.threads > 1 ? ChooseProducts(context, defaults) : std::vector<Product>();
 }
 
 // Long enough for S1 on two cores with VNNI.
@@ -145,7 +130,66 @@ measure::RoundOptions ContendedRounds(const Context& context) {
   return {.rounds = context.rounds.rounds, .turn_seconds = kContendedTurn, .separate_cpus = false};
 }
 
+Outcome RecordTimelines(const Context& context, const Product& product) {
+  const Confinement confinement(context.threads);
+  measure::Workload workload(product);
+  const measure::Reference reference = MakeReference(context, workload);
+  Candidates candidates(workload, context.threads);
+  Timeline split(context.threads);
+  Timeline chunks(context.threads);
+  const Contender dynamic = candidates.MakeContender(
+      candidates.plans().front(), [&](int thread, const auto& run) { chunks.Record(thread, run); });
+  std::vector<Contender> contenders = {split.Watch(StaticSplit(workload, context.threads, &split)),
+                                       chunks.Watch(dynamic)};
+  for (Contender& contender : contenders) {
+    RequireCorrect(reference, contender);
+    contender = BesideBusyLoop(contender, confinement.last_cpu());
+  }
+  split.Clear();
+  chunks.Clear();
+  measure::RoundOptions rounds = ContendedRounds(context);
+  rounds.seconds = 4;
+  const auto rates = measure::Alternate(contenders, rounds);
+
+  Outcome outcome = {.plan = dynamic.name};
+  for (const auto& [name, timeline] : {std::pair("static", &split), std::pair("chunks", &chunks)}) {
+    const Timeline::Call& call = timeline->MedianCall();
+    outcome.cells.push_back(Milliseconds(call.length));
+    for (int thread = 0; thread < context.threads; ++thread) {
+      outcome.series[fmt::format("{} {}", name, thread)] = call.edges[thread];
+    }
+  }
+  outcome.cells.push_back(measure::Times(Ratio(rates[1], rates[0])));
+  return outcome;
+}
+
 }  // namespace
+
+std::vector<Product> ChooseProducts(const Context& context, const std::vector<Product>& defaults) {
+  std::vector<Product> products;
+  const auto add = [&](Product p) {
+    if (context.shape) {
+      const auto [m, n, k] = *context.shape;
+      if (p.lda != 0 || (p.experts > 1 && (p.n != n || p.k != k))) return;
+      p.m = m, p.n = n, p.k = k;
+    }
+    if (p.experts > 1 && p.k % std::max<int64_t>(1, innertile_type_block_values(p.b)) != 0) return;
+    const auto same = [&](const Product& q) {
+      return q.a == p.a && q.b == p.b && measure::ShapeName(q) == measure::ShapeName(p);
+    };
+    if (std::ranges::none_of(products, same)) products.push_back(p);
+  };
+  if (context.types.empty()) std::ranges::for_each(defaults, add);
+  for (const tools::OperandTypes& type : context.types) {
+    for (Product product : defaults) {
+      if (measure::IsBlockFormat(type.b) != product.prepacked) continue;
+      product.a = type.a;
+      product.b = type.b;
+      add(product);
+    }
+  }
+  return products;
+}
 
 void RunS1(const Context& context) {
   const Target target = {
@@ -164,14 +208,9 @@ void RunS1(const Context& context) {
         ContendedRounds(context));
     const double seconds = dynamic.work / measure::Summarize(rates[0]).median;
     const Summary kept = Ratio(rates[1], rates[0]);
-    return {.cells = {{.text = fmt::format("{:.0f}", 1e3 * seconds),
-                       .figure = measure::Summarize({1e3 * seconds})},
-                      Billions(rates[0]),
-                      Billions(rates[1]),
-                      Percent(kept),
-                      Billions(rates[3]),
-                      Percent(Ratio(rates[3], rates[2]))},
-            .verdict = seconds < kShortestLoadedCall ? Verdict::kNotJudged : AtLeast(kept, 0.65),
+    return {.cells = {Milliseconds(1e3 * seconds), Billions(rates[0]), Billions(rates[1]),
+                      Percent(kept), Billions(rates[3]), Percent(Ratio(rates[3], rates[2]))},
+            .verdict = seconds < kShortestLoadedCall ? kNotJudged : AtLeast(kept, 0.65),
             .plan = schedules.Explain(context.threads)};
   });
 }
@@ -234,6 +273,15 @@ void RunS3(const Context& context) {
             .verdict = AtLeast(kept, 0.8),
             .plan = schedules.Explain(crowd)};
   });
+}
+
+void RunS4(const Context& context) {
+  const Target target = {.id = "S4",
+                         .subject = "the median call beside a busy loop, ms",
+                         .condition = "none; the JSON has each thread's timeline",
+                         .columns = {"static", "chunks", "to static"}};
+  Score(context, target, Choose(context, {{.m = 2048, .n = 2048, .k = 2048}}),
+        [&](const Product& product) { return RecordTimelines(context, product); });
 }
 
 }  // namespace innertile::bench

@@ -4,6 +4,8 @@
 
 #include <cstdint>
 #include <functional>
+#include <limits>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -15,18 +17,34 @@
 
 namespace innertile::bench {
 
-// In order of severity: several conditions combine with std::max.
-enum class Verdict : uint8_t { kMet, kNotJudged, kMissed };
+// The worse verdict is the greater, so several conditions combine with std::max.
+struct Verdict {
+  enum class Grade : uint8_t { kMet, kNotJudged, kMissed };
+
+  Grade grade;
+  double of_target = std::numeric_limits<double>::infinity();  // the figure over its target
+
+  bool operator<(const Verdict& other) const {
+    return grade != other.grade ? grade < other.grade : of_target > other.of_target;
+  }
+};
+
+inline constexpr Verdict kMet = {Verdict::Grade::kMet};
+inline constexpr Verdict kNotJudged = {Verdict::Grade::kNotJudged};
+inline constexpr Verdict kMissed = {Verdict::Grade::kMissed, 0};
 
 inline Verdict AtLeast(const measure::Summary& ratio, double target) {
-  return ratio.median >= target ? Verdict::kMet : Verdict::kMissed;
+  if (target == 0) return kMet;
+  return {ratio.median >= target ? kMet.grade : kMissed.grade, ratio.median / target};
 }
 
 struct Outcome {
   std::vector<measure::Cell> cells;
-  Verdict verdict = Verdict::kNotJudged;
+  Verdict verdict = kNotJudged;
   std::optional<measure::Summary> ratio;  // enters the geometric mean
   std::string plan;
+  std::string note;  // goes below the table
+  std::map<std::string, std::vector<double>> series;
 };
 
 struct Target {
@@ -35,7 +53,12 @@ struct Target {
   std::string condition;
   std::vector<std::string> columns;  // those between the shape and the verdict
   double geometric_mean = 0;         // 0 for no such condition
+  double share_to_meet = 1;          // of the judged rows
+  bool for_any_threads = false;
 };
+
+// What innertile_explain() says, without what a row shows already.
+std::string BriefPlan(const std::string& plan);
 
 using Measurement = std::function<Outcome(const measure::Product&)>;
 

@@ -22,6 +22,9 @@ struct Context {
   // Where given, these replace a suite's own types and shapes.
   std::vector<tools::OperandTypes> types;
   std::optional<tools::Shape> shape;
+  std::optional<measure::Product> problem;  // both of those, with transposes and strides
+  uint64_t seed;
+  int count;  // of random problems; 0 for each suite's own
   measure::RoundOptions rounds;
   int threads;
   measure::Machine& machine;
@@ -69,6 +72,16 @@ std::vector<measure::Product> DenseProducts(const Context& context,
                                             std::initializer_list<const char*> type_names,
                                             std::span<const tools::Shape> shapes);
 
+// Each block format with each M, unless the context has its own.
+std::vector<measure::Product> LayerProducts(const Context& context,
+                                            std::vector<innertile_type> types,
+                                            const std::vector<int64_t>& rows);
+
+// Chosen types run every product of their kind, dense or quantized; a chosen shape replaces the
+// shapes of the products without experts, and picks among those with them.
+std::vector<measure::Product> ChooseProducts(const Context& context,
+                                             const std::vector<measure::Product>& defaults);
+
 void RunD1(const Context& context);
 void RunD2(const Context& context);
 void RunD3(const Context& context);
@@ -86,6 +99,13 @@ void RunQ5(const Context& context);
 void RunS1(const Context& context);
 void RunS2(const Context& context);
 void RunS3(const Context& context);
+void RunS4(const Context& context);
+void RunS5(const Context& context);
+
+void RunW1(const Context& context);
+void RunW2(const Context& context);
+void RunW3(const Context& context);
+void RunW4(const Context& context);
 
 }  // namespace innertile::bench
 

@@ -51,54 +51,80 @@ Function* Find(void* library, const char* name) {
   return reinterpret_cast<Function*>(dlsym(library, name));
 }
 
+int Transposition(bool transposed) { return transposed ? kTranspose : kNoTranspose; }
+
+// The arguments that stay the same from call to call.
+struct Layout {
+  explicit Layout(const Workload& workload)
+      : p(workload.product()),
+        a(measure::StorageOfA(p)),
+        b(measure::StorageOfB(p)),
+        ldc(measure::StorageOfC(p).stride),
+        c(workload.c()) {}
+
+  Product p;
+  measure::Storage a;
+  measure::Storage b;
+  int64_t ldc;
+  void* c;
+};
+
 template <typename Scalar>
 MaybeContender Gemm(void* library, const char* name, Workload& workload) {
   auto* gemm = Find<GemmFunction<Scalar>>(library, name);
   if (gemm == nullptr) return {};
-  return EachCall(workload, [gemm, p = workload.product(), c = workload.c()](const Call& call) {
-    gemm(kRowMajor, kNoTranspose, kNoTranspose, p.m, p.n, p.k, 1, call.a, p.k, call.b, p.n, 0, c,
-         p.n);
+  return EachCall(workload, [gemm, layout = Layout(workload)](const Call& call) {
+    const auto& [p, a, b, ldc, c] = layout;
+    gemm(kRowMajor, Transposition(a.by_columns), Transposition(b.by_columns), p.m, p.n, p.k, 1,
+         call.a, a.stride, call.b, b.stride, 0, c, ldc);
   });
 }
 
 template <typename Scalar>
 MaybeContender Gemv(void* library, const char* name, Workload& workload) {
   auto* gemv = Find<GemvFunction<Scalar>>(library, name);
-  const Product& p = workload.product();
-  if (gemv == nullptr || (p.m != 1 && p.n != 1)) return {};
-  return EachCall(workload, [gemv, p, c = workload.c()](const Call& call) {
+  if (gemv == nullptr || (workload.product().m != 1 && workload.product().n != 1)) return {};
+  return EachCall(workload, [gemv, layout = Layout(workload)](const Call& call) {
+    const auto& [p, a, b, ldc, c] = layout;
     if (p.n == 1) {
-      gemv(kRowMajor, kNoTranspose, p.m, p.k, 1, call.a, p.k, call.b, 1, 0, c, 1);
+      gemv(kRowMajor, Transposition(a.by_columns), a.lines, a.length, 1, call.a, a.stride, call.b,
+           b.RowStride(), 0, c, ldc);
     } else {
-      gemv(kRowMajor, kTranspose, p.k, p.n, 1, call.b, p.n, call.a, 1, 0, c, 1);
+      gemv(kRowMajor, Transposition(!b.by_columns), b.lines, b.length, 1, call.b, b.stride, call.a,
+           a.ColumnStride(), 0, c, 1);
     }
   });
 }
 
 template <typename Offset>
-void MultiplyIntegers(IntegerGemmFunction<Offset>* gemm, const Product& p, const void* a,
-                      Offset a_offset, const void* b, void* c) {
+void MultiplyIntegers(IntegerGemmFunction<Offset>* gemm, const Layout& layout, const void* a_data,
+                      Offset a_offset, const void* b_data) {
+  const auto& [p, a, b, ldc, c] = layout;
   const int32_t c_offset = 0;
-  gemm(kRowMajor, kNoTranspose, kNoTranspose, kFixedOffset, p.m, p.n, p.k, 1, a, p.k, a_offset, b,
-       p.n, 0, 0, c, p.n, &c_offset);
+  gemm(kRowMajor, Transposition(a.by_columns), Transposition(b.by_columns), kFixedOffset, p.m, p.n,
+       p.k, 1, a_data, a.stride, a_offset, b_data, b.stride, 0, 0, c, ldc, &c_offset);
 }
 
 template <typename Offset>
 MaybeContender IntegerGemm(void* library, const char* name, Workload& workload) {
   auto* gemm = Find<IntegerGemmFunction<Offset>>(library, name);
   if (gemm == nullptr) return {};
-  const Product& p = workload.product();
-  if (p.a != INNERTILE_I8) {
-    return EachCall(workload, [gemm, p, c = workload.c()](const Call& call) {
-      MultiplyIntegers<Offset>(gemm, p, call.a, 0, call.b, c);
+  const Layout layout(workload);
+  if (layout.p.a != INNERTILE_I8) {
+    return EachCall(workload, [gemm, layout](const Call& call) {
+      MultiplyIntegers<Offset>(gemm, layout, call.a, 0, call.b);
     });
   }
   // In row-major order MKL's A is unsigned. Its callers add 128 and pass -128 as the offset.
-  const measure::Buffer shifted(p.m * p.k);
-  return EachCall(workload, [gemm, p, shifted, c = workload.c()](const Call& call) {
-    std::transform(call.a, call.a + shifted.size(), shifted.data(),
-                   [](std::byte value) { return value ^ std::byte{0x80}; });
-    MultiplyIntegers<Offset>(gemm, p, shifted.data(), -128, call.b, c);
+  const measure::Buffer shifted(layout.a.Span());
+  return EachCall(workload, [gemm, layout, shifted](const Call& call) {
+    const measure::Storage& a = layout.a;
+    const int64_t run = a.stride == a.length ? a.Span() : a.length;
+    for (int64_t at = 0; at < a.Span(); at += std::max(run, a.stride)) {
+      std::transform(call.a + at, call.a + at + run, shifted.data() + at,
+                     [](std::byte value) { return value ^ std::byte{0x80}; });
+    }
+    MultiplyIntegers<Offset>(gemm, layout, shifted.data(), -128, call.b);
   });
 }
 

@@ -6,6 +6,7 @@
 #include <memory>
 #include <oneapi/dnnl/dnnl.hpp>
 #include <stdexcept>
+#include <utility>
 
 #include "peers/copies.h"
 #include "peers/peer.h"
@@ -46,18 +47,23 @@ memory::data_type DataType(innertile_type type) {
   }
 }
 
-memory::desc RowMajor(innertile_type type, int64_t rows, int64_t columns) {
-  return {{rows, columns}, DataType(type), memory::format_tag::ab};
+memory::desc Plain(innertile_type type, const measure::Storage& storage) {
+  memory::dims sizes = {storage.lines, storage.length};
+  if (storage.by_columns) std::swap(sizes[0], sizes[1]);
+  return {sizes, DataType(type), memory::dims{storage.RowStride(), storage.ColumnStride()}};
 }
+
+char Transposition(const measure::Storage& storage) { return storage.by_columns ? 'T' : 'N'; }
 
 // Empty where oneDNN has no implementation.
 dnnl::matmul::primitive_desc Describe(const dnnl::engine& engine, const Product& p) {
   if (DataType(p.b) == memory::data_type::undef) return {};
-  const memory::desc b({p.k, p.n}, DataType(p.b),
-                       p.prepacked ? memory::format_tag::any : memory::format_tag::ab);
+  const memory::desc b = p.prepacked
+                             ? memory::desc({p.k, p.n}, DataType(p.b), memory::format_tag::any)
+                             : Plain(p.b, StorageOfB(p));
   dnnl::primitive_attr attributes;
   attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
-  return {engine,     RowMajor(p.a, p.m, p.k), b, RowMajor(measure::ResultType(p), p.m, p.n),
+  return {engine,     Plain(p.a, StorageOfA(p)), b, Plain(measure::ResultType(p), StorageOfC(p)),
           attributes, /*allow_empty=*/true};
 }
 
@@ -75,7 +81,7 @@ class Matmul {
         prepacked_(workload.product().prepacked) {
     if (!prepacked_) return;
     const Product& p = workload.product();
-    memory plain(RowMajor(p.b, p.k, p.n), engine_, const_cast<std::byte*>(workload.first().b));
+    memory plain(Plain(p.b, StorageOfB(p)), engine_, const_cast<std::byte*>(workload.first().b));
     memory packed(description.weights_desc(), engine_);
     dnnl::reorder(plain, packed).execute(stream_, plain, packed);
     stream_.wait();
@@ -120,27 +126,39 @@ MaybeContender PrepareMatmul(Workload& workload, int threads) {
   return EachCall(workload, [matmul](const Call& call) { matmul->Run(call); });
 }
 
+template <typename A, typename B, typename C, typename Gemm>
+measure::Contender EachGemm(Workload& workload, Gemm gemm) {
+  const Product& p = workload.product();
+  return EachCall(workload,
+                  [gemm, p, a = StorageOfA(p), b = StorageOfB(p), ldc = StorageOfC(p).stride,
+                   c = reinterpret_cast<C*>(workload.c())](const Call& call) {
+                    gemm(Transposition(a), Transposition(b), p, reinterpret_cast<const A*>(call.a),
+                         a.stride, reinterpret_cast<const B*>(call.b), b.stride, c, ldc);
+                  });
+}
+
 template <typename A, typename Gemm>
 measure::Contender IntegerGemm(Gemm gemm, Workload& workload) {
-  auto* c = reinterpret_cast<int32_t*>(workload.c());
-  return EachCall(workload, [gemm, c, p = workload.product()](const Call& call) {
-    const int32_t c_offset = 0;
-    gemm('N', 'N', 'F', p.m, p.n, p.k, 1, reinterpret_cast<const A*>(call.a), p.k, 0,
-         reinterpret_cast<const int8_t*>(call.b), p.n, 0, 0, c, p.n, &c_offset);
-  });
+  return EachGemm<A, int8_t, int32_t>(
+      workload, [gemm](char op_a, char op_b, const Product& p, const A* a, int64_t lda,
+                       const int8_t* b, int64_t ldb, int32_t* c, int64_t ldc) {
+        const int32_t c_offset = 0;
+        gemm(op_a, op_b, 'F', p.m, p.n, p.k, 1, a, lda, 0, b, ldb, 0, 0, c, ldc, &c_offset);
+      });
 }
 
 MaybeContender PrepareGemm(Workload& workload, int threads) {
   SetThreads(threads);
-  const Product& p = workload.product();
-  if (p.prepacked) return {};
-  if (p.a == INNERTILE_I8) return IntegerGemm<int8_t>(dnnl_gemm_s8s8s32, workload);
-  if (p.a == INNERTILE_U8) return IntegerGemm<uint8_t>(dnnl_gemm_u8s8s32, workload);
-  if (p.a != INNERTILE_F32) return {};
-  return EachCall(workload, [p, c = reinterpret_cast<float*>(workload.c())](const Call& call) {
-    dnnl_sgemm('N', 'N', p.m, p.n, p.k, 1, reinterpret_cast<const float*>(call.a), p.k,
-               reinterpret_cast<const float*>(call.b), p.n, 0, c, p.n);
-  });
+  const innertile_type type = workload.product().a;
+  if (workload.product().prepacked) return {};
+  if (type == INNERTILE_I8) return IntegerGemm<int8_t>(dnnl_gemm_s8s8s32, workload);
+  if (type == INNERTILE_U8) return IntegerGemm<uint8_t>(dnnl_gemm_u8s8s32, workload);
+  if (type != INNERTILE_F32) return {};
+  return EachGemm<float, float, float>(
+      workload, [](char op_a, char op_b, const Product& p, const float* a, int64_t lda,
+                   const float* b, int64_t ldb, float* c, int64_t ldc) {
+        dnnl_sgemm(op_a, op_b, p.m, p.n, p.k, 1, a, lda, b, ldb, 0, c, ldc);
+      });
 }
 
 }  // namespace

@@ -6,6 +6,9 @@ target_link_libraries(innertile_measure
   PUBLIC innertile nlohmann_json::nlohmann_json Threads::Threads
   PRIVATE innertile_peak fmt::fmt)
 
+add_library(innertile_replay STATIC EXCLUDE_FROM_ALL replay.cpp)
+target_link_libraries(innertile_replay PUBLIC innertile_measure innertile_runtime)
+
 if(INNERTILE_BUILD_TESTS)
   find_package(GTest REQUIRED)
   add_executable(measure_test tests/measure_test.cpp)

@@ -21,9 +21,11 @@ Range PartOf(int64_t size, int part, int parts) {
 }
 
 innertile_input InputB(const Product& p, const std::byte* b) {
-  if (!p.b_by_columns) return {.data = b, .type = p.b, .row_stride = p.n, .column_stride = 1};
-  const int64_t column_stride = IsBlockFormat(p.b) ? ByteCount(p.b, p.k) : p.k;
-  return {.data = b, .type = p.b, .row_stride = 1, .column_stride = column_stride};
+  const Storage storage = StorageOfB(p);
+  return {.data = b,
+          .type = p.b,
+          .row_stride = storage.RowStride(),
+          .column_stride = IsBlockFormat(p.b) ? ByteCount(p.b, p.k) : storage.ColumnStride()};
 }
 
 }  // namespace
@@ -72,18 +74,21 @@ void Multiplier::Prepare() {
   const bool by_rows = !p.prepacked && p.m >= p.n;
   const Range rows = by_rows ? PartOf(p.m, part_, parts_) : Range{.size = p.m};
   const Range columns = by_rows ? Range{.size = p.n} : PartOf(p.n, part_, parts_);
-  a_offset_ = ByteCount(p.a, rows.begin * p.k);
-  b_offset_ = ByteCount(p.b, columns.begin * (p.b_by_columns ? p.k : 1));
+  const Storage a = StorageOfA(p);
+  const Storage c = StorageOfC(p);
+  a_offset_ = ByteCount(p.a, a.Index(rows.begin, 0));
+  b_offset_ = ByteCount(p.b, StorageOfB(p).Index(0, columns.begin));
 
   problem_.m = rows.size;
   problem_.n = columns.size;
   problem_.k = p.k;
-  problem_.a = {.type = p.a, .row_stride = p.a_slots * p.k, .column_stride = 1};
+  problem_.a = {
+      .type = p.a, .row_stride = p.a_slots * a.RowStride(), .column_stride = a.ColumnStride()};
   problem_.b = InputB(p, nullptr);
   problem_.c = {
-      .data = workload_->c() + ByteCount(ResultType(p), (rows.begin * p.n) + columns.begin),
+      .data = workload_->c() + ByteCount(ResultType(p), c.Index(rows.begin, columns.begin)),
       .type = ResultType(p),
-      .row_stride = p.used * p.n,
+      .row_stride = p.used * c.stride,
       .column_stride = 1};
   problem_.beta = p.accumulates ? 1 : 0;
   routing_ = {.size = sizeof routing_,
@@ -100,7 +105,7 @@ void Multiplier::Prepare() {
   while (packed_.size() < workload_->b_copies()) packed_.push_back(Pack(packing));
 }
 
-void Multiplier::Aim(const Call& call, int threads) {
+const innertile_problem& Multiplier::Aim(const Call& call, int threads) {
   problem_.threads = threads;
   problem_.a.data = call.a + a_offset_;
   if (packed_.empty()) {
@@ -110,11 +115,11 @@ void Multiplier::Aim(const Call& call, int threads) {
   }
   routing_.ids = call.ids;
   problem_.routing = call.ids != nullptr ? &routing_ : nullptr;
+  return problem_;
 }
 
 innertile_status Multiplier::Run(const Call& call, int threads) {
-  Aim(call, threads);
-  return innertile_matmul(&problem_);
+  return innertile_matmul(&Aim(call, threads));
 }
 
 Contender Multiplier::MakeContender(int threads) {

@@ -43,9 +43,10 @@ class Multiplier {
 
   [[nodiscard]] std::string Explain(int threads);
 
- private:
-  void Aim(const Call& call, int threads);
+  // What Run() would hand to the library. It holds until the next call.
+  const innertile_problem& Aim(const Call& call, int threads);
 
+ private:
   Workload* workload_;
   int part_;
   int parts_;

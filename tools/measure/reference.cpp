@@ -24,9 +24,8 @@ std::vector<double> ColumnOfB(const Product& p, const std::byte* matrix, int64_t
     return {values.begin(), values.end()};
   }
   std::vector<double> values(p.k);
-  for (int64_t i = 0; i < p.k; ++i) {
-    values[i] = LoadValue(p.b, matrix, p.b_by_columns ? (column * p.k) + i : (i * p.n) + column);
-  }
+  const Storage b = StorageOfB(p);
+  for (int64_t i = 0; i < p.k; ++i) values[i] = LoadValue(p.b, matrix, b.Index(i, column));
   return values;
 }
 
@@ -44,7 +43,7 @@ double RelativeTolerance(const Product& p) {
 void ResetResult(const Workload& workload) {
   const Product& p = workload.product();
   if (p.accumulates) {
-    FillRandom(ResultType(p), workload.c(), p.m * p.used * p.n, kSeedOfC);
+    FillRandom(ResultType(p), workload.c(), StorageOfC(p).Span(), kSeedOfC);
   } else {
     std::memset(workload.c(), 0xff, workload.c_bytes());
   }
@@ -77,12 +76,13 @@ Reference::Sample Reference::Compute(int64_t row, int64_t column,
   const std::vector<double> b =
       ColumnOfB(p, call.b + (expert * MatrixBytes(p)), column, dequantize);
 
-  const int64_t index = (row * p.n) + column;
+  const Storage a = StorageOfA(p);
+  const int64_t index = StorageOfC(p).Index(row, column);
   const double start = p.accumulates ? LoadValue(ResultType(p), workload_->c(), index) : 0;
   long double sum = start;  // wide enough to hold any sum of integers exactly
   double squares = start * start;
   for (int64_t i = 0; i < p.k; ++i) {
-    const double term = LoadValue(p.a, call.a, (a_row * p.k) + i) * b[i];
+    const double term = LoadValue(p.a, call.a, a.Index(a_row, i)) * b[i];
     sum += term;
     squares += term * term;
   }
@@ -99,7 +99,10 @@ std::string Reference::Check(Contender& contender) const {
   contender.seconds_per_call = TimeTurn(contender, 1);
 
   const innertile_type type = ResultType(p);
-  const auto place = [&](int64_t i) { return fmt::format("C[{}, {}]", i / p.n, i % p.n); };
+  const Storage c = StorageOfC(p);
+  const auto place = [&](int64_t i) {
+    return fmt::format("C[{}, {}]", i / c.stride, i % c.stride);
+  };
   for (const Sample& sample : samples_) {
     const double value = LoadValue(type, workload_->c(), sample.index);
     if (std::abs(value - sample.expected) > sample.tolerance) {
@@ -107,8 +110,10 @@ std::string Reference::Check(Contender& contender) const {
     }
   }
   if (IsInteger(type)) return {};
-  for (int64_t i = 0; i < p.m * p.used * p.n; ++i) {
-    if (!std::isfinite(LoadValue(type, workload_->c(), i))) return place(i) + " is not finite";
+  for (int64_t row = 0; row < c.lines; ++row) {
+    for (int64_t i = c.Index(row, 0); i < c.Index(row, p.n); ++i) {
+      if (!std::isfinite(LoadValue(type, workload_->c(), i))) return place(i) + " is not finite";
+    }
   }
   return {};
 }

@@ -57,7 +57,7 @@ std::vector<Samples> Alternate(const std::vector<Contender>& contenders,
   std::vector<Samples> rates(contenders.size());
   if (contenders.empty()) return rates;
   // An odd count makes the median a figure that was measured.
-  const int fitting = static_cast<int>(std::clamp(0.7 / round_seconds, 3.0, 9.0));
+  const int fitting = static_cast<int>(std::clamp(options.seconds / round_seconds, 3.0, 9.0));
   const int rounds = options.rounds > 0 ? options.rounds : fitting + 1 - (fitting % 2);
   // Only now, when every contender has started its threads: they inherit their starter's CPUs.
   std::optional<SeparateCpus> separate;

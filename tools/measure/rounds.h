@@ -24,7 +24,8 @@ struct Contender {
 };
 
 struct RoundOptions {
-  int rounds = 0;  // with 0, from 3 to 9: as many as fit in about a second
+  int rounds = 0;  // with 0, from 3 to 9: as many as fit in `seconds`
+  double seconds = 0.7;
   // A turn lasts this long, or as long as one call of the first contender if that is longer.
   double turn_seconds = 0.02;
   bool separate_cpus = true;  // see SeparateCpus

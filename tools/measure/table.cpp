@@ -40,7 +40,9 @@ Cell Billions(const Samples& rates) {
   const Summary rate = Summarize(rates);
   const Summary scaled = {
       .median = rate.median / 1e9, .low = rate.low / 1e9, .high = rate.high / 1e9};
-  return {.text = fmt::format("{:.{}f}", scaled.median, scaled.median < 100 ? 1 : 0),
+  return {.text = scaled.median < 1
+                      ? fmt::format("{:.2g}", scaled.median)
+                      : fmt::format("{:.{}f}", scaled.median, scaled.median < 100 ? 1 : 0),
           .figure = scaled};
 }
 
@@ -91,6 +93,8 @@ Json ToJson(const Table& table) {
       fields[table.columns[i]] = CellToJson(row.cells.at(i));
     }
     if (!row.plan.empty()) fields["plan"] = row.plan;
+    if (row.of_target) fields["of_target"] = *row.of_target;
+    if (!row.series.empty()) fields["series"] = row.series;
     rows.push_back(std::move(fields));
   }
   return {
@@ -103,6 +107,8 @@ Table TableFromJson(const Json& json) {
                  .notes = json.at("notes").get<std::vector<std::string>>()};
   for (const Json& fields : json.at("rows")) {
     Row row = {.plan = fields.value("plan", "")};
+    if (fields.contains("of_target")) row.of_target = fields.at("of_target");
+    if (fields.contains("series")) fields.at("series").get_to(row.series);
     for (const std::string& column : table.columns) {
       row.cells.push_back(CellFromJson(fields.at(column)));
     }

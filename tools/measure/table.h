@@ -2,6 +2,7 @@
 #ifndef INNERTILE_TOOLS_MEASURE_TABLE_H_
 #define INNERTILE_TOOLS_MEASURE_TABLE_H_
 
+#include <map>
 #include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <string>
@@ -23,7 +24,10 @@ Cell Percent(const Summary& ratio);   // "93% (91–94)"
 
 struct Row {
   std::vector<Cell> cells;  // one for each column
-  std::string plan;         // what innertile_explain() says; kept in the JSON
+  // The rest is kept in the JSON.
+  std::string plan;                 // what innertile_explain() says
+  std::optional<double> of_target;  // the figure that is furthest from its target, over that target
+  std::map<std::string, std::vector<double>> series;  // for charts
 };
 
 struct Table {

@@ -7,6 +7,7 @@
 #include <numeric>
 #include <random>
 #include <stdexcept>
+#include <utility>
 
 namespace innertile::measure {
 namespace {
@@ -22,6 +23,11 @@ int64_t ValuesOfA(const Product& p) { return p.m * p.a_slots * p.k; }
 int64_t BytesOfA(const Product& p) { return ByteCount(p.a, ValuesOfA(p)); }
 int64_t BytesOfB(const Product& p) { return p.experts * MatrixBytes(p); }
 int64_t CopyStride(int64_t bytes) { return CeilDiv(bytes, 64) * 64; }
+
+Storage Stored(int64_t rows, int64_t columns, bool by_columns, int64_t stride) {
+  if (by_columns) std::swap(rows, columns);
+  return {rows, columns, stride == 0 ? columns : stride, by_columns};
+}
 
 bool CyclesA(const Product& p) {
   return p.may_cycle && p.n <= kNarrow && BytesOfA(p) > std::max(kCycledFromBytes, BytesOfB(p));
@@ -81,6 +87,28 @@ void Validate(const Product& product) {
   const int64_t block = innertile_type_block_values(p.b);
   if (block == 0) refuse("the library lacks this type");
   if (p.k % block != 0) refuse(fmt::format("K must be a multiple of {}", block));
+  if (p.lda != 0 && (p.prepacked || p.experts > 1)) refuse("strides are for plain operands");
+  for (const auto& [name, storage] : {std::pair('A', StorageOfA(p)), std::pair('B', StorageOfB(p)),
+                                      std::pair('C', StorageOfC(p))}) {
+    if (storage.stride < storage.length) {
+      refuse(fmt::format("the stride of {} must be at least {}", name, storage.length));
+    }
+    if (real(storage.lines) * real(storage.stride) > 1e11) {
+      refuse(fmt::format("the stride of {} is too large for memory", name));
+    }
+  }
+}
+
+Storage StorageOfA(const Product& product) {
+  return Stored(product.m * product.a_slots, product.k, product.a_by_columns, product.lda);
+}
+
+Storage StorageOfB(const Product& product) {
+  return Stored(product.k, product.n, product.b_by_columns, product.ldb);
+}
+
+Storage StorageOfC(const Product& product) {
+  return Stored(product.m * product.used, product.n, false, product.ldc);
 }
 
 Product ModelProduct(innertile_type weights, int64_t m, int64_t n, int64_t k) {
@@ -111,6 +139,10 @@ std::string TypesName(const Product& product) {
 std::string ShapeName(const Product& product) {
   std::string name = fmt::format("{}×{}×{}", product.m, product.n, product.k);
   if (product.experts > 1) name += fmt::format(", {} of {}", product.used, product.experts);
+  if (product.lda != 0) {
+    name += fmt::format(" {}{} {}/{}/{}", product.a_by_columns ? 'T' : 'N',
+                        product.b_by_columns ? 'T' : 'N', product.lda, product.ldb, product.ldc);
+  }
   return name;
 }
 
@@ -121,17 +153,20 @@ Workload::Workload(const Product& product) : product_(product) {
   const int64_t b_copies = CyclesB(p) ? CeilDiv(kCycleBytes, BytesOfB(p)) : 1;
   // Contenders that pack B cycle through packed copies of the one original.
   const int64_t originals = p.prepacked ? 1 : b_copies;
-  const int64_t b_stride = CopyStride(BytesOfB(p));
-  b_ = RandomCopies(p.b, p.experts * p.n * p.k, originals, kSeedOfB);
-  a_ = RandomCopies(p.a, ValuesOfA(p), a_copies, kSeedOfA);
-  c_ = Buffer(ByteCount(ResultType(p), p.m * p.used * p.n));
+  const int64_t a_span = StorageOfA(p).Span();
+  const int64_t b_span = p.experts * StorageOfB(p).Span();
+  const int64_t a_stride = CopyStride(ByteCount(p.a, a_span));
+  const int64_t b_stride = CopyStride(ByteCount(p.b, b_span));
+  b_ = RandomCopies(p.b, b_span, originals, kSeedOfB);
+  a_ = RandomCopies(p.a, a_span, a_copies, kSeedOfA);
+  c_ = Buffer(ByteCount(ResultType(p), StorageOfC(p).Span()));
   std::memset(c_.data(), 0, c_.size());
   b_copies_ = b_copies;
   routings_ = MakeRoutings(p);
 
   for (int64_t i = 0; i < std::max(a_copies, b_copies); ++i) {
     for (const std::vector<int32_t>& ids : routings_) {
-      calls_.push_back({.a = a_.data() + (i % a_copies * CopyStride(BytesOfA(p))),
+      calls_.push_back({.a = a_.data() + (i % a_copies * a_stride),
                         .b = b_.data() + (i % originals * b_stride),
                         .b_copy = static_cast<size_t>(i % b_copies),
                         .ids = ids.empty() ? nullptr : ids.data()});

@@ -12,13 +12,14 @@
 
 namespace innertile::measure {
 
-// A is [M][a_slots][K], B is [experts][K][N] and C is [M][used][N], all without gaps.
+// A is [M][a_slots][K], B is [experts][K][N] and C is [M][used][N], by default without gaps.
 struct Product {
   innertile_type a = INNERTILE_F32;
   innertile_type b = INNERTILE_F32;
   int64_t m = 0;
   int64_t n = 0;
   int64_t k = 0;
+  bool a_by_columns = false;  // A is [K][M]
   bool b_by_columns = false;  // B is [experts][N][K], as models and block formats have it
   bool prepacked = false;
   bool accumulates = false;  // C += A·B
@@ -26,9 +27,34 @@ struct Product {
   int64_t experts = 1;  // more than one routes each of the M tokens to `used` of them
   int64_t used = 1;
   int64_t a_slots = 1;
+  // Elements from one stored line to the next, as in BLAS. All 0, or all given; only for plain
+  // operands without experts.
+  int64_t lda = 0;
+  int64_t ldb = 0;
+  int64_t ldc = 0;
 
   bool operator==(const Product&) const = default;
 };
+
+// How one operand is stored: as lines, which are its rows or its columns.
+struct Storage {
+  int64_t lines;
+  int64_t length;
+  int64_t stride;
+  bool by_columns;
+
+  [[nodiscard]] int64_t RowStride() const { return by_columns ? 1 : stride; }
+  [[nodiscard]] int64_t ColumnStride() const { return by_columns ? stride : 1; }
+  [[nodiscard]] int64_t Index(int64_t row, int64_t column) const {
+    return (row * RowStride()) + (column * ColumnStride());
+  }
+  [[nodiscard]] int64_t Span() const { return lines * stride; }
+};
+
+// Each slot of a token is a row of A or C. For B it is one expert's matrix.
+Storage StorageOfA(const Product& product);
+Storage StorageOfB(const Product& product);
+Storage StorageOfC(const Product& product);
 
 // Throws std::invalid_argument if the sizes make no product or fit in no memory.
 void Validate(const Product& product);
@@ -45,7 +71,8 @@ int64_t MatrixBytes(const Product& product);  // of one expert's B, before packi
 int64_t StreamedBytes(const Product& product);
 
 std::string TypesName(const Product& product);  // "u8i8", "q4_k"
-std::string ShapeName(const Product& product);  // "1×2880×2880, 4 of 32"
+// "1×2880×2880, 4 of 32", or with transposes and strides "5×60×7 NT 8/7/61".
+std::string ShapeName(const Product& product);
 
 struct Call {
   const std::byte* a = nullptr;

@@ -93,6 +93,24 @@ TEST(Reference, AcceptsRightResults) {
   }
 }
 
+TEST(Reference, FollowsTransposesAndStrides) {
+  for (const int transposes : {0, 1, 2, 3}) {
+    const Product product = {.m = 5,
+                             .n = 6,
+                             .k = 7,
+                             .a_by_columns = transposes % 2 == 1,
+                             .b_by_columns = transposes >= 2,
+                             .lda = 8,
+                             .ldb = 9,
+                             .ldc = 11};
+    EXPECT_EQ(CheckDamaged(product, [](std::byte*) {}), "") << ShapeName(product);
+    const auto clear_last = [](std::byte* c) { std::memset(c + (4 * ((4 * 11) + 5)), 0, 4); };
+    EXPECT_TRUE(CheckDamaged(product, clear_last).starts_with("C[4, 5] is 0"));
+  }
+  EXPECT_THROW(Validate({.m = 5, .n = 6, .k = 7, .lda = 7, .ldb = 5, .ldc = 6}),
+               std::invalid_argument);
+}
+
 TEST(Reference, RejectsAnIntegerThatIsOffByOne) {
   const Product product = {.a = INNERTILE_I16, .b = INNERTILE_I16, .m = 9, .n = 9, .k = 4096};
   EXPECT_NE(CheckDamaged(product, [](std::byte* c) { c[0] ^= std::byte{1}; }), "");

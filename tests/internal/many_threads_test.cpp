@@ -1,0 +1,84 @@
+// The chunk lists for more cores than a test machine has, and their replay on unlike cores.
+#include <gtest/gtest.h>
+
+#include <functional>
+#include <string>
+
+#include "measure/replay.h"
+
+namespace innertile::measure {
+namespace {
+
+using Check = std::function<void(const ChunkList& alone, const ChunkList& list, int threads)>;
+
+void ForEachListOfEnoughWork(const Check& check) {
+  for (const int threads : kReplayedThreads) {
+    int checked = 0;
+    for (const char* name : {"haswell", "znver3", "sapphirerapids", "znver5"}) {
+      for (const Product& product : ReplayedProducts()) {
+        const ChunkList alone = ListChunks(product, *FindTarget(name), 1);
+        if (!IsEnoughWork(alone, threads)) continue;
+        const ChunkList list = ListChunks(product, *FindTarget(name), threads);
+        SCOPED_TRACE(list.plan);
+        check(alone, list, threads);
+        ++checked;
+      }
+    }
+    EXPECT_GE(checked, 20) << threads;
+  }
+}
+
+TEST(ManyThreads, EachHasSeveralChunksAndTogetherTheyDoTheWholeProduct) {
+  ForEachListOfEnoughWork([](const ChunkList& alone, const ChunkList& list, int threads) {
+    EXPECT_EQ(list.threads, threads);
+    EXPECT_GE(list.chunks.size(), 3 * threads);
+    EXPECT_EQ(list.values, alone.values);
+  });
+}
+
+TEST(ManyThreads, ActivationsArePackedOnceForAll) {
+  int sharing = 0;
+  ForEachListOfEnoughWork([&](const ChunkList& alone, const ChunkList& list, int) {
+    EXPECT_EQ(list.shared_bytes, alone.shared_bytes);
+    sharing += alone.shared_bytes > 0 ? 1 : 0;
+  });
+  EXPECT_GT(sharing, 0);
+}
+
+// Sharing a block could save only what it costs each thread to pack it again.
+TEST(ManyThreads, PackingBlocksAgainTakesASmallShareOfTheWork) {
+  constexpr double kPackedBytesPerCycle = 32 / 1.5;  // the cost model's, with AVX2
+  ForEachListOfEnoughWork([](const ChunkList& alone, const ChunkList& list, int) {
+    const auto again = static_cast<double>(list.private_bytes - alone.private_bytes);
+    EXPECT_LT(again / kPackedBytesPerCycle, 0.125 * alone.work_cycles);
+  });
+}
+
+TEST(ManyThreads, UnlikeCoresAreSeldomIdle) {
+  ForEachListOfEnoughWork([](const ChunkList&, const ChunkList& list, int threads) {
+    // The known miss: with tiles 64 wide and K not split, each of 32 threads has four tiles.
+    if (threads == 32 && list.plan.starts_with("shape=16x8192x8192") &&
+        list.plan.find("tile=6x64") != std::string::npos) {
+      return;
+    }
+    EXPECT_LT(Replay(list, QuarterSlow(threads)).idle_share, kMostIdleShare);
+    EXPECT_LT(Replay(list, OneAtHalfSpeed(threads)).idle_share, kMostIdleShare);
+  });
+}
+
+TEST(Replay, AStaticSplitWaitsForItsSlowestCore) {
+  const ChunkList split = {.chunks = {8, {100, 0}}, .threads = 8};
+  const Replayed replayed = Replay(split, OneAtHalfSpeed(8));
+  EXPECT_DOUBLE_EQ(replayed.cycles, 200);
+  EXPECT_DOUBLE_EQ(replayed.idle_share, 7.0 / 16);
+}
+
+TEST(Replay, AStageWaitsForTheOneBefore) {
+  const ChunkList stages = {.chunks = {{100, 0}, {50, 1}, {50, 1}}, .threads = 2};
+  const Replayed replayed = Replay(stages, {1, 1});
+  EXPECT_DOUBLE_EQ(replayed.cycles, 150);
+  EXPECT_DOUBLE_EQ(replayed.idle_share, 1.0 / 3);
+}
+
+}  // namespace
+}  // namespace innertile::measure

@@ -1,0 +1,174 @@
+#include "measure/replay.h"
+
+#include <algorithm>
+#include <map>
+#include <random>
+
+#include "measure/planned_problem.h"
+#include "plan/distribute.h"
+#include "runtime/job.h"
+#include "runtime/memory.h"
+
+namespace innertile::measure {
+namespace {
+
+double Real(int64_t value) { return static_cast<double>(value); }
+
+// No kernel runs, so any target's table can be made on any host.
+const KernelTable& HollowKernels(Features features) {
+  static std::map<Features, KernelTable> tables;
+  if (const auto known = tables.find(features); known != tables.end()) return known->second;
+  std::vector<CatalogueEntry> entries;
+  for (const KernelKey& key : CatalogueKeys(features)) entries.push_back({Code(key), nullptr});
+  entries.emplace_back();
+  return tables.emplace(features, entries.data()).first->second;
+}
+
+// Counts what the block loops do for one region.
+void Count(const Plan& plan, int64_t rows, int64_t columns, int64_t depth, ChunkList& list) {
+  list.values += Real(rows) * Real(columns) * Real(depth);
+  if (plan.choice.rhs_access == RhsAccess::kPacked) {
+    list.private_bytes += CeilDiv(rows, plan.block_rows) * CeilDiv(columns, plan.panel_width) *
+                          plan.Units(depth) * plan.rhs_unit_bytes;
+  }
+  if (plan.lhs_access == LhsAccess::kPacked) {
+    list.private_bytes +=
+        CeilDiv(columns, plan.block_columns) * rows * plan.Units(depth) * plan.lhs_unit_bytes;
+  }
+}
+
+// These give the chunk's share of the workload, in units. Edges and experts make whole tiles
+// differ from the average that the schedule goes by.
+double CountPortions(const Plan& plan, Range units, ChunkList& list) {
+  const double before = list.values;
+  const int64_t line_units = plan.workload.line_units;
+  for (int64_t line = units.begin / line_units; line * line_units < units.end; ++line) {
+    const Portion portion = PortionOf(plan, units, line);
+    Count(plan, portion.rows.Size(), portion.columns.Size(), portion.depth.Size(), list);
+  }
+  return (list.values - before) / (Real(plan.rows) * Real(plan.columns) * Real(plan.depth)) *
+         Real(plan.workload.units);
+}
+
+double CountExperts(const innertile::Product& product, const ExpertGroups& experts, Range units,
+                    ChunkList& list) {
+  double share = 0;
+  for (const ExpertGroup& group : experts.groups) {
+    if (group.units.end <= units.begin || group.units.begin >= units.end) continue;
+    const Plan& plan = product.RoutineFor(group.rows.Size()).plan;
+    const int64_t columns = ColumnsOf(group, plan, units).Size();
+    Count(plan, group.rows.Size(), columns, plan.depth, list);
+    share += Real(group.units.Size()) * Real(columns) / Real(plan.columns);
+  }
+  return share;
+}
+
+}  // namespace
+
+std::vector<Product> ReplayedProducts() {
+  const auto experts = [](innertile_type type, int64_t tokens, int64_t n, int64_t k, int64_t used,
+                          int64_t count) {
+    Product product = ModelProduct(type, tokens, n, k);
+    product.used = used;
+    product.experts = count;
+    return product;
+  };
+  return {{.m = 4096, .n = 4096, .k = 4096},
+          {.m = 2048,
+           .n = 2048,
+           .k = 2048,
+           .a_by_columns = true,
+           .b_by_columns = true,
+           .lda = 2048,
+           .ldb = 2048,
+           .ldc = 2048},
+          {.m = 1001, .n = 999, .k = 1003},
+          {.m = 128, .n = 3072, .k = 768},
+          {.m = 50176, .n = 64, .k = 576},
+          {.m = 16, .n = 8192, .k = 8192},
+          {.m = 1, .n = 8192, .k = 8192},
+          {.a = INNERTILE_BF16, .b = INNERTILE_BF16, .m = 256, .n = 8192, .k = 2048},
+          {.a = INNERTILE_I8, .b = INNERTILE_I8, .m = 4096, .n = 4096, .k = 4096},
+          ModelProduct(INNERTILE_Q4_0, 256, 8192, 2048),
+          ModelProduct(INNERTILE_Q4_K, 512, 4096, 14336),
+          ModelProduct(INNERTILE_Q4_K, 16, 14336, 4096),
+          ModelProduct(INNERTILE_Q6_K, 1, 128256, 4096),
+          experts(INNERTILE_MXFP4, 256, 2880, 2880, 4, 32),
+          experts(INNERTILE_Q4_K, 512, 768, 2048, 8, 128),
+          experts(INNERTILE_Q4_K, 4, 2048, 7168, 8, 256)};
+}
+
+ChunkList ListChunks(const Product& product, const Target& target, int threads) {
+  const std::optional<WeightsLayout> weights = PlannedWeights(product, target);
+  innertile::Product planned = {.problem = PlannedProblem(product, weights),
+                                .target = &target,
+                                .routing = {.tokens = product.m,
+                                            .used = product.used,
+                                            .experts = product.experts,
+                                            .id_token_stride = product.used,
+                                            .id_slot_stride = 1,
+                                            .a_slots = 1}};
+  PlanProduct(planned, HollowKernels(target.features), threads, 1, product.accumulates ? 1 : 0);
+
+  std::mt19937_64 random(product.experts);
+  std::vector<int32_t> ids(planned.problem.m);
+  for (int32_t& id : ids) id = static_cast<int32_t>(random() % product.experts);
+  const Pages scratch(Job::ScratchBytes(planned, planned.threads) + kCacheLine);
+  static Reporter reporter;
+  const Job job(planned, {.addresses = {.ids = ids.data()}, .cache = {nullptr, 0}}, planned.threads,
+                scratch.Data(), reporter);
+
+  ChunkList list = {.threads = planned.threads, .plan = DescribeProduct(planned, planned.threads)};
+  const auto add_stage = [&](const Schedule& stage, const auto& count_units) {
+    for (int i = 0; i < stage.Chunks(); ++i) {
+      const double cycles = count_units(stage.Chunk(i)) * stage.work().unit_cycles;
+      list.work_cycles += cycles;
+      list.chunks.push_back({cycles + stage.work().chunk_cycles,
+                             job.Prerequisites(static_cast<int>(list.chunks.size()))});
+    }
+  };
+  const Plan& plan = planned.routines[0].plan;
+  add_stage(job.packing(), [&](Range rows) {
+    list.shared_bytes += rows.Size() * plan.Units(plan.depth) * plan.lhs_unit_bytes;
+    return Real(rows.Size());
+  });
+  add_stage(job.multiplying(), [&](Range units) {
+    return planned.problem.routed ? CountExperts(planned, job.experts(), units, list)
+                                  : CountPortions(plan, units, list);
+  });
+  add_stage(job.reducing(), [](Range units) { return Real(units.Size()); });
+  return list;
+}
+
+bool IsEnoughWork(const ChunkList& on_one_thread, int cores) {
+  return on_one_thread.work_cycles >= 1e6 * cores;
+}
+
+std::vector<double> QuarterSlow(int cores) {
+  std::vector<double> speeds(cores, 1);
+  std::fill_n(speeds.begin(), cores / 4, 0.4);
+  return speeds;
+}
+
+std::vector<double> OneAtHalfSpeed(int cores) {
+  std::vector<double> speeds(cores, 1);
+  speeds.front() = 0.5;
+  return speeds;
+}
+
+Replayed Replay(const ChunkList& list, std::vector<double> speeds) {
+  std::ranges::sort(speeds);
+  std::vector<double> free_at(std::min<size_t>(list.threads, speeds.size()));
+  std::vector<double> done_at = {0};  // [n]: when the first n chunks are done
+  double busy = 0;
+  for (const ChunkList::Chunk& chunk : list.chunks) {
+    const auto core = std::ranges::min_element(free_at);
+    const double cycles = chunk.cycles / speeds[core - free_at.begin()];
+    *core = std::max(*core, done_at[chunk.prerequisites]) + cycles;
+    done_at.push_back(std::max(done_at.back(), *core));
+    busy += cycles;
+  }
+  return {done_at.back(), 1 - (busy / done_at.back() / Real(std::ssize(speeds)))};
+}
+
+}  // namespace innertile::measure
