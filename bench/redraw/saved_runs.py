@@ -1,0 +1,120 @@
+"""The tables that bench/run saved, merged over several runs."""
+
+import json
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+SHAPE = "M×N×K"
+
+
+@dataclass
+class Row:
+    fields: dict[str, Any]
+
+    @property
+    def types(self) -> str:
+        return self.text("types")
+
+    @property
+    def shape(self) -> str:
+        return self.text(SHAPE)
+
+    @property
+    def m(self) -> int:
+        return int(self.shape.split("×")[0])
+
+    @property
+    def missed(self) -> bool:
+        return self.text("verdict") == "MISSED"
+
+    @property
+    def series(self) -> dict[str, list[float]]:
+        return dict(self.fields.get("series", {}))
+
+    def text(self, column: str) -> str:
+        cell = self.fields[column]
+        return str(cell["text"] if isinstance(cell, dict) else cell)
+
+    def brief(self, column: str) -> str:
+        """Without the range of the rounds."""
+        return re.sub(r" \(.*\)", "", self.text(column))
+
+    def median(self, column: str) -> float | None:
+        cell = self.fields[column]
+        return float(cell["median"]) if isinstance(cell, dict) else None
+
+
+@dataclass
+class Table:
+    suite: str
+    subject: str
+    threads: int
+    columns: list[str]
+    by_problem: dict[tuple[str, str], Row] = field(default_factory=dict)
+
+    @property
+    def rows(self) -> list[Row]:
+        return list(self.by_problem.values())
+
+    def figures(self, column: str) -> list[float]:
+        return [figure for row in self.rows if (figure := row.median(column)) is not None]
+
+
+class NoDataError(Exception):
+    """The runs lack what a table or chart needs."""
+
+
+class Runs:
+    """A later run's row replaces an earlier one's for the same problem."""
+
+    def __init__(self, paths: Iterable[Path]) -> None:
+        self.cpu = ""
+        self.peers: dict[str, str] = {}
+        self.tables: dict[tuple[str, str, int], Table] = {}
+        for path in paths:
+            try:
+                self._add(path, json.loads(path.read_text()))
+            except (KeyError, TypeError, json.JSONDecodeError, UnicodeDecodeError) as error:
+                raise ValueError(f"{path} is not a run that bench/run saved: {error!r}") from error
+
+    def _add(self, path: Path, run: dict[str, Any]) -> None:
+        cpu = f"{run['cpu']} with the {run['target']} kernels"
+        if self.cpu not in ("", cpu):
+            raise ValueError(f"{path} is from {cpu}, but the runs before it from {self.cpu}")
+        self.cpu = cpu
+        self.peers |= run["peers"]
+        for saved in run["tables"]:
+            title = re.fullmatch(r"(\w+): (.*), (\d+) threads?", saved["title"])
+            if title is None:
+                raise KeyError(saved["title"])
+            key = (title[1], title[2], int(title[3]))
+            table = self.tables.setdefault(key, Table(*key, saved["columns"]))
+            for row in map(Row, saved["rows"]):
+                table.by_problem[row.types, row.shape] = row
+
+    def all(self, suite: str, threads: int | None = 2) -> list[Table]:
+        tables = self.tables.values()
+        return [t for t in tables if t.suite == suite and threads in (None, t.threads)]
+
+    def table(self, suite: str, about: str = "") -> Table:
+        """On two threads. Of several seeds, the one that was given last."""
+        tables = [table for table in self.all(suite) if about in table.subject]
+        if not tables:
+            raise NoDataError(suite)
+        return tables[-1]
+
+    def cell(self, suite: str, types: str, column: str, m: int = 0, threads: int = 2) -> str:
+        """Brief, or a dash where it was not measured."""
+        for table in self.all(suite, threads):
+            for row in table.rows:
+                if row.types == types and m in (0, row.m):
+                    judged = threads == 2 and (column == "Innertile" or suite == "Q2")
+                    return marked(row.brief(column), judged and row.missed)
+        return "–"
+
+
+def marked(text: str, missed: bool) -> str:
+    return f"**{text}**" if missed else text
