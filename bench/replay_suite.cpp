@@ -51,6 +51,7 @@ void RunS5(const Context& context) {
                   "one slow: idle", "one slow: of ideal"},
       .for_any_threads = true};
   std::vector<measure::Product> products = measure::ReplayedProducts();
+  products.push_back({.m = 68, .n = 1046, .k = 8146});  // too few tiles, and K is not split
   if (context.problem) {
     products = {*context.problem};
   } else if (!context.types.empty() || context.shape) {

@@ -75,7 +75,7 @@ std::vector<Product> RandomProducts(const Context& context, int default_count) {
   if (context.problem) {
     return context.problem->prepacked ? std::vector<Product>() : std::vector{*context.problem};
   }
-  const std::vector<Product> kinds = DenseProducts(context, {"f32", "bf16", "i8"}, {{{1, 1, 1}}});
+  std::vector<Product> kinds = DenseProducts(context, {"f32", "bf16", "i8"}, {{{1, 1, 1}}});
   if (kinds.empty() || context.shape) return kinds;
   std::mt19937_64 random(context.seed);
   std::vector<Product> products(context.count > 0 ? context.count : default_count);
