@@ -7,6 +7,7 @@
 #include "internals.h"
 #include "measure/replay.h"
 #include "scorecard.h"
+#include "sweep.h"
 
 namespace innertile::bench {
 namespace {
@@ -51,7 +52,8 @@ void RunS5(const Context& context) {
                   "one slow: idle", "one slow: of ideal"},
       .for_any_threads = true};
   std::vector<measure::Product> products = measure::ReplayedProducts();
-  products.push_back({.m = 68, .n = 1046, .k = 8146});  // too few tiles, and K is not split
+  // A known miss: it has too few tiles, and its K is not split.
+  products.push_back(ParseProblem("f32 68x1046x8146 NT 8146/8146/1046"));
   if (context.problem) {
     products = {*context.problem};
   } else if (!context.types.empty() || context.shape) {
