@@ -27,11 +27,11 @@ fuzz: $(VENV)/installed configure
 	cmake --build --preset release -j $(JOBS) --target long_fuzzers
 	INNERTILE_FUZZ_SECONDS=$(FUZZ_SECONDS) $(VENV)/bin/pytest -s tests/cli/test_fuzzers.py
 
-soak: $(VENV)/installed configure
+soak: $(VENV)/installed
+	@scripts/install-packages build
 	cmake --preset release --log-level=WARNING $(WITH_PYTHON)
 	cmake --build --preset release -j $(JOBS) --target soak_test soak_portable_test innertile_python
-	build/tests/soak_portable_test $(SOAK_SECONDS) & build/tests/soak_test $(SOAK_SECONDS); \
-	  status=$$?; wait $$! && exit $$status
+	printf '%s\n' soak_test soak_portable_test | xargs -P 2 -I {} env build/tests/{} $(SOAK_SECONDS)
 	INNERTILE_TEST_GROWTH=1 $(VENV)/bin/pytest -s tests/python/test_scale.py
 
 lint: $(VENV)/installed

@@ -48,8 +48,9 @@ function(innertile_sanitized_suite sanitizer link_flag filter)
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   add_test(NAME sanitizers.${sanitizer}
     COMMAND ${sanitizer}_test --gtest_brief=1 --gtest_filter=${filter})
+  # With a larger quarantine, half of the time goes to faulting in fresh pages.
   set_tests_properties(sanitizers.${sanitizer} PROPERTIES
-    ENVIRONMENT "RC_PARAMS=seed=2 max_success=200;TSAN_OPTIONS=halt_on_error=1")
+    ENVIRONMENT "RC_PARAMS=seed=2 max_success=200;ASAN_OPTIONS=quarantine_size_mb=16")
 endfunction()
 
 # Left out for time: sweeps that guard pages already watch, and the repeats of a test for types and

@@ -1,5 +1,5 @@
-// soak_test SECONDS [SEED]: the property tests, beside a busy loop, in one short-lived process after
-// another. Each takes a random target, and its callers start, fork and exit at random.
+// soak_test SECONDS [SEED]: the property tests, beside a busy loop, in one short-lived process
+// after another. Each takes a random target, and its callers start, fork and exit at random.
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -85,19 +85,27 @@ void RunProcess(uint64_t seed, int generation) {
   if (status != 0) Fail("a process crashed or hung");
 }
 
+innertile_status PlanEveryType() {
+  for (const Types& types : KernelTypes()) {
+    innertile_problem problem = innertile_problem_init();
+    problem.m = problem.n = problem.k = 1;
+    problem.a.type = types.a;
+    problem.b.type = types.b;
+    problem.c.type = types.c;
+    const char* plan = nullptr;
+    if (const auto status = innertile_explain(&problem, &plan); status != INNERTILE_OK)
+      return status;
+  }
+  return INNERTILE_OK;
+}
+
 // A child asks, so that this process never starts the library.
 std::vector<std::string> UsableTargets() {
   std::vector<std::string> names;
   for (const Target& target : Targets()) {
     const std::string name(target.name);
     setenv("INNERTILE_TARGET", name.c_str(), 1);
-    const int status = InForkedChild([] {
-      innertile_problem problem = innertile_problem_init();
-      problem.m = problem.n = problem.k = 1;
-      problem.a.type = problem.b.type = problem.c.type = INNERTILE_F32;
-      const char* plan = nullptr;
-      return innertile_explain(&problem, &plan);
-    });
+    const int status = InForkedChild(PlanEveryType);
     if (status != INNERTILE_UNSUPPORTED) names.push_back(name);
   }
   return names;
