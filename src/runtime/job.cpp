@@ -190,8 +190,12 @@ void Job::Reduce(Range units) const {
     const Range columns = BlockFrom(unit % pieces * kReduceColumns, kReduceColumns, plan_.columns);
     StoreArgs store = whole;
     MoveDown(store, row, bytes);
-    store.finish(&store, shared_ + row * plan_.sums_pitch + columns.begin * bytes, 0, 1,
-                 columns.Size(), columns.begin);
+    std::byte* sums = shared_ + row * plan_.sums_pitch;
+    // The kernel adds whole vectors, and stale bytes could raise a floating-point exception.
+    if (columns.end == plan_.columns) {
+      std::fill(sums + columns.end * bytes, sums + plan_.sums_pitch, std::byte{0});
+    }
+    store.finish(&store, sums + columns.begin * bytes, 0, 1, columns.Size(), columns.begin);
   }
 }
 

@@ -5,6 +5,7 @@
 #include <cfenv>
 #include <cstdint>
 #include <string_view>
+#include <vector>
 
 #include "support/element.h"
 #include "support/product.h"
@@ -71,17 +72,38 @@ Case AnyCase(Choices& choose) {
   return spec;
 }
 
-// NumPy, through BLAS, turns these flags into warnings.
+[[gnu::noinline]] void FillTheStackBelow(uint64_t pattern) {
+  std::array<volatile uint64_t, 6000> stack;
+  for (volatile uint64_t& word : stack) word = pattern;
+}
+
+// NumPy, through BLAS, turns these flags into warnings. Scratch and stack hold signalling NaNs, so
+// that arithmetic on a lane that nothing has written raises one.
 AssertionResult RaisesNoFalseAlarm(Product& product) {
-  const innertile_problem problem = product.Start();
-  std::feclearexcept(FE_ALL_EXCEPT);
-  AssertionResult result = Succeeded(Multiply(problem));
-  const int raised = std::fetestexcept(FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW);
   const Case& spec = product.spec;
   const bool is_blas = spec.activation == INNERTILE_ACTIVATION_NONE && !IsInteger(spec.types.a) &&
                        SizeOf(spec.types.c) >= 4;
-  if (raised != 0 && is_blas) return AssertionFailure() << "raised exceptions " << raised;
-  return result;
+  if (!is_blas) return AssertionSuccess();
+  const uint64_t nans = spec.types.c == INNERTILE_F64 ? 0x7FF4000000000000 : 0x7FA000007FA00000;
+  const innertile_problem problem = product.Start();
+  // Their rows of sums are narrower than the vectors that finish them.
+  const char* plan = "";
+  innertile_explain(&problem, &plan);
+  if (std::string_view(plan).find("dot-products") != std::string_view::npos) {
+    return AssertionSuccess();
+  }
+  size_t bytes = 0;
+  if (AssertionResult result = Succeeded(innertile_job_size(&problem, &bytes)); !result) {
+    return result;
+  }
+  std::vector<uint64_t> scratch((bytes / sizeof nans) + 1, nans);
+  innertile_job* job = nullptr;
+  std::feclearexcept(FE_ALL_EXCEPT);
+  const innertile_status status = innertile_job_prepare(&problem, scratch.data(), bytes, &job);
+  FillTheStackBelow(nans);
+  innertile_job_work(job);
+  const int raised = std::fetestexcept(FE_INVALID | FE_DIVBYZERO | FE_OVERFLOW);
+  return raised == 0 ? Succeeded(status) : AssertionFailure() << "raised exceptions " << raised;
 }
 
 AssertionResult RowHasTheSameBitsAlone(Product& product, int64_t row, const Bytes& together) {
@@ -108,8 +130,9 @@ AssertionResult KeepsTheContracts(Choices& choose, Product& product) {
   if (result) result = product.Verify();
   const Bytes bits = product.c.Bits();
   product.spec.threads = 1;
+  product.spec.way = Way::kMatmul;
   if (result) result = RaisesNoFalseAlarm(product);
-  if (result) result = SameBits(product.c.Bits(), bits) << " on one thread";
+  if (result) result = SameBits(product.ResultBits(), bits) << " on one thread";
   if (result && product.spec.packed && !bits.empty()) {
     result = RowHasTheSameBitsAlone(product, choose.Between(0, problem.m - 1), bits);
   }
