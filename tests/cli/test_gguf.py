@@ -162,6 +162,15 @@ def test_unsupported_type_is_named_and_spoils_no_other_tensor(kind, name):
     assert_same(matmul(X, "m.gguf:w"), X @ W.T)
 
 
+def test_tensor_beyond_4_gib():
+    write_raw(tensors=[tensor(sizes=W.shape[::-1], offset=2**32)], data=b"")
+    with Path("m.gguf").open("r+b") as sparse:
+        sparse.seek(2**32, os.SEEK_END)
+        sparse.write(W.tobytes())
+    assert_same(matmul(X, "m.gguf:w"), X @ W.T)
+    Path("m.gguf").unlink()
+
+
 def test_big_endian_model():
     write_model({"w": W}, endianess=gguf.GGUFEndian.BIG)
     assert "big-endian" in refused_matmul(X, "m.gguf:w")

@@ -1,5 +1,6 @@
 add_executable(jit_test jit_test.cpp static_shapes_test.cpp)
 target_link_libraries(jit_test PRIVATE innertile_jit innertile_test_support)
+target_include_directories(jit_test PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_options(jit_test PRIVATE -O0)
 set_target_properties(jit_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 add_test(NAME jit COMMAND jit_test --gtest_brief=1)

@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <cstring>
@@ -9,6 +10,7 @@
 #include <vector>
 
 #include "jit/operands.h"
+#include "model/kernel_descriptor.h"
 #include "support/process.h"
 #include "support/tensor.h"
 
@@ -152,6 +154,29 @@ TEST(Jit, InfinityReachesOnlyItsOwnRowAndRandomBitsIgnoreThreads) {
     const double value = c.At(at / 75, at % 75);
     ASSERT_TRUE(at / 75 == 7 ? std::isinf(value) : std::isfinite(value)) << at;
   }
+}
+
+// Only the last row is mapped, so the kernel gets just that chunk, as it would from the runtime.
+TEST(Jit, OffsetsBeyond32Bits) {
+  const innertile_jit_problem problem = innertile_jit_problem_init();
+  const innertile_kernel* kernel = nullptr;
+  ASSERT_EQ(innertile_jit_compile(&problem, &kernel), INNERTILE_OK);
+  const auto& descriptor = *reinterpret_cast<const KernelDescriptor*>(kernel);
+  constexpr int64_t kSide = 64;
+  const int64_t last = descriptor.tile_m << 26;
+  Reservation a((last + 1) * kSide * 4);
+  Reservation c((last + 1) * kSide * 4);
+  const int64_t offset = last * kSide * 4;
+  a.Open(offset, kSide * 4);
+  c.Open(offset, kSide * 4);
+  std::fill_n(reinterpret_cast<float*>(a.data() + offset), kSide, 2.0F);
+  const std::vector<float> b(kSide * kSide, 3);
+  const GuardedBuffer scratch(descriptor.scratch_bytes, Edge::kStart);
+  const KernelPart part = {last + 1, kSide, kSide, last, last + 1, 0, kSide, scratch.data()};
+  descriptor.part(a.data(), b.data(), c.data(), nullptr, &part);
+  const auto* row = reinterpret_cast<const float*>(c.data() + offset);
+  EXPECT_EQ(std::count(row, row + kSide, 6 * kSide), kSide);
+  innertile_jit_release(kernel);
 }
 
 TEST(Jit, CompilesAndRunsOnAStackOf128KiB) {
