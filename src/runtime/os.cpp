@@ -146,12 +146,15 @@ std::string_view Environment(const char* name) {
 }
 
 std::string ReadSmallFile(const std::string& path) {
-  std::string text(4096, '\0');
+  std::string text;
   const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (file < 0) return "";
-  const ssize_t length = read(file, text.data(), text.size());
+  if (file < 0) return text;
+  // /proc gives at most a page at a time, and a container's list of cgroups can be longer.
+  std::array<char, 4096> page;
+  for (ssize_t length = 0; (length = read(file, page.data(), page.size())) > 0;) {
+    text.append(page.data(), length);
+  }
   close(file);
-  text.resize(length < 0 ? 0 : length);
   return text;
 }
 
