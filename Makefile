@@ -6,7 +6,7 @@ SOAK_SECONDS ?= 1200
 VENV := build/venv
 WITH_PYTHON := -DINNERTILE_BUILD_PYTHON=ON -DPython_EXECUTABLE="$(CURDIR)/$(VENV)/bin/python"
 
-.PHONY: build run test fuzz soak lint format bench package clean configure
+.PHONY: build run test test-arm fuzz soak lint format bench package clean configure
 .NOTPARALLEL:
 
 build: configure
@@ -22,6 +22,14 @@ test: $(VENV)/installed
 	ctest --preset release -j $(JOBS)
 	$(VENV)/bin/pytest
 
+test-arm: $(VENV)/installed configure
+	@scripts/install-packages arm
+	cmake --build --preset release -j $(JOBS) --target innertile_compile
+	cmake --preset arm --log-level=WARNING
+	cmake --build --preset arm -j $(JOBS) --target arm_tests
+	ctest --preset arm -j $(JOBS)
+	$(VENV)/bin/pytest tests/arm
+
 fuzz: $(VENV)/installed configure
 	@scripts/install-packages test
 	cmake --build --preset release -j $(JOBS) --target long_fuzzers
@@ -35,7 +43,7 @@ soak: $(VENV)/installed
 	INNERTILE_TEST_GROWTH=1 $(VENV)/bin/pytest -s tests/python/test_scale.py
 
 lint: $(VENV)/installed
-	@scripts/install-packages build test lint
+	@scripts/install-packages build test arm lint
 	JOBS=$(JOBS) scripts/lint
 
 format: $(VENV)/installed

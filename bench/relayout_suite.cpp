@@ -66,7 +66,7 @@ Outcome MeasureRelayouts(const Context& context, const measure::Product& product
   const Features features = TheHost().target.features;
   const Element a = ElementOf(product.a);
   const Element b = ElementOf(product.b);
-  const Intrinsic& intrinsic = *ChooseIntrinsic(features, a, b);
+  const Intrinsic& intrinsic = *ChooseIntrinsic(features, a, b, Height::kAny);
   const measure::Buffer operand(kSide * kSide * Bytes(a));
   const measure::Buffer scratch(2 * kMiB, measure::Buffer::Pages::kHuge);
   measure::FillRandom(product.a, operand.data(), kSide * kSide, 1);

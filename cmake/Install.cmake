@@ -19,7 +19,6 @@ set_target_properties(${drop_ins} PROPERTIES INSTALL_RPATH $ORIGIN)
 install(TARGETS ${drop_ins} innertile_cli COMPONENT ${component})
 
 # The command takes its own fmt along, in a folder where no other program finds it.
-find_package(fmt REQUIRED)
 get_target_property(fmt_kind fmt::fmt TYPE)
 if(fmt_kind STREQUAL SHARED_LIBRARY)
   install(FILES $<TARGET_FILE:fmt::fmt> RENAME $<TARGET_SONAME_FILE_NAME:fmt::fmt>

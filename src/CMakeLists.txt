@@ -9,7 +9,7 @@ endfunction()
 
 innertile_folder(model SOURCES
   block_format.cpp block_format_table.cpp block_scheme.cpp code_books.cpp epilogue.cpp
-  intrinsic.cpp kernel_key.cpp public_types.cpp target.cpp)
+  intrinsic.cpp intrinsic_table.cpp kernel_key.cpp public_types.cpp target.cpp)
 
 innertile_folder(plan USES innertile_model SOURCES
   catalogue.cpp cost.cpp describe.cpp describe_program.cpp distribute.cpp plan.cpp plan_keys.cpp
@@ -17,16 +17,8 @@ innertile_folder(plan USES innertile_model SOURCES
 
 innertile_folder(runtime USES innertile_plan Threads::Threads SOURCES
   block_loop.cpp chunk_queue.cpp compiled_job.cpp
-  cpu.cpp expert_groups.cpp host.cpp job.cpp memory.cpp os.cpp
+  cpu.cpp cpu_features.cpp expert_groups.cpp host.cpp job.cpp memory.cpp os.cpp
   packed_weights.cpp placement.cpp pool.cpp product.cpp report.cpp routine.cpp shared_lhs.cpp team.cpp)
-
-# What links this chooses an LLVM: the shared one, or a private copy.
-innertile_folder(codegen USES innertile_plan innertile_ukernels SOURCES
-  accumulate.cpp activation.cpp block_decoder.cpp block_multiply.cpp block_weights.cpp
-  compile_program.cpp epilogue.cpp ir_statements.cpp ir_values.cpp kernels.cpp loaded_object.cpp
-  module.cpp multiply.cpp packed_bits.cpp program_loops.cpp quantize.cpp relayout.cpp repack.cpp
-  store.cpp tile_loop.cpp tile_product.cpp ukernel_library.cpp vectors.cpp)
-target_include_directories(innertile_codegen SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
 
 add_subdirectory(io)
 
@@ -57,8 +49,21 @@ function(innertile_library name catalogue runs_everything)
 endfunction()
 
 innertile_library(innertile real false)
+if(CMAKE_CROSSCOMPILING)
+  return()
+endif()
+
 if(INNERTILE_BUILD_TESTS)
   innertile_library(innertile_portable portable true)
 endif()
+
+# What links this chooses an LLVM: the shared one, or a private copy.
+innertile_folder(codegen USES innertile_plan innertile_ukernels SOURCES
+  accumulate.cpp activation.cpp block_decoder.cpp block_multiply.cpp block_weights.cpp
+  compile_program.cpp cross_targets.cpp epilogue.cpp ir_statements.cpp ir_values.cpp kernels.cpp
+  lhs_operands.cpp loaded_object.cpp module.cpp multiply.cpp packed_bits.cpp portable_model.cpp
+  program_loops.cpp quantize.cpp relayout.cpp repack.cpp
+  store.cpp tile_loop.cpp tile_product.cpp ukernel_library.cpp vectors.cpp)
+target_include_directories(innertile_codegen SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
 
 add_subdirectory(jit)

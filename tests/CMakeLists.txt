@@ -17,6 +17,14 @@ target_include_directories(innertile_test_support
   PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(innertile_test_support PUBLIC GTest::gtest Threads::Threads)
 
+# One target for each set of features, the baseline first.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+  set(INNERTILE_TESTED_TARGETS cortex-a53 neoverse-n1 apple-m1 neoverse-v2)
+else()
+  set(INNERTILE_TESTED_TARGETS x86-64 haswell alderlake skylake-avx512 cascadelake znver4)
+endif()
+list(GET INNERTILE_TESTED_TARGETS 0 baseline)
+
 # Compiles black-box tests once and links them twice: NAME_test with the real library, and
 # NAME_portable_test with the one whose intrinsics are portable models. Each gets a ctest entry for
 # each of its targets.
@@ -33,12 +41,12 @@ function(innertile_add_suite name)
       PRIVATE ${name}_test_objects innertile_test_support innertile${variant})
     set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
-    foreach(target x86-64 haswell skylake-avx512 cascadelake znver4)
+    foreach(target ${INNERTILE_TESTED_TARGETS})
       set(entry ${name}${variant}.${target})
       if(NOT variant)
         add_test(NAME ${entry} COMMAND ${program} --gtest_brief=1)
         set_tests_properties(${entry} PROPERTIES SKIP_RETURN_CODE 77)
-      elseif(NOT target STREQUAL "x86-64")
+      elseif(NOT target STREQUAL baseline)
         # Suites named Process* test the runtime alone, which both libraries share.
         add_test(NAME ${entry} COMMAND ${program} --gtest_brief=1 --gtest_filter=-Process*)
       else()
@@ -94,8 +102,6 @@ innertile_add_program(example_own_threads ${examples}/own_threads.cpp "-10500")
 add_subdirectory(internal)
 add_subdirectory(jit)
 add_subdirectory(quantized)
-if(NOT CMAKE_CROSSCOMPILING)
-  add_subdirectory(soak)
-  add_subdirectory(sanitizers)
-  add_subdirectory(fuzz)
-endif()
+add_subdirectory(soak)
+add_subdirectory(sanitizers)
+add_subdirectory(fuzz)

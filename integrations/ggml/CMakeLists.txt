@@ -9,6 +9,6 @@ target_link_options(ggml-innertile PRIVATE
 set_target_properties(ggml-innertile PROPERTIES INSTALL_RPATH "$ORIGIN")
 add_dependencies(products ggml-innertile)
 
-if(INNERTILE_BUILD_TESTS)
+if(INNERTILE_BUILD_TESTS AND NOT CMAKE_CROSSCOMPILING)
   add_subdirectory(${PROJECT_SOURCE_DIR}/tests/ggml tests)
 endif()

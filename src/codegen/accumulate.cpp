@@ -2,52 +2,23 @@
 
 #include <array>
 
+#include "codegen/portable_model.h"
+
 namespace innertile {
-namespace {
 
 using namespace ir;  // NOLINT(google-build-using-namespace)
 
-// The `term`th of each lane's k values, in a type that holds their products.
-Value Term(const Machine& machine, const Intrinsic& intrinsic, Value operand, Element type,
-           int term) {
-  const Value picked =
-      Shuffle(operand, intrinsic.lanes, [&](int lane) { return lane * intrinsic.k + term; });
-  return Convert(machine, picked, type, Accumulator(type));
-}
-
-Value FlushToZero(Value floats) {
-  const Value bits = Reinterpret(floats, kI32);
-  return Reinterpret(Select((bits & 0x7f800000) != 0, bits, bits & (int64_t{1} << 31)), kF32);
-}
-
-Value RunModel(const Machine& machine, const Intrinsic& intrinsic, Value acc, Value lhs,
-               Value rhs) {
-  const auto left = [&](int term) { return Term(machine, intrinsic, lhs, intrinsic.lhs, term); };
-  const auto right = [&](int term) { return Term(machine, intrinsic, rhs, intrinsic.rhs, term); };
-  switch (intrinsic.model) {
-    case Model::kMultiplyThenAdd:
-      for (int term = 0; term < intrinsic.k; ++term) acc = acc + left(term) * right(term);
-      break;
-    case Model::kFused:
-      for (int term = 0; term < intrinsic.k; ++term) acc = Fma(left(term), right(term), acc);
-      break;
-    case Model::kFusedFlushToZero:
-      for (int term = intrinsic.k - 1; term >= 0; --term) {
-        acc = FlushToZero(Fma(FlushToZero(left(term)), FlushToZero(right(term)), FlushToZero(acc)));
-      }
-      break;
-    case Model::kSaturatePairs:
-      acc =
-          acc + SignedCast(Max(Min(left(0) * right(0) + left(1) * right(1), 32767), -32768), kI16);
-      break;
-  }
-  return acc;
-}
-
-}  // namespace
-
 Type AccumulatorType(const Intrinsic& intrinsic) {
-  return TypeOf(intrinsic.acc).Times(intrinsic.lanes);
+  return TypeOf(intrinsic.acc).Times(intrinsic.AccumulatorLanes());
+}
+
+Type LhsType(const Intrinsic& intrinsic) {
+  const int groups = intrinsic.Rows() > 1 ? intrinsic.Rows() : intrinsic.lanes;
+  return TypeOf(intrinsic.lhs).Times(groups * intrinsic.k);
+}
+
+Type RhsType(const Intrinsic& intrinsic) {
+  return TypeOf(intrinsic.rhs).Times(intrinsic.lanes * intrinsic.k);
 }
 
 Value Accumulate(const Machine& machine, const Intrinsic& intrinsic, Value acc, Value lhs,
@@ -61,9 +32,25 @@ Value Accumulate(const Machine& machine, const Intrinsic& intrinsic, Value acc, 
     });
   }
   constexpr std::array<std::string_view, 3> kNames = {"acc", "lhs", "rhs"};
-  const Value sum = InlineIr(intrinsic.ir, acc.GetType(), kNames, operands);
-  // Reordering the steps, or regrouping integer sums, would take registers.
-  return Pin(machine, sum);
+  const int shares = intrinsic.AccumulatorRegisters();
+  Values sums;
+  for (int i = 0; i < shares; ++i) {
+    const auto share = [&](Value all) {
+      return Slice(all, i * all.Lanes() / shares, all.Lanes() / shares);
+    };
+    const Values in = {share(acc), operands[1], share(operands[2])};
+    // Reordering the steps, or regrouping integer sums, would take registers.
+    sums.push_back(Pin(machine, InlineIr(intrinsic.ir, in[0].GetType(), kNames, in)));
+  }
+  return Concatenate(sums);
+}
+
+Value InAccumulatorOrder(const Intrinsic& intrinsic, const Values& rows) {
+  const Swizzle* swizzle = intrinsic.swizzle;
+  if (swizzle == nullptr) return rows[0];
+  return Shuffle(rows.front(), rows.back(), intrinsic.AccumulatorLanes(), [&](int lane) {
+    return swizzle->row(0, lane) * intrinsic.lanes + swizzle->column(0, lane);
+  });
 }
 
 Value Broadcast(Type vector, Value address) {

@@ -83,7 +83,12 @@ Value BlockDecoder::Minimum(Value header, int vector) {
 }
 
 Value BlockDecoder::SubMinimumPair(Value header, int vector, int pair) {
-  return Extract(header_, header, vector, format_.sub_minimums, 2 * pair, 2);
+  const Value pairs = Extract(header_, header, vector, format_.sub_minimums, 2 * pair, 2);
+  if (scheme_.PairIntrinsic().k == 2) return pairs;
+  const int lanes = pairs.Lanes();
+  return Reinterpret(Shuffle(Reinterpret(pairs, kI16), 2 * lanes,
+                             [&](int lane) { return lane % lanes * 2 + lane / lanes; }),
+                     kI32);
 }
 
 Value BlockDecoder::SubScale(Value slice, int vector, int group) {
@@ -140,7 +145,9 @@ Value BlockDecoder::CodeBookDigits(int vector, int step) const {
 
 Value BlockDecoder::LookUpLevels(Value codes) const {
   const Value bytes = Reinterpret(codes, kI8);
-  const auto level = [&](int code) { return format_.levels[code % kLevels] + ZeroPoint(format_); };
+  const auto level = [&](int code) {
+    return format_.levels[code % kLevels] + ZeroPoint(*scheme_.intrinsic, format_);
+  };
   if (!machine_.portable && !machine_.unit.byte_lookup.empty()) {
     return CallLlvmIntrinsic(machine_.unit.byte_lookup, bytes.GetType(),
                              Values{ConstantLanes(kI8, bytes.Lanes(), level), bytes});
@@ -160,8 +167,9 @@ Value BlockDecoder::StepBytes(Value slice, int vector, int step) {
     const Value codes =
         Extract(slice_, slice, vector, format_.codes, step * kStepValues, kStepValues);
     if (!format_.levels.empty()) return LookUpLevels(codes);
-    return format_.code_coding.is_signed ? codes ^ (int64_t{0x01010101} * ZeroPoint(format_))
-                                         : codes;
+    return format_.code_coding.is_signed
+               ? codes ^ (int64_t{0x01010101} * ZeroPoint(*scheme_.intrinsic, format_))
+               : codes;
   }
   Carried& carried = carried_[vector];
   if (step == 0 && vector == 0) StoreCodes(slice);

@@ -4,8 +4,10 @@
 
 #include "codegen/accumulate.h"
 #include "codegen/block_weights.h"
+#include "codegen/lhs_operands.h"
 #include "codegen/packed_bits.h"
 #include "codegen/tile_loop.h"
+#include "codegen/tile_product.h"
 #include "model/arithmetic.h"
 
 namespace innertile {
@@ -17,6 +19,9 @@ constexpr int kVectors = kBlockPanelVectors;
 
 // For operands, masks and the steps of decoding.
 constexpr int kWorkingRegisters = 9;
+
+// A run's sum, added to the bits of this float, adds the same to its value.
+constexpr float kWholeMantissa = 0x1.8p23F;
 
 // A tile that changes only once a run. It lives on the stack if the registers are better spent.
 class SlowTile {
@@ -53,33 +58,38 @@ class SlowTile {
   Value memory_;
 };
 
+// A row of a tile here is one row of intrinsics, and its floats are in their accumulators' order.
 class BlockMultiplyEmitter {
  public:
   BlockMultiplyEmitter(const Machine& machine, const BlockMultiplyKey& key, Value args)
       : machine_(machine),
         scheme_(key.scheme),
-        rows_(key.rows),
-        intrinsic_(*scheme_.intrinsic),
-        pair_intrinsic_(*ChooseIntrinsic(intrinsic_.needs, Element::kI16, Element::kI16)),
+        intrinsic_(key.GetIntrinsic()),
+        real_rows_(key.rows),
+        rows_(static_cast<int>(CeilDiv(key.rows, intrinsic_.Rows()))),
+        pair_intrinsic_(scheme_.PairIntrinsic()),
         weights_(MakeBlockWeights(machine, scheme_, key.format)),
         sizes_(weights_->GetSizes()),
-        floats_(kF32.Times(scheme_.Lanes())),
-        words_(kI32.Times(scheme_.Lanes())),
+        places_(PlacesOf(scheme_, intrinsic_)),
+        floats_(kF32.Times(scheme_.Lanes() * intrinsic_.Rows())),
+        words_(floats_.AsInteger()),
         args_(args) {
     if (key.format != nullptr)
       packed_.emplace(INNERTILE_ADDRESS(args, MultiplyArgs, position), *key.format,
                       scheme_.PanelWidth());
+    if (SumsInMantissa()) mantissa_starts_ = MantissaStarts();
+    if (intrinsic_.Rows() > 1) pairs_ = PairActivations(scheme_, GivenLhs(), real_rows_, Blocks());
   }
 
   Tile ComputeTile(Value first_rhs) {
     const Value args = args_;
-    const Streams lhs(INNERTILE_ARGUMENT(kPointer, lhs), INNERTILE_ARGUMENT(kI64, lhs_row_stride),
-                      rows_);
+    const LhsRows given = GivenLhs();
+    const Streams plain_lhs(given.first, given.stride, real_rows_);
+    const Streams lhs = pairs_ ? Streams(pairs_->first, pairs_->stride, rows_) : plain_lhs;
     const Variable rhs(first_rhs);
     const Prefetcher prefetcher(args);
     const SlowTile totals(rows_, floats_, TilesFit(scheme_.HasSubScales() ? 3 : 2));
-    const Value depth = INNERTILE_ARGUMENT(kI64, depth) + (scheme_.block - 1);
-    Repeat(depth >> Log2(scheme_.block), [&] {
+    Repeat(Blocks(), [&] {
       if (packed_) rhs.Set(packed_->Take(INNERTILE_ARGUMENT(kPointer, rhs)));
       const Value header = *rhs;
       rhs.Add(sizes_.header_bytes);
@@ -90,12 +100,15 @@ class BlockMultiplyEmitter {
         AddBlock(lhs, header, *rhs, totals);
         rhs.Add(sizes_.slice_bytes);
       }
-      if (scheme_.minimums == Minimums::kPerGroup) AddSubMinimums(lhs, header, totals);
-      lhs.Advance(scheme_.ActivationBytes());
+      if (scheme_.minimums == Minimums::kPerGroup) AddSubMinimums(plain_lhs, lhs, header, totals);
+      lhs.Advance(places_.bytes);
+      if (pairs_) plain_lhs.Advance(scheme_.ActivationBytes());
     });
     prefetcher.Save();
     Tile tile(rows_);
     ForEach([&](int row, int vector) { tile[row].push_back(totals.Get(row, vector)); });
+    tile = Unswizzle(intrinsic_, tile);
+    tile.resize(real_rows_);
     return tile;
   }
 
@@ -106,53 +119,102 @@ class BlockMultiplyEmitter {
     return [&tile](int row, int vector) { return tile.Get(row, vector); };
   }
 
+  [[nodiscard]] LhsRows GivenLhs() const {
+    const Value args = args_;
+    return {INNERTILE_ARGUMENT(kPointer, lhs), INNERTILE_ARGUMENT(kI64, lhs_row_stride)};
+  }
+  [[nodiscard]] Value Blocks() const {
+    const Value args = args_;
+    return (INNERTILE_ARGUMENT(kI64, depth) + (scheme_.block - 1)) >> Log2(scheme_.block);
+  }
   [[nodiscard]] bool TilesFit(int tiles) const {
-    return tiles * rows_ * kVectors + kWorkingRegisters <= machine_.unit.registers;
+    int working = kWorkingRegisters;
+    if (HoldsLhs(intrinsic_)) working = rows_ + (packed_ ? kWorkingRegisters : 2);
+    return tiles * rows_ * intrinsic_.Rows() * kVectors + working <= machine_.unit.registers;
   }
   [[nodiscard]] Prefetcher::Pace Pace() const {
     return packed_ ? Prefetcher::Pace::kFull : Prefetcher::Pace::kAsNeeded;
   }
   [[nodiscard]] bool SumsPairs() const { return intrinsic_.acc == Element::kI16; }
+  [[nodiscard]] bool HasLevels() const { return !packed_ && scheme_.ExpandsToLevels(); }
+  [[nodiscard]] bool SumsInMantissa() const {
+    return HasLevels() && machine_.unit.converts_i32_slowly;
+  }
 
   void ForEach(const std::function<void(int, int)>& visit) const {
     for (int i = 0; i < rows_ * kVectors; ++i) visit(i / kVectors, i % kVectors);
   }
 
   void Update(Tile& tile, const Intrinsic& intrinsic, const std::function<Value(int)>& lhs,
-              const std::function<Value(int)>& rhs) const {
-    OuterProduct(rows_, kVectors, lhs, rhs, [&](int row, int vector, Value a, Value b) {
-      tile[row][vector] = Accumulate(machine_, intrinsic, tile[row][vector], a, b);
-    });
+              const std::function<Value(int)>& rhs, const Getter& start) const {
+    OuterProduct(intrinsic, static_cast<int>(tile.size()), kVectors, lhs, rhs,
+                 [&](int row, int vector, Value a, Value b) {
+                   Value& sum = tile[row][vector];
+                   sum = Accumulate(machine_, intrinsic, sum.Exists() ? sum : start(row, vector), a,
+                                    b);
+                 });
+  }
+
+  // One float of each of a tile row's activation blocks, in every column.
+  [[nodiscard]] Value OfRow(const Streams& lhs, int row, int offset) const {
+    if (!pairs_) return Broadcast(floats_, lhs.At(row, offset));
+    const Value half = Load(floats_.Times(floats_.lanes / 2), lhs.At(row, offset));
+    return Concatenate(Values{half, half});
+  }
+
+  // Loading these, unlike copying a register, leaves the arithmetic units alone.
+  [[nodiscard]] Value MantissaStarts() const {
+    const std::vector<float> starts(size_t{kVectors} * words_.lanes, kWholeMantissa);
+    return Opaque(ConstantBytes("whole_mantissa" + std::to_string(starts.size()),
+                                std::as_bytes(std::span(starts))));
   }
 
   // The integer sums of the run that begins `first` values into a slice. `lhs` points at the
   // slice's values, and `start_shift` corrects for the runs' starts being closer together.
   Tile Run(const Streams& lhs, Value start_shift, Value slice, int first) {
-    Tile sums(rows_);
-    const int first_part = first / kStepValues * scheme_.Parts();
-    const int start = scheme_.ActivationStartsOffset() + 4 * (first / scheme_.run);
-    const auto activations = [&](int row, int part) {
-      if (sums[row].empty()) {
-        const Value initial = scheme_.has_zero ? Broadcast(words_, lhs.At(row, start) + start_shift)
-                                               : Constant(words_, 0);
-        sums[row].assign(kVectors, BitCast(initial, AccumulatorType(intrinsic_)));
-      }
-      return Broadcast(words_, lhs.At(row, int64_t{4} * part));
+    const auto parts = [&](int values) {
+      return values / kStepValues * scheme_.Parts() / intrinsic_.Rows();
     };
-    for (int i = 0; i < scheme_.run / kStepValues * scheme_.Parts(); ++i) {
+    LhsOperands operands(machine_, intrinsic_, lhs,
+                         int64_t{first} * scheme_.Parts() * intrinsic_.Rows(), parts(scheme_.run));
+    const int starts = scheme_.ActivationStartsOffset() + 4 * (first / scheme_.run);
+    Values row_starts(rows_);
+    const auto start = [&](int row, int vector) {
+      if (SumsInMantissa()) {
+        if (vector == 0) {
+          const Type type = words_.Times(kVectors * words_.lanes);
+          row_starts[row] = pairs_ ? LoadByRegister(machine_, type, mantissa_starts_)
+                                   : Load(type, mantissa_starts_);
+        }
+        return Slice(row_starts[row], vector * words_.lanes, words_.lanes);
+      }
+      if (!row_starts[row].Exists()) {
+        row_starts[row] = scheme_.has_zero && !HasLevels()
+                              ? Broadcast(words_, lhs.At(row, starts) + start_shift)
+                              : Constant(words_, 0);
+      }
+      return BitCast(row_starts[row], AccumulatorType(intrinsic_));
+    };
+    Tile sums(rows_, Values(kVectors));
+    for (int i = 0; i < parts(scheme_.run); ++i) {
       Update(
-          sums, intrinsic_, [&](int row) { return activations(row, first_part + i); },
-          [&](int vector) { return weights_->Part(slice, vector, first_part + i); });
+          sums, intrinsic_, [&](int row) { return operands.At(row, i); },
+          [&](int vector) { return weights_->Part(slice, vector, parts(first) + i); }, start);
+    }
+    if (SumsInMantissa()) {
+      // Loaded anew, since no register is free to keep it through a run.
+      const Value one = LoadInPlace(kF32.Times(scheme_.Lanes()), mantissa_starts_);
+      whole_mantissa_ = Concatenate(Values(intrinsic_.Rows(), one));
     }
     return sums;
   }
 
-  // A value for each vector. Decoded ones are kept in registers; expanded ones are loaded at each
-  // use, since their tall tiles leave no register.
+  // A value for each vector. Where the tile leaves no register, as on x86 with expanded weights, it
+  // is loaded at each use.
   using PerVector = std::function<Value(int)>;
   [[nodiscard]] PerVector FromHeader(Value (BlockWeights::*field)(Value, int), Value header) const {
     const auto read = [=, this](int vector) { return (*weights_.*field)(header, vector); };
-    if (!packed_) return read;
+    if (!packed_ && !HoldsLhs(intrinsic_)) return read;
     return [values = Values{read(0), read(1)}](int vector) { return values[vector]; };
   }
 
@@ -161,11 +223,16 @@ class BlockMultiplyEmitter {
   }
 
   [[nodiscard]] Value AsFloats(Value sums) const {
+    if (sums.GetType().kind == Kind::kFloat) return sums;
     if (sums.GetType().bits == 16) {
       sums = Accumulate(machine_, pair_intrinsic_, Constant(words_, 0), Constant(sums.GetType(), 1),
                         sums);
     }
     return SignedCast(sums, kF32);
+  }
+
+  [[nodiscard]] Value RunAsFloats(Value sums) const {
+    return SumsInMantissa() ? BitCast(sums, floats_) - whole_mantissa_ : AsFloats(sums);
   }
 
   // totals = before + sums * (the weights' scales * the activations' scale)
@@ -175,7 +242,7 @@ class BlockMultiplyEmitter {
     ForEach([&](int row, int vector) {
       const Value floats = Pin(machine_, AsFloats(sums(row, vector)));
       const Value addend = before(row, vector);
-      if (vector == 0) row_scale = Broadcast(floats_, lhs.At(row, scheme_.ActivationScaleOffset()));
+      if (vector == 0) row_scale = OfRow(lhs, row, places_.scale);
       const Value scale = scales ? scales(vector) * row_scale : row_scale;
       totals.Set(row, vector, MultiplyAdd(machine_, floats, scale, addend));
     });
@@ -188,9 +255,9 @@ class BlockMultiplyEmitter {
         const Value before = block_sums.Get(row, vector);
         const Value run = sums[row][vector];
         block_sums.Set(row, vector,
-                       SumsPairs()
-                           ? Accumulate(machine_, pair_intrinsic_, before, scale, run)
-                           : MultiplyAdd(machine_, AsFloats(run), BitCast(scale, floats_), before));
+                       SumsPairs() ? Accumulate(machine_, pair_intrinsic_, before, scale, run)
+                                   : Pin(machine_, MultiplyAdd(machine_, RunAsFloats(run),
+                                                               BitCast(scale, floats_), before)));
       }
     }
   }
@@ -199,7 +266,7 @@ class BlockMultiplyEmitter {
                  const Prefetcher& prefetcher, const SlowTile& totals) {
     const SlowTile block_sums(rows_, SumsPairs() ? words_ : floats_, TilesFit(2));
     const int slices = scheme_.block / sizes_.slice_values;
-    const int value_bytes = sizes_.slice_values * scheme_.Parts();
+    const int value_bytes = sizes_.slice_values * scheme_.Parts() * intrinsic_.Rows();
     const Variable start_shift(Index(0));
     Repeat(slices, [&] {
       prefetcher.Step(sizes_.header_bytes / slices + sizes_.slice_bytes, Pace());
@@ -220,41 +287,66 @@ class BlockMultiplyEmitter {
       const Tile sums = Run(lhs, Index(0), slice, first);
       Getter before = GetterOf(totals);
       if (first + scheme_.run == scheme_.block && scheme_.minimums == Minimums::kPerBlock) {
-        before = [&, minimums = FromHeader(&BlockWeights::Minimum, header)](int row, int vector) {
-          const Value sum = Broadcast(floats_, lhs.At(row, scheme_.ActivationSumsOffset()));
+        before = [&, minimums = FromHeader(&BlockWeights::Minimum, header), sum = Value()](
+                     int row, int vector) mutable {
+          if (vector == 0 || !HoldsLhs(intrinsic_)) sum = OfRow(lhs, row, places_.sum);
           return Pin(machine_,
                      MultiplyAdd(machine_, sum, minimums(vector), totals.Get(row, vector)));
         };
+        // With both tiles in registers, the minimums must be done with before the scales come.
+        if (HoldsLhs(intrinsic_)) {
+          ForEach([&](int row, int vector) { totals.Set(row, vector, before(row, vector)); });
+          before = GetterOf(totals);
+        }
       }
-      AddScaled([&](int row, int vector) { return sums[row][vector]; }, lhs, Scales(header), totals,
-                before);
+      AddScaled([&](int row, int vector) { return RunAsFloats(sums[row][vector]); }, lhs,
+                Scales(header), totals, before);
     }
   }
 
-  void AddSubMinimums(const Streams& lhs, Value header, const SlowTile& totals) {
-    const int sums_offset = scheme_.ActivationSumsOffset();
-    Tile products(rows_, Values(kVectors, Constant(words_, 0)));
-    for (int pair = 0; pair < scheme_.MinimumPairs(); ++pair) {
+  void AddSubMinimums(const Streams& plain_lhs, const Streams& lhs, Value header,
+                      const SlowTile& totals) {
+    const int steps_per_pair = 2 / pair_intrinsic_.k;
+    const int steps = scheme_.MinimumPairs() * steps_per_pair;
+    LhsOperands sums(machine_, pair_intrinsic_, plain_lhs, scheme_.ActivationSumsOffset(), steps);
+    Tile products(real_rows_, Values(kVectors));
+    Values pairs(kVectors);
+    for (int step = 0; step < steps; ++step) {
+      const auto minimums = [&](int vector) {
+        if (step % steps_per_pair == 0) {
+          pairs[vector] = weights_->SubMinimumPair(header, vector, step / steps_per_pair);
+        }
+        const int lanes = pairs[vector].Lanes() / steps_per_pair;
+        return Slice(pairs[vector], step % steps_per_pair * lanes, lanes);
+      };
       Update(
-          products, pair_intrinsic_,
-          [&](int row) { return Broadcast(words_, lhs.At(row, sums_offset + 4 * pair)); },
-          [&](int vector) { return weights_->SubMinimumPair(header, vector, pair); });
+          products, pair_intrinsic_, [&](int row) { return sums.At(row, step); }, minimums,
+          [&](int, int) { return Constant(AccumulatorType(pair_intrinsic_), 0); });
     }
-    AddScaled([&](int row, int vector) { return products[row][vector]; }, lhs,
-              FromHeader(&BlockWeights::Minimum, header), totals, GetterOf(totals));
+    const auto product = [&](int row, int vector) {
+      const int first = row * intrinsic_.Rows();
+      const int last = std::min(first + intrinsic_.Rows(), real_rows_) - 1;
+      return InAccumulatorOrder(intrinsic_, {products[first][vector], products[last][vector]});
+    };
+    AddScaled(product, lhs, FromHeader(&BlockWeights::Minimum, header), totals, GetterOf(totals));
   }
 
   const Machine& machine_;
   BlockScheme scheme_;
-  int rows_;
   const Intrinsic& intrinsic_;
+  int real_rows_;
+  int rows_;
   const Intrinsic& pair_intrinsic_;
   std::unique_ptr<BlockWeights> weights_;
   BlockWeights::Sizes sizes_;
+  ActivationPlaces places_;
   Type floats_;
   Type words_;
   Value args_;
   std::optional<PlaneCursor> packed_;
+  std::optional<LhsRows> pairs_;
+  Value mantissa_starts_;
+  Value whole_mantissa_;
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "codegen/block_weights.h"
 
+#include "codegen/accumulate.h"
 #include "codegen/block_decoder.h"
 #include "model/kernel_abi.h"
 
@@ -18,73 +19,105 @@ class ExpandedLayout {
             Offset(slice_values / scheme_.group * scheme_.ExpandedGroupOperands(), 0)};
   }
   [[nodiscard]] int Scale(int vector) const { return Offset(0, vector); }
-  [[nodiscard]] int Minimum(int vector) const { return Offset(1, vector); }
-  [[nodiscard]] int SubMinimumPair(int vector, int pair) const { return Offset(2 + pair, vector); }
+  [[nodiscard]] int Minimum(int vector) const { return Offset(rows_, vector); }
+  [[nodiscard]] int SubMinimumPair(int vector, int pair) const {
+    return Offset(2 * rows_ + pair, 0) + vector * scheme_.VectorBytes();
+  }
   [[nodiscard]] int SubScale(int vector, int group) const {
     return Offset(group * scheme_.ExpandedGroupOperands(), vector);
   }
-  [[nodiscard]] int PartsPerGroup() const { return scheme_.group / kStepValues * scheme_.Parts(); }
+  [[nodiscard]] int PartsPerGroup() const {
+    return scheme_.group / kStepValues * scheme_.Parts() / rows_;
+  }
   [[nodiscard]] int Part(int vector, int part) const {
-    return Offset(part + (scheme_.HasSubScales() ? part / PartsPerGroup() + 1 : 0), vector);
+    return Offset(rows_ * (part + (scheme_.HasSubScales() ? part / PartsPerGroup() + 1 : 0)),
+                  vector);
   }
 
  private:
+  // For a tall intrinsic, each of these takes the room of an operand for each of its rows.
   [[nodiscard]] int Offset(int operand, int vector) const {
-    return (operand * kBlockPanelVectors + vector) * scheme_.VectorBytes();
+    return (operand * kBlockPanelVectors + vector * rows_) * scheme_.VectorBytes();
   }
 
   BlockScheme scheme_;
+  int rows_ = scheme_.ExpandedRows();
 };
 
 class ExpandedWeights final : public BlockWeights {
  public:
-  explicit ExpandedWeights(const BlockScheme& scheme)
-      : layout_(scheme), type_(kF32.Times(scheme.Lanes())) {}
+  ExpandedWeights(const Machine& machine, const BlockScheme& scheme)
+      : machine_(machine),
+        layout_(scheme),
+        pair_type_(kI32.Times(scheme.Lanes())),
+        type_(kF32.Times(scheme.Lanes() * scheme.ExpandedRows())) {}
 
   [[nodiscard]] Sizes GetSizes() const override { return layout_.SizesFor(32); }
   Value Scale(Value header, int vector) override {
-    return Load(type_, header + layout_.Scale(vector));
+    return LoadByRegister(machine_, type_, header + layout_.Scale(vector));
   }
   Value Minimum(Value header, int vector) override {
-    return Load(type_, header + layout_.Minimum(vector));
+    return LoadByRegister(machine_, type_, header + layout_.Minimum(vector));
   }
   Value SubMinimumPair(Value header, int vector, int pair) override {
-    return Load(type_.AsInteger(), header + layout_.SubMinimumPair(vector, pair));
+    return Load(pair_type_, header + layout_.SubMinimumPair(vector, pair));
   }
   Value SubScale(Value slice, int vector, int group) override {
-    return Load(type_.AsInteger(), slice + layout_.SubScale(vector, group));
+    return LoadByRegister(machine_, type_.AsInteger(), slice + layout_.SubScale(vector, group));
   }
   Value Part(Value slice, int vector, int part) override {
-    return Load(type_.AsInteger(), slice + layout_.Part(vector, part));
+    return LoadByRegister(machine_, type_.AsInteger(), slice + layout_.Part(vector, part));
   }
 
  private:
+  const Machine& machine_;
   ExpandedLayout layout_;
+  Type pair_type_;
   Type type_;
 };
+
+Value ForEachRow(const BlockScheme& scheme, Value columns) {
+  return InAccumulatorOrder(*scheme.expanded_intrinsic, {columns});
+}
 
 void ExpandHeader(const BlockScheme& scheme, BlockWeights& weights, Value from, Value to) {
   const ExpandedLayout layout(scheme);
   for (int vector = 0; vector < kBlockPanelVectors; ++vector) {
-    if (scheme.has_scale) Store(weights.Scale(from, vector), to + layout.Scale(vector));
+    if (scheme.has_scale)
+      Store(ForEachRow(scheme, weights.Scale(from, vector)), to + layout.Scale(vector));
     if (scheme.minimums == Minimums::kNone) continue;
-    Store(weights.Minimum(from, vector), to + layout.Minimum(vector));
+    Store(ForEachRow(scheme, weights.Minimum(from, vector)), to + layout.Minimum(vector));
     for (int pair = 0; pair < scheme.MinimumPairs(); ++pair) {
       Store(weights.SubMinimumPair(from, vector, pair), to + layout.SubMinimumPair(vector, pair));
     }
   }
 }
 
-void ExpandSlice(const BlockScheme& scheme, BlockWeights& weights, Value from, Value to) {
+// A tall intrinsic's part is as many steps as it has rows.
+Value ExpandedPart(const ExpandKey& key, BlockWeights& weights, Value from, int vector, int part) {
+  const int steps = key.scheme.ExpandedRows();
+  Values decoded;
+  for (int step = 0; step < steps; ++step) {
+    decoded.push_back(Reinterpret(weights.Part(from, vector, part * steps + step), kI32));
+  }
+  const Value bytes = Reinterpret(Interleave(decoded), kI8);
+  return key.scheme.ExpandsToLevels() ? bytes - ZeroPoint(*key.scheme.intrinsic, *key.format)
+                                      : bytes;
+}
+
+void ExpandSlice(const ExpandKey& key, BlockWeights& weights, Value from, Value to) {
+  const BlockScheme& scheme = key.scheme;
   const ExpandedLayout layout(scheme);
-  const int parts = weights.GetSizes().slice_values / kStepValues * scheme.Parts();
+  const int parts =
+      weights.GetSizes().slice_values / kStepValues * scheme.Parts() / scheme.ExpandedRows();
   for (int part = 0; part < parts; ++part) {
     for (int vector = 0; vector < kBlockPanelVectors; ++vector) {
       if (scheme.HasSubScales() && part % layout.PartsPerGroup() == 0) {
         const int group = part / layout.PartsPerGroup();
-        Store(weights.SubScale(from, vector, group), to + layout.SubScale(vector, group));
+        Store(ForEachRow(scheme, weights.SubScale(from, vector, group)),
+              to + layout.SubScale(vector, group));
       }
-      Store(weights.Part(from, vector, part), to + layout.Part(vector, part));
+      Store(ExpandedPart(key, weights, from, vector, part), to + layout.Part(vector, part));
     }
   }
 }
@@ -93,7 +126,7 @@ void ExpandSlice(const BlockScheme& scheme, BlockWeights& weights, Value from, V
 
 std::unique_ptr<BlockWeights> MakeBlockWeights(const Machine& machine, const BlockScheme& scheme,
                                                const BlockFormat* format) {
-  if (format == nullptr) return std::make_unique<ExpandedWeights>(scheme);
+  if (format == nullptr) return std::make_unique<ExpandedWeights>(machine, scheme);
   return std::make_unique<BlockDecoder>(machine, scheme, *format);
 }
 
@@ -111,7 +144,7 @@ void EmitExpand(const Machine& machine, const ExpandKey& key, Value args) {
     from.Add(packed.header_bytes);
     to.Add(expanded.header_bytes);
     Repeat(key.scheme.block / packed.slice_values, [&] {
-      ExpandSlice(key.scheme, weights, *from, *to);
+      ExpandSlice(key, weights, *from, *to);
       from.Add(packed.slice_bytes);
       to.Add(expanded.slice_bytes);
     });

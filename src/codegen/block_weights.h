@@ -28,6 +28,7 @@ class BlockWeights {
 
   virtual ir::Value Scale(ir::Value header, int vector) = 0;
   virtual ir::Value Minimum(ir::Value header, int vector) = 0;  // to be added
+  // Two of i16, in as many steps as the scheme's PairIntrinsic takes for them.
   virtual ir::Value SubMinimumPair(ir::Value header, int vector, int pair) = 0;
 
   // Twice as i16 for a 16-bit accumulator; otherwise f32.

@@ -26,7 +26,7 @@ void DefineDescriptor(const Program& program, const CompileOptions& options,
   const Intrinsic& intrinsic = *program.tile.intrinsic;
   const std::array<DataWord, sizeof(KernelDescriptor) / 8> words = {
       kDescriptorVersion,
-      portable ? kBaseline : intrinsic.needs,
+      portable ? HostArchitecture().baseline : intrinsic.needs,
       PlanSymbol(options.name),
       problem.m,
       problem.n,
@@ -53,7 +53,9 @@ CompiledProgram Compile(const Program& program, const CompileOptions& options,
   if (!program.ukernel.empty()) features += ukernels->LlvmFeaturesOf(program.ukernel);
   if (machine.portable) features = HostLlvmFeatures();
 
-  CompiledProgram compiled = {std::make_unique<Module>(), DescribeInLine(program), needs_runtime};
+  CompiledProgram compiled = {
+      std::make_unique<Module>(ArchitectureFor(intrinsic.needs, options.instructions)),
+      DescribeInLine(program), needs_runtime};
   if (!program.ukernel.empty()) {
     ukernels->Link(program.ukernel, intrinsic, machine, features, *compiled.module);
   }

@@ -14,13 +14,15 @@
 #include <string_view>
 #include <vector>
 
+#include "model/target.h"
+
 namespace llvm {
 class Value;
 }  // namespace llvm
 
 namespace innertile::ir {
 
-enum class Kind : uint8_t { kInteger, kFloat, kPointer };
+enum class Kind : uint8_t { kInteger, kFloat, kBrainFloat, kPointer };
 
 struct Type {
   Kind kind;
@@ -39,6 +41,7 @@ inline constexpr Type kI16 = {Kind::kInteger, 16};
 inline constexpr Type kI32 = {Kind::kInteger, 32};
 inline constexpr Type kI64 = {Kind::kInteger, 64};
 inline constexpr Type kF16 = {Kind::kFloat, 16};
+inline constexpr Type kBF16 = {Kind::kBrainFloat, 16};  // only to be moved about
 inline constexpr Type kF32 = {Kind::kFloat, 32};
 inline constexpr Type kF64 = {Kind::kFloat, 64};
 inline constexpr Type kPointer = {Kind::kPointer, 64};
@@ -74,6 +77,9 @@ class Operand {
   int64_t integer_ = 0;
   double real_ = 0;
 };
+
+// Of the code that is being written.
+const Architecture& CurrentArchitecture();
 
 Value Constant(Type type, Operand number);
 Value Index(int64_t number);

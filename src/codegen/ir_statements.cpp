@@ -127,7 +127,13 @@ void OfferScratch(Value scratch) { CurrentFunction()->scratch = scratch; }
 int64_t ScratchBytesUsed() { return CurrentFunction()->scratch_used; }
 
 Value Opaque(Value value) {
-  const char* constraints = value.Lanes() == 0 ? "=r,0" : "=v,0";
+  const Architecture& architecture = CurrentArchitecture();
+  if (value.GetType().Bytes() > architecture.widest_vector_bytes) {
+    const int half = value.Lanes() / 2;
+    return Concatenate(Values{Opaque(Slice(value, 0, half)), Opaque(Slice(value, half, half))});
+  }
+  const std::string constraints =
+      "=" + std::string(value.Lanes() == 0 ? "r" : architecture.vector_constraint) + ",0";
   llvm::FunctionType* signature = SignatureFor(value.Raw()->getType(), {&value, 1});
   return Value(Builder().CreateCall(
       signature, llvm::InlineAsm::get(signature, "", constraints, true), {value.Raw()}));
@@ -180,7 +186,7 @@ Value CallHelper(const std::string& name, const Values& arguments,
     helper->setAttributes(caller->function->getAttributes());
     FunctionState state = {
         llvm::IRBuilder<>(llvm::BasicBlock::Create(helper->getContext(), "entry", helper)), helper,
-        caller->stack_left};
+        caller->architecture, caller->stack_left};
     Values parameters;
     for (llvm::Argument& parameter : helper->args()) parameters.emplace_back(&parameter);
     CurrentFunction() = &state;

@@ -43,12 +43,16 @@ FunctionState*& CurrentFunction() {
   return state;
 }
 
+const Architecture& CurrentArchitecture() { return *CurrentFunction()->architecture; }
+
 llvm::Type* ToLlvm(Type type, llvm::LLVMContext& context) {
   llvm::Type* scalar = nullptr;
   if (type.kind == Kind::kPointer) {
     scalar = llvm::PointerType::get(context, 0);
   } else if (type.kind == Kind::kInteger) {
     scalar = llvm::Type::getIntNTy(context, type.bits);
+  } else if (type.kind == Kind::kBrainFloat) {
+    scalar = llvm::Type::getBFloatTy(context);
   } else if (type.bits == 16) {
     scalar = llvm::Type::getHalfTy(context);
   } else {
@@ -62,6 +66,7 @@ Type Value::GetType() const {
   const auto* vector = llvm::dyn_cast<llvm::FixedVectorType>(type);
   const int lanes = vector == nullptr ? 0 : static_cast<int>(vector->getNumElements());
   if (type->isPtrOrPtrVectorTy()) return kPointer.Times(lanes);
+  if (type->getScalarType()->isBFloatTy()) return kBF16.Times(lanes);
   return {type->isFPOrFPVectorTy() ? Kind::kFloat : Kind::kInteger,
           static_cast<int>(type->getScalarSizeInBits()), lanes};
 }

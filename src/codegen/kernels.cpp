@@ -33,10 +33,15 @@ struct Emitter {
   void operator()(const RepackKey& key) const { EmitRepack(machine, key, arguments[0]); }
   void operator()(const ExpandKey& key) const { EmitExpand(machine, key, arguments[0]); }
   void operator()(const QuantizeKey& key) const { EmitQuantize(machine, key, arguments[0]); }
+  void operator()(const StepKey& key) const { EmitStep(machine, key, arguments[0]); }
   void operator()(const PeakKey& key) const { EmitPeak(machine, key, arguments[0]); }
 };
 
 }  // namespace
+
+const Architecture& ArchitectureFor(Features features, Instructions instructions) {
+  return instructions == Instructions::kPortable ? HostArchitecture() : ArchitectureOf(features);
+}
 
 void DefineKernel(Module& module, const KernelKey& key, Instructions instructions) {
   const Machine machine = {WidestVectorUnit(Needs(key)), instructions == Instructions::kPortable};

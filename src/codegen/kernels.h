@@ -14,6 +14,8 @@ enum class Instructions : uint8_t {
   kPortable,  // models in place of intrinsics, compiled for the CPU that runs the compiler
 };
 
+const Architecture& ArchitectureFor(Features features, Instructions instructions);
+
 // Defines the function SymbolName(key).
 void DefineKernel(Module& module, const KernelKey& key, Instructions instructions);
 

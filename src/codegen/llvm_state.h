@@ -14,6 +14,7 @@ namespace innertile::ir {
 struct FunctionState {
   llvm::IRBuilder<> builder;
   llvm::Function* function;
+  const Architecture* architecture;
   int64_t stack_left;
   Value scratch;
   int64_t scratch_used;

@@ -4,15 +4,14 @@
 #include <llvm/IR/DiagnosticPrinter.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Verifier.h>
+#include <llvm/MC/MCSubtargetInfo.h>
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Passes/PassBuilder.h>
 #include <llvm/Support/CommandLine.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/TargetParser/Host.h>
-#include <llvm/TargetParser/X86TargetParser.h>
 
-#include <array>
 #include <mutex>
 #include <stdexcept>
 
@@ -20,8 +19,6 @@
 
 namespace innertile {
 namespace {
-
-constexpr const char* kTriple = "x86_64-unknown-linux-gnu";
 
 // The emitters have already unrolled, hoisted and ordered everything, so the passes only tidy up.
 constexpr const char* kPasses =
@@ -37,25 +34,28 @@ constexpr const char* kUnrollingPasses =
 constexpr int64_t kFrameOverhead = 1024;
 
 void InitializeLlvm() {
-  LLVMInitializeX86TargetInfo();
-  LLVMInitializeX86Target();
-  LLVMInitializeX86TargetMC();
-  LLVMInitializeX86AsmPrinter();
-  LLVMInitializeX86AsmParser();
+  llvm::InitializeNativeTarget();
+  llvm::InitializeNativeTargetAsmPrinter();
+  llvm::InitializeNativeTargetAsmParser();
   // A tile fills the register file exactly. Each of these passes would reorder its instructions or
   // add induction variables, and so make it spill.
-  constexpr std::array kOptions = {
+  std::vector options = {
       "innertile", "-disable-lsr", "-enable-misched=false", "-pre-RA-sched=source",
-      "-x86-machine-combiner=false",
       // Strictly in order, the values of one basic block always fit if their count does.
       "-greedy-reverse-local-assignment"};
-  llvm::cl::ParseCommandLineOptions(kOptions.size(), kOptions.data());
+  // Only a code generator that is linked in knows its options.
+  for (const char* option : {"-x86-machine-combiner=false", "-aarch64-enable-mcr=false"}) {
+    const llvm::StringRef name = llvm::StringRef(option).drop_front().split('=').first;
+    if (llvm::cl::getRegisteredOptions().contains(name)) options.push_back(option);
+  }
+  llvm::cl::ParseCommandLineOptions(static_cast<int>(options.size()), options.data());
 }
 
-std::unique_ptr<llvm::TargetMachine> CreateMachine() {
+std::unique_ptr<llvm::TargetMachine> CreateMachine(const Architecture& architecture,
+                                                   std::string_view cpu) {
   static std::once_flag once;
   std::call_once(once, InitializeLlvm);
-  const llvm::Triple triple(kTriple);
+  const llvm::Triple triple(std::string(architecture.name) + "-unknown-linux-gnu");
   std::string error;
   const llvm::Target* target = llvm::TargetRegistry::lookupTarget(triple, error);
   if (target == nullptr) throw std::runtime_error(error);
@@ -63,7 +63,7 @@ std::unique_ptr<llvm::TargetMachine> CreateMachine() {
   options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
   options.MCOptions.AsmVerbose = true;
   return std::unique_ptr<llvm::TargetMachine>(
-      target->createTargetMachine(triple, "x86-64", "", options, llvm::Reloc::PIC_));
+      target->createTargetMachine(triple, cpu, "", options, llvm::Reloc::PIC_));
 }
 
 // Unhandled, an error would end the process.
@@ -109,15 +109,18 @@ void RunPasses(llvm::Module& module, llvm::TargetMachine& machine, bool unrolls)
 }  // namespace
 
 struct Module::State {
-  std::unique_ptr<llvm::TargetMachine> machine = CreateMachine();
+  explicit State(const Architecture& of_code) : architecture(of_code) {}
+
+  const Architecture& architecture;
+  std::unique_ptr<llvm::TargetMachine> machine = CreateMachine(architecture, architecture.llvm_cpu);
   llvm::LLVMContext context;
   llvm::Module module{"innertile", context};
   bool has_foreign_code = false;
   std::string errors;
 };
 
-Module::Module() : state_(std::make_unique<State>()) {
-  state_->module.setTargetTriple(llvm::Triple(kTriple));
+Module::Module(const Architecture& architecture) : state_(std::make_unique<State>(architecture)) {
+  state_->module.setTargetTriple(state_->machine->getTargetTriple());
   state_->module.setDataLayout(state_->machine->createDataLayout());
   state_->context.setDiagnosticHandlerCallBack(CollectError, &state_->errors);
 }
@@ -146,7 +149,7 @@ void Module::Define(const Signature& signature,
 
   ir::FunctionState state = {
       llvm::IRBuilder<>(llvm::BasicBlock::Create(context, "entry", function)), function,
-      signature.stack_budget - kFrameOverhead};
+      &state_->architecture, signature.stack_budget - kFrameOverhead};
   ir::CurrentFunction() = &state;
   ir::Values arguments;
   for (llvm::Argument& argument : function->args()) arguments.emplace_back(&argument);
@@ -208,16 +211,13 @@ std::string Module::Compile(Output output) {
   return std::string(bytes);
 }
 
-bool CpuHasFeature(std::string_view cpu, const std::string& feature) {
-  llvm::SmallVector<llvm::StringRef> features;
-  llvm::X86::getFeaturesForCPU(cpu, features);
-  features.push_back("cmov");  // part of x86-64, but not on every CPU's list
-  llvm::StringMap<bool> implied;
-  for (const llvm::StringRef each : features) {
-    implied[each] = true;
-    llvm::X86::updateImpliedFeatures(each, true, implied);
+std::set<std::string> LlvmFeaturesOf(const Target& target) {
+  const auto machine = CreateMachine(ArchitectureOf(target.features), target.name);
+  std::set<std::string> names;
+  for (const auto& feature : machine->getMCSubtargetInfo()->getEnabledProcessorFeatures()) {
+    names.insert(feature.Key);
   }
-  return implied.lookup(feature.substr(1));
+  return names;
 }
 
 std::string HostLlvmFeatures() {

@@ -6,6 +6,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <utility>
@@ -46,7 +47,7 @@ using DataWord = std::variant<int64_t, std::string>;
 // Failures throw std::exception.
 class Module {
  public:
-  Module();
+  explicit Module(const Architecture& architecture);
   Module(const Module&) = delete;
   Module& operator=(const Module&) = delete;
   ~Module();
@@ -68,8 +69,11 @@ class Module {
   std::unique_ptr<State> state_;
 };
 
-// Whether LLVM's CPU of this name has the feature, such as "+bmi2".
-bool CpuHasFeature(std::string_view cpu, const std::string& feature);
+// Call this before the first Module, to compile for more than this program's own architecture.
+void EnableOtherArchitectures();
+
+// As LLVM names them, such as "bmi2".
+std::set<std::string> LlvmFeaturesOf(const Target& target);
 
 // The features of the CPU that this program runs on, as LLVM spells them.
 std::string HostLlvmFeatures();

@@ -1,6 +1,7 @@
 #include "codegen/multiply.h"
 
 #include "codegen/accumulate.h"
+#include "codegen/lhs_operands.h"
 #include "codegen/tile_loop.h"
 #include "codegen/tile_product.h"
 #include "model/arithmetic.h"
@@ -11,11 +12,22 @@ using namespace ir;  // NOLINT(google-build-using-namespace)
 
 void EmitMultiply(const Machine& machine, const MultiplyKey& key, Value args) {
   const PanelLayout layout = RhsLayout(*key.intrinsic, key.stored);
+  const Intrinsic& intrinsic = *key.intrinsic;
+  const auto given_lhs = [&] {
+    return LhsRows{INNERTILE_ARGUMENT(kPointer, lhs), INNERTILE_ARGUMENT(kI64, lhs_row_stride)};
+  };
+  std::optional<LhsRows> pairs;
+  if (intrinsic.Rows() > 1) {
+    pairs = PairRows(machine, intrinsic, given_lhs(), key.rows, INNERTILE_ARGUMENT(kI64, depth));
+  }
+  const bool whole_panels = key.form == RhsForm::kPanels && key.vectors >= layout.vectors;
   // Read anew for each tile, so that they hold no register in between.
   const auto read_operands = [&] {
-    return TileOperands{.lhs = INNERTILE_ARGUMENT(kPointer, lhs),
-                        .lhs_row_stride = INNERTILE_ARGUMENT(kI64, lhs_row_stride),
-                        .rhs_step_stride = INNERTILE_ARGUMENT(kI64, rhs_step_stride),
+    const LhsRows lhs = pairs ? *pairs : given_lhs();
+    return TileOperands{.lhs = lhs.first,
+                        .lhs_row_stride = lhs.stride,
+                        .rhs_step_stride = whole_panels ? Index(layout.StepBytes())
+                                                        : INNERTILE_ARGUMENT(kI64, rhs_step_stride),
                         .rhs_panel_stride = INNERTILE_ARGUMENT(kI64, rhs_panel_stride),
                         .depth = INNERTILE_ARGUMENT(kI64, depth),
                         .prefetching_args = args};
@@ -31,7 +43,9 @@ void EmitMultiply(const Machine& machine, const MultiplyKey& key, Value args) {
     operands.rhs = rhs;
     operands.columns = columns;
     operands.row_starts = row_starts;
-    return TileProduct(machine, key, layout, operands);
+    Tile tile = Unswizzle(intrinsic, TileProduct(machine, key, layout, operands));
+    tile.resize(key.rows);
+    return tile;
   });
 }
 
@@ -39,19 +53,35 @@ void EmitPeak(const Machine& machine, const PeakKey& key, Value iterations) {
   const Intrinsic& intrinsic = *key.intrinsic;
   const Type type = AccumulatorType(intrinsic);
   // Normal numbers in every float format, so that no product takes a slow path.
-  const Value bits = Constant(kI16.Times(type.Bytes() / 2), 0x3f35);
-  const Variable lhs(Opaque(bits));
-  const Value rhs = Opaque(bits);
-  const int count = machine.unit.registers * 3 / 4;
+  const auto operand = [](Type of) { return Opaque(Constant(kI16.Times(of.Bytes() / 2), 0x3f35)); };
+  const bool by_lane = intrinsic.repeats == Repeats::kFromLane;
+  const auto repeated = [&](Value steps) {
+    return by_lane ? RepeatStep(intrinsic, steps, 0) : steps;
+  };
+  const Variable lhs(repeated(operand(LhsType(intrinsic))));
+  const Value rhs = operand(RhsType(intrinsic));
+  const int count = machine.unit.registers * 3 / 4 / intrinsic.AccumulatorRegisters();
   std::vector<Variable> sums;
   sums.reserve(count);
   for (int i = 0; i < count; ++i) sums.emplace_back(Opaque(Constant(type, 0)));
   Repeat(iterations, [&] {
     for (int i = 0; i < kPeakIntrinsicsPerIteration; ++i) {
       lhs.Set(Opaque(*lhs));  // or one product would serve all the sums
-      sums[i % count].Set(Opaque(Accumulate(machine, intrinsic, *sums[i % count], *lhs, rhs)));
+
+      sums[i % count].Set(
+          Opaque(Accumulate(machine, intrinsic, *sums[i % count], repeated(*lhs), rhs)));
     }
   });
+}
+
+void EmitStep(const Machine& machine, const StepKey& key, Value vectors) {
+  const Intrinsic& intrinsic = *key.intrinsic;
+  const auto slot = [&](int number) { return vectors + number * kStepVectorBytes; };
+  const Value acc = Load(AccumulatorType(intrinsic), slot(0));
+  const Value lhs = Load(LhsType(intrinsic), slot(1));
+  const Value rhs = Load(RhsType(intrinsic), slot(2));
+  Store(Accumulate(machine, intrinsic, acc, lhs, rhs), slot(3));
+  Store(Accumulate({machine.unit, true}, intrinsic, acc, lhs, rhs), slot(4));
 }
 
 }  // namespace innertile

@@ -1,4 +1,4 @@
-// The catalogue's dense multiply kernels, and the loops that measure an intrinsic's peak.
+// The catalogue's dense multiply kernels, and the functions that run an intrinsic by itself.
 #ifndef INNERTILE_CODEGEN_MULTIPLY_H_
 #define INNERTILE_CODEGEN_MULTIPLY_H_
 
@@ -13,6 +13,9 @@ void EmitMultiply(const Machine& machine, const MultiplyKey& key, ir::Value args
 
 // The body of a PeakFunction.
 void EmitPeak(const Machine& machine, const PeakKey& key, ir::Value iterations);
+
+// The body of a StepFunction.
+void EmitStep(const Machine& machine, const StepKey& key, ir::Value vectors);
 
 }  // namespace innertile
 

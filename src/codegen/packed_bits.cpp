@@ -49,6 +49,15 @@ void PlaceSigns(BitString& string, const Field& signs, int first_weight, int fir
   }
 }
 
+Value MoveMasked(Value word, int distance, int64_t mask) {
+  // Where bytes can be shifted one by one, the top of each needs no mask.
+  if (CurrentArchitecture().shifts_bytes && distance < 0 && distance > -8 &&
+      mask == int64_t{0x01010101} * (0xff >> -distance)) {
+    return Reinterpret(Reinterpret(word, kI8) >> -distance, kI32);
+  }
+  return (distance >= 0 ? word << distance : word >> -distance) & mask;
+}
+
 Value WordAddress(Value string, Word word, int vector, int lanes) {
   return string + (word.first_bit * kBlockPanelVectors + vector * word.bits) / 8 * lanes;
 }
@@ -135,8 +144,8 @@ Value MoveBits(const WordBits& wanted, const std::function<BitPlace(int)>& place
   Value result;
   for (const auto& [move, mask] : masks) {
     const auto [number, distance] = move;
-    const Value moved = distance >= 0 ? word(number) << distance : word(number) >> -distance;
-    result = result.Exists() ? result | (moved & mask) : moved & mask;
+    const Value moved = MoveMasked(word(number), distance, mask);
+    result = result.Exists() ? result | moved : moved;
   }
   return result;
 }

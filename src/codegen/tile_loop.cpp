@@ -1,5 +1,7 @@
 #include "codegen/tile_loop.h"
 
+#include <algorithm>
+
 #include "model/arithmetic.h"
 
 namespace innertile {
@@ -7,7 +9,7 @@ namespace innertile {
 using namespace ir;  // NOLINT(google-build-using-namespace)
 
 Streams::Streams(Value first, Value stride, int count)
-    : stride_(stride), per_base_(stride.Known() ? count : 3) {
+    : stride_(stride), per_base_(stride.Known() ? count : CurrentArchitecture().streams_per_base) {
   for (int stream = 0; stream < count; stream += per_base_)
     bases_.emplace_back(first + stride * stream);
 }
@@ -97,11 +99,11 @@ Tile Current(const Accumulators& accumulators) {
   return tile;
 }
 
-void OuterProduct(int rows, int vectors, const std::function<Value(int)>& lhs,
-                  const std::function<Value(int)>& rhs,
+void OuterProduct(const Intrinsic& intrinsic, int rows, int vectors,
+                  const std::function<Value(int)>& lhs, const std::function<Value(int)>& rhs,
                   const std::function<void(int, int, Value, Value)>& combine) {
   Values held;
-  if (vectors <= rows) {
+  if (vectors <= rows && !HoldsLhs(intrinsic)) {
     for (int vector = 0; vector < vectors; ++vector) held.push_back(rhs(vector));
     for (int row = 0; row < rows; ++row) {
       const Value left = lhs(row);
@@ -109,9 +111,14 @@ void OuterProduct(int rows, int vectors, const std::function<Value(int)>& lhs,
     }
   } else {
     for (int row = 0; row < rows; ++row) held.push_back(lhs(row));
+    // Neighbouring loads become one.
+    const int together = intrinsic.repeats == Repeats::kFromLane ? 2 : 1;
+    Values right;
     for (int vector = 0; vector < vectors; ++vector) {
-      const Value right = rhs(vector);
-      for (int row = 0; row < rows; ++row) combine(row, vector, held[row], right);
+      while (std::ssize(right) < std::min<int64_t>(RoundUp(vector + 1, together), vectors)) {
+        right.push_back(rhs(static_cast<int>(right.size())));
+      }
+      for (int row = 0; row < rows; ++row) combine(row, vector, held[row], right[vector]);
     }
   }
 }

@@ -9,6 +9,7 @@
 #include "codegen/ir.h"
 #include "codegen/store.h"
 #include "codegen/vectors.h"
+#include "model/intrinsic.h"
 #include "model/kernel_abi.h"
 
 namespace innertile {
@@ -16,7 +17,7 @@ namespace innertile {
 // Reads a field of the MultiplyArgs that `args` points to.
 #define INNERTILE_ARGUMENT(type, field) INNERTILE_FIELD(type, args, MultiplyArgs, field)
 
-// Equally spaced streams. Three share a register, since x86 can address p, p + s and p + 2s; with a
+// Equally spaced streams. They share registers as far as the architecture's addresses allow; with a
 // constant stride, all do.
 class Streams {
  public:
@@ -65,8 +66,9 @@ Accumulators VariablesOf(const Tile& tile);
 Tile Current(const Accumulators& accumulators);
 
 // Calls `combine(row, vector, lhs(row), rhs(vector))` for a whole tile, holding the shorter side in
-// registers and loading the other a value at a time.
-void OuterProduct(int rows, int vectors, const std::function<ir::Value(int)>& lhs,
+// registers, unless the intrinsic needs the lhs there, and loading the other a value at a time.
+void OuterProduct(const Intrinsic& intrinsic, int rows, int vectors,
+                  const std::function<ir::Value(int)>& lhs,
                   const std::function<ir::Value(int)>& rhs,
                   const std::function<void(int, int, ir::Value, ir::Value)>& combine);
 

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "codegen/accumulate.h"
+#include "codegen/lhs_operands.h"
 #include "codegen/tile_loop.h"
 #include "model/arithmetic.h"
 #include "model/kernel_abi.h"
@@ -26,8 +27,8 @@ class TileEmitter {
         layout_(layout),
         in_(operands),
         acc_type_(AccumulatorType(intrinsic_)),
-        views_(intrinsic_.swizzle == nullptr ? 1 : intrinsic_.swizzle->views),
-        lhs_streams_(key.rows / intrinsic_.Rows()),
+        views_(intrinsic_.Views()),
+        lhs_streams_(static_cast<int>(CeilDiv(key.rows, intrinsic_.Rows()))),
         lhs_step_(intrinsic_.Rows() * intrinsic_.k * Bytes(intrinsic_.StoredLhs())) {
     if (in_.prefetching_args.Exists()) prefetcher_.emplace(in_.prefetching_args);
   }
@@ -40,8 +41,15 @@ class TileEmitter {
     const Streams lhs(in_.lhs, in_.lhs_row_stride, lhs_streams_);
     const Accumulators acc = StartingSums();
     const auto take_steps = [&](int count) {
+      LhsOperands operands(machine_, intrinsic_, lhs, 0, count);
       for (int step = 0; step < count; ++step) {
-        TakeStep(acc, lhs, step, rhs);
+        if (views_ > 1) {
+          TakeStepInViews(acc, lhs, step, rhs);
+        } else {
+          Update(
+              acc, [&](int row) { return operands.At(row, step); },
+              [&](int vector) { return LoadRhs(rhs, vector); });
+        }
         if (PrefetchesPanel()) PrefetchPanel(rhs);
         rhs.Advance(in_.rhs_step_stride * (in_rows ? intrinsic_.k : 1));
       }
@@ -141,8 +149,8 @@ class TileEmitter {
 
   void Update(const Accumulators& acc, const std::function<Value(int)>& lhs,
               const std::function<Value(int)>& rhs) const {
-    OuterProduct(static_cast<int>(acc.size()), static_cast<int>(acc[0].size()), lhs, rhs,
-                 [&](int row, int column, Value a, Value b) {
+    OuterProduct(intrinsic_, static_cast<int>(acc.size()), static_cast<int>(acc[0].size()), lhs,
+                 rhs, [&](int row, int column, Value a, Value b) {
                    acc[row][column].Set(Accumulate(machine_, intrinsic_, *acc[row][column], a, b));
                  });
   }
@@ -153,6 +161,10 @@ class TileEmitter {
     const int lanes = is_ragged ? *in_.last_lanes : intrinsic_.lanes;
     if (key_.form == RhsForm::kPanels) {
       const int64_t offset = int64_t{vector % layout_.vectors} * layout_.VectorBytes();
+      if (intrinsic_.AccumulatorRegisters() > 1) {
+        return LoadByRegister(machine_, RhsType(intrinsic_),
+                              rhs.At(vector / layout_.vectors, offset));
+      }
       return AsRhs(LoadFirst(machine_, OperandType(intrinsic_, key_.stored),
                              rhs.At(vector / layout_.vectors, offset),
                              Index(int64_t{lanes} * intrinsic_.k)));
@@ -166,15 +178,11 @@ class TileEmitter {
     return AsRhs(Interleave(rows));
   }
 
-  void TakeStep(const Accumulators& acc, const Streams& lhs, int step, const Streams& rhs) const {
+  void TakeStepInViews(const Accumulators& acc, const Streams& lhs, int step,
+                       const Streams& rhs) const {
     const auto lhs_address = [&](int stream) { return lhs.At(stream, int64_t{step} * lhs_step_); };
     const Swizzle* swizzle = intrinsic_.swizzle;
-    if (swizzle == nullptr) {
-      Update(
-          acc, [&](int row) { return Broadcast(acc_type_, lhs_address(row)); },
-          [&](int vector) { return LoadRhs(rhs, vector); });
-      return;
-    }
+
     Values left;
     Values right;
     for (int stream = 0; stream < lhs_streams_; ++stream) {
@@ -193,12 +201,13 @@ class TileEmitter {
   }
 
   // From L2 to L1. On Zen 3 this gains 2% for FMA, but costs as much where a step is two
-  // instructions and so already fills the dispatch slots.
+  // instructions and so already fills the dispatch slots. Arm's cores have few of those too.
   [[nodiscard]] bool PrefetchesPanel() const {
     const std::optional<int64_t> depth = in_.depth.Known();
     const bool fits_l1 = depth && *depth <= 128;
     return key_.form == RhsForm::kPanels && intrinsic_.temporaries == 0 && key_.rows >= 4 &&
-           key_.vectors == layout_.vectors && key_.stored == intrinsic_.rhs && !fits_l1;
+           key_.vectors == layout_.vectors && key_.stored == intrinsic_.rhs && !fits_l1 &&
+           !HoldsLhs(intrinsic_);
   }
 
   void PrefetchPanel(const Streams& rhs) const {
@@ -273,7 +282,7 @@ Tile Unswizzle(const Intrinsic& intrinsic, const Tile& sums) {
     for (int row = 0; row < swizzle->rows; ++row) {
       tile.emplace_back();
       for (int left = 0; left < std::ssize(sums[0]); left += swizzle->views) {
-        tile.back().push_back(PickRow(*swizzle, sums, top, left, row));
+        tile.back().push_back(Slice(PickRow(*swizzle, sums, top, left, row), 0, intrinsic.lanes));
       }
     }
   }

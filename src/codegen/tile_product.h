@@ -27,7 +27,7 @@ struct TileOperands {
   std::string ukernel;
 };
 
-// The rhs arrives as B + 128. Starting each row at -128 * sum(its lhs) takes that out again.
+// The rhs arrives as B ± 128. Starting each row at ∓128 * sum(its lhs) takes that out again.
 ir::Value RowStartsForBias(const Machine& machine, const MultiplyKey& key,
                            const TileOperands& operands);
 

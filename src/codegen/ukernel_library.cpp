@@ -72,8 +72,9 @@ void UseModel(llvm::Function& function, const Intrinsic& intrinsic, const Machin
     if (call == nullptr || call->arg_empty()) continue;
     const std::string callee = call->getCalledOperand()->getName().str();
     llvm::Value* result = call->getArgOperand(0);
-    if (callee.starts_with("llvm.x86.") && intrinsic.ir.find(callee) != std::string_view::npos) {
-      ir::FunctionState state = {llvm::IRBuilder<>(call), &function};
+    if (call->getCalledFunction() != nullptr && call->getCalledFunction()->isTargetIntrinsic() &&
+        intrinsic.ir.find(callee) != std::string_view::npos) {
+      ir::FunctionState state = {llvm::IRBuilder<>(call), &function, &HostArchitecture()};
       ir::CurrentFunction() = &state;
       const auto operand = [&](int from_end) {
         return ir::Value(call->getArgOperand(call->arg_size() - from_end));
@@ -94,7 +95,7 @@ void UseModel(llvm::Function& function, const Intrinsic& intrinsic, const Machin
 }  // namespace
 
 UkernelLibrary::UkernelLibrary(const Target& target) : target_(target) {
-  Read("the built-in ukernels", BuiltInUkernels(), false);
+  if (Has(target.features, kSse2)) Read("the built-in ukernels", BuiltInUkernels(), false);
 }
 
 void UkernelLibrary::Add(std::string_view origin, std::string_view bitcode) {
@@ -104,9 +105,11 @@ void UkernelLibrary::Add(std::string_view origin, std::string_view bitcode) {
 void UkernelLibrary::Read(std::string_view origin, std::string_view bitcode, bool all_must_run) {
   llvm::LLVMContext context;
   const std::unique_ptr<llvm::Module> module = Parse(origin, bitcode, context);
-  if (module->getTargetTriple().getArch() != llvm::Triple::x86_64) {
+  if (module->getTargetTriple().getArchName().str() != ArchitectureOf(target_.features).name) {
     Refuse(origin, "compiled for the wrong target, " + module->getTargetTriple().str());
   }
+  std::set<std::string> present = innertile::LlvmFeaturesOf(target_);
+  present.insert("outline-atomics");  // a choice of Clang's, not a part of the CPU
   bool has_any = false;
   for (const llvm::Function& function : *module) {
     if (function.isDeclaration() || !function.getName().starts_with(kUkernelPrefix)) continue;
@@ -118,7 +121,7 @@ void UkernelLibrary::Read(std::string_view origin, std::string_view bitcode, boo
          llvm::split(function.getFnAttribute("target-features").getValueAsString(), ',')) {
       if (!feature.starts_with("+")) continue;
       entry.llvm_features += "," + feature.str();
-      if (!CpuHasFeature(target_.name, feature.str())) lacking += " " + feature.substr(1).str();
+      if (!present.contains(feature.substr(1).str())) lacking += " " + feature.substr(1).str();
     }
     if (lacking.empty()) {
       entries_[function.getName().str()] = entry;

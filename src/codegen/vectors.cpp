@@ -162,6 +162,16 @@ void StoreUpTo(const Machine& machine, Value vector, Value address, Value count)
       [&] { StoreFirst(machine, vector, address, count); }, Odds::kLikely);
 }
 
+Value LoadByRegister(const Machine& machine, Type type, Value address) {
+  if (type.Bytes() <= machine.unit.bytes) return Load(type, address);
+  const Type part = type.Times(machine.unit.bytes / type.Scalar().Bytes());
+  Values parts;
+  for (int offset = 0; offset < type.Bytes(); offset += part.Bytes()) {
+    parts.push_back(LoadInPlace(part, address + offset));
+  }
+  return Concatenate(parts);
+}
+
 Value GatherFirst(Type type, Value address, Value stride, Value count) {
   const Value lane = Min(LaneNumbers(kI64, type.lanes), Splat(count - 1, type.lanes));
   return Select(FirstLanes(count, type.lanes),

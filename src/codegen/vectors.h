@@ -37,6 +37,9 @@ void StoreFirst(const Machine& machine, ir::Value vector, ir::Value address, ir:
 ir::Value LoadUpTo(const Machine& machine, ir::Type type, ir::Value address, ir::Value count);
 void StoreUpTo(const Machine& machine, ir::Value vector, ir::Value address, ir::Value count);
 
+// One instruction for each register: on Neoverse V2 a paired load takes three dispatch slots.
+ir::Value LoadByRegister(const Machine& machine, ir::Type type, ir::Value address);
+
 // Here `count` is at least 1.
 ir::Value GatherFirst(ir::Type type, ir::Value address, ir::Value stride, ir::Value count);
 void ScatterFirst(ir::Value vector, ir::Value address, ir::Value stride, ir::Value count);

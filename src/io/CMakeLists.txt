@@ -1,5 +1,3 @@
-find_package(fmt REQUIRED)
-
 add_library(innertile_io STATIC
   array.cpp
   ggml_types.cpp

@@ -1,6 +1,7 @@
 # LLVM is linked in and hidden, so that this can share a process with Numba's or PyTorch's.
 llvm_map_components_to_libnames(private_llvm
-  asmparser bitreader executionengine linker passes runtimedyld x86asmparser x86codegen)
+  asmparser bitreader executionengine linker passes runtimedyld
+  ${LLVM_NATIVE_ARCH}asmparser ${LLVM_NATIVE_ARCH}codegen)
 
 add_library(innertile_jit SHARED cache.cpp jit.cpp)
 target_link_libraries(innertile_jit PUBLIC innertile PRIVATE innertile_codegen ${private_llvm})

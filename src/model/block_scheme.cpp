@@ -13,11 +13,13 @@ constexpr int kLargestI16 = std::numeric_limits<int16_t>::max();
 
 // The longest run that the row sums exactly, or 0 if it cannot serve at all.
 int LongestRun(const Intrinsic& row, const BlockFormat& format) {
-  const bool takes_bytes = row.lhs == Element::kI8 && row.rhs == Element::kU8;
-  if (!takes_bytes && !Multiplies(row, Element::kI16, Element::kI16)) return 0;
+  const bool takes_bytes = row.lhs == Element::kI8 && Bytes(row.rhs) == 1;
+  const bool takes_pairs = Multiplies(row, Element::kI16, Element::kI16) && row.k == 2;
+  if (row.Rows() > 1 || !(takes_bytes || takes_pairs)) return 0;
+  // No activation is -128, so a pair of products never wraps.
   int run = format.Group();
   if (row.model != Model::kSaturatePairs) return run;
-  const int largest_byte = format.HighestLevel() + ZeroPoint(format);
+  const int largest_byte = format.HighestLevel() + ZeroPoint(row, format);
   if (2 * largest_byte * kLargestActivation > kLargestI16) return 0;
   // Sums may wrap on the way. What counts is the end, where the zero point has cancelled.
   const int largest_level = std::max(-format.LowestLevel(), format.HighestLevel());
@@ -29,10 +31,14 @@ int FieldBits(const Field& field) { return field.Items() * field.Bits(); }
 
 }  // namespace
 
+int ZeroPoint(const Intrinsic& intrinsic, const BlockFormat& format) {
+  const bool decodes_to_levels = format.code_coding.is_signed || !format.levels.empty();
+  return intrinsic.rhs == Element::kI8 && decodes_to_levels ? 0 : -format.LowestLevel();
+}
+
 BlockScheme ChooseScheme(Features features, const BlockFormat& format) {
   BlockScheme best = {.block = format.values,
                       .group = format.Group(),
-                      .has_zero = ZeroPoint(format) != 0,
                       .has_scale = format.scale.Exists(),
                       .minimums = Minimums::kNone};
   if (format.minimum.Exists()) {
@@ -43,8 +49,11 @@ BlockScheme ChooseScheme(Features features, const BlockFormat& format) {
     if (run > 0 && (best.intrinsic == nullptr || Rate(row) >= Rate(*best.intrinsic))) {
       best.intrinsic = &row;
       best.run = run;
+      best.has_zero = ZeroPoint(row, format) != 0;
     }
   }
+  const Intrinsic* tallest = ChooseIntrinsic(features, Element::kI8, Element::kI8, Height::kAny);
+  best.expanded_intrinsic = tallest->Rows() > 1 ? tallest : best.intrinsic;
   return best;
 }
 

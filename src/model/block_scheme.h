@@ -1,7 +1,7 @@
 // How a block format is multiplied on a CPU, and the layouts that follow from that.
 //
-// Each 32-bit lane of a vector is one column. A step gives every lane four weights, as unsigned
-// bytes: level + zero. Activations are signed bytes with one scale for each block. Steps add up in
+// Each 32-bit lane of a vector is one column. A step gives every lane four weights, as bytes of
+// level + zero. Activations are signed bytes with one scale for each block. Steps add up in
 // integers for a run, which starts at -zero * sum(activations) and ends by being scaled.
 #ifndef INNERTILE_MODEL_BLOCK_SCHEME_H_
 #define INNERTILE_MODEL_BLOCK_SCHEME_H_
@@ -21,6 +21,8 @@ enum class Minimums : uint8_t { kNone, kPerBlock, kPerGroup };
 // Formats with equal schemes share the kernels that quantize and that multiply expanded weights.
 struct BlockScheme {
   const Intrinsic* intrinsic;
+  // For expanded weights. It may be taller, and gives the same integers.
+  const Intrinsic* expanded_intrinsic;
   int block;  // weights that share a scale
   int group;  // weights that share a sub-scale
   int run;    // weights whose sum is certain to fit the intrinsic's accumulator
@@ -34,6 +36,13 @@ struct BlockScheme {
   [[nodiscard]] int PanelWidth() const { return kBlockPanelVectors * Lanes(); }
   // A 16-bit intrinsic takes a step in two parts: its even bytes, then its odd bytes.
   [[nodiscard]] int Parts() const { return Bytes(intrinsic->lhs); }
+  // A signed intrinsic's expanded weights are bare levels, so that its runs all start alike.
+  [[nodiscard]] bool ExpandsToLevels() const { return intrinsic->rhs == Element::kI8; }
+  // For sub-scales and sub-minimums, which are i16.
+  [[nodiscard]] const Intrinsic& PairIntrinsic() const {
+    return *ChooseIntrinsic(intrinsic->needs, Element::kI16, Element::kI16, Height::kFlat);
+  }
+  [[nodiscard]] int ExpandedRows() const { return expanded_intrinsic->Rows(); }
   [[nodiscard]] int MinimumPairs() const {
     return minimums == Minimums::kPerGroup ? block / group / 2 : 0;
   }
@@ -51,11 +60,14 @@ struct BlockScheme {
 
   // An expanded block holds operands that need no decoding, each a panel wide:
   // [scale][minimum][pairs of sub-minimums], and for each group [sub-scale][parts of its steps].
+  // Scales and the minimum are in the order of an accumulator's lanes, so once for each of its
+  // rows.
   [[nodiscard]] int ExpandedHeaderOperands() const {
-    return (has_scale ? 1 : 0) + (minimums == Minimums::kNone ? 0 : 1) + MinimumPairs();
+    return ((has_scale ? 1 : 0) + (minimums == Minimums::kNone ? 0 : 1)) * ExpandedRows() +
+           MinimumPairs();
   }
   [[nodiscard]] int ExpandedGroupOperands() const {
-    return (HasSubScales() ? 1 : 0) + group / kStepValues * Parts();
+    return (HasSubScales() ? ExpandedRows() : 0) + group / kStepValues * Parts();
   }
   [[nodiscard]] int ExpandedBytes() const {
     return (ExpandedHeaderOperands() + block / group * ExpandedGroupOperands()) *
@@ -65,7 +77,8 @@ struct BlockScheme {
 
 BlockScheme ChooseScheme(Features features, const BlockFormat& format);
 
-inline int ZeroPoint(const BlockFormat& format) { return -format.LowestLevel(); }
+// What is added to a level to make it an operand of this intrinsic.
+int ZeroPoint(const Intrinsic& intrinsic, const BlockFormat& format);
 
 // The most that any scheme needs for 32 activations.
 inline constexpr int kMostActivationBytesPer32 = 76;

@@ -20,10 +20,19 @@ namespace innertile {
 
 // What the portable model, in plain LLVM IR, does in the instruction's place.
 enum class Model : uint8_t {
-  kMultiplyThenAdd,   // each product is rounded, or wraps, and then added
-  kFused,             // one rounding for each product
-  kFusedFlushToZero,  // also: the last product comes first, and denormals count as zero
-  kSaturatePairs,     // the sum of a lane's products saturates, and then is added
+  kMultiplyThenAdd,    // each product is rounded, or wraps, and then added
+  kFused,              // one rounding for each product
+  kFusedFlushToZero,   // also: the last product comes first, and denormals count as zero
+  kSaturatePairs,      // the sum of a lane's products saturates, and then is added
+  kWrapPairs,          // the sum of each two products wraps at 16 bits, and then is added
+  kPairsRoundedToOdd,  // each two products are added first; all rounds to odd, and flushes to zero
+};
+
+// Where the instruction can find the k values that it repeats in every lane.
+enum class Repeats : uint8_t {
+  kNothing,     // they are broadcast into a register first
+  kFromMemory,  // as {1toN}
+  kFromLane,    // of a register, which one load fills for several steps
 };
 
 // Makes a row taller than 1×n×k. Each operand is one vector of `rows`, or `lanes`, groups of k
@@ -32,9 +41,10 @@ enum class Model : uint8_t {
 //   lane l of accumulator (i, j) is C[row(i, l)][column(j, l)]
 //
 // The shuffles of the operands, and those that bring the sums back to rows of C, follow from that.
+// With one view, the instruction takes its operands whole and pairs rows with columns itself.
 struct Swizzle {
   int rows;
-  Element stored;  // both operands are widened from this as they are loaded
+  Element stored;  // both operands are widened from this as they are loaded, unless it is kNone
   int views;
   int (*row)(int view, int lane);
   int (*column)(int view, int lane);
@@ -48,40 +58,55 @@ struct Intrinsic {
   Element rhs;
   Element acc;
   Features needs;
-  bool folds_lhs_broadcast;  // lhs can come from memory as {1toN}
-  int temporaries;           // vector registers, beyond operands and accumulator
-  float issue_cycles;        // on a core with two multipliers
-  int latency;               // from accumulator to accumulator
+  Repeats repeats;
+  int temporaries;     // vector registers, beyond operands and accumulator
+  float issue_cycles;  // on a core with two multipliers
+  int latency;         // from accumulator to accumulator
   // LLVM IR that makes %result from %acc, %lhs and %rhs. $acc and $in stand for their types.
+  // Where the accumulator spans registers, it is applied to each, with a like share of the rhs.
   std::string_view ir;
   Model model;
   const Swizzle* swizzle = nullptr;
 
   [[nodiscard]] int Rows() const { return swizzle == nullptr ? 1 : swizzle->rows; }
-  [[nodiscard]] Element StoredLhs() const { return swizzle == nullptr ? lhs : swizzle->stored; }
+  [[nodiscard]] int Views() const { return swizzle == nullptr ? 1 : swizzle->views; }
+  [[nodiscard]] bool WidensOperands() const {
+    return swizzle != nullptr && swizzle->stored != Element::kNone;
+  }
+  [[nodiscard]] Element StoredLhs() const { return WidensOperands() ? swizzle->stored : lhs; }
+  [[nodiscard]] Element StoredRhs() const { return WidensOperands() ? swizzle->stored : rhs; }
+  // An accumulator may span several registers.
+  [[nodiscard]] int AccumulatorLanes() const { return Rows() * lanes / (Views() * Views()); }
+  [[nodiscard]] int AccumulatorRegisters() const { return AccumulatorLanes() / lanes; }
 };
 
 std::span<const Intrinsic> Intrinsics();
 int IndexOf(const Intrinsic& intrinsic);
 
 // Products a cycle.
-constexpr float Rate(const Intrinsic& intrinsic) {
-  return static_cast<float>(intrinsic.lanes * intrinsic.k) / intrinsic.issue_cycles;
+inline float Rate(const Intrinsic& intrinsic) {
+  return static_cast<float>(intrinsic.AccumulatorLanes() * intrinsic.k) / intrinsic.issue_cycles;
+}
+
+// Whether a tile keeps its lhs in registers while the rhs passes, whatever its shape.
+inline bool HoldsLhs(const Intrinsic& intrinsic) {
+  return intrinsic.repeats == Repeats::kFromLane || intrinsic.AccumulatorRegisters() > 1;
 }
 
 // For instance "avx512vnni_1x16x4_i32_u8i8", or swapped, "avx512vnni_16x1x4_i32_i8u8".
 std::string Name(const Intrinsic& intrinsic, bool swapped = false);
 
-// Signed bytes reach an unsigned operand with 128 added; the kernel takes that out again.
+// Bytes reach an operand of the other signedness moved by 128; the kernel takes that out again.
 constexpr bool AddsBias(Element stored, Element operand) {
-  return stored == Element::kI8 && operand == Element::kU8;
+  return stored != operand && Bytes(stored) == 1 && Bytes(operand) == 1;
 }
 
-// Whether the row is 1×n×k, and multiplies all values of these types without loss.
+// Whether the row needs no views, and multiplies all values of these types without loss.
 bool Multiplies(const Intrinsic& row, Element lhs, Element rhs);
 
-// The fastest such row.
-const Intrinsic* ChooseIntrinsic(Features features, Element lhs, Element rhs);
+// The fastest such row; with kFlat, the fastest that is 1×n×k.
+enum class Height : uint8_t { kFlat, kAny };
+const Intrinsic* ChooseIntrinsic(Features features, Element lhs, Element rhs, Height height);
 
 // Whether every value of `stored` survives conversion to `operand`.
 bool Widens(Element stored, Element operand);

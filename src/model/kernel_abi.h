@@ -74,6 +74,11 @@ struct PlanePosition {
 // A dense kernel's inner loop takes this many steps of its intrinsic in one turn.
 inline constexpr int kStepsPerTurn = 8;
 
+// A tall intrinsic's kernel pairs up the rows of its lhs on the stack, which bounds its depth.
+inline constexpr int kMostPairedRows = 6;
+inline constexpr int64_t kDeepestPanelBytes = 4096;  // of one dense row
+inline constexpr int64_t kDeepestTallBlocks = 2048;  // in quantized values
+
 struct MultiplyArgs {
   const std::byte* lhs;
   int64_t lhs_row_stride;
@@ -114,6 +119,10 @@ struct BlockArgs {
 using BlockFunction = void(const BlockArgs* args);
 
 using PeakFunction = void(int64_t iterations);
+
+// `vectors` are acc, lhs and rhs, and then room for the instruction's result and for the model's.
+using StepFunction = void(std::byte* vectors);
+inline constexpr int kStepVectorBytes = 64;
 
 // The table that the build emits beside the kernels. It ends with a code of 0.
 struct CatalogueEntry {

@@ -8,7 +8,7 @@
 namespace innertile {
 namespace {
 
-// Seven bits a field.
+// Seven bits a field, but for the first.
 template <typename... Fields>
 uint64_t Concatenate(Fields... fields) {
   uint64_t code = 0;
@@ -25,23 +25,24 @@ uint64_t CodeOf(const RelayoutKey& key) {
                      key.layout.vectors, key.layout.group);
 }
 uint64_t CodeOf(const FinishKey& key) { return Concatenate(key.needs, key.acc, key.result); }
-uint64_t CodeOf(const BlockScheme& scheme) {
+uint64_t CodeOf(const Intrinsic& intrinsic, const BlockScheme& scheme) {
   const int flags = (scheme.has_zero ? 1 : 0) + (scheme.has_scale ? 2 : 0) +
                     4 * static_cast<int>(scheme.minimums);
-  return Concatenate(IndexOf(*scheme.intrinsic), scheme.block / kStepValues,
-                     scheme.group / kStepValues, scheme.run / kStepValues, flags);
+  return Concatenate(IndexOf(intrinsic), scheme.block / kStepValues, scheme.group / kStepValues,
+                     scheme.run / kStepValues, flags);
 }
 uint64_t CodeOf(const BlockMultiplyKey& key) {
-  return Concatenate(CodeOf(key.scheme), key.format == nullptr ? 0 : IndexOf(*key.format) + 1,
-                     key.rows);
+  return Concatenate(CodeOf(key.GetIntrinsic(), key.scheme),
+                     key.format == nullptr ? 0 : IndexOf(*key.format) + 1, key.rows);
 }
 uint64_t CodeOf(const RepackKey& key) {
   return Concatenate(key.needs, IndexOf(*key.format), key.inverse);
 }
 uint64_t CodeOf(const ExpandKey& key) {
-  return Concatenate(CodeOf(key.scheme), IndexOf(*key.format));
+  return Concatenate(CodeOf(*key.scheme.expanded_intrinsic, key.scheme), IndexOf(*key.format));
 }
-uint64_t CodeOf(const QuantizeKey& key) { return CodeOf(key.scheme); }
+uint64_t CodeOf(const QuantizeKey& key) { return CodeOf(*key.scheme.intrinsic, key.scheme); }
+uint64_t CodeOf(const StepKey& key) { return Concatenate(IndexOf(*key.intrinsic)); }
 uint64_t CodeOf(const PeakKey& key) { return Concatenate(IndexOf(*key.intrinsic)); }
 
 std::string Join(std::initializer_list<std::string_view> words) {
@@ -79,7 +80,7 @@ std::string NameOf(const BlockScheme& scheme) {
                scheme.minimums == Minimums::kNone ? "" : "minimum"});
 }
 std::string NameOf(const BlockMultiplyKey& key) {
-  return Join({"multiply", Name(*key.scheme.intrinsic), Times(key.rows, key.scheme.PanelWidth()),
+  return Join({"multiply", Name(key.GetIntrinsic()), Times(key.rows, key.scheme.PanelWidth()),
                key.format == nullptr ? NameOf(key.scheme) : std::string(key.format->name)});
 }
 std::string NameOf(const RepackKey& key) {
@@ -87,11 +88,12 @@ std::string NameOf(const RepackKey& key) {
       {key.inverse ? "unpack" : "repack", WidestVectorUnit(key.needs).name, key.format->name});
 }
 std::string NameOf(const ExpandKey& key) {
-  return Join({"expand", Name(*key.scheme.intrinsic), key.format->name});
+  return Join({"expand", Name(*key.scheme.expanded_intrinsic), key.format->name});
 }
 std::string NameOf(const QuantizeKey& key) {
   return Join({"quantize", Name(*key.scheme.intrinsic), NameOf(key.scheme)});
 }
+std::string NameOf(const StepKey& key) { return Join({"step", Name(*key.intrinsic)}); }
 std::string NameOf(const PeakKey& key) { return Join({"peak", Name(*key.intrinsic)}); }
 
 }  // namespace
@@ -121,6 +123,8 @@ Features Needs(const KernelKey& key) {
       [](const auto& each) {
         if constexpr (requires { each.needs; }) {
           return each.needs;
+        } else if constexpr (requires { each.GetIntrinsic(); }) {
+          return each.GetIntrinsic().needs;
         } else if constexpr (requires { each.scheme; }) {
           return each.scheme.intrinsic->needs;
         } else {

@@ -16,7 +16,7 @@ namespace innertile {
 
 // How a multiply kernel finds its rhs.
 enum class RhsForm : uint8_t {
-  kPanels,  // in a PanelLayout; for k = 1, any matrix with contiguous rows is one too
+  kPanels,  // in a PanelLayout; a tile narrower than the usual panel takes any step
   kRows,    // k contiguous rows, interleaved as they are loaded
   kDots,    // contiguous columns: lanes run along K and are summed at the end
 };
@@ -48,7 +48,7 @@ struct MultiplyKey {
   const Intrinsic* intrinsic;
   RhsForm form;
   Element stored;  // of the rhs; converted as it is loaded
-  bool unbiases;   // the rhs reaches the intrinsic with 128 added
+  bool unbiases;   // the rhs reaches the intrinsic moved by 128
   int rows;
   int vectors;  // for kDots, columns
 };
@@ -75,6 +75,10 @@ struct BlockMultiplyKey {
   BlockScheme scheme;
   const BlockFormat* format;  // of packed weights, which it decodes; null for expanded weights
   int rows;
+
+  [[nodiscard]] const Intrinsic& GetIntrinsic() const {
+    return format == nullptr ? *scheme.expanded_intrinsic : *scheme.intrinsic;
+  }
 };
 
 // From a format's public layout to packed panels, or back.
@@ -101,8 +105,13 @@ struct PeakKey {
 };
 inline constexpr int kPeakIntrinsicsPerIteration = 48;
 
+// One step of the intrinsic and one of its portable model, to hold them to each other.
+struct StepKey {
+  const Intrinsic* intrinsic;
+};
+
 using KernelKey = std::variant<MultiplyKey, RelayoutKey, FinishKey, BlockMultiplyKey, RepackKey,
-                               ExpandKey, QuantizeKey, PeakKey>;
+                               ExpandKey, QuantizeKey, PeakKey, StepKey>;
 
 uint64_t Code(const KernelKey& key);  // distinct for distinct keys, and never 0
 Features Needs(const KernelKey& key);

@@ -15,34 +15,52 @@ struct FeatureInfo {
 };
 
 constexpr auto kFeatures = std::to_array<FeatureInfo>({
-    {kBaseline, "sse2", "+sse2"},
+    {kSse2, "sse2", "+sse2"},
     {kAvx2, "avx2", "+avx2,+fma,+f16c"},
+    {kAvxVnni, "avxvnni", "+avxvnni"},
     {kAvx512, "avx512", "+avx512f,+avx512cd,+avx512bw,+avx512dq,+avx512vl"},
     {kAvx512Vnni, "avx512vnni", "+avx512vnni"},
     {kAvx512Bf16, "avx512bf16", "+avx512bf16"},
+    {kNeon, "neon", "+neon"},
+    {kDotProd, "dotprod", "+dotprod"},
+    {kFp16Fml, "fp16fml", "+fp16fml"},
+    {kI8mm, "i8mm", "+i8mm"},
+    {kArmBf16, "bf16", "+bf16"},
+});
+
+constexpr auto kArchitectures = std::to_array<Architecture>({
+    {"x86_64", kSse2, "x86-64", "v", 64, false, 3},
+    {"aarch64", kNeon, "generic", "w", 16, true, 1},
 });
 
 // Widest first.
 constexpr auto kVectorUnits = std::to_array<VectorUnit>({
-    {"avx512", kAvx512, 64, 32, 1, true, true, "llvm.x86.avx512.pshuf.b.512"},
-    {"avx2", kAvx2, 32, 16, 4, true, true, "llvm.x86.avx2.pshuf.b"},
-    {"sse2", kBaseline, 16, 16, 0, false, false, ""},
+    {"avx512", kAvx512, 64, 32, 1, true, true, false, false, "llvm.x86.avx512.pshuf.b.512"},
+    {"avx2", kAvx2, 32, 16, 4, true, true, false, false, "llvm.x86.avx2.pshuf.b"},
+    {"sse2", kSse2, 16, 16, 0, false, false, true, false, ""},
+    {"neon", kNeon, 16, 32, 0, true, true, false, true, "llvm.aarch64.neon.tbl1"},
 });
 
 constexpr Features kAvx512All = kAvx512Vnni | kAvx512Bf16;
+constexpr Features kArmAll = kDotProd | kFp16Fml | kI8mm | kArmBf16;
 
+// Later sets of features are better. L1 counts up to 64 KiB, and a shared L2 by one core's share.
 // The first row with a given set of features stands for unknown CPUs that have that set.
 constexpr auto kTargets = std::to_array<Target>({
-    {"x86-64", kBaseline, {32 * kKiB, 256 * kKiB}, 1},
-    {"x86-64-v2", kBaseline, {32 * kKiB, 256 * kKiB}, 1},
+    {"x86-64", kSse2, {32 * kKiB, 256 * kKiB}, 1},
+    {"x86-64-v2", kSse2, {32 * kKiB, 256 * kKiB}, 1},
     {"haswell", kAvx2, {32 * kKiB, 256 * kKiB}, 1},
     {"x86-64-v3", kAvx2, {32 * kKiB, 256 * kKiB}, 1},
     {"broadwell", kAvx2, {32 * kKiB, 256 * kKiB}, 1},
     {"skylake", kAvx2, {32 * kKiB, 256 * kKiB}, 1},
-    {"alderlake", kAvx2, {48 * kKiB, 1280 * kKiB}, 1},
     {"znver1", kAvx2, {32 * kKiB, 512 * kKiB}, 0.5},
     {"znver2", kAvx2, {32 * kKiB, 512 * kKiB}, 1},
     {"znver3", kAvx2, {32 * kKiB, 512 * kKiB}, 1},
+    {"alderlake", kAvxVnni, {48 * kKiB, 1280 * kKiB}, 1},
+    {"raptorlake", kAvxVnni, {48 * kKiB, 2 * kMiB}, 1},
+    {"meteorlake", kAvxVnni, {48 * kKiB, 2 * kMiB}, 1},
+    {"arrowlake", kAvxVnni, {48 * kKiB, 2 * kMiB}, 1},
+    {"gracemont", kAvxVnni, {32 * kKiB, 512 * kKiB}, 0.5},
     {"skylake-avx512", kAvx512, {32 * kKiB, kMiB}, 1},
     {"x86-64-v4", kAvx512, {32 * kKiB, kMiB}, 1},
     {"cascadelake", kAvx512Vnni, {32 * kKiB, kMiB}, 1},
@@ -53,6 +71,18 @@ constexpr auto kTargets = std::to_array<Target>({
     {"sapphirerapids", kAvx512All, {48 * kKiB, 2 * kMiB}, 1},
     {"znver4", kAvx512All, {32 * kKiB, kMiB}, 0.5},
     {"znver5", kAvx512All, {48 * kKiB, kMiB}, 1},
+
+    {"cortex-a53", kNeon, {32 * kKiB, 128 * kKiB}, 0.5},
+    {"cortex-a72", kNeon, {32 * kKiB, 256 * kKiB}, 0.5},
+    {"neoverse-n1", kDotProd, {64 * kKiB, kMiB}, 1},
+    {"cortex-a55", kDotProd, {32 * kKiB, 128 * kKiB}, 0.5},
+    {"cortex-a76", kDotProd, {64 * kKiB, 512 * kKiB}, 1},
+    {"apple-m1", kDotProd | kFp16Fml, {64 * kKiB, kMiB}, 2},
+    {"neoverse-v2", kArmAll, {64 * kKiB, kMiB}, 2},
+    {"neoverse-v1", kArmAll, {64 * kKiB, kMiB}, 2},
+    {"neoverse-n2", kArmAll, {64 * kKiB, 512 * kKiB}, 1},
+    {"cortex-a710", kArmAll, {32 * kKiB, 256 * kKiB}, 1},
+    {"apple-m2", kArmAll, {64 * kKiB, kMiB}, 2},
 });
 
 std::string Join(Features features, std::string_view FeatureInfo::* field, char separator) {
@@ -66,6 +96,21 @@ std::string Join(Features features, std::string_view FeatureInfo::* field, char 
 }
 
 }  // namespace
+
+std::span<const Architecture> Architectures() { return kArchitectures; }
+
+const Architecture& ArchitectureOf(Features features) {
+  return *std::ranges::find_if(
+      kArchitectures, [&](const Architecture& each) { return Has(features, each.baseline); });
+}
+
+const Architecture& HostArchitecture() {
+#ifdef __aarch64__
+  return ArchitectureOf(kNeon);
+#else
+  return ArchitectureOf(kSse2);
+#endif
+}
 
 const VectorUnit& WidestVectorUnit(Features features) {
   return *std::ranges::find_if(kVectorUnits,
@@ -82,9 +127,17 @@ const Target* FindTarget(std::string_view name) {
   return found == kTargets.end() ? nullptr : found;
 }
 
-std::string TargetNames() {
+const Target& BestTarget(Features features) {
+  const auto last =
+      std::ranges::find_if(kTargets.rbegin(), kTargets.rend(),
+                           [&](const Target& target) { return Has(features, target.features); });
+  return *std::ranges::find(kTargets, last->features, &Target::features);
+}
+
+std::string TargetNames(Features having) {
   std::string text;
   for (const Target& target : kTargets) {
+    if (!Has(target.features, having)) continue;
     if (!text.empty()) text += ", ";
     text += target.name;
   }

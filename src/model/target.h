@@ -10,16 +10,37 @@
 
 namespace innertile {
 
-// A set of the bits below. The empty set is the architecture's baseline.
-using Features = uint8_t;
+// A set of the bits below. Compiled kernels store it, so a bit never changes its meaning.
+using Features = uint16_t;
 
-inline constexpr Features kBaseline = 0;
-inline constexpr Features kAvx2 = 1;            // with FMA and F16C
+inline constexpr Features kSse2 = 0x20;
+inline constexpr Features kAvx2 = kSse2 | 1;    // with FMA and F16C
 inline constexpr Features kAvx512 = kAvx2 | 2;  // F, CD, BW, DQ and VL
 inline constexpr Features kAvx512Vnni = kAvx512 | 4;
 inline constexpr Features kAvx512Bf16 = kAvx512 | 8;
+inline constexpr Features kAvxVnni = kAvx2 | 0x10;
+
+inline constexpr Features kNeon = 0x100;
+inline constexpr Features kDotProd = kNeon | 0x200;
+inline constexpr Features kFp16Fml = kNeon | 0x400;
+inline constexpr Features kI8mm = kNeon | 0x800;
+inline constexpr Features kArmBf16 = kNeon | 0x1000;
 
 constexpr bool Has(Features present, Features needed) { return (present & needed) == needed; }
+
+struct Architecture {
+  std::string_view name;
+  Features baseline;
+  std::string_view llvm_cpu;
+  std::string_view vector_constraint;  // inline assembly's letter for a vector register
+  int widest_vector_bytes;
+  bool shifts_bytes;
+  int streams_per_base;  // x86 addresses p, p + s and p + 2s, each with an offset
+};
+
+std::span<const Architecture> Architectures();
+const Architecture& ArchitectureOf(Features features);
+const Architecture& HostArchitecture();
 
 // The vector unit that a set of features brings. Kernels that use no intrinsic need only this.
 struct VectorUnit {
@@ -30,6 +51,8 @@ struct VectorUnit {
   int smallest_masked_element;  // in bytes; 0 if loads and stores cannot be masked
   bool has_fma;
   bool converts_f16;
+  bool overwrites_operands;
+  bool converts_i32_slowly;      // to f32, at half the rate of an addition or less
   std::string_view byte_lookup;  // LLVM's name for a 16-entry table look-up; empty if there is none
 };
 
@@ -52,7 +75,10 @@ struct Target {
 
 std::span<const Target> Targets();
 const Target* FindTarget(std::string_view name);
-std::string TargetNames();
+std::string TargetNames(Features having = 0);
+
+// The most capable target that a CPU with these features runs.
+const Target& BestTarget(Features features);
 
 }  // namespace innertile
 

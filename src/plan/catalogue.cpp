@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "model/arithmetic.h"
+#include "model/kernel_abi.h"
+
 namespace innertile {
 namespace {
 
@@ -24,8 +27,8 @@ void AddRelayouts(std::vector<KernelKey>& keys, Features needs, Element source,
   }
 }
 
-void AddDense(std::vector<KernelKey>& keys, Features features, Element lhs, Element rhs) {
-  const Intrinsic& intrinsic = *ChooseIntrinsic(features, lhs, rhs);
+void AddDense(std::vector<KernelKey>& keys, const Intrinsic& intrinsic, Element lhs, Element rhs) {
+  const Features features = intrinsic.needs;
   for (const Element stored : {rhs, intrinsic.rhs}) {
     MultiplyKey key = {
         .intrinsic = &intrinsic, .stored = stored, .unbiases = AddsBias(rhs, intrinsic.rhs)};
@@ -44,6 +47,32 @@ void AddDense(std::vector<KernelKey>& keys, Features features, Element lhs, Elem
     AddRelayouts(keys, features, rhs, RowLayout(features, stored));
 }
 
+void AddDense(std::vector<KernelKey>& keys, Features features, Element lhs, Element rhs) {
+  for (const Height height : {Height::kFlat, Height::kAny}) {
+    AddDense(keys, *ChooseIntrinsic(features, lhs, rhs, height), lhs, rhs);
+  }
+}
+
+// Those of a step that are live at once: one side of the tile, and one value of the other.
+int OperandRegisters(const Intrinsic& intrinsic, int rows, int vectors) {
+  if (intrinsic.Views() > 1) return std::min(rows, vectors) + 2;
+  if (HoldsLhs(intrinsic)) return rows + 2;
+  return std::min(rows, vectors) + 1;
+}
+
+// What it takes to turn stored values into an operand.
+int LoadingTemporaries(const MultiplyKey& key) {
+  const VectorUnit& unit = WidestVectorUnit(key.intrinsic->needs);
+  const int interleaving =
+      key.form == RhsForm::kRows && key.intrinsic->k > 1 ? key.intrinsic->k : 0;
+  if (key.stored == key.intrinsic->StoredRhs()) return interleaving;
+  if (key.stored == kF16 && !unit.converts_f16) return interleaving + 6;
+  const bool needs_one = AddsBias(key.stored, key.intrinsic->rhs) ||
+                         (key.stored == kF16 && !HoldsLhs(*key.intrinsic)) ||
+                         unit.overwrites_operands;
+  return interleaving + (needs_one ? 1 : 0);
+}
+
 void AddBlockFormat(std::vector<KernelKey>& keys, Features features, const BlockFormat& format) {
   const BlockScheme scheme = ChooseScheme(features, format);
   AddEachHeight(keys, BlockMultiplyKey{scheme, &format});
@@ -57,36 +86,45 @@ void AddBlockFormat(std::vector<KernelKey>& keys, Features features, const Block
 
 }  // namespace
 
-int LoadingTemporaries(const MultiplyKey& key) {
-  const VectorUnit& unit = WidestVectorUnit(key.intrinsic->needs);
-  const int interleaving = key.form == RhsForm::kRows ? key.intrinsic->k : 0;
-  if (key.stored == key.intrinsic->rhs) return interleaving;
-  if (key.stored == kF16 && !unit.converts_f16) return interleaving + 6;
-  const bool needs_one =
-      AddsBias(key.stored, key.intrinsic->rhs) || key.stored == kF16 || unit.needs == kBaseline;
-  return interleaving + (needs_one ? 1 : 0);
+bool ReadsRowsAsPanels(const Intrinsic& intrinsic, int vectors) {
+  return intrinsic.k == 1 && vectors < RhsLayout(intrinsic, intrinsic.rhs).vectors;
+}
+
+int RegistersFor(const MultiplyKey& key) {
+  const Intrinsic& intrinsic = *key.intrinsic;
+  const int rows = static_cast<int>(CeilDiv(key.rows, intrinsic.Rows())) * intrinsic.Views();
+  const int vectors = key.vectors * intrinsic.Views();
+  return rows * vectors * intrinsic.AccumulatorRegisters() +
+         OperandRegisters(intrinsic, rows, vectors) + intrinsic.temporaries +
+         LoadingTemporaries(key);
 }
 
 int MostRows(const MultiplyKey& key) {
   const Intrinsic& intrinsic = *key.intrinsic;
   const VectorUnit& unit = WidestVectorUnit(intrinsic.needs);
-  int rows = kMostTileRows;
+  if (intrinsic.Rows() > 1 && key.form != RhsForm::kPanels) return 0;
+  if (key.form == RhsForm::kRows && ReadsRowsAsPanels(intrinsic, key.vectors)) return 0;
+  MultiplyKey tallest = key;
+  tallest.rows = kMostTileRows;
   if (key.form == RhsForm::kDots) {
     if (key.vectors != kDotColumns) return 0;
   } else if (const int panel = RhsLayout(intrinsic, key.stored).vectors; key.vectors > panel) {
     if (key.vectors % panel != 0) return 0;
   }
   // Interleaving in the kernel is repeated for each tile of rows, so it pays only for a few.
-  if (key.form == RhsForm::kRows) rows = intrinsic.k == 1 ? 0 : 2;
-  const int free = unit.registers - intrinsic.temporaries - LoadingTemporaries(key);
-  while (rows > 0 && rows * key.vectors + std::min(rows, key.vectors) + 1 > free) --rows;
-  return rows;
+  if (key.form == RhsForm::kRows && intrinsic.k > 1) tallest.rows = 2;
+  // Its kernel's stack has room for this many.
+  if (intrinsic.Rows() > 1) tallest.rows = kMostPairedRows;
+  while (tallest.rows > 0 && RegistersFor(tallest) > unit.registers) --tallest.rows;
+  return tallest.rows;
 }
 
 int MostRows(const BlockMultiplyKey& key) {
   const VectorUnit& unit = WidestVectorUnit(key.scheme.intrinsic->needs);
-  const bool is_baseline = unit.needs == kBaseline;
+  const bool is_baseline = unit.overwrites_operands;
   if (key.format == nullptr) {
+    // Two tiles stay in registers, since storing one takes as long as multiplying.
+    if (HoldsLhs(key.GetIntrinsic())) return kMostPairedRows;
     const int free = unit.registers - key.scheme.intrinsic->temporaries - kBlockPanelVectors - 1;
     return is_baseline ? 4 : std::min(kMostTileRows, free / kBlockPanelVectors);
   }
@@ -101,7 +139,7 @@ std::vector<KernelKey> CatalogueKeys(Features features) {
   for (const Element result : kFloats) {
     for (const Element other : kFloats) AddDense(keys, features, result, other);
     // Packed weights fix the intrinsic, whatever the activations are.
-    const Element operand = ChooseIntrinsic(features, kBF16, kBF16)->lhs;
+    const Element operand = ChooseIntrinsic(features, kBF16, kBF16, Height::kAny)->lhs;
     AddRelayouts(keys, features, result, RowLayout(features, operand));
     keys.emplace_back(FinishKey{unit, kF32, result});
     keys.emplace_back(FinishKey{unit, kI32, result});

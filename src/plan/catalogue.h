@@ -15,8 +15,11 @@ inline constexpr int kMostTileRows = 8;
 // Whole panels or parts of one, and wider tiles that give a few rows enough accumulators.
 inline constexpr std::array kTileVectors = {1, 2, 3, 4, 8};
 
-// Registers that it takes to turn stored values into an operand.
-int LoadingTemporaries(const MultiplyKey& key);
+// With k = 1 a matrix is a narrow panel with a long step, which saves some kernels.
+bool ReadsRowsAsPanels(const Intrinsic& intrinsic, int vectors);
+
+// Vector registers, temporaries included.
+int RegistersFor(const MultiplyKey& key);
 
 // The tallest kernel that the catalogue has of this kind, whatever key.rows says; it has all the
 // shorter ones too. 0 if there is none.

@@ -1,6 +1,7 @@
 #include "plan/cost.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace innertile {
 namespace {
@@ -27,16 +28,19 @@ double DecodeOperations(const BlockFormat& format) {
 double UnitCycles(const Plan& plan, const Target& target, double rows, double vectors) {
   const Intrinsic& intrinsic = *plan.intrinsic;
   const bool converts = plan.choice.rhs_access != RhsAccess::kPacked;
+  if (intrinsic.Rows() > 1) rows = std::ceil(rows / intrinsic.Rows());
   const double issue = rows * vectors * intrinsic.issue_cycles / target.vector_rate;
   if (plan.IsQuantized()) {
     const BlockScheme& scheme = plan.weights->scheme;
-    const double steps = Real(scheme.block) / kStepValues;
+    const double steps = Real(scheme.block) / kStepValues / intrinsic.Rows();
     const double decoding = converts ? DecodeOperations(*plan.weights->format) * 0.3 : 0;
     return steps * (issue * scheme.Parts() + vectors * decoding) +
-           rows * vectors * scheme.block / scheme.run;
+           rows * intrinsic.Rows() * vectors * scheme.block / scheme.run;
   }
   double shuffles = converts && plan.rhs.type != intrinsic.rhs ? vectors : 0;
-  double loads = rows + vectors;
+  const double steps_per_load =
+      intrinsic.repeats == Repeats::kFromLane ? VectorBytes(plan) / Real(plan.lhs_unit_bytes) : 1;
+  double loads = rows / steps_per_load + vectors * intrinsic.Rows();
   if (plan.choice.rhs_access == RhsAccess::kInPlace && plan.weights == nullptr) {
     shuffles += vectors * 2 * (intrinsic.k - 1);
     loads += vectors * (intrinsic.k - 1);
@@ -60,6 +64,13 @@ double RhsBytes(const Plan& plan, int64_t columns) {
   if (plan.weights == nullptr) return Real(columns) * Real(plan.depth) * Bytes(plan.rhs.type);
   return Real(columns) / Real(plan.weights->panel_width) *
          Real(plan.weights->PanelBytes(plan.depth));
+}
+
+// A tall intrinsic's kernel does this each time that it is called.
+double PairRowsCycles(const Plan& plan) {
+  if (plan.intrinsic->Rows() == 1) return 0;
+  return Real(RoundUp(plan.rows, 2) * plan.Units(plan.depth) * plan.lhs_unit_bytes) /
+         VectorBytes(plan);
 }
 
 double PackLhsCycles(const Plan& plan, int64_t rows) {
@@ -126,11 +137,12 @@ Cost Estimate(const Plan& plan, const Problem& problem, const Target& target) {
   const int64_t rows = plan.rows;
   const double column_blocks = Real(CeilDiv(plan.columns, plan.block_columns));
   const double row_blocks = Real(CeilDiv(rows, plan.block_rows));
-  Cost cost = {.multiply = MultiplyCycles(plan, target, rows),
-               .store = StoreCycles(plan, problem, rows),
-               .pack_lhs = PackLhsCycles(plan, rows) *
-                           (plan.lhs_access == LhsAccess::kPacked ? column_blocks : 1),
-               .pack_rhs = PackRhsCycles(plan, plan.columns) * row_blocks};
+  Cost cost = {
+      .multiply = MultiplyCycles(plan, target, rows) + PairRowsCycles(plan) * column_blocks,
+      .store = StoreCycles(plan, problem, rows),
+      .pack_lhs =
+          PackLhsCycles(plan, rows) * (plan.lhs_access == LhsAccess::kPacked ? column_blocks : 1),
+      .pack_rhs = PackRhsCycles(plan, plan.columns) * row_blocks};
 
   const double l2 = Real(target.caches.l2);
   const double rhs_bytes = RhsBytes(plan, plan.columns);

@@ -168,7 +168,9 @@ int64_t MostSharedScratch(const Problem& problem) {
   if (problem.weights->format != nullptr) return MostQuantizedBytes(problem);
   if (!problem.routed) return 0;
   const Intrinsic& intrinsic = *problem.weights->intrinsic;
-  return problem.m * Pitch(RoundUp(problem.k, intrinsic.k) * Bytes(intrinsic.lhs));
+  // Activations of another type may take another row with the same k.
+  const int bytes = Bytes(intrinsic.k == 1 ? intrinsic.acc : intrinsic.lhs);
+  return problem.m * Pitch(RoundUp(problem.k, intrinsic.k) * bytes);
 }
 
 }  // namespace innertile

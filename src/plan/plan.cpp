@@ -18,10 +18,21 @@ View Normalized(View view, int64_t rows, int64_t columns) {
   return view;
 }
 
-const Intrinsic* IntrinsicFor(const Plan& plan, const Target& target) {
-  // u8 and i8 activations take different rows of the table, over the same packed weights.
-  if (plan.weights != nullptr && IsFloat(plan.lhs.type)) return plan.weights->intrinsic;
-  return ChooseIntrinsic(target.features, plan.lhs.type, plan.rhs.type);
+// Null if there is none of this height, or packed weights rule it out.
+const Intrinsic* IntrinsicFor(const Plan& plan, const Target& target, Height height) {
+  const bool tall = height == Height::kAny;
+  const Intrinsic* row = nullptr;
+  if (plan.IsQuantized()) {
+    row = tall ? plan.weights->scheme.expanded_intrinsic : plan.weights->intrinsic;
+  } else {
+    row = ChooseIntrinsic(target.features, plan.lhs.type, plan.rhs.type, height);
+    if (const Intrinsic* packed_for = plan.weights == nullptr ? nullptr : plan.weights->intrinsic) {
+      // Activations of another type take another row, if it reads the same steps.
+      if (row->k != packed_for->k) row = packed_for;
+      if ((packed_for->Rows() > 1) != tall) return nullptr;
+    }
+  }
+  return (row->Rows() > 1) == tall ? row : nullptr;
 }
 
 LhsAccess LhsAccessFor(const Plan& plan, const Problem& problem) {
@@ -31,8 +42,9 @@ LhsAccess LhsAccessFor(const Plan& plan, const Problem& problem) {
   return usable || plan.depth == 0 ? LhsAccess::kInPlace : LhsAccess::kPacked;
 }
 
-// The part of a plan that depends on the orientation alone.
-Plan Oriented(const Problem& problem, const Target& target, bool swapped) {
+// The part of a plan that depends on the orientation and the intrinsic alone.
+std::optional<Plan> Oriented(const Problem& problem, const Target& target, bool swapped,
+                             Height height) {
   const View a = Normalized(problem.a, problem.routed ? 2 : problem.m, problem.k);
   const View b = Normalized(problem.b, problem.k, problem.n);
   const View c = Normalized(problem.c, problem.m, problem.n);
@@ -48,7 +60,8 @@ Plan Oriented(const Problem& problem, const Target& target, bool swapped) {
                .acc = Accumulator(a.type),
                .depth_splits = 1,
                .split_depth = problem.k};
-  plan.intrinsic = IntrinsicFor(plan, target);
+  plan.intrinsic = IntrinsicFor(plan, target, height);
+  if (plan.intrinsic == nullptr) return std::nullopt;
   plan.lhs_access = LhsAccessFor(plan, problem);
   if (plan.IsQuantized()) {
     const BlockScheme& scheme = plan.weights->scheme;
@@ -74,12 +87,19 @@ Plan Oriented(const Problem& problem, const Target& target, bool swapped) {
 }
 
 bool CanAccess(const Plan& plan, RhsAccess access) {
-  if (plan.depth == 0) return access == RhsAccess::kPacked;
+  if (plan.depth == 0 && !plan.IsQuantized()) return access == RhsAccess::kPacked;
+  if (plan.IsQuantized()) {
+    const BlockScheme& scheme = plan.weights->scheme;
+    return access == RhsAccess::kInPlace
+               ? plan.intrinsic == scheme.intrinsic && plan.depth > 0
+               : access == RhsAccess::kPacked && plan.intrinsic == scheme.expanded_intrinsic;
+  }
   if (plan.weights != nullptr) {
     if (plan.weights->IsByColumns()) return access == RhsAccess::kDots;
-    const bool converts = plan.IsQuantized() || plan.rhs.type != plan.intrinsic->rhs;
+    const bool converts = plan.rhs.type != plan.intrinsic->rhs;
     return access == RhsAccess::kInPlace || (access == RhsAccess::kPacked && converts);
   }
+  if (plan.intrinsic->Rows() > 1) return access == RhsAccess::kPacked;
   if (access == RhsAccess::kDots) return plan.rhs.row_stride == 1;
   return access == RhsAccess::kPacked ||
          (plan.rhs.column_stride == 1 && plan.depth % plan.intrinsic->k == 0);
@@ -200,25 +220,32 @@ void SplitDepth(Plan& plan) {
   plan.depth_splits = CeilDiv(plan.depth, plan.split_depth);
 }
 
+void ForEachChoice(Plan plan, const Problem& problem, const Target& target,
+                   const std::function<void(const Plan&)>& visit) {
+  for (const RhsAccess access : {RhsAccess::kInPlace, RhsAccess::kDots, RhsAccess::kPacked}) {
+    if (!CanAccess(plan, access)) continue;
+    for (const int vectors : kTileVectors) {
+      for (const bool streaming : {false, true}) {
+        if (streaming && !IsFromMemory(plan, target.caches)) break;
+        plan.choice = {plan.choice.swapped, access, vectors, streaming};
+        if (std::optional<Plan> candidate = Complete(plan, problem, target)) {
+          SplitDepth(*candidate);
+          visit(*candidate);
+        }
+      }
+    }
+  }
+}
+
 }  // namespace
 
 void ForEachCandidate(const Problem& problem, const Target& target,
                       const std::function<void(const Plan&)>& visit) {
   for (const bool swapped : {false, true}) {
     if (swapped && problem.weights != nullptr) break;
-    Plan plan = Oriented(problem, target, swapped);
-
-    for (const RhsAccess access : {RhsAccess::kInPlace, RhsAccess::kDots, RhsAccess::kPacked}) {
-      if (!CanAccess(plan, access)) continue;
-      for (const int vectors : kTileVectors) {
-        for (const bool streaming : {false, true}) {
-          if (streaming && !IsFromMemory(plan, target.caches)) break;
-          plan.choice = {swapped, access, vectors, streaming};
-          if (std::optional<Plan> candidate = Complete(plan, problem, target)) {
-            SplitDepth(*candidate);
-            visit(*candidate);
-          }
-        }
+    for (const Height height : {Height::kFlat, Height::kAny}) {
+      if (const std::optional<Plan> plan = Oriented(problem, target, swapped, height)) {
+        ForEachChoice(*plan, problem, target, visit);
       }
     }
   }

@@ -1,4 +1,5 @@
 // The kernels that a plan runs.
+#include "plan/catalogue.h"
 #include "plan/plan.h"
 
 namespace innertile {
@@ -11,7 +12,7 @@ KernelKey TileKey(const Plan& plan, int rows, int vectors, bool packed) {
   RhsForm form = RhsForm::kPanels;
   if (plan.choice.rhs_access == RhsAccess::kDots) {
     form = RhsForm::kDots;
-  } else if (!packed && plan.weights == nullptr && plan.intrinsic->k > 1) {
+  } else if (!packed && plan.weights == nullptr && !ReadsRowsAsPanels(*plan.intrinsic, vectors)) {
     form = RhsForm::kRows;
   }
   return MultiplyKey{.intrinsic = plan.intrinsic,

@@ -43,8 +43,8 @@ struct OrientedIntrinsic {
 };
 
 bool Serves(const Intrinsic& row, Element lhs, Element rhs) {
-  return row.swizzle == nullptr ? Multiplies(row, lhs, rhs)
-                                : lhs == row.swizzle->stored && rhs == row.swizzle->stored;
+  return row.Views() == 1 ? Multiplies(row, lhs, rhs)
+                          : lhs == row.swizzle->stored && rhs == row.swizzle->stored;
 }
 
 OrientedIntrinsic FindIntrinsic(const Specification& wanted) {
@@ -92,20 +92,14 @@ Plan ChoosePlan(const Specification& wanted, std::optional<bool> swapped) {
   return best;
 }
 
-int RegistersFor(const MultiplyKey& tile) {
-  const Intrinsic& row = *tile.intrinsic;
-  if (const Swizzle* swizzle = row.swizzle) {
-    const int rows = tile.rows / swizzle->rows * swizzle->views;
-    const int vectors = tile.vectors * swizzle->views;
-    return rows * vectors + std::min(rows, vectors) + 2;
-  }
-  const bool folds = tile.vectors == 1 && row.folds_lhs_broadcast;
-  return tile.rows * tile.vectors + std::min(tile.rows, tile.vectors) + (folds ? 0 : 1) +
-         row.temporaries + LoadingTemporaries(tile);
+// Only a compiled problem's tiles are tall enough to need the register that folding saves.
+int RegistersWhenFolded(const MultiplyKey& tile) {
+  const bool folds = tile.vectors == 1 && tile.intrinsic->repeats == Repeats::kFromMemory;
+  return RegistersFor(tile) - (folds ? 1 : 0);
 }
 
 bool Fits(const MultiplyKey& tile) {
-  return RegistersFor(tile) <= WidestVectorUnit(tile.intrinsic->needs).registers;
+  return RegistersWhenFolded(tile) <= WidestVectorUnit(tile.intrinsic->needs).registers;
 }
 
 void TakeTile(Program& program, std::pair<int64_t, int64_t> m_by_n) {
@@ -121,7 +115,7 @@ void TakeTile(Program& program, std::pair<int64_t, int64_t> m_by_n) {
   tile.vectors = static_cast<int>(std::min(columns, kAbsurd) / row.lanes);
   if (Fits(tile)) return;
   Refuse(name + " does not fit the registers: with " + Name(row, program.swapped) + " it needs " +
-         (std::max(rows, columns) > kAbsurd ? "over " : "") + to_string(RegistersFor(tile)) +
+         (std::max(rows, columns) > kAbsurd ? "over " : "") + to_string(RegistersWhenFolded(tile)) +
          ", and there are " + to_string(WidestVectorUnit(row.needs).registers));
 }
 
@@ -130,10 +124,10 @@ void TakeUsualTile(Program& program) {
   const Intrinsic& row = *tile.intrinsic;
   const auto needed = std::bit_ceil<uint64_t>(CeilDiv(Typical(program.columns), row.lanes));
   tile.vectors =
-      row.swizzle != nullptr
+      row.Views() > 1
           ? 1
           : static_cast<int>(std::min<uint64_t>(needed, RhsLayout(row, row.rhs).vectors));
-  tile.rows = row.swizzle != nullptr
+  tile.rows = row.Views() > 1
                   ? row.Rows()
                   : static_cast<int>(std::min<int64_t>(MostRows(tile), Typical(program.rows)));
 }
@@ -171,7 +165,7 @@ void PackForIntrinsic(Program& program, const Intrinsic& row) {
   program.packs_rhs = true;
   program.tile = {.intrinsic = &row,
                   .form = RhsForm::kPanels,
-                  .stored = row.swizzle == nullptr ? row.rhs : row.swizzle->stored,
+                  .stored = row.StoredRhs(),
                   .unbiases = AddsBias(program.rhs.type, row.rhs)};
   TakeUsualTile(program);
 }
@@ -220,7 +214,7 @@ bool Program::IsSmall() const {
 }
 
 std::string UkernelSymbol(const Intrinsic& intrinsic, bool swapped, Element rhs) {
-  const bool widens = intrinsic.swizzle == nullptr && rhs != intrinsic.rhs;
+  const bool widens = !intrinsic.WidensOperands() && rhs != intrinsic.rhs;
   return std::string(kUkernelPrefix) + Name(intrinsic, swapped) +
          (widens ? "_from_" + std::string(Name(rhs)) : "");
 }
@@ -233,10 +227,13 @@ Program MakeProgram(const Specification& specification,
   if (!wanted.intrinsic.empty()) {
     chosen = FindIntrinsic(wanted);
   } else if (wanted.tile) {
-    const Intrinsic* row = ChooseIntrinsic(wanted.target.features, wanted.a, wanted.b);
+    const Intrinsic* row =
+        ChooseIntrinsic(wanted.target.features, wanted.a, wanted.b, Height::kFlat);
     const bool swaps =
         wanted.tile->second % row->lanes != 0 && wanted.tile->first % row->lanes == 0;
-    chosen = {swaps ? ChooseIntrinsic(wanted.target.features, wanted.b, wanted.a) : row, swaps};
+    chosen = {
+        swaps ? ChooseIntrinsic(wanted.target.features, wanted.b, wanted.a, Height::kFlat) : row,
+        swaps};
   }
   const Plan plan = ChoosePlan(wanted, chosen ? std::optional(chosen->swapped) : std::nullopt);
   const bool swapped = plan.choice.swapped;
@@ -252,6 +249,9 @@ Program MakeProgram(const Specification& specification,
       .packs_rhs = plan.choice.rhs_access == RhsAccess::kPacked,
       .prefetches_lhs = plan.prefetches_lhs && plan.lhs.column_stride == 1};
 
+  // Strides are built in here, so one form serves both.
+  if (program.tile.form == RhsForm::kRows && plan.intrinsic->k == 1)
+    program.tile.form = RhsForm::kPanels;
   if (chosen) PackForIntrinsic(program, *chosen->row);
   if (ukernels) ChooseUkernel(program, *ukernels);
   const Intrinsic& row = *program.tile.intrinsic;
@@ -264,6 +264,7 @@ Program MakeProgram(const Specification& specification,
     FitTileToSizes(program);
   }
 
+  program.tile.rows = static_cast<int>(RoundUp(program.tile.rows, row.Rows()));
   // A panel's width is a power of two, so a tile of three vectors reads three panels.
   const int vectors = program.tile.vectors;
   program.panel = {program.tile.stored, row.lanes, vectors & -vectors, row.k};

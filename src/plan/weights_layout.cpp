@@ -8,23 +8,24 @@ namespace innertile {
 
 int64_t BlockDepth(const Target& target, const Intrinsic& intrinsic, int64_t k) {
   // A tile's rows of the lhs stay in L1 while the rhs streams past them.
-  const int64_t row_bytes = target.caches.l1 / 16;
+  const int64_t row_bytes = std::min(target.caches.l1 / 16, kDeepestPanelBytes);
   return EvenPart(k, row_bytes / Bytes(intrinsic.lhs), int64_t{kStepsPerTurn} * intrinsic.k);
 }
 
 WeightsLayout DenseWeightsLayout(const Target& target, Element element, int64_t k, int64_t n) {
-  const Intrinsic& intrinsic = *ChooseIntrinsic(target.features, element, element);
+  const Intrinsic& flat = *ChooseIntrinsic(target.features, element, element, Height::kFlat);
   const int64_t line = kCacheLine / Bytes(element);
-  if (2 * n <= intrinsic.lanes && k >= 4 * line) {
+  if (2 * n <= flat.lanes && k >= 4 * line) {
     return {.k = k,
             .n = n,
-            .intrinsic = &intrinsic,
+            .intrinsic = &flat,
             .element = element,
             .panel_width = 1,
             .unit_depth = line,
             .unit_bytes = kCacheLine,
-            .block_depth = EvenPart(k, kDeepestDotBytes / Bytes(intrinsic.lhs), line)};
+            .block_depth = EvenPart(k, kDeepestDotBytes / Bytes(flat.lhs), line)};
   }
+  const Intrinsic& intrinsic = *ChooseIntrinsic(target.features, element, element, Height::kAny);
   PanelLayout panel = RhsLayout(intrinsic, element);
   panel.vectors = static_cast<int>(std::clamp<int64_t>(CeilDiv(n, panel.lanes), 1, panel.vectors));
   return {.k = k,
@@ -40,7 +41,8 @@ WeightsLayout DenseWeightsLayout(const Target& target, Element element, int64_t 
 WeightsLayout BlockWeightsLayout(const Target& target, const BlockFormat& format, int64_t k,
                                  int64_t n) {
   const BlockScheme scheme = ChooseScheme(target.features, format);
-  const int64_t deepest = target.caches.l1 / 8 / scheme.Parts();
+  const int64_t deepest =
+      scheme.ExpandedRows() > 1 ? kDeepestTallBlocks : target.caches.l1 / 8 / scheme.Parts();
   return {.k = k,
           .n = n,
           .intrinsic = scheme.intrinsic,

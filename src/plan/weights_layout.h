@@ -30,6 +30,7 @@ struct WeightsLayout {
 
   // Too few columns to fill a vector are kept one by one, for dot products.
   [[nodiscard]] bool IsByColumns() const { return panel_width == 1; }
+  [[nodiscard]] int ZeroPoint() const { return innertile::ZeroPoint(*intrinsic, *format); }
   [[nodiscard]] int64_t Planes() const { return format == nullptr ? 1 : kPlanes; }
   [[nodiscard]] int64_t Panels() const { return CeilDiv(n, panel_width); }
   [[nodiscard]] int64_t PanelBytes(int64_t depth) const {

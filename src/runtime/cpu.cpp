@@ -1,11 +1,45 @@
 #include "runtime/cpu.h"
 
+#ifdef __aarch64__
+#include <sys/auxv.h>
+#else
 #include <cpuid.h>
+#endif
 
-#include <algorithm>
 #include <array>
+#include <cstdio>
+#include <cstdlib>
+
+#include "runtime/cpu_features.h"
+#include "runtime/os.h"
 
 namespace innertile {
+
+#ifdef __aarch64__
+
+namespace {
+
+// Always the first core's, so that where cores differ every run chooses the same target.
+uint64_t Midr() {
+  const std::string text =
+      os::ReadSmallFile("/sys/devices/system/cpu/cpu0/regs/identification/midr_el1");
+  return std::strtoull(text.c_str(), nullptr, 16);
+}
+
+}  // namespace
+
+Cpu DetectCpu() {
+  return Identify(HardwareCapabilities{getauxval(AT_HWCAP), getauxval(AT_HWCAP2), Midr()});
+}
+
+std::string CpuBrand() {
+  std::array<char, 40> text = {};
+  std::snprintf(text.data(), text.size(), "AArch64, MIDR %#lx", Midr());
+  return text.data();
+}
+
+#else
+
 namespace {
 
 struct Registers {
@@ -22,21 +56,6 @@ Registers Leaf(uint32_t leaf, uint32_t subleaf = 0) {
   return values;
 }
 
-bool AllSet(uint64_t bits, uint64_t wanted) { return (bits & wanted) == wanted; }
-
-std::array<std::string_view, 2> LikelyNames(const CpuId& cpu) {
-  const uint32_t family = (cpu.signature >> 8 & 0xf) + (cpu.signature >> 20 & 0xff);
-  const uint32_t model = (cpu.signature >> 4 & 0xf) | (cpu.signature >> 12 & 0xf0);
-  if (cpu.is_amd && family == 0x17) return {model < 0x30 ? "znver1" : "znver2"};
-  if (cpu.is_amd && family >= 0x19) return {"znver3", family == 0x19 ? "znver4" : "znver5"};
-  // Ice Lake, Tiger Lake and Rocket Lake clients have one 512-bit multiplier.
-  constexpr std::array kClients = {0x7dU, 0x7eU, 0x8cU, 0x8dU, 0xa7U};
-  if (family == 6 && std::ranges::count(kClients, model) > 0) return {"icelake-client"};
-  return {};
-}
-
-}  // namespace
-
 CpuId ReadCpuId() {
   const Registers leaf1 = Leaf(1);
   const Registers leaf7 = Leaf(7);
@@ -46,7 +65,7 @@ CpuId ReadCpuId() {
                .leaf7_ebx = leaf7.ebx,
                .leaf7_ecx = leaf7.ecx,
                .leaf7_1_eax = leaf7.eax >= 1 ? Leaf(7, 1).eax : 0};
-  if (AllSet(leaf1.ecx, bit_OSXSAVE)) {
+  if ((leaf1.ecx & bit_OSXSAVE) != 0) {
     uint32_t low = 0;
     uint32_t high = 0;
     asm volatile("xgetbv" : "=a"(low), "=d"(high) : "c"(0));
@@ -55,6 +74,10 @@ CpuId ReadCpuId() {
   return cpu;
 }
 
+}  // namespace
+
+Cpu DetectCpu() { return Identify(ReadCpuId()); }
+
 std::string CpuBrand() {
   const std::array<Registers, 4> leaves = {Leaf(0x80000002), Leaf(0x80000003), Leaf(0x80000004)};
   std::string brand = reinterpret_cast<const char*>(leaves.data());
@@ -62,29 +85,6 @@ std::string CpuBrand() {
   return brand.erase(0, brand.find_first_not_of(' '));
 }
 
-Features FeaturesOf(const CpuId& cpu) {
-  constexpr uint64_t kYmmState = 0x6;
-  constexpr uint64_t kZmmState = 0xe0;
-  if (!AllSet(cpu.leaf1_ecx, bit_OSXSAVE | bit_AVX | bit_FMA | bit_F16C) ||
-      !AllSet(cpu.leaf7_ebx, bit_AVX2) || !AllSet(cpu.xcr0, kYmmState)) {
-    return kBaseline;
-  }
-  if (!AllSet(cpu.leaf7_ebx,
-              bit_AVX512F | bit_AVX512CD | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL) ||
-      !AllSet(cpu.xcr0, kZmmState)) {
-    return kAvx2;
-  }
-  if (!AllSet(cpu.leaf7_ecx, bit_AVX512VNNI)) return kAvx512;
-  return AllSet(cpu.leaf7_1_eax, bit_AVX512BF16) ? kAvx512Vnni | kAvx512Bf16 : kAvx512Vnni;
-}
-
-const Target& TargetOf(const CpuId& cpu) {
-  const Features features = FeaturesOf(cpu);
-  for (const std::string_view name : LikelyNames(cpu)) {
-    const Target* target = FindTarget(name);
-    if (target != nullptr && target->features == features) return *target;
-  }
-  return *std::ranges::find(Targets(), features, &Target::features);
-}
+#endif
 
 }  // namespace innertile

@@ -1,8 +1,6 @@
-// What depends on the processor's architecture.
+// What depends on the processor's architecture. cpu_features.h interprets what is read here.
 #ifndef INNERTILE_RUNTIME_CPU_H_
 #define INNERTILE_RUNTIME_CPU_H_
-
-#include <xmmintrin.h>
 
 #include <cstdint>
 #include <string>
@@ -11,31 +9,39 @@
 
 namespace innertile {
 
-// The registers that detection goes by.
-struct CpuId {
-  bool is_amd;
-  uint32_t signature;  // leaf 1, EAX
-  uint32_t leaf1_ecx;
-  uint32_t leaf7_ebx;
-  uint32_t leaf7_ecx;
-  uint32_t leaf7_1_eax;
-  uint64_t xcr0;  // which registers the operating system saves
+struct Cpu {
+  const Target* target;
+  Features features;  // its target's, and any that only other targets use
 };
 
-CpuId ReadCpuId();
+Cpu DetectCpu();
 std::string CpuBrand();
 
-Features FeaturesOf(const CpuId& cpu);
+// The float mode is the rounding, flush-to-zero and their like, without the flags of past
+// exceptions.
+#ifdef __aarch64__
 
-// The model number only picks among the targets that have exactly the features found.
-const Target& TargetOf(const CpuId& cpu);
+inline uint32_t FloatMode() {
+  uint64_t mode = 0;
+  asm volatile("mrs %0, fpcr" : "=r"(mode));
+  return static_cast<uint32_t>(mode);
+}
+inline void SetFloatMode(uint32_t mode) { asm volatile("msr fpcr, %0" : : "r"(uint64_t{mode})); }
 
-// The rounding mode, flush-to-zero and their like, without the flags of past exceptions.
+// `yield` does nothing on most cores, whereas this waits for the pipeline to drain.
+inline void PauseInSpinLoop() { asm volatile("isb"); }
+
+#else
+
 inline constexpr uint32_t kExceptionFlags = 0x3f;
-inline uint32_t FloatMode() { return _mm_getcsr() & ~kExceptionFlags; }
-inline void SetFloatMode(uint32_t mode) { _mm_setcsr(mode | (_mm_getcsr() & kExceptionFlags)); }
+inline uint32_t FloatMode() { return __builtin_ia32_stmxcsr() & ~kExceptionFlags; }
+inline void SetFloatMode(uint32_t mode) {
+  __builtin_ia32_ldmxcsr(mode | (__builtin_ia32_stmxcsr() & kExceptionFlags));
+}
 
-inline void PauseInSpinLoop() { _mm_pause(); }
+inline void PauseInSpinLoop() { __builtin_ia32_pause(); }
+
+#endif
 
 }  // namespace innertile
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <map>
 
 #include "model/arithmetic.h"
 #include "runtime/cpu.h"
@@ -37,21 +38,74 @@ std::optional<int> QuotaIn(const std::string& folder) {
   return static_cast<int>(std::min<int64_t>((quota - 1) / period + 1, kMostThreads));
 }
 
-}  // namespace
+std::string CpuFolder(const std::string& root, int64_t cpu) {
+  return root + "/sys/devices/system/cpu/cpu" + std::to_string(cpu);
+}
 
-Caches ReadCaches(const std::string& root, Caches defaults) {
-  Caches caches = defaults;
+// From a file such as "0-3,8".
+std::vector<int> ReadCpuList(const std::string& path) {
+  constexpr int64_t kLastCpu = 8191;
+  const std::string text = os::ReadSmallFile(path);
+  std::vector<int> cpus;
+  for (std::string_view rest = text; !rest.empty() && rest != "\n";) {
+    std::string_view range = TakeUntil(rest, ',');
+    const int64_t first = LeadingNumber(TakeUntil(range, '-'));
+    const int64_t last = std::min(std::max(first, LeadingNumber(range)), kLastCpu);
+    for (int64_t cpu = first; cpu <= last; ++cpu) cpus.push_back(static_cast<int>(cpu));
+  }
+  return cpus;
+}
+
+std::vector<int> ThreadsOfCore(const std::string& root, int cpu) {
+  const std::vector<int> cpus =
+      ReadCpuList(CpuFolder(root, cpu) + "/topology/thread_siblings_list");
+  return cpus.empty() ? std::vector{cpu} : cpus;
+}
+
+Caches CachesOf(const std::string& root, int cpu, Caches caches) {
   for (int index = 0; index < 4; ++index) {
-    const std::string folder =
-        root + "/sys/devices/system/cpu/cpu0/cache/index" + std::to_string(index);
-    if (os::ReadSmallFile(folder + "/type").starts_with("Instruction")) continue;
+    const std::string folder = CpuFolder(root, cpu) + "/cache/index" + std::to_string(index);
     const int64_t level = LeadingNumber(os::ReadSmallFile(folder + "/level"));
+    if (level > 2 || os::ReadSmallFile(folder + "/type").starts_with("Instruction")) continue;
     const int64_t kib = LeadingNumber(os::ReadSmallFile(folder + "/size"));
     // Hypervisors make sizes up, so the planner is held to those of real cores.
     if (kib > 0 && level == 1) caches.l1 = std::clamp<int64_t>(kib, 16, 64) * kKiB;
-    if (kib > 0 && level == 2) caches.l2 = std::clamp<int64_t>(kib, 128, 2048) * kKiB;
+    if (kib > 0 && level == 2) {
+      const int64_t cores = std::ssize(ReadCpuList(folder + "/shared_cpu_list")) /
+                            std::ssize(ThreadsOfCore(root, cpu));
+      caches.l2 = std::clamp<int64_t>(kib / std::max<int64_t>(cores, 1), 128, 2048) * kKiB;
+    }
   }
   return caches;
+}
+
+}  // namespace
+
+Caches ReadCaches(const std::string& root, Caches defaults) {
+  // Cores are numbered kind by kind, so the smallest kind is at one end or the other.
+  const std::vector<int> online = ReadCpuList(root + "/sys/devices/system/cpu/online");
+  const Caches first = CachesOf(root, online.empty() ? 0 : online.front(), defaults);
+  const Caches last = online.empty() ? first : CachesOf(root, online.back(), first);
+  return {std::min(first.l1, last.l1), std::min(first.l2, last.l2)};
+}
+
+int WorthwhileCpus(const std::string& root, const std::vector<int>& allowed) {
+  const auto capacity = [&](int cpu) {
+    return LeadingNumber(os::ReadSmallFile(CpuFolder(root, cpu) + "/cpu_capacity"));
+  };
+  const bool is_hybrid =
+      ThreadsOfCore(root, allowed.front()).size() != ThreadsOfCore(root, allowed.back()).size();
+  if (!is_hybrid && capacity(allowed.front()) == capacity(allowed.back())) {
+    return static_cast<int>(allowed.size());
+  }
+  std::map<int, int64_t> cores;  // by their first thread
+  int64_t fastest = 0;
+  for (const int cpu : allowed) {
+    fastest = std::max(fastest, cores[ThreadsOfCore(root, cpu).front()] = capacity(cpu));
+  }
+  // A chunk is about a quarter of a thread's share, so a slower core would finish last.
+  return static_cast<int>(
+      std::ranges::count_if(cores, [&](const auto& core) { return 4 * core.second >= fastest; }));
 }
 
 std::optional<int> ReadCpuQuota(const std::string& root) {
@@ -78,7 +132,8 @@ std::optional<int> ReadCpuQuota(const std::string& root) {
 }
 
 int UsableCores(const std::string& root) {
-  return std::min(os::AllowedCpus(), ReadCpuQuota(root).value_or(kMostThreads));
+  return std::min(static_cast<int>(os::AllowedCpus().size()),
+                  ReadCpuQuota(root).value_or(kMostThreads));
 }
 
 int DefaultThreads(std::string_view innertile_threads, std::string_view omp_threads, int cores) {
@@ -91,17 +146,19 @@ int DefaultThreads(std::string_view innertile_threads, std::string_view omp_thre
 }
 
 Host DetectHost(bool runs_everything) {
-  Host host = {.target = TargetOf(ReadCpuId()), .cores = UsableCores("")};
-  host.cpu_features = host.target.features;
-  host.default_threads = DefaultThreads(os::Environment("INNERTILE_THREADS"),
-                                        os::Environment("OMP_NUM_THREADS"), host.cores);
+  const Cpu cpu = DetectCpu();
+  Host host = {.target = *cpu.target, .cpu_features = cpu.features, .cores = UsableCores("")};
+  host.default_threads =
+      DefaultThreads(os::Environment("INNERTILE_THREADS"), os::Environment("OMP_NUM_THREADS"),
+                     std::min(host.cores, WorthwhileCpus("", os::AllowedCpus())));
   if (const std::string name(os::Environment("INNERTILE_TARGET")); !name.empty()) {
     const Target* asked = FindTarget(name);
     if (asked == nullptr) {
-      host.error = "INNERTILE_TARGET=" + name + " is unknown; the targets are " + TargetNames();
-    } else if (!runs_everything && !Has(host.target.features, asked->features)) {
+      host.error = "INNERTILE_TARGET=" + name + " is unknown; the targets are " +
+                   TargetNames(HostArchitecture().baseline);
+    } else if (!runs_everything && !Has(cpu.features, asked->features)) {
       host.error = "INNERTILE_TARGET=" + name + " needs " + FeatureNames(asked->features) +
-                   ", but this CPU has only " + FeatureNames(host.target.features);
+                   ", but this CPU has only " + FeatureNames(cpu.features);
     } else {
       host.target = *asked;
     }

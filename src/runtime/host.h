@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "model/target.h"
 
@@ -13,9 +14,13 @@ namespace innertile {
 inline constexpr int kMostThreads = 1024;
 
 // `root` is put in front of /sys and /proc, so that tests can supply their own.
+// Where cores differ, these are the smallest, as one core's share.
 Caches ReadCaches(const std::string& root, Caches defaults);
 std::optional<int> ReadCpuQuota(const std::string& root);  // in cores, rounded up
 int UsableCores(const std::string& root);
+
+// All of them where cores are alike. Otherwise one thread for each core, but for the very slow.
+int WorthwhileCpus(const std::string& root, const std::vector<int>& allowed);
 
 // From INNERTILE_THREADS, OMP_NUM_THREADS or the usable cores; the first that makes sense.
 int DefaultThreads(std::string_view innertile_threads, std::string_view omp_threads, int cores);

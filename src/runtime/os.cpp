@@ -125,12 +125,16 @@ CpuBan::~CpuBan() {
 
 int CurrentCpu() { return sched_getcpu(); }
 
-int AllowedCpus() {
+std::vector<int> AllowedCpus() {
   CpuSet set = {};
-  if (!GetAffinity(getpid(), set)) return 1;
-  int count = 0;
-  for (const uint64_t word : set) count += std::popcount(word);
-  return count;
+  if (!GetAffinity(getpid(), set)) return {0};
+  std::vector<int> cpus;
+  for (int word = 0; word < std::ssize(set); ++word) {
+    for (uint64_t bits = set[word]; bits != 0; bits &= bits - 1) {
+      cpus.push_back(64 * word + std::countr_zero(bits));
+    }
+  }
+  return cpus;
 }
 
 int64_t ProcessId() { return getpid(); }

@@ -10,6 +10,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace innertile::os {
 
@@ -54,8 +55,8 @@ class CpuBan {
   bool narrowed_ = false;
 };
 
-int CurrentCpu();  // negative if unknown
-int AllowedCpus();
+int CurrentCpu();                // negative if unknown
+std::vector<int> AllowedCpus();  // never empty
 int64_t ProcessId();
 int64_t ThreadId();
 int64_t Nanoseconds();

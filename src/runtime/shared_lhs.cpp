@@ -21,7 +21,7 @@ void PackSharedRow(const Routine& routine, const std::byte* row, std::byte* pack
     PackLhsRows(routine, row, 1, plan.depth, packed, plan.lhs_pitch);
     return;
   }
-  BlockArgs args = {.from = row, .to = packed, .zero_point = ZeroPoint(*plan.weights->format)};
+  BlockArgs args = {.from = row, .to = packed, .zero_point = plan.weights->ZeroPoint()};
   if (plan.lhs.type == Element::kF32 && plan.lhs.column_stride == 1 &&
       plan.depth % plan.unit_depth == 0) {
     args.blocks = plan.Units(plan.depth);
@@ -60,7 +60,7 @@ std::byte* ActivationCache::Rows() const {
 
 bool ActivationCache::Claim(const Plan& plan, const Batch& batch, const std::byte* lhs) const {
   CacheLabel label = {static_cast<int64_t>(Code(QuantizeKey{plan.weights->scheme})),
-                      ZeroPoint(*plan.weights->format),
+                      plan.weights->ZeroPoint(),
                       reinterpret_cast<intptr_t>(lhs),
                       static_cast<int64_t>(plan.lhs.type),
                       plan.lhs.row_stride,

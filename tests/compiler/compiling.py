@@ -28,9 +28,12 @@ TYPES = {
 TARGETS = {
     "x86-64": "sse2",
     "haswell": "avx2",
+    "alderlake": "avx_vnni",
     "skylake-avx512": "avx512bw",
     "cascadelake": "avx512_vnni",
     "znver4": "avx512_bf16",
+    "neoverse-n1": "asimddp",
+    "neoverse-v2": "i8mm",
 }
 CPU_FLAGS = Path("/proc/cpuinfo").read_text().split()
 

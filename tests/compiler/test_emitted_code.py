@@ -3,8 +3,16 @@
 import re
 
 import pytest
-from assembly import MULTIPLIES, file_check, frame_bytes, functions, hot_loop, innermost_loops
-from compiling import Compiled, emit, run
+from assembly import (
+    MULTIPLIES,
+    catalogue_in,
+    file_check,
+    frame_bytes,
+    functions,
+    hot_loop,
+    innermost_loops,
+)
+from compiling import BUILD, Compiled, emit
 
 STEPS_PER_TURN = 8
 
@@ -29,6 +37,29 @@ def test_broadcasts_fold(types, instruction, ukernels):
     file_check(hot_loop(code), step * STEPS_PER_TURN, *banned)
 
 
+@pytest.mark.parametrize(
+    ("target", "types", "count", "instruction"),
+    [
+        ("alderlake", "i16", 12, r"{vex}\s+vpdpwssd\s.*%ymm"),
+        ("alderlake", "i8", 12, r"{vex}\s+vpdpbusd\s.*%ymm"),
+        ("alderlake", "u8i8", 12, r"{vex}\s+vpdpbusd\s.*%ymm"),
+        ("cortex-a53", "f32", 24, r"fmla\s.*\.s\[\d\]"),
+        ("cortex-a53", "f64", 24, r"fmla\s.*\.d\[\d\]"),
+        ("cortex-a53", "i8", 24, r"smlal\s.*\.h\[\d\]"),
+        ("neoverse-n1", "i8", 24, r"sdot\s.*\.4b\[\d\]"),
+        ("neoverse-n1", "u8i8", 24, r"udot\s.*\.4b\[\d\]"),
+        ("apple-m1", "f16", 24, r"fmlal\s.*\.h\[\d\]"),
+        ("neoverse-v2", "i8", 24, r"smmla\s"),
+        ("neoverse-v2", "u8i8", 24, r"usmmla\s"),
+        ("neoverse-v2", "bf16", 24, r"bfmmla\s"),
+    ],
+)
+def test_a_step_is_its_multiplies_and_no_shuffle(target, types, count, instruction):
+    loop = hot_loop(loops_function("--types", types, "--target", target))
+    assert len(re.findall(rf"\t{instruction}", loop)) == count * STEPS_PER_TURN
+    file_check(loop, r"CHECK-NOT: {{dup|zip|ld1r|shuf|perm|zmm|16-byte|32-byte}}")
+
+
 @pytest.mark.parametrize("ukernels", [[], ["--ukernels"]], ids=["generated", "ukernels"])
 def test_16x16x2_is_two_widenings_eight_shuffles_and_sixteen_multiplies(ukernels):
     flags = ["--types", "i8", "--target", "znver4", "--intrinsic", "avx512vnni_16x16x2_i32_i8"]
@@ -49,7 +80,7 @@ def test_16x16x2_reaches_c_in_whole_vectors():
 
 @pytest.fixture(scope="module")
 def catalogue():
-    return functions(run("catalogue", "real", "--emit", "asm").stdout.decode())
+    return catalogue_in(BUILD)
 
 
 def kernels(catalogue, pattern):

@@ -6,8 +6,9 @@
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
+#include <vector>
 
-#include "runtime/cpu.h"
+#include "runtime/cpu_features.h"
 
 namespace innertile {
 namespace {
@@ -22,8 +23,38 @@ class MockRoot : public testing::Test {
     std::ofstream(root + path) << text << '\n';
   }
 
-  void AddCache(int index, const char* type, int level, const char* size) const {
-    const std::string folder = "/sys/devices/system/cpu/cpu0/cache/index" + std::to_string(index);
+  static std::string Folder(int cpu) { return "/sys/devices/system/cpu/cpu" + std::to_string(cpu); }
+
+  // Some cores of one kind, each with `threads` CPUs; `sharing` cores have one L2.
+  struct Kind {
+    int cores, threads, sharing;
+    const char *l1, *l2;
+    int capacity;
+  };
+
+  std::vector<int> AddCores(std::initializer_list<Kind> kinds) const {
+    std::vector<int> cpus;
+    for (const Kind& kind : kinds) {
+      const int first = static_cast<int>(cpus.size());
+      for (int i = 0; i < kind.cores * kind.threads; ++i) {
+        const auto group = [&](int size) {
+          const int low = first + i / size * size;
+          return std::to_string(low) + (size == 1 ? "" : "-" + std::to_string(low + size - 1));
+        };
+        const int cpu = cpus.emplace_back(first + i);
+        AddCache(0, "Data", 1, kind.l1, cpu);
+        AddCache(2, "Unified", 2, kind.l2, cpu);
+        Write(Folder(cpu) + "/cache/index2/shared_cpu_list", group(kind.sharing * kind.threads));
+        Write(Folder(cpu) + "/topology/thread_siblings_list", group(kind.threads));
+        if (kind.capacity > 0) Write(Folder(cpu) + "/cpu_capacity", std::to_string(kind.capacity));
+      }
+    }
+    Write("/sys/devices/system/cpu/online", "0-" + std::to_string(cpus.back()));
+    return cpus;
+  }
+
+  void AddCache(int index, const char* type, int level, const char* size, int cpu = 0) const {
+    const std::string folder = Folder(cpu) + "/cache/index" + std::to_string(index);
     Write(folder + "/type", type);
     Write(folder + "/level", std::to_string(level));
     Write(folder + "/size", size);
@@ -51,6 +82,36 @@ TEST_F(MockRoot, DataCachesAreReadAndAbsurdOnesBounded) {
   EXPECT_EQ(ReadCaches(root, {}).l2, 2 << 20);
 }
 
+TEST_F(MockRoot, AlderLakeHasAThreadForEachCoreAndTheSmallCoresCaches) {
+  const std::vector<int> cpus = AddCores({{6, 2, 1, "48K", "1280K"}, {8, 1, 4, "32K", "2048K"}});
+  EXPECT_EQ(ReadCaches(root, {}).l1, 32 << 10);
+  EXPECT_EQ(ReadCaches(root, {}).l2, 512 << 10);
+  EXPECT_EQ(WorthwhileCpus(root, cpus), 14);
+  EXPECT_EQ(WorthwhileCpus(root, {0, 1, 2, 19}), 3);
+}
+
+TEST_F(MockRoot, APhonesSlowestCoresCountOnlyWhenTheyAreAlone) {
+  const std::vector<int> cpus = AddCores({{4, 1, 1, "32K", "128K", 160},
+                                          {3, 1, 1, "64K", "512K", 870},
+                                          {1, 1, 1, "64K", "1024K", 1024}});
+  EXPECT_EQ(ReadCaches(root, {}).l1, 32 << 10);
+  EXPECT_EQ(ReadCaches(root, {}).l2, 128 << 10);
+  EXPECT_EQ(WorthwhileCpus(root, cpus), 4);
+  EXPECT_EQ(WorthwhileCpus(root, {0, 1, 2}), 3);
+}
+
+TEST_F(MockRoot, SlowerCoresThatKeepUpAllCount) {
+  const std::vector<int> cpus =
+      AddCores({{2, 1, 2, "64K", "4096K", 714}, {8, 1, 4, "128K", "12288K", 1024}});
+  EXPECT_EQ(ReadCaches(root, {}).l2, 2 << 20);
+  EXPECT_EQ(WorthwhileCpus(root, cpus), 10);
+}
+
+TEST_F(MockRoot, LikeCoresKeepAllTheirThreadsAndTheirWholeL2) {
+  EXPECT_EQ(WorthwhileCpus(root, AddCores({{4, 2, 1, "48K", "1024K"}})), 8);
+  EXPECT_EQ(ReadCaches(root, {}).l2, 1 << 20);
+}
+
 TEST_F(MockRoot, TheTightestCgroupAncestorLimits) {
   Write("/proc/self/cgroup", "0::/pods/mine");
   Write("/sys/fs/cgroup/pods/mine/cpu.max", "max 100000");
@@ -76,26 +137,61 @@ TEST(DefaultThreads, TakeTheFirstSettingThatMakesSense) {
   EXPECT_EQ(DefaultThreads("-1", "many", 8), 8);
 }
 
+template <typename Words>
+std::string_view NameOf(const Words& words) {
+  return Identify(words).target->name;
+}
+
+TEST(Cpu, AvxVnniServesWhereAvx512IsMissingOrWhenAskedFor) {
+  CpuId cpu = {.signature = 0x90672,
+               .leaf1_ecx = 0x7ffafbff,
+               .leaf7_ebx = 0x239c27eb,
+               .leaf7_1_eax = 1U << 4,
+               .xcr0 = 0x207};
+  EXPECT_EQ(NameOf(cpu), "alderlake");
+  cpu.xcr0 = 0x3;
+  EXPECT_EQ(NameOf(cpu), "x86-64");
+  cpu.xcr0 = 0xe7;
+  cpu.leaf7_ebx = 0xd39ffffb;
+  cpu.leaf7_ecx = 1U << 11;
+  EXPECT_EQ(NameOf(cpu), "cascadelake");
+  EXPECT_TRUE(Has(Identify(cpu).features, FindTarget("alderlake")->features));
+}
+
+TEST(Cpu, HardwareCapabilitiesOutrankTheArmPartNumber) {
+  constexpr uint64_t kNeoverseV1 = 0x411fd401;
+  const auto name = [](uint64_t hwcap, uint64_t hwcap2, uint64_t midr) {
+    return NameOf(HardwareCapabilities{hwcap, hwcap2, midr});
+  };
+  EXPECT_EQ(name(0x887, 0, 0), "cortex-a53");
+  EXPECT_EQ(name(0x887, 0, 0x410fd083), "cortex-a72");
+  EXPECT_EQ(name(0x10119fff, 0, 0x413fd0c1), "neoverse-n1");
+  EXPECT_EQ(name(0xdfffffff, 0x1f201, kNeoverseV1), "neoverse-v1");
+  EXPECT_EQ(name(0xdfffffff, 0x1f201, 0), "neoverse-v2");
+  EXPECT_EQ(name(0xdfffffff, 0x2000, kNeoverseV1), "apple-m1");
+  EXPECT_EQ(name(0x887, 0, kNeoverseV1), "cortex-a53");
+}
+
 TEST(Cpu, FeatureBitsAndXcr0OutrankTheModelNumber) {
   const CpuId skylake_x = {
       .signature = 0x50654, .leaf1_ecx = 0x7ffefbff, .leaf7_ebx = 0xd39ffffb, .xcr0 = 0xe7};
-  EXPECT_EQ(TargetOf(skylake_x).name, "skylake-avx512");
+  EXPECT_EQ(NameOf(skylake_x), "skylake-avx512");
   CpuId masked = skylake_x;
   masked.leaf7_ebx &= ~(1U << 16);
-  EXPECT_EQ(TargetOf(masked).name, "haswell");
+  EXPECT_EQ(NameOf(masked), "haswell");
   masked = skylake_x;
   masked.xcr0 = 0x7;
-  EXPECT_EQ(TargetOf(masked).name, "haswell");
+  EXPECT_EQ(NameOf(masked), "haswell");
   masked.xcr0 = 0x3;
-  EXPECT_EQ(TargetOf(masked).name, "x86-64");
+  EXPECT_EQ(NameOf(masked), "x86-64");
 
   CpuId zen5 = skylake_x;
   zen5.is_amd = true;
   zen5.signature = 0xb00f21;
   zen5.leaf7_ecx = 1U << 11;
-  EXPECT_EQ(TargetOf(zen5).name, "cascadelake");
+  EXPECT_EQ(NameOf(zen5), "cascadelake");
   zen5.leaf7_1_eax = 1U << 5;
-  EXPECT_EQ(TargetOf(zen5).name, "znver5");
+  EXPECT_EQ(NameOf(zen5), "znver5");
 }
 
 }  // namespace

@@ -29,6 +29,7 @@ Reservation::Reservation(int64_t bytes) : size_(bytes) {
 Reservation::~Reservation() { munmap(data_, size_); }
 
 void Reservation::Open(int64_t offset, int64_t bytes) {
+  if (bytes == 0) return;  // qemu refuses an empty range
   const int64_t lead = offset % PageSize();
   if (mprotect(data_ + offset - lead, lead + bytes, PROT_READ | PROT_WRITE) != 0) {
     throw std::system_error(errno, std::generic_category(), "mprotect");

@@ -2,6 +2,7 @@
 #include <exception>
 #include <iostream>
 
+#include "codegen/module.h"
 #include "common/text.h"
 #include "compile/commands.h"
 
@@ -11,6 +12,7 @@ int main(int argc, char** argv) {
     return status;
   };
   try {
+    innertile::EnableOtherArchitectures();
     CLI::App app("Compiles one matrix multiplication for one CPU.", "innertile-compile");
     app.require_subcommand(0, 1);
     innertile::tools::AddProblemOptions(app);

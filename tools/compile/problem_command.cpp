@@ -76,7 +76,7 @@ void ShowBlockKernels(const Options& options, const OperandTypes& types, Shape s
   }
   const NamedProblem named = MakeProblem(types, shape, options.problem.target, true);
   const Plan plan = MakePlan(named.problem, options.problem.target, 1);
-  Module module;
+  Module module(ArchitectureOf(options.problem.target.features));
   DefineKernel(module, QuantizeKey{plan.weights->scheme}, Instructions::kReal);
   if (plan.choice.rhs_access == RhsAccess::kPacked) {
     DefineKernel(module, RhsPackKey(plan), Instructions::kReal);

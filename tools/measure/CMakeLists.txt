@@ -1,3 +1,8 @@
+innertile_catalogue(bare 1)
+add_library(innertile_peak STATIC peak.cpp)
+target_include_directories(innertile_peak PUBLIC ..)
+target_link_libraries(innertile_peak PUBLIC innertile PRIVATE innertile_catalogue_bare innertile_runtime)
+
 add_library(innertile_measure STATIC
   library.cpp machine.cpp operands.cpp reference.cpp rounds.cpp statistics.cpp system.cpp table.cpp
   team.cpp workload.cpp)
@@ -9,7 +14,7 @@ target_link_libraries(innertile_measure
 add_library(innertile_replay STATIC EXCLUDE_FROM_ALL replay.cpp)
 target_link_libraries(innertile_replay PUBLIC innertile_measure innertile_runtime)
 
-if(INNERTILE_BUILD_TESTS)
+if(INNERTILE_BUILD_TESTS AND NOT CMAKE_CROSSCOMPILING)
   find_package(GTest REQUIRED)
   add_executable(measure_test tests/measure_test.cpp)
   target_link_libraries(measure_test PRIVATE innertile_measure GTest::gtest_main)

@@ -6,7 +6,7 @@
 #include "runtime/kernel_table.h"
 
 // NOLINTNEXTLINE(modernize-avoid-c-arrays, readability-identifier-naming): the build emits it.
-extern "C" const innertile::CatalogueEntry innertile_peak_catalogue[];
+extern "C" const innertile::CatalogueEntry innertile_bare_catalogue[];
 
 namespace innertile::measure {
 namespace {
@@ -26,7 +26,7 @@ bool Serves(const Intrinsic& row, Element a, Element b) {
 
 std::vector<PeakLoop> PeakLoops(innertile_type a, innertile_type b) {
   static const std::vector<std::string> names = IntrinsicNames();
-  static const KernelTable kernels(innertile_peak_catalogue);
+  static const KernelTable kernels(innertile_bare_catalogue);
   const char* target = innertile_target();
   if (target == nullptr) throw std::runtime_error(innertile_last_error());
   const Features features = FindTarget(target)->features;
@@ -34,7 +34,8 @@ std::vector<PeakLoop> PeakLoops(innertile_type a, innertile_type b) {
   for (const Intrinsic& row : Intrinsics()) {
     const bool is_widest = WidestVectorUnit(row.needs).bytes == WidestVectorUnit(features).bytes;
     if (Has(features, row.needs) && is_widest && Serves(row, ElementOf(a), ElementOf(b))) {
-      loops.push_back({names[IndexOf(row)], 2.0 * row.lanes * row.k * kPeakIntrinsicsPerIteration,
+      loops.push_back({names[IndexOf(row)],
+                       2.0 * row.AccumulatorLanes() * row.k * kPeakIntrinsicsPerIteration,
                        kernels.Find<PeakFunction>(PeakKey{&row})});
     }
   }

@@ -1,0 +1,37 @@
+# The tests that reach kernels, cross-compiled, and run under qemu as three generations of CPU.
+set(INNERTILE_GTEST_SOURCE /usr/src/googletest/googletest CACHE PATH "GoogleTest's sources")
+set(INNERTILE_ARM_ROOT /usr/aarch64-linux-gnu CACHE PATH "Where qemu finds the C library")
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+set(tests ${PROJECT_SOURCE_DIR}/tests)
+
+add_library(gtest STATIC ${INNERTILE_GTEST_SOURCE}/src/gtest-all.cc)
+target_include_directories(gtest SYSTEM
+  PUBLIC ${INNERTILE_GTEST_SOURCE}/include PRIVATE ${INNERTILE_GTEST_SOURCE})
+target_compile_options(gtest PRIVATE -O0)
+
+file(GLOB support CONFIGURE_DEPENDS ${tests}/support/*.cpp)
+set(shared_cases
+  internal/models_test.cpp quantized/experts_test.cpp quantized/layer.cpp quantized/mixture.cpp
+  quantized/packing_test.cpp quantized/product_test.cpp quantized/values_test.cpp
+  api/activation_test.cpp api/float_mode_test.cpp api/half_precision_test.cpp)
+list(TRANSFORM shared_cases PREPEND ${tests}/)
+
+add_library(arm_cases OBJECT ${shared_cases} choices_test.cpp sweep_test.cpp)
+target_include_directories(arm_cases PUBLIC ${tests})
+target_link_libraries(arm_cases PUBLIC gtest innertile innertile_catalogue_bare innertile_runtime)
+target_compile_options(arm_cases PRIVATE -O0)
+target_precompile_headers(arm_cases PRIVATE <gtest/gtest.h>)
+add_executable(arm_test ${support})
+target_link_libraries(arm_test PRIVATE arm_cases)
+
+add_executable(multiply_blocks multiply_blocks.c)
+target_link_libraries(multiply_blocks PRIVATE innertile)
+add_custom_target(arm_tests DEPENDS arm_test multiply_blocks)
+
+# An emulated program cannot start another, as tests in a fresh process do.
+set(filter -Process*:FloatMode.ThePoolFollowsTheCaller)
+foreach(cpu cortex-a53 neoverse-n1 max)
+  add_test(NAME arm.${cpu} COMMAND qemu-aarch64 -L ${INNERTILE_ARM_ROOT} -cpu ${cpu}
+    $<TARGET_FILE:arm_test> --gtest_brief=1 --gtest_filter=${filter})
+  set_tests_properties(arm.${cpu} PROPERTIES ENVIRONMENT EMULATED_CPU=${cpu})
+endforeach()

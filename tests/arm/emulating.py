@@ -1,0 +1,2 @@
+def qemu(cpu, program):
+    return ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", "-cpu", cpu, program]
