@@ -52,8 +52,8 @@ void RunS5(const Context& context) {
                   "one slow: idle", "one slow: of ideal"},
       .for_any_threads = true};
   std::vector<measure::Product> products = measure::ReplayedProducts();
-  // A known miss: it has too few tiles, and its K is not split.
-  products.push_back(ParseProblem("f32 68x1046x8146 NT 8146/8146/1046"));
+  // A known miss: C is too large for K to be split, and too narrow for many cheap chunks.
+  products.push_back(ParseProblem("f32 41x11907x16111 NT 16111/16111/11907"));
   if (context.problem) {
     products = {*context.problem};
   } else if (!context.types.empty() || context.shape) {

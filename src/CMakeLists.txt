@@ -13,12 +13,13 @@ innertile_folder(model SOURCES
 
 innertile_folder(plan USES innertile_model SOURCES
   catalogue.cpp cost.cpp describe.cpp describe_program.cpp distribute.cpp plan.cpp plan_keys.cpp
-  program.cpp schedule.cpp weights_layout.cpp)
+  program.cpp schedule.cpp sharing.cpp weights_layout.cpp)
 
 innertile_folder(runtime USES innertile_plan Threads::Threads SOURCES
   block_loop.cpp chunk_queue.cpp compiled_job.cpp
   cpu.cpp cpu_features.cpp expert_groups.cpp host.cpp job.cpp memory.cpp os.cpp
-  packed_weights.cpp placement.cpp pool.cpp product.cpp report.cpp routine.cpp shared_lhs.cpp team.cpp)
+  packed_weights.cpp placement.cpp pool.cpp product.cpp report.cpp routine.cpp shared_lhs.cpp
+  shared_operands.cpp team.cpp)
 
 add_subdirectory(io)
 

@@ -75,6 +75,7 @@ innertile_add_suite(api
   api/plan_test.cpp
   api/pool_test.cpp
   api/property_test.cpp
+  api/shared_operands_test.cpp
   api/stack_test.cpp
   api/strides_test.cpp
   api/threads_test.cpp

@@ -44,7 +44,7 @@ bool TryOnStack(const Product& product, const Addresses& addresses) {
   const Routine& routine = product.routines[0];
   const Plan& plan = routine.plan;
   if (product.threads > 1 || plan.batches > 1 || plan.lhs_access == LhsAccess::kShared ||
-      plan.depth_splits > 1 || plan.thread_scratch_bytes > kStackScratchBytes) {
+      plan.shares_rhs || plan.depth_splits > 1 || plan.thread_scratch_bytes > kStackScratchBytes) {
     return false;
   }
   alignas(kCacheLine) std::array<std::byte, kStackScratchBytes> scratch;

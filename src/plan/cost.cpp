@@ -92,6 +92,11 @@ double PackRhsCycles(const Plan& plan, int64_t columns) {
          2 * kCallCycles;
 }
 
+double PackedRhsBytes(const Plan& plan, int64_t columns) {
+  return Real(columns) / Real(plan.panel_width) * Real(plan.Units(plan.depth)) *
+         Real(plan.rhs_unit_bytes);
+}
+
 double MultiplyCycles(const Plan& plan, const Target& target, int64_t rows) {
   const int64_t row_tiles = CeilDiv(rows, plan.tile_rows);
   const double height = Real(rows) / Real(row_tiles);
@@ -183,7 +188,30 @@ double LhsPassCycles(const Plan& plan, int64_t rows) {
 }
 
 double RhsPassCycles(const Plan& plan, int64_t columns) {
+  if (plan.shares_rhs) return PackedRhsBytes(plan, columns) * kMemoryCyclesPerByte / 2;
   return PackRhsCycles(plan, columns) + RhsBytes(plan, columns) * kMemoryCyclesPerByte / 2;
+}
+
+double PrivatePackingCycles(const Plan& plan) {
+  const int64_t lhs_passes =
+      plan.lhs_access == LhsAccess::kPacked ? CeilDiv(plan.columns, plan.block_columns) : 0;
+  const int64_t rhs_passes = plan.shares_rhs ? 0 : CeilDiv(plan.rows, plan.block_rows);
+  return Real(lhs_passes) * PackLhsCycles(plan, plan.rows) +
+         Real(rhs_passes) * PackRhsCycles(plan, plan.columns);
+}
+
+double SharedPackingCycles(const Plan& plan) {
+  double cycles = 0;
+  double bytes = 0;
+  if (plan.lhs_access == LhsAccess::kShared) {
+    cycles += PackLhsCycles(plan, plan.rows);
+    bytes += Real(plan.rows) * Real(plan.depth * Bytes(plan.lhs.type) + plan.LhsPitch(plan.depth));
+  }
+  if (plan.shares_rhs) {
+    cycles += PackRhsCycles(plan, plan.columns);
+    bytes += RhsBytes(plan, plan.columns) + PackedRhsBytes(plan, plan.columns);
+  }
+  return cycles + bytes * kMemoryCyclesPerByte / 2;
 }
 
 }  // namespace innertile

@@ -23,6 +23,11 @@ Cost Estimate(const Plan& plan, const Problem& problem, const Target& target);
 double LhsPassCycles(const Plan& plan, int64_t rows);
 double RhsPassCycles(const Plan& plan, int64_t columns);
 
+// Of all the packing that threads do for themselves, in one batch.
+double PrivatePackingCycles(const Plan& plan);
+// Of packing the plain operands that are shared, from memory to memory.
+double SharedPackingCycles(const Plan& plan);
+
 }  // namespace innertile
 
 #endif  // INNERTILE_PLAN_COST_H_

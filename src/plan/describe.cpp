@@ -8,6 +8,7 @@ namespace {
 
 std::string LhsWord(const Plan& plan) {
   if (plan.IsQuantized()) return "quantized";
+  if (plan.weights == nullptr && plan.lhs_access == LhsAccess::kShared) return "packed,shared";
   return plan.lhs_access == LhsAccess::kInPlace ? "in-place" : "packed";
 }
 
@@ -18,6 +19,7 @@ std::string RhsWord(const Plan& plan) {
   if (plan.choice.rhs_access == RhsAccess::kPacked) {
     word = plan.weights == nullptr ? "packed" : "prepacked,expanded";
   }
+  if (plan.shares_rhs) word += ",shared";
   return plan.choice.streaming ? word + ",streamed" : word;
 }
 

@@ -6,6 +6,7 @@
 
 #include "plan/cost.h"
 #include "plan/limits.h"
+#include "plan/sharing.h"
 
 namespace innertile {
 namespace {
@@ -17,9 +18,6 @@ constexpr double kChunkCycles = 500;
 constexpr double kSharedLineCycles = 40;
 // Until streams from memory are at full speed.
 constexpr double kStreamStartCycles = 3000;
-
-// An odd number of cache lines, so that neighbouring rows fall in different sets.
-int64_t Pitch(int64_t bytes) { return (CeilDiv(bytes, kCacheLine) | 1) * kCacheLine; }
 
 Workload WorkloadAlong(const Plan& plan, bool along_rows) {
   const int64_t blocks =
@@ -48,7 +46,8 @@ int64_t& BlockAcross(Plan& plan) {
 // Every chunk reads or packs the whole block that its line is as wide as. For many threads the
 // lines are narrowed, so that small chunks are near square, at the price of more passes over the
 // other operand. Neither block size bears on the order of summation.
-void ChooseLinesForMany(Plan& plan, int threads) {
+// Returns what the best lines add to each thread's time.
+double ChooseLinesForMany(Plan& plan, int threads) {
   const Plan whole = plan;
   double least = std::numeric_limits<double>::infinity();
   for (const bool along_rows : {false, true}) {
@@ -71,31 +70,54 @@ void ChooseLinesForMany(Plan& plan, int threads) {
       if (block <= tile || trial.workload.line_units == 1) break;
     }
   }
+  return least;
+}
+
+// Sharing makes each further pass over an operand cheaper, at the price of a stage to wait for.
+void ChooseSharingAndLines(Plan& plan, const Problem& problem, int threads) {
+  const Plan unshared = plan;
+  double least = std::numeric_limits<double>::infinity();
+  for (const bool lhs : {false, true}) {
+    for (const bool rhs : {false, true}) {
+      std::optional<Plan> trial = WithSharing(unshared, problem, lhs, rhs);
+      if (!trial) continue;
+      double waste = 0;
+      if (lhs || rhs) {
+        const double saved = PrivatePackingCycles(unshared) - PrivatePackingCycles(*trial);
+        trial->cycles -= saved;
+        waste = (SharedPackingCycles(*trial) - saved) / threads + Waste(SharingWorkload(*trial));
+      }
+      waste += ChooseLinesForMany(*trial, threads);
+      trial->cycles = unshared.cycles;
+      if (waste < least) least = waste, plan = *trial;
+    }
+  }
 }
 
 void LayOutScratch(Plan& plan) {
-  const int64_t units = plan.Units(plan.block_depth);
   int64_t panels = 0;
   if (plan.choice.rhs_access == RhsAccess::kPacked) {
-    panels = CeilDiv(plan.block_columns, plan.panel_width);
+    panels = plan.shares_rhs ? 0 : CeilDiv(plan.block_columns, plan.panel_width);
   } else if (plan.choice.rhs_access == RhsAccess::kInPlace && plan.weights == nullptr) {
     panels = plan.columns % plan.intrinsic->lanes == 0 ? 0 : 1;  // a ragged edge is packed
   }
-  plan.lhs_scratch_offset = panels * RoundUp(units * plan.rhs_unit_bytes + kCacheLine, kCacheLine);
+  plan.lhs_scratch_offset = panels * plan.PanelPitch(plan.block_depth);
 
   plan.sums_scratch_offset = plan.lhs_scratch_offset;
   if (plan.lhs_access == LhsAccess::kPacked) {
-    plan.lhs_pitch = Pitch(units * plan.lhs_unit_bytes);
+    plan.lhs_pitch = plan.LhsPitch(plan.block_depth);
     plan.sums_scratch_offset += plan.lhs_pack_rows * plan.lhs_pitch;
   } else if (plan.lhs_access == LhsAccess::kShared) {
-    plan.lhs_pitch = Pitch(plan.Units(plan.depth) * plan.lhs_unit_bytes);
-    plan.shared_scratch_bytes = plan.batches * plan.rows * plan.lhs_pitch;
+    plan.lhs_pitch = plan.LhsPitch(plan.depth);
+    plan.shared_rhs_offset = plan.batches * plan.rows * plan.lhs_pitch;
   }
+  plan.split_sums_offset = plan.shared_rhs_offset + (plan.shares_rhs ? SharedRhsBytes(plan) : 0);
+  plan.shared_scratch_bytes = plan.split_sums_offset;
 
   plan.thread_scratch_bytes = plan.sums_scratch_offset;
   if (plan.depth_splits > 1) {
     plan.sums_pitch = RoundUp(plan.columns * Bytes(plan.acc), kCacheLine);
-    plan.shared_scratch_bytes = plan.depth_splits * plan.rows * plan.sums_pitch;
+    plan.shared_scratch_bytes += plan.depth_splits * plan.rows * plan.sums_pitch;
   } else if (!plan.sums_in_out && plan.block_depth < plan.depth) {
     plan.sums_pitch = Pitch(plan.block_columns * Bytes(plan.acc));
     plan.thread_scratch_bytes += plan.block_rows * plan.sums_pitch;
@@ -113,7 +135,7 @@ void Distribute(Plan& plan, const Problem& problem, int threads) {
   plan.workload = WorkloadAlong(plan, false);
   if (threads > 1 && !problem.routed) {
     if (threads > kFewThreads) {
-      ChooseLinesForMany(plan, threads);
+      ChooseSharingAndLines(plan, problem, threads);
     } else if (const Workload along_rows = WorkloadAlong(plan, true);
                Waste(along_rows) < Waste(plan.workload)) {
       plan.chunks_along_rows = true;
@@ -163,8 +185,10 @@ int64_t MostQuantizedBytes(const Problem& problem) {
   return problem.m * problem.batches * Pitch(CeilDiv(problem.k, 32) * kMostActivationBytesPer32);
 }
 
-int64_t MostSharedScratch(const Problem& problem) {
-  if (problem.weights == nullptr) return kMostSplitBytes;
+int64_t MostSharedScratch(const Problem& problem, int threads) {
+  if (problem.weights == nullptr) {
+    return kMostSplitBytes + (threads > kFewThreads ? MostSharedOperands(problem) : 0);
+  }
   if (problem.weights->format != nullptr) return MostQuantizedBytes(problem);
   if (!problem.routed) return 0;
   const Intrinsic& intrinsic = *problem.weights->intrinsic;

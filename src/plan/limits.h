@@ -16,6 +16,8 @@ inline constexpr int64_t kDeepestDotBytes = 32 * kKiB;
 // For all threads together.
 inline constexpr int64_t kMostSplitBytes = 4 * kMiB;
 inline constexpr int64_t kMostDepthSplits = 32;
+// Of plain operands that more than two threads pack together. Beyond it, each packs its own blocks.
+inline constexpr int64_t kMostSharedOperandBytes = 96 * kMiB;
 
 }  // namespace innertile
 

@@ -210,12 +210,14 @@ void SplitDepth(Plan& plan) {
       CeilDiv(plan.rows, plan.tile_rows) * CeilDiv(plan.columns, plan.tile_columns);
   const bool streams_rows = plan.choice.streaming && plan.rhs.column_stride == 1 &&
                             plan.choice.rhs_access != RhsAccess::kDots;
-  if (tiles >= 2 * kMostDepthSplits && !streams_rows) return;
+  // A chunk reads its operands through all its depth, which leaves many threads too few chunks.
+  const bool is_long = plan.depth >= 4096;
+  if (tiles >= 2 * kMostDepthSplits && !streams_rows && !is_long) return;
   const int64_t bytes = plan.rows * RoundUp(plan.columns * Bytes(plan.acc), kCacheLine);
   const double split_cycles = 300 + 0.25 * static_cast<double>(bytes);
   const int64_t splits = std::min({kMostDepthSplits, kMostSplitBytes / bytes,
                                    static_cast<int64_t>(0.02 * plan.cycles / split_cycles)});
-  if (splits < (streams_rows ? 8 : 2)) return;
+  if (splits < (streams_rows && !is_long ? 8 : 2)) return;
   plan.split_depth = RoundUp(CeilDiv(plan.depth, splits), plan.block_depth);
   plan.depth_splits = CeilDiv(plan.depth, plan.split_depth);
 }

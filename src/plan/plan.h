@@ -29,6 +29,9 @@ enum class LhsAccess : uint8_t {
   kShared,  // the threads pack or quantize all rows first, together
 };
 
+// An odd number of cache lines, so that neighbouring rows fall in different sets.
+inline int64_t Pitch(int64_t bytes) { return (CeilDiv(bytes, kCacheLine) | 1) * kCacheLine; }
+
 // The free choices. The rest of a plan follows from them.
 struct Choice {
   bool swapped;
@@ -72,6 +75,7 @@ struct Plan {
 
   double cycles;  // estimated, for one thread
   int threads;
+  bool shares_rhs;  // the threads pack all of it first, together, instead of a block each
   // Chunks are ranges of tiles along one axis, within a line: one block of the other axis.
   bool chunks_along_rows;
   int64_t line_blocks;
@@ -83,6 +87,9 @@ struct Plan {
   int64_t lhs_scratch_offset;
   int64_t sums_scratch_offset;
   int64_t thread_scratch_bytes;
+  // All threads' scratch: [lhs rows][rhs panels][sums of each split].
+  int64_t shared_rhs_offset;
+  int64_t split_sums_offset;
   int64_t shared_scratch_bytes;
 
   [[nodiscard]] bool IsQuantized() const {
@@ -93,6 +100,16 @@ struct Plan {
     return IsQuantized() && choice.rhs_access == RhsAccess::kInPlace && rows <= tile_rows;
   }
   [[nodiscard]] int64_t Units(int64_t some_depth) const { return CeilDiv(some_depth, unit_depth); }
+  [[nodiscard]] bool SharesPlainOperands() const {
+    return weights == nullptr && (shares_rhs || lhs_access == LhsAccess::kShared);
+  }
+  [[nodiscard]] int64_t LhsPitch(int64_t some_depth) const {
+    return Pitch(Units(some_depth) * lhs_unit_bytes);
+  }
+  // A line between packed panels keeps their rows in different cache sets.
+  [[nodiscard]] int64_t PanelPitch(int64_t some_depth) const {
+    return RoundUp(Units(some_depth) * rhs_unit_bytes + kCacheLine, kCacheLine);
+  }
 };
 
 // Below this much work for each thread, handing it over takes as long as doing it.
@@ -109,7 +126,7 @@ void Distribute(Plan& plan, const Problem& problem, int threads);
 
 // Upper bounds that hold for every smaller M too.
 int64_t MostThreadScratch(const Target& target);
-int64_t MostSharedScratch(const Problem& problem);
+int64_t MostSharedScratch(const Problem& problem, int threads);
 int64_t MostQuantizedBytes(const Problem& problem);  // of A, for any format
 
 // The kernel for a tile of the main kind. With `packed`, the kind that reads a packed block.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "plan/sharing.h"
 #include "runtime/prefetch.h"
 
 namespace innertile {
@@ -76,23 +77,19 @@ class BlockLoop {
             (dots ? plan_.rhs.column_stride : plan_.panel_width) * bytes};
   }
 
+  [[nodiscard]] Panels SharedPanels(int64_t k, int64_t column) const {
+    return {region_.rhs + SharedPanelOffset(plan_, k, column), plan_.rhs_unit_bytes,
+            plan_.PanelPitch(plan_.block_depth)};
+  }
+
   [[nodiscard]] Panels PackRhs(Range columns) const {
     const std::byte* source = RhsAt(depth_.begin, columns.begin);
     const int64_t units = plan_.Units(depth_.Size());
     const int64_t bytes = Bytes(plan_.rhs.type);
     Panels panels = {scratch_, plan_.rhs_unit_bytes, units * plan_.rhs_unit_bytes};
     if (plan_.weights == nullptr) {
-      // A line between panels keeps their rows in different cache sets.
-      panels.panel_stride = RoundUp(panels.panel_stride + kCacheLine, kCacheLine);
-      const RelayoutArgs args = {source,
-                                 plan_.rhs.column_stride * bytes,
-                                 plan_.rhs.row_stride * bytes,
-                                 scratch_,
-                                 panels.step_stride,
-                                 panels.panel_stride,
-                                 columns.Size(),
-                                 depth_.Size()};
-      routine_.pack_rhs(&args);
+      panels.panel_stride = plan_.PanelPitch(depth_.Size());
+      PackRhsPanels(routine_, source, depth_.Size(), columns.Size(), scratch_, panels.panel_stride);
       return panels;
     }
     const int64_t all_units = units * CeilDiv(columns.Size(), plan_.panel_width);
@@ -114,6 +111,11 @@ class BlockLoop {
   }
 
   [[nodiscard]] Runs RhsRuns(Range depth, Range columns) const {
+    if (plan_.shares_rhs) {
+      const Panels panels = SharedPanels(depth.begin, columns.begin);
+      return {panels.first, CeilDiv(columns.Size(), plan_.panel_width),
+              plan_.Units(depth.Size()) * panels.step_stride, panels.panel_stride};
+    }
     const std::byte* first = RhsAt(depth.begin, columns.begin);
     const int64_t bytes = Bytes(plan_.rhs.type);
     if (const WeightsLayout* weights = plan_.weights) {
@@ -234,7 +236,11 @@ class BlockLoop {
   }
 
   void MultiplyBlock() {
-    panels_ = plan_.choice.rhs_access == RhsAccess::kPacked ? PackRhs(columns_) : RhsInPlace();
+    if (plan_.choice.rhs_access != RhsAccess::kPacked) {
+      panels_ = RhsInPlace();
+    } else {
+      panels_ = plan_.shares_rhs ? SharedPanels(depth_.begin, columns_.begin) : PackRhs(columns_);
+    }
     if (columns_.end > routine_.panels_end) {
       edge_ = routine_.packs_edge ? PackRhs({routine_.panels_end, columns_.end})
                                   : From(routine_.panels_end);
@@ -319,6 +325,20 @@ void PackLhsRows(const Routine& routine, const std::byte* first, int64_t rows, i
                              .width = depth,
                              .depth = rows};
   routine.pack_lhs(&args);
+}
+
+void PackRhsPanels(const Routine& routine, const std::byte* first, int64_t depth, int64_t columns,
+                   std::byte* packed, int64_t pitch) {
+  const View& rhs = routine.plan.rhs;
+  const RelayoutArgs args = {.source = first,
+                             .source_width_stride = rhs.column_stride * Bytes(rhs.type),
+                             .source_depth_stride = rhs.row_stride * Bytes(rhs.type),
+                             .packed = packed,
+                             .step_stride = routine.plan.rhs_unit_bytes,
+                             .panel_stride = pitch,
+                             .width = columns,
+                             .depth = depth};
+  routine.pack_rhs(&args);
 }
 
 }  // namespace innertile

@@ -22,7 +22,7 @@ inline Range BlockFrom(int64_t begin, int64_t size, int64_t end) {
 // A part of one product. The pointers are to row 0, column 0 and depth 0 of the whole.
 struct Region {
   const std::byte* lhs;  // the packed rows, if they are shared
-  const std::byte* rhs;
+  const std::byte* rhs;  // likewise the packed panels
   const StoreArgs* store;
   Range rows;
   Range columns;  // begins at a tile
@@ -40,6 +40,10 @@ void MoveDown(StoreArgs& store, int64_t rows, int64_t epilogue_bytes);
 // Converts rows of the lhs into the form that `routine.pack_lhs` makes.
 void PackLhsRows(const Routine& routine, const std::byte* first, int64_t rows, int64_t depth,
                  std::byte* packed, int64_t pitch);
+
+// Packs part of a plain rhs into panels that are `pitch` apart.
+void PackRhsPanels(const Routine& routine, const std::byte* first, int64_t depth, int64_t columns,
+                   std::byte* packed, int64_t pitch);
 
 }  // namespace innertile
 

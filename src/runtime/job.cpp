@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "plan/distribute.h"
+#include "plan/sharing.h"
 #include "runtime/os.h"
+#include "runtime/shared_operands.h"
 
 namespace innertile {
 namespace {
@@ -38,7 +40,7 @@ int64_t Job::ScratchBytes(const Product& product, int threads) {
 
 int64_t Job::MostScratchBytes(const Product& product, int threads) {
   return threads * ThreadStride(MostThreadScratch(*product.target)) + TablesBytes(product) +
-         MostSharedScratch(product.problem);
+         MostSharedScratch(product.problem, threads);
 }
 
 Job::Job(const Product& product, const Call& call, int threads, std::byte* scratch,
@@ -65,7 +67,9 @@ Job::Job(const Product& product, const Call& call, int threads, std::byte* scrat
     shared_ = call.cache.Rows();
     packs = !call.cache.Claim(plan_, product.batch, addresses_.a);
   }
-  if (packs) {
+  if (plan_.SharesPlainOperands()) {
+    packing_ = Schedule(SharingWorkload(plan_), threads);
+  } else if (packs) {
     packing_ =
         LightSchedule(problem.batches * problem.m, static_cast<double>(plan_.depth), threads);
   }
@@ -91,19 +95,26 @@ void Job::Run(int chunk, int thread) {
 }
 
 void Job::Compute(int chunk, int thread) const {
-  if (chunk < multiply_begin_) return PackRows(packing_.Chunk(chunk));
+  if (chunk < multiply_begin_) {
+    const Range units = packing_.Chunk(chunk);
+    return plan_.SharesPlainOperands() ? PackPlainOperands(units) : PackRows(units);
+  }
   if (chunk >= reduce_begin_) return Reduce(reducing_.Chunk(chunk - reduce_begin_));
   const Range units = multiplying_.Chunk(chunk - multiply_begin_);
   std::byte* scratch = thread_scratch_ + thread * thread_scratch_bytes_;
   return product_.problem.routed ? MultiplyExperts(units, scratch) : Multiply(units, scratch);
 }
 
+const char* Job::StageName(int chunk) const {
+  if (chunk < multiply_begin_) return plan_.SharesPlainOperands() ? "pack_shared" : "pack_a";
+  return chunk < reduce_begin_ ? "multiply" : "reduce";
+}
+
 void Job::Report(int chunk, int64_t start) noexcept {
   const int64_t end = os::Nanoseconds();
   try {
     if (reporter_->IsTracing()) {
-      const char* stage = chunk < reduce_begin_ ? "multiply" : "reduce";
-      reporter_->TraceChunk(record_, chunk < multiply_begin_ ? "pack_a" : stage, chunk, start, end);
+      reporter_->TraceChunk(record_, StageName(chunk), chunk, start, end);
     }
     if (reporter_->IsVerbose() && reported_.fetch_add(1) + 1 == Chunks()) {
       Reporter::PrintCall(record_, DescribeProduct(product_, threads_), end - start_);
@@ -122,6 +133,14 @@ void Job::PackRows(Range rows) const {
   }
 }
 
+void Job::PackPlainOperands(Range units) const {
+  const bool swapped = plan_.choice.swapped;
+  PackLhsPieces(routine_, PiecesOf(packing_.work(), units, LhsPieces(plan_)),
+                swapped ? addresses_.b : addresses_.a, shared_);
+  PackRhsPieces(routine_, PiecesOf(packing_.work(), units, RhsPieces(plan_)),
+                swapped ? addresses_.a : addresses_.b, shared_ + plan_.shared_rhs_offset);
+}
+
 void Job::AimAtWeights(int64_t matrix, Region& region, StoreArgs& store) const {
   region.rhs = addresses_.b + matrix * plan_.weights->MatrixBytes();
   if (store.weight_scale != nullptr) {
@@ -137,8 +156,8 @@ void Job::Multiply(Range units, std::byte* scratch) const {
     StoreArgs store = StoreFor(product_, addresses_);
     store.out += c_offset;
     if (plan_.depth_splits > 1) {
-      store =
-          StoreOfSums(routine_, shared_ + split * plan_.rows * plan_.sums_pitch, plan_.sums_pitch);
+      std::byte* sums = shared_ + plan_.split_sums_offset + split * plan_.rows * plan_.sums_pitch;
+      store = StoreOfSums(routine_, sums, plan_.sums_pitch);
     }
     Region region = {.lhs = addresses_.a + a_offset,
                      .rhs = addresses_.b + b_offset,
@@ -151,6 +170,7 @@ void Job::Multiply(Range units, std::byte* scratch) const {
     if (plan_.lhs_access == LhsAccess::kShared) {
       region.lhs = shared_ + batch * plan_.rows * plan_.lhs_pitch;
     }
+    if (plan_.shares_rhs) region.rhs = shared_ + plan_.shared_rhs_offset;
     MultiplyRegion(routine_, region, scratch);
   }
 }
@@ -179,10 +199,11 @@ void Job::MultiplyExperts(Range units, std::byte* scratch) const {
 void Job::Reduce(Range units) const {
   const int64_t pieces = CeilDiv(plan_.columns, kReduceColumns);
   const int64_t bytes = Bytes(plan_.acc);
+  std::byte* first_split = shared_ + plan_.split_sums_offset;
   StoreArgs whole = StoreFor(product_, addresses_);
   whole.steps |= kNeedsFinish;
   whole.partial_stride = plan_.rows * plan_.sums_pitch;
-  whole.partials = shared_ + whole.partial_stride;
+  whole.partials = first_split + whole.partial_stride;
   whole.partial_row_stride = plan_.sums_pitch;
   whole.partial_count = plan_.depth_splits - 1;
   for (int64_t unit = units.begin; unit < units.end; ++unit) {
@@ -190,7 +211,7 @@ void Job::Reduce(Range units) const {
     const Range columns = BlockFrom(unit % pieces * kReduceColumns, kReduceColumns, plan_.columns);
     StoreArgs store = whole;
     MoveDown(store, row, bytes);
-    std::byte* sums = shared_ + row * plan_.sums_pitch;
+    std::byte* sums = first_split + row * plan_.sums_pitch;
     // The kernel adds whole vectors, and stale bytes could raise a floating-point exception.
     if (columns.end == plan_.columns) {
       std::fill(sums + columns.end * bytes, sums + plan_.sums_pitch, std::byte{0});

@@ -1,6 +1,6 @@
 // One call of a product, as a list of chunks in up to three stages:
 //
-//   pack the shared lhs  ->  multiply  ->  add up the splits of K
+//   pack what is shared  ->  multiply  ->  add up the splits of K
 #ifndef INNERTILE_RUNTIME_JOB_H_
 #define INNERTILE_RUNTIME_JOB_H_
 
@@ -45,9 +45,11 @@ class Job final : public Work {
  private:
   void Compute(int chunk, int thread) const;
   void PackRows(Range rows) const;
+  void PackPlainOperands(Range units) const;
   void Multiply(Range units, std::byte* scratch) const;
   void MultiplyExperts(Range units, std::byte* scratch) const;
   void Reduce(Range units) const;
+  [[nodiscard]] const char* StageName(int chunk) const;
   void Report(int chunk, int64_t start) noexcept;
   // Points a region and its store at one of the packed matrices.
   void AimAtWeights(int64_t matrix, Region& region, StoreArgs& store) const;

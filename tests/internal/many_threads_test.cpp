@@ -39,10 +39,23 @@ TEST(ManyThreads, EachHasSeveralChunksAndTogetherTheyDoTheWholeProduct) {
 TEST(ManyThreads, ActivationsArePackedOnceForAll) {
   int sharing = 0;
   ForEachListOfEnoughWork([&](const ChunkList& alone, const ChunkList& list, int) {
+    if (alone.shared_bytes == 0) return;
     EXPECT_EQ(list.shared_bytes, alone.shared_bytes);
-    sharing += alone.shared_bytes > 0 ? 1 : 0;
+    ++sharing;
   });
   EXPECT_GT(sharing, 0);
+}
+
+TEST(ManyThreads, PlainOperandsArePackedOnceForTheMostThreads) {
+  for (const char* name : {"haswell", "znver3", "sapphirerapids", "znver5"}) {
+    for (const Product& product :
+         {Product{.m = 4096, .n = 4096, .k = 4096}, Product{.m = 1001, .n = 999, .k = 1003},
+          Product{.m = 50176, .n = 64, .k = 576}}) {
+      const ChunkList alone = ListChunks(product, *FindTarget(name), 1);
+      const ChunkList list = ListChunks(product, *FindTarget(name), 128);
+      EXPECT_LE(list.shared_bytes + list.private_bytes, alone.private_bytes) << list.plan;
+    }
+  }
 }
 
 // Sharing a block could save only what it costs each thread to pack it again.
@@ -56,11 +69,6 @@ TEST(ManyThreads, PackingBlocksAgainTakesASmallShareOfTheWork) {
 
 TEST(ManyThreads, UnlikeCoresAreSeldomIdle) {
   ForEachListOfEnoughWork([](const ChunkList&, const ChunkList& list, int threads) {
-    // The known miss: with tiles 64 wide and K not split, each of 32 threads has four tiles.
-    if (threads == 32 && list.plan.starts_with("shape=16x8192x8192") &&
-        list.plan.find("tile=6x64") != std::string::npos) {
-      return;
-    }
     EXPECT_LT(Replay(list, QuarterSlow(threads)).idle_share, kMostIdleShare);
     EXPECT_LT(Replay(list, OneAtHalfSpeed(threads)).idle_share, kMostIdleShare);
   });

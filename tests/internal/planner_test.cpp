@@ -51,7 +51,10 @@ TEST(Planner, KeepsToTheCatalogueAndToItsBoundsOnScratch) {
     SCOPED_TRACE(DescribeInLine(plan, target));
     ASSERT_TRUE(catalogue.contains(Code(TileKey(plan, plan.tile_rows, plan.choice.vectors))));
     ASSERT_LE(plan.thread_scratch_bytes, MostThreadScratch(target));
-    ASSERT_LE(plan.shared_scratch_bytes, MostSharedScratch(problem));
+    ASSERT_LE(plan.shared_scratch_bytes, MostSharedScratch(problem, 8));
+    Problem taller = problem;
+    taller.m *= 2;
+    ASSERT_LE(MostSharedScratch(problem, 8), MostSharedScratch(taller, 8));
   }
 }
 

@@ -6,6 +6,7 @@
 
 #include "measure/planned_problem.h"
 #include "plan/distribute.h"
+#include "plan/sharing.h"
 #include "runtime/job.h"
 #include "runtime/memory.h"
 
@@ -27,7 +28,7 @@ const KernelTable& HollowKernels(Features features) {
 // Counts what the block loops do for one region.
 void Count(const Plan& plan, int64_t rows, int64_t columns, int64_t depth, ChunkList& list) {
   list.values += Real(rows) * Real(columns) * Real(depth);
-  if (plan.choice.rhs_access == RhsAccess::kPacked) {
+  if (plan.choice.rhs_access == RhsAccess::kPacked && !plan.shares_rhs) {
     list.private_bytes += CeilDiv(rows, plan.block_rows) * CeilDiv(columns, plan.panel_width) *
                           plan.Units(depth) * plan.rhs_unit_bytes;
   }
@@ -35,6 +36,16 @@ void Count(const Plan& plan, int64_t rows, int64_t columns, int64_t depth, Chunk
     list.private_bytes +=
         CeilDiv(columns, plan.block_columns) * rows * plan.Units(depth) * plan.lhs_unit_bytes;
   }
+}
+
+// What one chunk of the first stage packs, with pieces at their average size.
+int64_t SharedBytes(const Plan& plan, const innertile::Workload& packing, Range units) {
+  const int64_t row_bytes = plan.Units(plan.depth) * plan.lhs_unit_bytes;
+  if (!plan.SharesPlainOperands()) return units.Size() * row_bytes;
+  const int64_t panel_bytes = plan.Units(plan.depth) * plan.rhs_unit_bytes;
+  const int64_t all = (plan.lhs_access == LhsAccess::kShared ? plan.rows * row_bytes : 0) +
+                      (plan.shares_rhs ? CeilDiv(plan.columns, plan.panel_width) * panel_bytes : 0);
+  return PiecesOf(packing, units, all).Size();
 }
 
 // These give the chunk's share of the workload, in units. Edges and experts make whole tiles
@@ -73,29 +84,31 @@ std::vector<Product> ReplayedProducts() {
     product.experts = count;
     return product;
   };
-  return {{.m = 4096, .n = 4096, .k = 4096},
-          {.m = 2048,
-           .n = 2048,
-           .k = 2048,
-           .a_by_columns = true,
-           .b_by_columns = true,
-           .lda = 2048,
-           .ldb = 2048,
-           .ldc = 2048},
-          {.m = 1001, .n = 999, .k = 1003},
-          {.m = 128, .n = 3072, .k = 768},
-          {.m = 50176, .n = 64, .k = 576},
-          {.m = 16, .n = 8192, .k = 8192},
-          {.m = 1, .n = 8192, .k = 8192},
-          {.a = INNERTILE_BF16, .b = INNERTILE_BF16, .m = 256, .n = 8192, .k = 2048},
-          {.a = INNERTILE_I8, .b = INNERTILE_I8, .m = 4096, .n = 4096, .k = 4096},
-          ModelProduct(INNERTILE_Q4_0, 256, 8192, 2048),
-          ModelProduct(INNERTILE_Q4_K, 512, 4096, 14336),
-          ModelProduct(INNERTILE_Q4_K, 16, 14336, 4096),
-          ModelProduct(INNERTILE_Q6_K, 1, 128256, 4096),
-          experts(INNERTILE_MXFP4, 256, 2880, 2880, 4, 32),
-          experts(INNERTILE_Q4_K, 512, 768, 2048, 8, 128),
-          experts(INNERTILE_Q4_K, 4, 2048, 7168, 8, 256)};
+  return {
+      {.m = 4096, .n = 4096, .k = 4096},
+      {.m = 2048,
+       .n = 2048,
+       .k = 2048,
+       .a_by_columns = true,
+       .b_by_columns = true,
+       .lda = 2048,
+       .ldb = 2048,
+       .ldc = 2048},
+      {.m = 1001, .n = 999, .k = 1003},
+      {.m = 128, .n = 3072, .k = 768},
+      {.m = 50176, .n = 64, .k = 576},
+      {.m = 16, .n = 8192, .k = 8192},
+      {.m = 1, .n = 8192, .k = 8192},
+      {.a = INNERTILE_BF16, .b = INNERTILE_BF16, .m = 256, .n = 8192, .k = 2048},
+      {.a = INNERTILE_I8, .b = INNERTILE_I8, .m = 4096, .n = 4096, .k = 4096},
+      ModelProduct(INNERTILE_Q4_0, 256, 8192, 2048),
+      ModelProduct(INNERTILE_Q4_K, 512, 4096, 14336),
+      ModelProduct(INNERTILE_Q4_K, 16, 14336, 4096),
+      ModelProduct(INNERTILE_Q6_K, 1, 128256, 4096),
+      experts(INNERTILE_MXFP4, 256, 2880, 2880, 4, 32),
+      experts(INNERTILE_Q4_K, 512, 768, 2048, 8, 128),
+      experts(INNERTILE_Q4_K, 4, 2048, 7168, 8, 256),
+      {.m = 68, .n = 1046, .k = 8146, .b_by_columns = true, .lda = 8146, .ldb = 8146, .ldc = 1046}};
 }
 
 ChunkList ListChunks(const Product& product, const Target& target, int threads) {
@@ -128,9 +141,9 @@ ChunkList ListChunks(const Product& product, const Target& target, int threads) 
     }
   };
   const Plan& plan = planned.routines[0].plan;
-  add_stage(job.packing(), [&](Range rows) {
-    list.shared_bytes += rows.Size() * plan.Units(plan.depth) * plan.lhs_unit_bytes;
-    return Real(rows.Size());
+  add_stage(job.packing(), [&](Range units) {
+    list.shared_bytes += SharedBytes(plan, job.packing().work(), units);
+    return Real(units.Size());
   });
   add_stage(job.multiplying(), [&](Range units) {
     return planned.problem.routed ? CountExperts(planned, job.experts(), units, list)
