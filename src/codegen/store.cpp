@@ -57,6 +57,10 @@ void StoreThroughFinish(const Machine& machine, const Tile& tile, Value store, V
   const auto row_bytes = static_cast<int64_t>(tile[0].size()) * vector_bytes;
   // The finish kernel reads whole vectors, which may be wider than a row.
   const Value buffer = LocalBuffer(rows * row_bytes + machine.unit.bytes);
+  // Stale bytes in the spare lanes could raise a floating-point exception.
+  if (row_bytes % machine.unit.bytes != 0) {
+    Store(Constant(kI8.Times(machine.unit.bytes), 0), buffer + rows * row_bytes);
+  }
   SpillTile(tile, buffer);
   Call(STORE_FIELD(kPointer, finish),
        Values{store, buffer, Index(row_bytes), Index(rows), columns, first_column});

@@ -86,12 +86,6 @@ AssertionResult RaisesNoFalseAlarm(Product& product) {
   if (!is_blas) return AssertionSuccess();
   const uint64_t nans = spec.types.c == INNERTILE_F64 ? 0x7FF4000000000000 : 0x7FA000007FA00000;
   const innertile_problem problem = product.Start();
-  // Their rows of sums are narrower than the vectors that finish them.
-  const char* plan = "";
-  innertile_explain(&problem, &plan);
-  if (std::string_view(plan).find("dot-products") != std::string_view::npos) {
-    return AssertionSuccess();
-  }
   size_t bytes = 0;
   if (AssertionResult result = Succeeded(innertile_job_size(&problem, &bytes)); !result) {
     return result;
