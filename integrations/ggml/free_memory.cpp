@@ -50,8 +50,14 @@ int64_t FreeInCgroups(const std::string& root) {
     const bool is_version1 = !controllers.empty();
     if (is_version1 && ("," + controllers + ",").find(",memory,") == std::string::npos) continue;
     const std::string mount = root + "/sys/fs/cgroup" + (is_version1 ? "/memory" : "");
-    // Every ancestor limits too. In a container, only the top of the path may be mounted.
-    for (std::string path = line.substr(second + 1);; path.resize(path.rfind('/'))) {
+    // In a container, the mount may begin part of the way down the path.
+    std::string path = line.substr(second + 1);
+    for (std::error_code ignored;
+         !path.empty() && !std::filesystem::exists(mount + path, ignored);) {
+      path.erase(0, path.find('/', 1));
+    }
+    // Every ancestor limits too.
+    for (;; path.resize(path.rfind('/'))) {
       least = std::min(least, FreeInCgroup(mount + path, is_version1));
       if (path.find('/') == std::string::npos) break;
     }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <filesystem>
 #include <map>
 
 #include "model/arithmetic.h"
@@ -23,6 +24,11 @@ std::string_view TakeUntil(std::string_view& text, char separator) {
   const std::string_view taken = text.substr(0, text.find(separator));
   text.remove_prefix(std::min(taken.size() + 1, text.size()));
   return taken;
+}
+
+bool Exists(const std::string& path) {
+  std::error_code ignored;
+  return std::filesystem::exists(path, ignored);
 }
 
 std::optional<int> QuotaIn(const std::string& folder) {
@@ -119,8 +125,13 @@ std::optional<int> ReadCpuQuota(const std::string& root) {
     if (!controllers.empty() && ("," + controllers + ",").find(",cpu,") == std::string::npos) {
       continue;
     }
-    // Every ancestor limits too. In a container, only the top of the path may be mounted.
-    const std::string mount = root + "/sys/fs/cgroup" + (controllers.empty() ? "" : "/cpu");
+    std::string mount = root + "/sys/fs/cgroup/" + controllers;
+    if (!controllers.empty() && !Exists(mount)) mount = root + "/sys/fs/cgroup/cpu";
+    // In a container, the mount may begin part of the way down the path.
+    while (!path.empty() && !Exists(mount + std::string(path))) {
+      path.remove_prefix(std::min(path.find('/', 1), path.size()));
+    }
+    // Every ancestor limits too.
     for (;; path = path.substr(0, path.rfind('/'))) {
       if (const std::optional<int> quota = QuotaIn(mount + std::string(path))) {
         least = std::min(*quota, least.value_or(*quota));

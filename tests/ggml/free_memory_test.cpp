@@ -48,6 +48,9 @@ TEST_F(FreeMemoryTest, KeepsToAVersion1CgroupOfWhichOnlyTheTopIsMounted) {
   Write("sys/fs/cgroup/memory/memory.usage_in_bytes", "5000\n");
   Write("sys/fs/cgroup/memory/memory.stat", "inactive_file 7\ntotal_inactive_file 200\n");
   EXPECT_EQ(Free(), 4200);
+  Write("proc/self/cgroup", "4:memory:/docker/abc/batch\n");
+  Write("sys/fs/cgroup/memory/batch/memory.limit_in_bytes", "3000\n");
+  EXPECT_EQ(Free(), 3000);
 }
 
 TEST_F(FreeMemoryTest, KeepsToTheLimitOnAddressSpace) {

@@ -131,6 +131,13 @@ TEST_F(MockRoot, CgroupVersion1InAContainer) {
   EXPECT_EQ(ReadCpuQuota(root), 1);
 }
 
+TEST_F(MockRoot, AGroupWithinAContainerOnAHostWithNoCpuLink) {
+  Write("/proc/self/cgroup", "4:cpu,cpuacct:/docker/1f2e/batch");
+  Write("/sys/fs/cgroup/cpu,cpuacct/batch/cpu.cfs_period_us", "100000");
+  Write("/sys/fs/cgroup/cpu,cpuacct/batch/cpu.cfs_quota_us", "300000");
+  EXPECT_EQ(ReadCpuQuota(root), 3);
+}
+
 TEST(DefaultThreads, TakeTheFirstSettingThatMakesSense) {
   EXPECT_EQ(DefaultThreads("3", "5", 8), 3);
   EXPECT_EQ(DefaultThreads("", "5,2", 8), 5);
