@@ -29,9 +29,19 @@ target_link_libraries(multiply_blocks PRIVATE innertile)
 add_custom_target(arm_tests DEPENDS arm_test multiply_blocks)
 
 # An emulated program cannot start another, as tests in a fresh process do.
-set(filter -Process*:FloatMode.ThePoolFollowsTheCaller)
+set(left_out Process* FloatMode.ThePoolFollowsTheCaller)
+# These take minutes here, and add more of the runtime than of the kernels.
+option(INNERTILE_EMULATE_ALL "Also run the tests that are slow under qemu" OFF)
+if(NOT INNERTILE_EMULATE_ALL)
+  list(APPEND left_out Property.* Activation.WhereItCurves* Packing.Adds* Packing.ByLent*
+    Experts.A* Experts.Long* Experts.Skewed* Quantized.AnyLayout* Quantized.Threads*)
+  foreach(format i* m* q2* q3* q5* q6* q8* q4_0)
+    list(APPEND left_out Quantized.EverySizeBetweenGuards/${format})
+  endforeach()
+endif()
+list(JOIN left_out : filter)
 foreach(cpu cortex-a53 neoverse-n1 max)
   add_test(NAME arm.${cpu} COMMAND qemu-aarch64 -L ${INNERTILE_ARM_ROOT} -cpu ${cpu}
-    $<TARGET_FILE:arm_test> --gtest_brief=1 --gtest_filter=${filter})
+    $<TARGET_FILE:arm_test> --gtest_brief=1 --gtest_filter=-${filter})
   set_tests_properties(arm.${cpu} PROPERTIES ENVIRONMENT EMULATED_CPU=${cpu})
 endforeach()
