@@ -175,8 +175,8 @@ class BlockMultiplyEmitter {
     const auto parts = [&](int values) {
       return values / kStepValues * scheme_.Parts() / intrinsic_.Rows();
     };
-    LhsOperands operands(machine_, intrinsic_, lhs,
-                         int64_t{first} * scheme_.Parts() * intrinsic_.Rows(), parts(scheme_.run));
+    LhsOperands operands(intrinsic_, lhs, int64_t{first} * scheme_.Parts() * intrinsic_.Rows(),
+                         parts(scheme_.run));
     const int starts = scheme_.ActivationStartsOffset() + 4 * (first / scheme_.run);
     Values row_starts(rows_);
     const auto start = [&](int row, int vector) {
@@ -308,7 +308,7 @@ class BlockMultiplyEmitter {
                       const SlowTile& totals) {
     const int steps_per_pair = 2 / pair_intrinsic_.k;
     const int steps = scheme_.MinimumPairs() * steps_per_pair;
-    LhsOperands sums(machine_, pair_intrinsic_, plain_lhs, scheme_.ActivationSumsOffset(), steps);
+    LhsOperands sums(pair_intrinsic_, plain_lhs, scheme_.ActivationSumsOffset(), steps);
     Tile products(real_rows_, Values(kVectors));
     Values pairs(kVectors);
     for (int step = 0; step < steps; ++step) {

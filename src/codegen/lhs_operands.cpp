@@ -35,9 +35,9 @@ LhsRows ForEachPair(const LhsRows& from, int rows, int64_t pair_bytes,
 
 }  // namespace
 
-LhsOperands::LhsOperands(const Machine& machine, const Intrinsic& intrinsic, const Streams& streams,
-                         int64_t offset, int steps)
-    : machine_(machine), intrinsic_(intrinsic), streams_(streams), offset_(offset), steps_(steps) {}
+LhsOperands::LhsOperands(const Intrinsic& intrinsic, const Streams& streams, int64_t offset,
+                         int steps)
+    : intrinsic_(intrinsic), streams_(streams), offset_(offset), steps_(steps) {}
 
 Value LhsOperands::At(int stream, int step) {
   const Type type = LhsType(intrinsic_);
@@ -55,10 +55,8 @@ Value LhsOperands::At(int stream, int step) {
       const Kind kind = IsFloat(intrinsic_.acc) ? Kind::kFloat : Kind::kInteger;
       return Broadcast({kind, 8 * step_bytes, type.Bytes() / step_bytes}, address());
     }
-    const Value values = Load(TrueType(intrinsic_.lhs).Times(count * k), address());
-    // Pinned, or the load would take on the type of the shuffle's lanes.
-    loaded = {step, count,
-              count * step_bytes >= kRegisterBytes / 2 ? Pin(machine_, values) : values};
+    // A plain load would take on the type of the shuffle's lanes.
+    loaded = {step, count, LoadInPlace(TrueType(intrinsic_.lhs).Times(count * k), address())};
   }
   return RepeatStep(intrinsic_, loaded.values, step - loaded.first_step);
 }

@@ -14,8 +14,7 @@ namespace innertile {
 // The operands of `steps` steps that begin `offset` bytes into each stream, within one basic block.
 class LhsOperands {
  public:
-  LhsOperands(const Machine& machine, const Intrinsic& intrinsic, const Streams& streams,
-              int64_t offset, int steps);
+  LhsOperands(const Intrinsic& intrinsic, const Streams& streams, int64_t offset, int steps);
 
   // Ask for each stream's steps in order.
   ir::Value At(int stream, int step);
@@ -27,7 +26,6 @@ class LhsOperands {
     ir::Value values;
   };
 
-  const Machine& machine_;
   const Intrinsic& intrinsic_;
   const Streams& streams_;
   int64_t offset_;

@@ -125,14 +125,12 @@ class LoopEmitter {
 
   [[nodiscard]] int64_t BlockSteps() const { return program_.block_depth / intrinsic_.k; }
 
-  // Here and between panels, an odd line keeps neighbours in different cache sets.
   [[nodiscard]] int64_t LhsPitch() const {
-    const int64_t bytes = program_.block_depth * intrinsic_.Rows() * Bytes(intrinsic_.StoredLhs());
-    return (CeilDiv(bytes, kCacheLine) | 1) * kCacheLine;
+    return Pitch(program_.block_depth * intrinsic_.Rows() * Bytes(intrinsic_.StoredLhs()));
   }
 
   [[nodiscard]] int64_t PanelStride() const {
-    return (CeilDiv(BlockSteps() * program_.panel.StepBytes(), kCacheLine) | 1) * kCacheLine;
+    return Pitch(BlockSteps() * program_.panel.StepBytes());
   }
 
   void ReserveBuffers() {

@@ -41,7 +41,7 @@ class TileEmitter {
     const Streams lhs(in_.lhs, in_.lhs_row_stride, lhs_streams_);
     const Accumulators acc = StartingSums();
     const auto take_steps = [&](int count) {
-      LhsOperands operands(machine_, intrinsic_, lhs, 0, count);
+      LhsOperands operands(intrinsic_, lhs, 0, count);
       for (int step = 0; step < count; ++step) {
         if (views_ > 1) {
           TakeStepInViews(acc, lhs, step, rhs);

@@ -116,6 +116,7 @@ int WorthwhileCpus(const std::string& root, const std::vector<int>& allowed) {
 
 std::optional<int> ReadCpuQuota(const std::string& root) {
   std::optional<int> least;
+  const std::string mounts = root + "/sys/fs/cgroup/";
   const std::string memberships = os::ReadSmallFile(root + "/proc/self/cgroup");
   std::string_view lines = memberships.empty() ? std::string_view("0::/\n1:cpu:/") : memberships;
   while (!lines.empty()) {
@@ -125,8 +126,8 @@ std::optional<int> ReadCpuQuota(const std::string& root) {
     if (!controllers.empty() && ("," + controllers + ",").find(",cpu,") == std::string::npos) {
       continue;
     }
-    std::string mount = root + "/sys/fs/cgroup/" + controllers;
-    if (!controllers.empty() && !Exists(mount)) mount = root + "/sys/fs/cgroup/cpu";
+    std::string mount = mounts + controllers;
+    if (!controllers.empty() && !Exists(mount)) mount = mounts + "cpu";
     // In a container, the mount may begin part of the way down the path.
     while (!path.empty() && !Exists(mount + std::string(path))) {
       path.remove_prefix(std::min(path.find('/', 1), path.size()));

@@ -68,7 +68,7 @@ TEST(Jit, GivesTheSameResultOnAnyThreads) {
 
 TEST(Jit, RunsOnTheCallersThreads) {
   const innertile_jit_problem problem = innertile_jit_problem_init();
-  Operands operands(problem, 100, 100, 200);
+  Operands operands(problem, 200, 200, 200);
   int32_t asked = 0;
   operands.call.threads = 3;
   operands.call.parallel_for_context = &asked;
