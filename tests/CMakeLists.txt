@@ -21,7 +21,7 @@ target_link_libraries(innertile_test_support PUBLIC GTest::gtest Threads::Thread
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
   set(INNERTILE_TESTED_TARGETS cortex-a53 neoverse-n1 apple-m1 neoverse-v2)
 else()
-  set(INNERTILE_TESTED_TARGETS x86-64 haswell alderlake skylake-avx512 cascadelake znver4)
+  set(INNERTILE_TESTED_TARGETS x86-64 haswell alderlake skylake-avx512 cascadelake znver5)
 endif()
 list(GET INNERTILE_TESTED_TARGETS 0 baseline)
 

@@ -47,16 +47,19 @@ bool TryOnStack(const Product& product, const Addresses& addresses) {
       plan.shares_rhs || plan.depth_splits > 1 || plan.thread_scratch_bytes > kStackScratchBytes) {
     return false;
   }
+  const std::byte* lhs = plan.choice.swapped ? addresses.b : addresses.a;
+  const std::byte* rhs = plan.choice.swapped ? addresses.a : addresses.b;
+  if (routine.only_sweep) {
+    MultiplyArgs args;
+    args.lhs = lhs;
+    args.rhs = rhs;
+    args.store = StoreFor(product, addresses);
+    SweepOnce(routine, *routine.only_sweep, args);
+    return true;
+  }
   alignas(kCacheLine) std::array<std::byte, kStackScratchBytes> scratch;
   const StoreArgs store = StoreFor(product, addresses);
-  const bool swapped = plan.choice.swapped;
-  MultiplyRegion(routine,
-                 {swapped ? addresses.b : addresses.a,
-                  swapped ? addresses.a : addresses.b,
-                  &store,
-                  {0, plan.rows},
-                  {0, plan.columns},
-                  {0, plan.depth}},
+  MultiplyRegion(routine, {lhs, rhs, &store, {0, plan.rows}, {0, plan.columns}, {0, plan.depth}},
                  scratch.data());
   return true;
 }

@@ -18,7 +18,7 @@ using namespace ir;  // NOLINT(google-build-using-namespace)
 constexpr int kVectors = kBlockPanelVectors;
 
 // For operands, masks and the steps of decoding.
-constexpr int kWorkingRegisters = 9;
+constexpr int kWorkingRegisters = 8;
 
 // A run's sum, added to the bits of this float, adds the same to its value.
 constexpr float kWholeMantissa = 0x1.8p23F;
@@ -129,7 +129,7 @@ class BlockMultiplyEmitter {
   }
   [[nodiscard]] bool TilesFit(int tiles) const {
     int working = kWorkingRegisters;
-    if (HoldsLhs(intrinsic_)) working = rows_ + (packed_ ? kWorkingRegisters : 2);
+    if (HoldsLhs(intrinsic_)) working = rows_ + (packed_ ? kWorkingRegisters + 1 : 2);
     return tiles * rows_ * intrinsic_.Rows() * kVectors + working <= machine_.unit.registers;
   }
   [[nodiscard]] Prefetcher::Pace Pace() const {

@@ -5,6 +5,7 @@
 #include "codegen/tile_loop.h"
 #include "codegen/tile_product.h"
 #include "model/arithmetic.h"
+#include "plan/catalogue.h"
 
 namespace innertile {
 
@@ -14,18 +15,24 @@ void EmitMultiply(const Machine& machine, const MultiplyKey& key, Value args) {
   const PanelLayout layout = RhsLayout(*key.intrinsic, key.stored);
   const Intrinsic& intrinsic = *key.intrinsic;
   const auto given_lhs = [&] {
-    return LhsRows{INNERTILE_ARGUMENT(kPointer, lhs), INNERTILE_ARGUMENT(kI64, lhs_row_stride)};
+    return LhsRows{INNERTILE_ARGUMENT(kPointer, lhs),
+                   key.lhs_by_columns ? Index(Bytes(intrinsic.lhs))
+                                      : INNERTILE_ARGUMENT(kI64, lhs_row_stride)};
   };
   std::optional<LhsRows> pairs;
   if (intrinsic.Rows() > 1) {
     pairs = PairRows(machine, intrinsic, given_lhs(), key.rows, INNERTILE_ARGUMENT(kI64, depth));
   }
   const bool whole_panels = key.form == RhsForm::kPanels && key.vectors >= layout.vectors;
+  const bool may_read_callers_rows =
+      key.form == RhsForm::kRows ||
+      (key.form == RhsForm::kPanels && ReadsRowsAsPanels(intrinsic, key.vectors));
   // Read anew for each tile, so that they hold no register in between.
   const auto read_operands = [&] {
     const LhsRows lhs = pairs ? *pairs : given_lhs();
     return TileOperands{.lhs = lhs.first,
                         .lhs_row_stride = lhs.stride,
+                        .lhs_step_stride = INNERTILE_ARGUMENT(kI64, lhs_step_stride),
                         .rhs_step_stride = whole_panels ? Index(layout.StepBytes())
                                                         : INNERTILE_ARGUMENT(kI64, rhs_step_stride),
                         .rhs_panel_stride = INNERTILE_ARGUMENT(kI64, rhs_panel_stride),
@@ -43,6 +50,9 @@ void EmitMultiply(const Machine& machine, const MultiplyKey& key, Value args) {
     operands.rhs = rhs;
     operands.columns = columns;
     operands.row_starts = row_starts;
+    if (may_read_callers_rows && machine.unit.MasksFreely()) {
+      operands.last_lanes = Min(columns, shape.columns) - (shape.columns - layout.lanes);
+    }
     Tile tile = Unswizzle(intrinsic, TileProduct(machine, key, layout, operands));
     tile.resize(key.rows);
     return tile;

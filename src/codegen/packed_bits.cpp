@@ -73,8 +73,9 @@ Value PlaneCursor::Take(Value matrix) const {
   const Value unit = *unit_;
   unit_.Add(1);
   const Value plane_bytes = INNERTILE_FIELD(kI64, position_, PlanePosition, plane_bytes);
-  return Opaque(matrix + (unit & (kPlanes - 1)) * plane_bytes +
-                (unit >> Log2(kPlanes)) * unit_bytes_);
+  const Value log2_planes = INNERTILE_FIELD(kI64, position_, PlanePosition, log2_planes);
+  const Value place = unit >> log2_planes;
+  return Opaque(matrix + (unit - (place << log2_planes)) * plane_bytes + place * unit_bytes_);
 }
 
 BitString HeaderString(const BlockFormat& format) {

@@ -13,21 +13,26 @@ using namespace ir;  // NOLINT(google-build-using-namespace)
 
 Value HasStep(Value store, int64_t step) { return (STORE_FIELD(kI64, steps) & step) != 0; }
 
-void StoreFromRegisters(const Machine& machine, const Tile& tile, Value store, Value first_column) {
+// Of the last vector of each row, only `last_lanes` are stored.
+void StoreFromRegisters(const Machine& machine, const Tile& tile, Value store, Value first_column,
+                        Value last_lanes) {
   const Type type = tile[0][0].GetType();
   std::vector<Variable> sums;
   for (const Values& row : tile) {
     for (const Value vector : row) sums.emplace_back(vector);
   }
-  const auto for_each_vector = [&](const std::function<void(const Variable&, Value)>& visit) {
-    const Value row_stride = STORE_FIELD(kI64, row_stride);
-    Value row = STORE_FIELD(kPointer, out) + first_column * (type.bits / 8);
-    for (size_t i = 0; i < sums.size(); ++i) {
-      const int vector = static_cast<int>(i % tile[0].size());
-      if (i > 0 && vector == 0) row = Opaque(row + row_stride);
-      visit(sums[i], row + vector * type.Bytes());
-    }
-  };
+  const auto for_each_vector =
+      [&](const std::function<void(const Variable&, Value, Value)>& visit) {
+        const Value row_stride = STORE_FIELD(kI64, row_stride);
+        Value row = STORE_FIELD(kPointer, out) + first_column * (type.bits / 8);
+        const int vectors = static_cast<int>(tile[0].size());
+        for (int i = 0; i < std::ssize(sums); ++i) {
+          const int vector = i % vectors;
+          if (i > 0 && vector == 0) row = Opaque(row + row_stride);
+          visit(sums[i], row + vector * type.Bytes(),
+                vector == vectors - 1 ? last_lanes : Index(type.lanes));
+        }
+      };
   If(
       HasStep(store, kTimesAlpha),
       [&] {
@@ -38,16 +43,20 @@ void StoreFromRegisters(const Machine& machine, const Tile& tile, Value store, V
   If(HasStep(store, kPlusBetaC), [&] {
     const Value beta = Splat(STORE_FIELD(type.Scalar(), beta), type.lanes);
     const auto add_scaled = [&] {
-      for_each_vector([&](const Variable& sum, Value address) {
-        sum.Set(MultiplyAdd(machine, Load(type, address), beta, *sum));
+      for_each_vector([&](const Variable& sum, Value address, Value lanes) {
+        sum.Set(MultiplyAdd(machine, LoadFirst(machine, type, address, lanes), beta, *sum));
       });
     };
     const auto add = [&] {
-      for_each_vector([&](const Variable& sum, Value address) { sum.Add(Load(type, address)); });
+      for_each_vector([&](const Variable& sum, Value address, Value lanes) {
+        sum.Add(LoadFirst(machine, type, address, lanes));
+      });
     };
     If(STORE_FIELD(type.Scalar(), beta) == 1, add, add_scaled, Odds::kLikely);
   });
-  for_each_vector([&](const Variable& sum, Value address) { Store(*sum, address); });
+  for_each_vector([&](const Variable& sum, Value address, Value lanes) {
+    StoreFirst(machine, *sum, address, lanes);
+  });
 }
 
 void StoreThroughFinish(const Machine& machine, const Tile& tile, Value store, Value first_column,
@@ -152,7 +161,25 @@ class FinishStep {
 
     If(
         stride == Bytes(key_.result), [&] { StoreUpTo(machine_, result, out, count_); },
-        [&] { ScatterFirst(result, out, stride, Min(count_, lanes_)); }, Odds::kLikely);
+        [&] { StoreStrided(result, out, stride); }, Odds::kLikely);
+  }
+
+  // One value at a time, which beats the scatter instructions.
+  void StoreStrided(Value result, Value out, Value stride) const {
+    const Type scalar = result.GetType().Scalar();
+    const Value staging = LocalBuffer(result.GetType().Bytes());
+    StoreInPlace(result, staging);
+    const Variable to(out);
+    const auto store = [&](Value lane) {
+      Store(LoadInPlace({Kind::kInteger, scalar.bits}, staging + lane * scalar.Bytes()), *to);
+      to.Add(stride);
+    };
+    If(
+        count_ >= lanes_,
+        [&] {
+          for (int lane = 0; lane < lanes_; ++lane) store(Index(lane));
+        },
+        [&] { For(0, count_, 1, store); });
   }
 
   const Machine& machine_;
@@ -179,9 +206,12 @@ void SpillTile(const Tile& tile, Value buffer) {
 
 void StoreTile(const Machine& machine, const Tile& tile, Value store, Value first_column,
                Value columns) {
-  const int width = static_cast<int>(tile[0].size()) * tile[0][0].Lanes();
-  If((columns >= width) & ((STORE_FIELD(kI64, steps) & kNeedsFinish) == 0),
-     [&] { StoreFromRegisters(machine, tile, store, first_column); },
+  const int lanes = tile[0][0].Lanes();
+  const int width = static_cast<int>(tile[0].size()) * lanes;
+  const bool masks = machine.unit.MasksFreely();
+  const Value last_lanes = masks ? Min(columns, width) - (width - lanes) : Index(lanes);
+  If((columns > width - (masks ? lanes : 1)) & ((STORE_FIELD(kI64, steps) & kNeedsFinish) == 0),
+     [&] { StoreFromRegisters(machine, tile, store, first_column, last_lanes); },
      [&] { StoreThroughFinish(machine, tile, store, first_column, Min(columns, width)); },
      Odds::kLikely);
 }

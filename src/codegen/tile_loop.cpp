@@ -33,14 +33,20 @@ Value Prefetcher::Field(size_t offset) const {
 
 void Prefetcher::Step(int most_bytes, Pace pace) const {
   const auto read = [&](size_t offset) { return LoadInPlace(kI64, Field(offset)); };
-  const std::function<void(int)> fetch_from = [&](int offset) {
-    Prefetch(*next_ + offset, CacheLevel::kL2);
+  const std::function<void(int, CacheLevel)> fetch_from = [&](int offset, CacheLevel level) {
+    Prefetch(*next_ + offset, level);
     offset += kCacheLine;
     if (offset >= most_bytes) return;
-    if (pace == Pace::kFull) return fetch_from(offset);
-    If(read(offsetof(PrefetchArgs, bytes)) > offset, [&] { fetch_from(offset); });
+    if (pace == Pace::kFull) return fetch_from(offset, level);
+    If(read(offsetof(PrefetchArgs, bytes)) > offset, [&] { fetch_from(offset, level); });
   };
-  fetch_from(0);
+  if (pace == Pace::kFull) {
+    If(
+        read(offsetof(PrefetchArgs, into_l1)) != 0, [&] { fetch_from(0, CacheLevel::kL1); },
+        [&] { fetch_from(0, CacheLevel::kL2); });
+  } else {
+    fetch_from(0, CacheLevel::kL2);
+  }
   next_.Add(read(offsetof(PrefetchArgs, hop)));
   turns_left_.Add(-1);
   If(

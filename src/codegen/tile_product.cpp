@@ -1,5 +1,6 @@
 #include "codegen/tile_product.h"
 
+#include <bit>
 #include <map>
 
 #include "codegen/accumulate.h"
@@ -45,6 +46,11 @@ class TileEmitter {
       for (int step = 0; step < count; ++step) {
         if (views_ > 1) {
           TakeStepInViews(acc, lhs, step, rhs);
+        } else if (key_.lhs_by_columns) {
+          Update(
+              acc, [&](int row) { return Broadcast(acc_type_, lhs.At(row, 0)); },
+              [&](int vector) { return LoadRhs(rhs, vector); });
+          lhs.Advance(in_.lhs_step_stride);
         } else {
           Update(
               acc, [&](int row) { return operands.At(row, step); },
@@ -53,9 +59,15 @@ class TileEmitter {
         if (PrefetchesPanel()) PrefetchPanel(rhs);
         rhs.Advance(in_.rhs_step_stride * (in_rows ? intrinsic_.k : 1));
       }
-      lhs.Advance(count * lhs_step_);
+      if (!key_.lhs_by_columns) lhs.Advance(count * lhs_step_);
     };
+    std::optional<Streams> upcoming;
+    if (in_.upcoming.count > 0)
+      upcoming.emplace(in_.upcoming.first, in_.upcoming.stride, in_.upcoming.count);
     Repeat(Steps() >> Log2(kStepsPerTurn), [&] {
+      for (int row = 0; row < in_.upcoming.count; ++row)
+        Prefetch(upcoming->At(row, 0), CacheLevel::kL2);
+      if (upcoming) upcoming->Advance(in_.upcoming.turn_bytes);
       if (prefetcher_) prefetcher_->Step(kStepsPerTurn * key_.vectors * layout_.VectorBytes());
       take_steps(kStepsPerTurn);
     });
@@ -157,8 +169,8 @@ class TileEmitter {
 
   // In kRows the streams are the k rows of a step; in kPanels they are the tile's panels.
   [[nodiscard]] Value LoadRhs(const Streams& rhs, int vector) const {
-    const bool is_ragged = vector == key_.vectors - 1 && in_.last_lanes;
-    const int lanes = is_ragged ? *in_.last_lanes : intrinsic_.lanes;
+    const bool is_ragged = vector == key_.vectors - 1 && in_.last_lanes.Exists();
+    const Value lanes = is_ragged ? in_.last_lanes : Index(intrinsic_.lanes);
     if (key_.form == RhsForm::kPanels) {
       const int64_t offset = int64_t{vector % layout_.vectors} * layout_.VectorBytes();
       if (intrinsic_.AccumulatorRegisters() > 1) {
@@ -166,14 +178,13 @@ class TileEmitter {
                               rhs.At(vector / layout_.vectors, offset));
       }
       return AsRhs(LoadFirst(machine_, OperandType(intrinsic_, key_.stored),
-                             rhs.At(vector / layout_.vectors, offset),
-                             Index(int64_t{lanes} * intrinsic_.k)));
+                             rhs.At(vector / layout_.vectors, offset), lanes * intrinsic_.k));
     }
     const Type row_type = TypeOf(key_.stored).Times(intrinsic_.lanes);
     Values rows;
     for (int row = 0; row < intrinsic_.k; ++row) {
       const Value address = rhs.At(row, int64_t{vector} * row_type.Bytes());
-      rows.push_back(LoadFirst(machine_, row_type, address, Index(lanes)));
+      rows.push_back(LoadFirst(machine_, row_type, address, lanes));
     }
     return AsRhs(Interleave(rows));
   }
@@ -254,16 +265,21 @@ Value RowStartsForBias(const Machine& machine, const MultiplyKey& key,
                        const TileOperands& operands) {
   const Intrinsic& intrinsic = *key.intrinsic;
   const Type type = OperandType(intrinsic, intrinsic.lhs);
-  const Value starts = LocalBuffer(int64_t{4} * key.rows);
-  For(0, Index(key.rows), 1, [&](Value row) {
-    const Value lhs = operands.lhs + row * operands.lhs_row_stride;
-    const Variable sum(Constant(AccumulatorType(intrinsic), 0));
-    For(0, operands.depth, type.lanes, [&](Value k) {
-      const Value values = LoadFirst(machine, type, lhs + k, Min(operands.depth - k, type.lanes));
-      sum.Set(Accumulate(machine, intrinsic, *sum, values, Constant(type, 128)));
-    });
-    Store(SumEach({*sum}) * -1, starts + row * 4);
+  const Streams lhs(operands.lhs, operands.lhs_row_stride, key.rows);
+  const Value zero = Constant(AccumulatorType(intrinsic), 0);
+  const Accumulators sums = MakeAccumulators(key.rows, 1, [&](int) { return zero; });
+  For(0, operands.depth, type.lanes, [&](Value k) {
+    const Value count = Min(operands.depth - k, type.lanes);
+    for (int row = 0; row < key.rows; ++row) {
+      const Value values = LoadFirst(machine, type, lhs.At(row, 0), count);
+      sums[row][0].Set(Accumulate(machine, intrinsic, *sums[row][0], values, Constant(type, 128)));
+    }
+    lhs.Advance(type.Bytes());
   });
+  Values rows(std::bit_ceil<unsigned>(key.rows), zero);
+  for (int row = 0; row < key.rows; ++row) rows[row] = *sums[row][0];
+  const Value starts = LocalBuffer(4 * std::ssize(rows));
+  StoreInPlace(SumEach(rows) * -1, starts);
   return starts;
 }
 

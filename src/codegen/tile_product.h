@@ -3,7 +3,6 @@
 #ifndef INNERTILE_CODEGEN_TILE_PRODUCT_H_
 #define INNERTILE_CODEGEN_TILE_PRODUCT_H_
 
-#include <optional>
 #include <string>
 
 #include "codegen/store.h"
@@ -12,18 +11,28 @@
 
 namespace innertile {
 
+// Rows to bring into L2 while a tile is multiplied, so many bytes of each in a turn.
+struct UpcomingRows {
+  ir::Value first;
+  ir::Value stride;
+  int count = 0;
+  int64_t turn_bytes = 0;
+};
+
 // As the fields of MultiplyArgs. Constants among them are built into the code.
 struct TileOperands {
   ir::Value lhs;
-  ir::Value lhs_row_stride;  // with a swizzle, from one intrinsic's rows to the next's
+  ir::Value lhs_row_stride;   // with a swizzle, from one intrinsic's rows to the next's
+  ir::Value lhs_step_stride;  // if the key has the lhs by columns
   ir::Value rhs;
   ir::Value rhs_step_stride;
   ir::Value rhs_panel_stride;
   ir::Value depth;
-  ir::Value columns;              // that are left; read for dot products
-  ir::Value row_starts;           // if the key unbiases
-  ir::Value prefetching_args;     // the MultiplyArgs, if there are any
-  std::optional<int> last_lanes;  // of the last vector, where the rest may not be read
+  ir::Value columns;           // that are left; read for dot products
+  ir::Value row_starts;        // if the key unbiases
+  ir::Value prefetching_args;  // the MultiplyArgs, if there are any
+  ir::Value last_lanes;        // of the last vector, where the rest may not be read
+  UpcomingRows upcoming;
   std::string ukernel;
 };
 

@@ -72,6 +72,16 @@ bool CanMask(const Machine& machine, Type type) {
   return smallest != 0 && type.bits / 8 >= smallest;
 }
 
+// A portable model masks lane by lane, which is too much code to repeat.
+Value Masked(const Machine& machine, const std::string& verb, const Values& operands,
+             const std::function<Value(const Values&)>& access) {
+  if (!machine.portable) return access(operands);
+  const Type type = operands[0].GetType();
+  return CallHelper(verb + "_first_" + std::to_string(type.lanes) +
+                        (type.kind == Kind::kFloat ? "f" : "i") + std::to_string(type.bits),
+                    operands, access);
+}
+
 bool IsOneMove(Type type, int lanes) { return std::has_single_bit<unsigned>(lanes * type.bits); }
 
 // Copies up to a whole vector, in one move for each bit of the size.
@@ -126,7 +136,11 @@ Value LoadFirst(const Machine& machine, Type type, Value address, Value count) {
     return Shuffle(Load(part, address), Constant(part, 0), type.lanes,
                    [&](int lane) { return std::min(lane, known); });
   }
-  if (CanMask(machine, type)) return MaskedLoad(type, address, FirstLanes(count, type.lanes));
+  if (CanMask(machine, type)) {
+    return Masked(machine, "load", {Constant(type, 0), address, count}, [&](const Values& in) {
+      return MaskedLoad(type, in[1], FirstLanes(in[2], type.lanes));
+    });
+  }
   const Value staging = LocalBuffer(type.Bytes());
   StoreInPlace(Constant(type, 0), staging);
   CopyFirst(type, address, staging, count);
@@ -136,13 +150,15 @@ Value LoadFirst(const Machine& machine, Type type, Value address, Value count) {
 void StoreFirst(const Machine& machine, Value vector, Value address, Value count) {
   const Type type = vector.GetType();
   if (const auto known = static_cast<int>(count.Known().value_or(0));
-      IsOneMove(type, known) || (known > 0 && !CanMask(machine, kI8))) {
+      IsOneMove(type, known) || (known > 0 && !machine.unit.MasksFreely())) {
     Store(known == type.lanes ? vector : Slice(vector, 0, known), address);
     return;
   }
-  // AVX2's masked store takes 40 micro-operations on AMD, so only a full set of masks is used.
-  if (CanMask(machine, kI8)) {
-    MaskedStore(vector, address, FirstLanes(count, type.lanes));
+  if (machine.unit.MasksFreely()) {
+    Masked(machine, "store", {vector, address, count}, [&](const Values& in) {
+      MaskedStore(in[0], in[1], FirstLanes(in[2], type.lanes));
+      return in[0];
+    });
     return;
   }
   const Value staging = LocalBuffer(type.Bytes());

@@ -60,15 +60,15 @@ struct PrefetchArgs {
   int64_t hop;
   int64_t lap_turns;
   int64_t leap;
+  int64_t into_l1;  // rather than L2; only kernels that decode blocks look at this
 };
 
-// Packed blocks are dealt to this many planes in turn, so that reading them in order makes as many
-// streams. One core of a Zen 3 reads memory a fifth faster from four streams than from one.
-inline constexpr int kPlanes = 4;
-
+// Packed blocks are dealt to a few planes in turn, so that reading them in order makes as many
+// streams.
 struct PlanePosition {
   int64_t unit;  // the number of a block of a panel, within its matrix
   int64_t plane_bytes;
+  int64_t log2_planes;
 };
 
 // A dense kernel's inner loop takes this many steps of its intrinsic in one turn.
@@ -82,6 +82,7 @@ inline constexpr int64_t kDeepestTallBlocks = 2048;  // in quantized values
 struct MultiplyArgs {
   const std::byte* lhs;
   int64_t lhs_row_stride;
+  int64_t lhs_step_stride;  // for an lhs by columns
   const std::byte* rhs;
   int64_t rhs_step_stride;   // for RhsForm::kRows, from row to row
   int64_t rhs_panel_stride;  // for RhsForm::kDots, from column to column

@@ -18,7 +18,7 @@ uint64_t Concatenate(Fields... fields) {
 
 uint64_t CodeOf(const MultiplyKey& key) {
   return Concatenate(IndexOf(*key.intrinsic), key.form, key.stored, key.unbiases, key.rows,
-                     key.vectors);
+                     key.vectors, key.lhs_by_columns);
 }
 uint64_t CodeOf(const RelayoutKey& key) {
   return Concatenate(key.needs, key.source, key.order, key.layout.type, key.layout.lanes,
@@ -62,7 +62,8 @@ std::string NameOf(const MultiplyKey& key) {
   constexpr std::array<std::string_view, 3> kForms = {"panels", "rows", "dots"};
   const int columns = key.form == RhsForm::kDots ? key.vectors : key.vectors * key.intrinsic->lanes;
   return Join({"multiply", Name(*key.intrinsic), Times(key.rows, columns), Name(key.stored),
-               kForms[static_cast<size_t>(key.form)], key.unbiases ? "unbiased" : ""});
+               kForms[static_cast<size_t>(key.form)], key.unbiases ? "unbiased" : "",
+               key.lhs_by_columns ? "transposed" : ""});
 }
 std::string NameOf(const RelayoutKey& key) {
   constexpr std::array<std::string_view, 3> kOrders = {"copy", "transpose", "gather"};

@@ -50,7 +50,8 @@ struct MultiplyKey {
   Element stored;  // of the rhs; converted as it is loaded
   bool unbiases;   // the rhs reaches the intrinsic moved by 128
   int rows;
-  int vectors;  // for kDots, columns
+  int vectors;                  // for kDots, columns
+  bool lhs_by_columns = false;  // a step's values are side by side, and steps a stride apart
 };
 
 // Which way the source of a relayout is contiguous.

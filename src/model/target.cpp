@@ -69,8 +69,8 @@ constexpr auto kTargets = std::to_array<Target>({
     {"tigerlake", kAvx512Vnni, {48 * kKiB, 1280 * kKiB}, 0.5},
     {"cooperlake", kAvx512All, {32 * kKiB, kMiB}, 1},
     {"sapphirerapids", kAvx512All, {48 * kKiB, 2 * kMiB}, 1},
-    {"znver4", kAvx512All, {32 * kKiB, kMiB}, 0.5},
-    {"znver5", kAvx512All, {48 * kKiB, kMiB}, 1},
+    {"znver4", kAvx512All, {32 * kKiB, kMiB}, 0.5, 4, true},
+    {"znver5", kAvx512All, {48 * kKiB, kMiB}, 1, 1, true},
 
     {"cortex-a53", kNeon, {32 * kKiB, 128 * kKiB}, 0.5},
     {"cortex-a72", kNeon, {32 * kKiB, 256 * kKiB}, 0.5},

@@ -54,6 +54,9 @@ struct VectorUnit {
   bool overwrites_operands;
   bool converts_i32_slowly;      // to f32, at half the rate of an addition or less
   std::string_view byte_lookup;  // LLVM's name for a 16-entry table look-up; empty if there is none
+
+  // AVX2's masked store takes 40 micro-operations on AMD, so only a full set of masks counts.
+  [[nodiscard]] constexpr bool MasksFreely() const { return smallest_masked_element == 1; }
 };
 
 const VectorUnit& WidestVectorUnit(Features features);
@@ -71,6 +74,10 @@ struct Target {
   Features features;
   Caches caches;
   float vector_rate;  // widest-vector instructions a cycle, over those of a two-multiplier core
+  // How many streams one core reads memory fastest from: a power of two. A Zen 3 gains a fifth
+  // from four, and a Zen 5 loses a quarter.
+  int memory_streams = 4;
+  bool has_spare_pipes = false;  // which shift and mask the widest vectors beside the multipliers
 };
 
 std::span<const Target> Targets();

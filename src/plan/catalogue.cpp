@@ -11,6 +11,10 @@ namespace {
 
 using enum Element;
 
+// With 32 registers, a block kernel's integer sums and their scaled totals both fit at this height.
+constexpr int kRowsOfTwoTiles = 6;
+static_assert(kRowsOfTwoTiles <= kMostPairedRows);
+
 constexpr std::array kFloats = {kF32, kF16, kBF16};
 constexpr std::array kOrders = {SourceOrder::kAlongWidth, SourceOrder::kAlongDepth,
                                 SourceOrder::kStrided};
@@ -37,7 +41,10 @@ void AddDense(std::vector<KernelKey>& keys, const Intrinsic& intrinsic, Element 
       key.form = form;
       for (const int vectors : kTileVectors) {
         key.vectors = vectors;
-        AddEachHeight(keys, key);
+        for (const bool by_columns : {false, true}) {
+          key.lhs_by_columns = by_columns;
+          AddEachHeight(keys, key);
+        }
       }
     }
     AddRelayouts(keys, features, rhs, RhsLayout(intrinsic, stored));
@@ -73,6 +80,13 @@ int LoadingTemporaries(const MultiplyKey& key) {
   return interleaving + (needs_one ? 1 : 0);
 }
 
+// Only a broadcast of one value can take it from anywhere.
+bool CanReadLhsByColumns(const MultiplyKey& key) {
+  const Intrinsic& intrinsic = *key.intrinsic;
+  return intrinsic.k == 1 && intrinsic.repeats != Repeats::kFromLane &&
+         intrinsic.temporaries == 0 && key.stored == intrinsic.rhs && key.form != RhsForm::kDots;
+}
+
 void AddBlockFormat(std::vector<KernelKey>& keys, Features features, const BlockFormat& format) {
   const BlockScheme scheme = ChooseScheme(features, format);
   AddEachHeight(keys, BlockMultiplyKey{scheme, &format});
@@ -104,6 +118,7 @@ int MostRows(const MultiplyKey& key) {
   const VectorUnit& unit = WidestVectorUnit(intrinsic.needs);
   if (intrinsic.Rows() > 1 && key.form != RhsForm::kPanels) return 0;
   if (key.form == RhsForm::kRows && ReadsRowsAsPanels(intrinsic, key.vectors)) return 0;
+  if (key.lhs_by_columns && !CanReadLhsByColumns(key)) return 0;
   MultiplyKey tallest = key;
   tallest.rows = kMostTileRows;
   if (key.form == RhsForm::kDots) {
@@ -124,13 +139,15 @@ int MostRows(const BlockMultiplyKey& key) {
   const bool is_baseline = unit.overwrites_operands;
   if (key.format == nullptr) {
     // Two tiles stay in registers, since storing one takes as long as multiplying.
-    if (HoldsLhs(key.GetIntrinsic())) return kMostPairedRows;
+    if (unit.registers >= 32) return kRowsOfTwoTiles;
     const int free = unit.registers - key.scheme.intrinsic->temporaries - kBlockPanelVectors - 1;
     return is_baseline ? 4 : std::min(kMostTileRows, free / kBlockPanelVectors);
   }
   // Decoding takes registers. Code books take so long that few rows are enough to repay expanding.
   if (is_baseline) return 0;
-  return key.format->code_book.empty() ? 4 : 2;
+  if (!key.format->code_book.empty()) return 2;
+  const Intrinsic& intrinsic = key.GetIntrinsic();
+  return unit.registers >= 32 && intrinsic.repeats == Repeats::kFromMemory ? kRowsOfTwoTiles : 4;
 }
 
 std::vector<KernelKey> CatalogueKeys(Features features) {

@@ -19,6 +19,10 @@ struct Cost {
 // Of one batch.
 Cost Estimate(const Plan& plan, const Problem& problem, const Target& target);
 
+// The cache that one tile's block of an lhs by columns takes. A stride with a large power of two in
+// it leaves most sets unused.
+int64_t LhsColumnsFootprint(const Plan& plan);
+
 // Of reading, and if need be packing, one more time.
 double LhsPassCycles(const Plan& plan, int64_t rows);
 double RhsPassCycles(const Plan& plan, int64_t columns);

@@ -9,6 +9,7 @@ namespace {
 std::string LhsWord(const Plan& plan) {
   if (plan.IsQuantized()) return "quantized";
   if (plan.weights == nullptr && plan.lhs_access == LhsAccess::kShared) return "packed,shared";
+  if (plan.choice.lhs_by_columns) return "in-place,transposed";
   return plan.lhs_access == LhsAccess::kInPlace ? "in-place" : "packed";
 }
 

@@ -39,6 +39,17 @@ Workload WorkloadAlong(const Plan& plan, bool along_rows) {
 // What splitting this way adds to each thread's time: overheads, and waiting for the last unit.
 double Waste(const Workload& work) { return 6 * work.chunk_cycles + work.unit_cycles / 2; }
 
+// Few threads get only as many chunks as the work repays.
+double WasteOfFew(const Workload& work, int threads) {
+  return Schedule(work, threads).Chunks() * work.chunk_cycles / threads + work.unit_cycles / 2;
+}
+
+// A line along the rows is one block of columns, so it cannot prefetch the next.
+bool NeedsLinesAlongColumns(const Plan& plan) {
+  return plan.prefetches_rhs && plan.depth <= plan.block_depth &&
+         plan.columns > 4 * plan.block_columns;
+}
+
 int64_t& BlockAcross(Plan& plan) {
   return plan.chunks_along_rows ? plan.block_columns : plan.block_rows;
 }
@@ -51,6 +62,7 @@ double ChooseLinesForMany(Plan& plan, int threads) {
   const Plan whole = plan;
   double least = std::numeric_limits<double>::infinity();
   for (const bool along_rows : {false, true}) {
+    if (along_rows && NeedsLinesAlongColumns(whole)) break;
     Plan trial = whole;
     trial.chunks_along_rows = along_rows;
     int64_t& block = BlockAcross(trial);
@@ -98,8 +110,8 @@ void LayOutScratch(Plan& plan) {
   int64_t panels = 0;
   if (plan.choice.rhs_access == RhsAccess::kPacked) {
     panels = plan.shares_rhs ? 0 : CeilDiv(plan.block_columns, plan.panel_width);
-  } else if (plan.choice.rhs_access == RhsAccess::kInPlace && plan.weights == nullptr) {
-    panels = plan.columns % plan.intrinsic->lanes == 0 ? 0 : 1;  // a ragged edge is packed
+  } else if (plan.PacksEdge()) {
+    panels = 1;
   }
   plan.lhs_scratch_offset = panels * plan.PanelPitch(plan.block_depth);
 
@@ -137,7 +149,8 @@ void Distribute(Plan& plan, const Problem& problem, int threads) {
     if (threads > kFewThreads) {
       ChooseSharingAndLines(plan, problem, threads);
     } else if (const Workload along_rows = WorkloadAlong(plan, true);
-               Waste(along_rows) < Waste(plan.workload)) {
+               !NeedsLinesAlongColumns(plan) &&
+               WasteOfFew(along_rows, threads) < WasteOfFew(plan.workload, threads)) {
       plan.chunks_along_rows = true;
       plan.workload = along_rows;
     }

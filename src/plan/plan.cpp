@@ -42,6 +42,11 @@ LhsAccess LhsAccessFor(const Plan& plan, const Problem& problem) {
   return usable || plan.depth == 0 ? LhsAccess::kInPlace : LhsAccess::kPacked;
 }
 
+bool HasUsableColumns(const Plan& plan) {
+  return plan.weights == nullptr && plan.lhs_access == LhsAccess::kPacked &&
+         plan.lhs.type == plan.intrinsic->lhs && plan.lhs.row_stride == 1;
+}
+
 // The part of a plan that depends on the orientation and the intrinsic alone.
 std::optional<Plan> Oriented(const Problem& problem, const Target& target, bool swapped,
                              Height height) {
@@ -105,56 +110,85 @@ bool CanAccess(const Plan& plan, RhsAccess access) {
          (plan.rhs.column_stride == 1 && plan.depth % plan.intrinsic->k == 0);
 }
 
+// What one block of the rhs may take.
+struct BlockLimits {
+  int64_t depth;
+  int64_t bytes;
+};
+
+bool IsInRows(const Plan& plan) {
+  return plan.weights == nullptr && plan.choice.rhs_access != RhsAccess::kDots &&
+         plan.rhs.column_stride == 1;
+}
+
+// The hardware follows a few long streams faster than prefetch instructions do.
+bool HardwareStreams(const Plan& plan) {
+  return plan.choice.streaming && plan.ReadsRhsOnce() &&
+         (IsInRows(plan) || plan.tile_columns > plan.panel_width);
+}
+
+// Memory is fastest along its rows, so the block is a few long ones, and the sums stay cached.
+BlockLimits LimitsOfStreamedRows(const Plan& plan, const Caches& caches, int64_t deep_block) {
+  constexpr int64_t kFewRows = 16;
+  int64_t steps = plan.choice.rhs_access == RhsAccess::kInPlace ? 32 : 64;
+  int64_t bytes = caches.l2 / 4;
+  if (plan.ReadsRhsOnce()) {
+    steps = std::min<int64_t>(kFewRows / plan.unit_depth, kStepsPerTurn);
+    bytes = 32 * kKiB;
+  } else if (plan.rows <= kFewRows && plan.choice.rhs_access == RhsAccess::kPacked &&
+             plan.rhs.type == plan.acc) {
+    // Packing takes as long as multiplying here, and is faster into L1.
+    steps = kFewRows;
+    bytes = 16 * kKiB;
+  }
+  // Short rows share their pages, so more of them make no more streams.
+  const int64_t short_rows = bytes / (plan.columns * Bytes(plan.rhs.type));
+  const int64_t depth = std::min(std::max(steps * plan.unit_depth, short_rows), deep_block);
+  const int64_t multiple = std::min<int64_t>(steps, kStepsPerTurn) * plan.unit_depth;
+  return {EvenPart(plan.depth, depth, multiple), bytes};
+}
+
+BlockLimits LimitsOfBlock(const Plan& plan, const Caches& caches, int64_t deep_block) {
+  BlockLimits limits = {deep_block, caches.l2 / 2};
+  if (plan.choice.streaming && IsInRows(plan)) {
+    limits = LimitsOfStreamedRows(plan, caches, deep_block);
+  } else if (plan.choice.streaming) {
+    limits.bytes = std::clamp(plan.rows * 4 * kKiB, 64 * kKiB, std::max(64 * kKiB, caches.l2 / 4));
+  }
+  // Nothing of such a block is kept.
+  if (HardwareStreams(plan) || plan.ReadsPlanesOnce()) limits.bytes = 16 * kMiB;
+  return limits;
+}
+
+int64_t BlockColumnBytes(const Plan& plan) {
+  if (plan.choice.rhs_access == RhsAccess::kPacked) {
+    return CeilDiv(plan.Units(plan.block_depth) * plan.rhs_unit_bytes, plan.panel_width);
+  }
+  if (plan.weights == nullptr) return plan.block_depth * Bytes(plan.rhs.type);
+  return CeilDiv(plan.weights->PanelBytes(plan.block_depth), plan.weights->panel_width);
+}
+
 void ChooseBlocks(Plan& plan, const Caches& caches, int64_t deep_block) {
-  const bool in_rows = plan.weights == nullptr && plan.choice.rhs_access != RhsAccess::kDots &&
-                       plan.rhs.column_stride == 1;
-  const auto column_bytes = [&] {
-    const int64_t units = plan.Units(plan.block_depth);
-    if (plan.choice.rhs_access == RhsAccess::kPacked) {
-      return CeilDiv(units * plan.rhs_unit_bytes, plan.panel_width);
-    }
-    if (plan.weights == nullptr) return plan.block_depth * Bytes(plan.rhs.type);
-    return CeilDiv(plan.weights->PanelBytes(plan.block_depth), plan.weights->panel_width);
-  };
-  plan.block_depth = deep_block;
-  int64_t block_bytes = caches.l2 / 2;
-  int64_t most_columns = kMostSumsBytes / (int64_t{kMostTileRows} * Bytes(plan.acc));
-  const bool in_place = plan.choice.rhs_access == RhsAccess::kInPlace;
-  const bool reads_once = plan.choice.streaming && in_place && plan.rows <= plan.tile_rows;
-  // The hardware follows a few long streams faster than prefetch instructions do.
-  const bool hardware_streams = reads_once && (in_rows || plan.tile_columns > plan.panel_width);
-  plan.prefetches_rhs = plan.choice.streaming && !hardware_streams;
-  if (plan.choice.streaming) {
-    block_bytes = std::clamp(plan.rows * 4 * kKiB, 64 * kKiB, std::max(64 * kKiB, caches.l2 / 4));
-    most_columns = caches.l2 / 4 / (plan.rows * Bytes(plan.acc));
-  }
-  if (plan.choice.streaming && in_rows) {
-    // Memory is fastest along its rows, so the block is a few long ones, and the sums stay cached.
-    block_bytes = caches.l2 / 4;
-    const int64_t row_bytes = plan.columns * Bytes(plan.rhs.type);
-    const int64_t steps = reads_once ? kStepsPerTurn : (in_place ? 32 : 64);
-    // Short rows share their pages, so more of them make no more streams.
-    const int64_t short_rows = (reads_once ? 32 * kKiB : block_bytes) / row_bytes;
-    const int64_t depth = std::min(std::max(steps * plan.unit_depth, short_rows), deep_block);
-    plan.block_depth = EvenPart(plan.depth, depth, kStepsPerTurn * plan.unit_depth);
-  }
-  if (hardware_streams || plan.ReadsPlanesOnce()) block_bytes = 16 * kMiB;
-  plan.block_columns = EvenPart(plan.columns, std::min(block_bytes / column_bytes(), most_columns),
-                                plan.tile_columns);
+  const BlockLimits limits = LimitsOfBlock(plan, caches, deep_block);
+  plan.block_depth = limits.depth;
+  const int64_t most_sums =
+      plan.choice.streaming ? caches.l2 / 4 / plan.rows : kMostSumsBytes / kMostTileRows;
+  plan.block_columns = EvenPart(
+      plan.columns, std::min(limits.bytes / BlockColumnBytes(plan), most_sums / Bytes(plan.acc)),
+      plan.tile_columns);
   plan.block_rows = plan.rows;
   if (!plan.sums_in_out && plan.block_depth < plan.depth) {
     const int64_t row_bytes =
         RoundUp(plan.block_columns * Bytes(plan.acc), kCacheLine) + kCacheLine;
     plan.block_rows = EvenPart(plan.rows, kMostSumsBytes / row_bytes, plan.tile_rows);
   }
+  plan.prefetches_rhs = plan.choice.streaming && !HardwareStreams(plan);
   plan.prefetches_lhs = !plan.choice.streaming && plan.rows > plan.tile_rows &&
                         plan.rows * plan.Units(plan.depth) * plan.lhs_unit_bytes > caches.l2 / 4;
-  // A transposed lhs is read a few cache lines wide.
-  plan.lhs_pack_rows = plan.tile_rows;
-  if (plan.lhs.column_stride != 1) {
-    const int64_t tile_bytes = plan.tile_rows * plan.Units(plan.block_depth) * plan.lhs_unit_bytes;
-    plan.lhs_pack_rows *= std::clamp<int64_t>(kMostLhsBytes / 2 / tile_bytes, 1, 16);
-  }
+  // A transposed lhs is read a few cache lines wide, and short rows share the cost of a call.
+  const int64_t group_bytes = plan.lhs.column_stride == 1 ? 4 * kKiB : kMostLhsBytes / 2;
+  const int64_t tile_bytes = plan.tile_rows * plan.LhsPitch(plan.block_depth);
+  plan.lhs_pack_rows = plan.tile_rows * std::clamp<int64_t>(group_bytes / tile_bytes, 1, 16);
 }
 
 int64_t DeepBlock(const Plan& plan, const Target& target) {
@@ -171,6 +205,11 @@ bool StaysCached(const Plan& plan, const Caches& caches) {
   if (plan.choice.rhs_access != RhsAccess::kInPlace || plan.weights != nullptr) return true;
   const int64_t row_bytes = std::abs(plan.rhs.row_stride) * Bytes(plan.rhs.type);
   return plan.choice.streaming || row_bytes <= caches.l2 / 4 / plan.block_depth;
+}
+
+// By columns, each step reads a line of its own, which the next tiles of rows need again.
+bool LhsStaysCached(const Plan& plan, const Caches& caches) {
+  return !plan.choice.lhs_by_columns || LhsColumnsFootprint(plan) <= caches.l2 / 4;
 }
 
 // A model has too many weights for any but the smallest to be cached.
@@ -198,7 +237,8 @@ std::optional<Plan> Complete(Plan plan, const Problem& problem, const Target& ta
   if (plan.tile_rows == 0 || too_short) return std::nullopt;
   plan.tile_rows = static_cast<int>(std::min<int64_t>(plan.tile_rows, plan.rows));
   ChooseBlocks(plan, target.caches, DeepBlock(plan, target));
-  if (!StaysCached(plan, target.caches)) return std::nullopt;
+  if (!StaysCached(plan, target.caches) || !LhsStaysCached(plan, target.caches))
+    return std::nullopt;
   plan.cycles = Estimate(plan, problem, target).Total() * static_cast<double>(plan.batches);
   return plan;
 }
@@ -208,8 +248,7 @@ void SplitDepth(Plan& plan) {
   if (plan.weights != nullptr || plan.batches > 1 || plan.depth < 2 * plan.block_depth) return;
   const int64_t tiles =
       CeilDiv(plan.rows, plan.tile_rows) * CeilDiv(plan.columns, plan.tile_columns);
-  const bool streams_rows = plan.choice.streaming && plan.rhs.column_stride == 1 &&
-                            plan.choice.rhs_access != RhsAccess::kDots;
+  const bool streams_rows = plan.choice.streaming && IsInRows(plan);
   // A chunk reads its operands through all its depth, which leaves many threads too few chunks.
   const bool is_long = plan.depth >= 4096;
   if (tiles >= 2 * kMostDepthSplits && !streams_rows && !is_long) return;
@@ -229,7 +268,7 @@ void ForEachChoice(Plan plan, const Problem& problem, const Target& target,
     for (const int vectors : kTileVectors) {
       for (const bool streaming : {false, true}) {
         if (streaming && !IsFromMemory(plan, target.caches)) break;
-        plan.choice = {plan.choice.swapped, access, vectors, streaming};
+        plan.choice = {plan.choice.swapped, access, vectors, streaming, plan.choice.lhs_by_columns};
         if (std::optional<Plan> candidate = Complete(plan, problem, target)) {
           SplitDepth(*candidate);
           visit(*candidate);
@@ -246,9 +285,13 @@ void ForEachCandidate(const Problem& problem, const Target& target,
   for (const bool swapped : {false, true}) {
     if (swapped && problem.weights != nullptr) break;
     for (const Height height : {Height::kFlat, Height::kAny}) {
-      if (const std::optional<Plan> plan = Oriented(problem, target, swapped, height)) {
-        ForEachChoice(*plan, problem, target, visit);
-      }
+      std::optional<Plan> plan = Oriented(problem, target, swapped, height);
+      if (!plan) continue;
+      ForEachChoice(*plan, problem, target, visit);
+      if (!HasUsableColumns(*plan)) continue;
+      plan->choice.lhs_by_columns = true;
+      plan->lhs_access = LhsAccess::kInPlace;
+      ForEachChoice(*plan, problem, target, visit);
     }
   }
 }

@@ -36,8 +36,9 @@ inline int64_t Pitch(int64_t bytes) { return (CeilDiv(bytes, kCacheLine) | 1) * 
 struct Choice {
   bool swapped;
   RhsAccess rhs_access;
-  int vectors;     // across the tile
-  bool streaming;  // the rhs comes from memory, in blocks shaped for that
+  int vectors;          // across the tile
+  bool streaming;       // the rhs comes from memory, in blocks shaped for that
+  bool lhs_by_columns;  // a transposed lhs is read in place
 };
 
 struct Plan {
@@ -95,9 +96,15 @@ struct Plan {
   [[nodiscard]] bool IsQuantized() const {
     return weights != nullptr && weights->format != nullptr;
   }
+  [[nodiscard]] bool ReadsRhsOnce() const {
+    return choice.rhs_access == RhsAccess::kInPlace && rows <= tile_rows;
+  }
   // Then no block is kept for reuse, and the kernels prefetch just ahead of themselves.
-  [[nodiscard]] bool ReadsPlanesOnce() const {
-    return IsQuantized() && choice.rhs_access == RhsAccess::kInPlace && rows <= tile_rows;
+  [[nodiscard]] bool ReadsPlanesOnce() const { return IsQuantized() && ReadsRhsOnce(); }
+  // Without masks, a ragged edge is packed though the rest of the rhs is read in place.
+  [[nodiscard]] bool PacksEdge() const {
+    return choice.rhs_access == RhsAccess::kInPlace && weights == nullptr &&
+           columns % intrinsic->lanes != 0 && !WidestVectorUnit(intrinsic->needs).MasksFreely();
   }
   [[nodiscard]] int64_t Units(int64_t some_depth) const { return CeilDiv(some_depth, unit_depth); }
   [[nodiscard]] bool SharesPlainOperands() const {

@@ -20,7 +20,8 @@ KernelKey TileKey(const Plan& plan, int rows, int vectors, bool packed) {
                      .stored = packed ? plan.intrinsic->rhs : plan.rhs.type,
                      .unbiases = AddsBias(plan.rhs.type, plan.intrinsic->rhs),
                      .rows = rows,
-                     .vectors = vectors};
+                     .vectors = vectors,
+                     .lhs_by_columns = plan.choice.lhs_by_columns};
 }
 
 RelayoutKey RelayoutFor(Features features, const View& depth_by_width, const PanelLayout& layout) {

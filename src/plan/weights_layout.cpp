@@ -1,5 +1,7 @@
 #include "plan/weights_layout.h"
 
+#include <bit>
+
 #include "model/kernel_abi.h"
 #include "model/kernel_key.h"
 #include "plan/limits.h"
@@ -8,7 +10,8 @@ namespace innertile {
 
 int64_t BlockDepth(const Target& target, const Intrinsic& intrinsic, int64_t k) {
   // A tile's rows of the lhs stay in L1 while the rhs streams past them.
-  const int64_t row_bytes = std::min(target.caches.l1 / 16, kDeepestPanelBytes);
+  const int64_t row_bytes = std::min(
+      static_cast<int64_t>(std::bit_floor<uint64_t>(target.caches.l1 / 12)), kDeepestPanelBytes);
   return EvenPart(k, row_bytes / Bytes(intrinsic.lhs), int64_t{kStepsPerTurn} * intrinsic.k);
 }
 
@@ -23,7 +26,8 @@ WeightsLayout DenseWeightsLayout(const Target& target, Element element, int64_t 
             .panel_width = 1,
             .unit_depth = line,
             .unit_bytes = kCacheLine,
-            .block_depth = EvenPart(k, kDeepestDotBytes / Bytes(flat.lhs), line)};
+            .block_depth = EvenPart(k, kDeepestDotBytes / Bytes(flat.lhs), line),
+            .streams = target.memory_streams};
   }
   const Intrinsic& intrinsic = *ChooseIntrinsic(target.features, element, element, Height::kAny);
   PanelLayout panel = RhsLayout(intrinsic, element);
@@ -35,7 +39,8 @@ WeightsLayout DenseWeightsLayout(const Target& target, Element element, int64_t 
           .panel_width = panel.Width(),
           .unit_depth = panel.group,
           .unit_bytes = panel.StepBytes(),
-          .block_depth = BlockDepth(target, intrinsic, k)};
+          .block_depth = BlockDepth(target, intrinsic, k),
+          .streams = target.memory_streams};
 }
 
 WeightsLayout BlockWeightsLayout(const Target& target, const BlockFormat& format, int64_t k,
@@ -51,7 +56,8 @@ WeightsLayout BlockWeightsLayout(const Target& target, const BlockFormat& format
           .panel_width = scheme.PanelWidth(),
           .unit_depth = format.values,
           .unit_bytes = int64_t{PackedBlockOf(format).bytes} * scheme.PanelWidth(),
-          .block_depth = EvenPart(k, deepest, format.values)};
+          .block_depth = EvenPart(k, deepest, format.values),
+          .streams = target.memory_streams};
 }
 
 }  // namespace innertile

@@ -27,17 +27,21 @@ struct WeightsLayout {
   int64_t unit_depth;
   int64_t unit_bytes;
   int64_t block_depth;
+  int streams;  // the target's
 
   // Too few columns to fill a vector are kept one by one, for dot products.
   [[nodiscard]] bool IsByColumns() const { return panel_width == 1; }
   [[nodiscard]] int ZeroPoint() const { return innertile::ZeroPoint(*intrinsic, *format); }
-  [[nodiscard]] int64_t Planes() const { return format == nullptr ? 1 : kPlanes; }
+  [[nodiscard]] int64_t Planes() const { return format == nullptr ? 1 : streams; }
   [[nodiscard]] int64_t Panels() const { return CeilDiv(n, panel_width); }
   [[nodiscard]] int64_t PanelBytes(int64_t depth) const {
     return CeilDiv(depth, unit_depth) * unit_bytes;
   }
   [[nodiscard]] int64_t PlaneBytes() const {
     return RoundUp(CeilDiv(Panels() * CeilDiv(k, unit_depth), Planes()) * unit_bytes, kCacheLine);
+  }
+  [[nodiscard]] PlanePosition PositionOf(int64_t unit) const {
+    return {unit, PlaneBytes(), Log2(streams)};
   }
   [[nodiscard]] int64_t MatrixBytes() const { return Planes() * PlaneBytes(); }
   // `first_k` begins a depth block.

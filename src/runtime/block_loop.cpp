@@ -20,6 +20,13 @@ struct Panels {
   int64_t panel_stride;
 };
 
+Panels CallersPanels(const Plan& plan, const std::byte* first) {
+  const int64_t bytes = Bytes(plan.rhs.type);
+  const bool dots = plan.choice.rhs_access == RhsAccess::kDots;
+  return {first, plan.rhs.row_stride * bytes,
+          (dots ? plan.rhs.column_stride : plan.panel_width) * bytes};
+}
+
 // The last two parts share what is left evenly, since a short tile is slow.
 int64_t NextShare(int64_t left, int64_t most) {
   return left > most && left < 2 * most ? (left + 1) / 2 : std::min(left, most);
@@ -52,7 +59,7 @@ class BlockLoop {
   }
 
   [[nodiscard]] PlanePosition Position() const {
-    return {UnitAt(depth_.begin, columns_.begin), plan_.weights->PlaneBytes()};
+    return plan_.weights->PositionOf(UnitAt(depth_.begin, columns_.begin));
   }
 
   // For a format, the place in the first plane.
@@ -71,10 +78,7 @@ class BlockLoop {
     if (plan_.weights != nullptr) {
       return {first, plan_.weights->unit_bytes, plan_.weights->PanelBytes(depth_.Size())};
     }
-    const int64_t bytes = Bytes(plan_.rhs.type);
-    const bool dots = plan_.choice.rhs_access == RhsAccess::kDots;
-    return {first, plan_.rhs.row_stride * bytes,
-            (dots ? plan_.rhs.column_stride : plan_.panel_width) * bytes};
+    return CallersPanels(plan_, first);
   }
 
   [[nodiscard]] Panels SharedPanels(int64_t k, int64_t column) const {
@@ -121,8 +125,8 @@ class BlockLoop {
     if (const WeightsLayout* weights = plan_.weights) {
       const int64_t all =
           CeilDiv(columns.Size(), weights->panel_width) * weights->PanelBytes(depth.Size());
-      return {first, kPlanes, all / kPlanes,
-              plan_.IsQuantized() ? weights->PlaneBytes() : all / kPlanes};
+      const int64_t each = all / weights->streams;
+      return {first, weights->streams, each, plan_.IsQuantized() ? weights->PlaneBytes() : each};
     }
     if (plan_.choice.rhs_access == RhsAccess::kDots || plan_.rhs.column_stride != 1) {
       return {first, columns.Size(), depth.Size() * bytes, plan_.rhs.column_stride * bytes};
@@ -132,10 +136,13 @@ class BlockLoop {
 
   [[nodiscard]] PrefetchArgs PrefetchRhs() const {
     if (plan_.ReadsPlanesOnce()) {
-      // The reads of the planes take turns, so each is up to a unit away from its share.
       Runs ahead = RhsRuns(depth_, columns_);
-      ahead.first += plan_.weights->unit_bytes * 3 / 4 + 8 * kCacheLine;
-      return SpreadOver(ahead, Turns(rows_.Size()));
+      // The reads of several planes take turns, so each is up to a unit away from its share.
+      const bool one_stream = ahead.count == 1;
+      ahead.first += one_stream ? 6 * kKiB : plan_.weights->unit_bytes * 3 / 4 + 8 * kCacheLine;
+      PrefetchArgs args = SpreadOver(ahead, Turns(rows_.Size()));
+      args.into_l1 = one_stream ? 1 : 0;
+      return args;
     }
     Range columns = columns_;
     Range depth = BlockFrom(depth_.end, plan_.block_depth, region_.depth.end);
@@ -251,6 +258,7 @@ class BlockLoop {
     args_.prefetch = plan_.prefetches_rhs ? PrefetchRhs() : NoPrefetch(this);
     args_.lhs = LhsAt(rows_.begin);
     args_.lhs_row_stride = LhsRowStride();
+    args_.lhs_step_stride = plan_.lhs.column_stride * Bytes(plan_.lhs.type);
     if (plan_.lhs_access != LhsAccess::kPacked && !plan_.prefetches_lhs) {
       MultiplyRows(rows_.Size());
       return;
@@ -294,6 +302,27 @@ class BlockLoop {
 
 void MultiplyRegion(const Routine& routine, const Region& region, std::byte* scratch) {
   BlockLoop(routine, region, scratch).Run();
+}
+
+void SweepOnce(const Routine& routine, Routine::Stretch stretch, MultiplyArgs& args) {
+  const Plan& plan = routine.plan;
+  const Panels panels = CallersPanels(plan, args.rhs);
+  args.lhs_row_stride = plan.lhs.row_stride * Bytes(plan.lhs.type);
+  args.lhs_step_stride = plan.lhs.column_stride * Bytes(plan.lhs.type);
+  args.rhs_step_stride = panels.step_stride;
+  args.rhs_panel_stride = panels.panel_stride;
+  args.depth = plan.depth;
+  args.first_column = 0;
+  args.columns = plan.columns;
+  args.prefetch = NoPrefetch(&args);
+  for (int64_t left = plan.rows;;) {
+    const int64_t rows = NextShare(left, plan.tile_rows);
+    routine.multiply[stretch][rows](&args);
+    left -= rows;
+    if (left == 0) return;
+    args.lhs += rows * args.lhs_row_stride;
+    MoveDown(args.store, rows, Bytes(plan.acc));
+  }
 }
 
 StoreArgs StoreOfSums(const Routine& routine, std::byte* sums, int64_t row_stride) {

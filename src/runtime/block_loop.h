@@ -31,6 +31,9 @@ struct Region {
 
 void MultiplyRegion(const Routine& routine, const Region& region, std::byte* scratch);
 
+// The whole of a routine that has only one sweep. `args` come with their lhs, rhs and store.
+void SweepOnce(const Routine& routine, Routine::Stretch stretch, MultiplyArgs& args);
+
 // Stores sums as they are, over what was there.
 StoreArgs StoreOfSums(const Routine& routine, std::byte* sums, int64_t row_stride);
 

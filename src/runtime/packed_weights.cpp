@@ -115,7 +115,7 @@ class Packer final : public Work {
                              .to = portion.packed_matrix,
                              .blocks = readable ? portion.depth.Size() / layout_.unit_depth : 0,
                              .column_stride = source_.column_stride,
-                             .position = {portion.first_unit, layout_.PlaneBytes()}};
+                             .position = layout_.PositionOf(portion.first_unit)};
     repack_(&whole);
     // The rest passes through a padded copy.
     for (int64_t block = whole.blocks; block * layout_.unit_depth < portion.depth.Size(); ++block) {
@@ -136,7 +136,7 @@ class Packer final : public Work {
                              .to = portion.packed_matrix,
                              .blocks = 1,
                              .column_stride = stride,
-                             .position = {portion.first_unit + block, layout_.PlaneBytes()}};
+                             .position = layout_.PositionOf(portion.first_unit + block)};
       repack_(&one);
     }
   }
@@ -189,7 +189,7 @@ void UnpackWeights(const PackedWeights& weights, const KernelTable& kernels, std
                               .to = staging.data(),
                               .blocks = 1,
                               .column_stride = run,
-                              .position = {unit, layout.PlaneBytes()}};
+                              .position = layout.PositionOf(unit)};
       if (unpack != nullptr) unpack(&args);
       const std::byte* runs =
           unpack == nullptr ? portion.packed_matrix + unit * layout.unit_bytes : staging.data();

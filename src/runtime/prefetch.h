@@ -25,6 +25,7 @@ inline PrefetchArgs SpreadOver(const Runs& runs, int64_t turns) {
   constexpr int64_t kMostSideBySide = 8;
   if (runs.count <= kMostSideBySide) {
     const int64_t bytes = CeilDiv(runs.bytes * runs.count, turns);
+    if (runs.count == 1) return {.next = runs.first, .bytes = bytes, .hop = bytes};
     return {runs.first,  runs.count, bytes,
             runs.stride, runs.count, bytes - runs.count * runs.stride};
   }

@@ -11,6 +11,16 @@ int64_t TurnDepth(const Plan& plan) {
   return plan.unit_depth * (access == RhsAccess::kDots ? plan.intrinsic->lanes : kStepsPerTurn);
 }
 
+std::optional<Routine::Stretch> OnlySweep(const Routine& routine) {
+  const Plan& plan = routine.plan;
+  const bool in_place = plan.weights == nullptr && plan.lhs_access == LhsAccess::kInPlace &&
+                        plan.choice.rhs_access != RhsAccess::kPacked && !routine.packs_edge;
+  const bool one_block = plan.block_depth >= plan.depth && plan.block_columns >= plan.columns;
+  if (!in_place || !one_block || plan.prefetches_lhs || plan.prefetches_rhs) return std::nullopt;
+  if (routine.tiles_end == plan.columns) return Routine::kTiles;
+  return routine.panels_end == 0 ? std::optional(Routine::kEdge) : std::nullopt;
+}
+
 }  // namespace
 
 Routine MakeRoutine(const Plan& plan, const KernelTable& kernels) {
@@ -24,8 +34,7 @@ Routine MakeRoutine(const Plan& plan, const KernelTable& kernels) {
   if (!plan.IsQuantized() && access != RhsAccess::kDots) {
     routine.tiles_end = RoundDown(plan.columns, plan.tile_columns);
     routine.panels_end = RoundDown(plan.columns, plan.panel_width);
-    routine.packs_edge =
-        access == RhsAccess::kInPlace && plan.weights == nullptr && plan.columns % lanes != 0;
+    routine.packs_edge = plan.PacksEdge();
   }
   const auto find = [&](Routine::Stretch stretch, int64_t vectors, bool packed) {
     for (int rows = 1; rows <= plan.tile_rows; ++rows) {
@@ -39,6 +48,8 @@ Routine MakeRoutine(const Plan& plan, const KernelTable& kernels) {
   if (plan.columns > routine.panels_end) {
     find(Routine::kEdge, CeilDiv(plan.columns - routine.panels_end, lanes), routine.packs_edge);
   }
+
+  routine.only_sweep = OnlySweep(routine);
 
   if (plan.lhs_access != LhsAccess::kInPlace) {
     routine.pack_lhs = kernels.Find<RelayoutFunction>(LhsPackKey(plan));

@@ -3,6 +3,7 @@
 #define INNERTILE_RUNTIME_ROUTINE_H_
 
 #include <array>
+#include <optional>
 
 #include "model/kernel_abi.h"
 #include "plan/catalogue.h"
@@ -20,8 +21,10 @@ struct Routine {
   std::array<std::array<MultiplyFunction*, kMostTileRows + 1>, 3> multiply;
   int64_t tiles_end;
   int64_t panels_end;
-  bool packs_edge;     // a ragged edge is packed, though the rest of the rhs is read in place
+  bool packs_edge;
   int64_t turn_depth;  // of the kernels' inner loop
+  // One block, read in place by one stretch's kernels, needs none of the loops over blocks.
+  std::optional<Stretch> only_sweep;
 
   RelayoutFunction* pack_lhs;
   RelayoutFunction* pack_rhs;

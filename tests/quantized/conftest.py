@@ -10,7 +10,7 @@ from binding import Library
 from blocks import F16_SCALES, Format
 
 BUILD = Path(os.environ.get("INNERTILE_BUILD_DIR", Path(__file__).parents[2] / "build"))
-MODELLED = ("haswell", "alderlake", "skylake-avx512", "cascadelake", "znver4")
+MODELLED = ("haswell", "alderlake", "skylake-avx512", "cascadelake", "znver5")
 LIBRARIES = [("innertile", target) for target in ("x86-64", *MODELLED)] + [
     ("innertile_portable", target) for target in MODELLED
 ]
