@@ -117,31 +117,38 @@ void EpilogueEmitter::PrefetchTile(Value row, Value column) const {
 void EpilogueEmitter::StoreTile(const Tile& tile, Value row, Value column, Value rows,
                                 Value columns) const {
   const Type type = tile[0][0].GetType();
-  const auto place = [&](Value down, Value across) {
-    return Place{row + down, column + across, type.lanes, Min(columns - across, type.lanes)};
+  const auto place = [&](Value down, Value across, Value width) {
+    return Place{row + down, column + across, type.lanes, Min(width - across, type.lanes)};
   };
   const bool is_short = epilogue_.steps.size() <= 4 && IsContiguous() &&
                         std::ranges::none_of(epilogue_.steps, [](const Step& step) {
                           return step.kind->activation > Activation::kRelu;
                         });
-  if (is_short && rows.Known() && columns.Known()) {
-    for (int64_t down = 0; down < *rows.Known(); ++down) {
-      for (int64_t across = 0; across < *columns.Known(); across += type.lanes) {
-        StoreVector(tile[down][across / type.lanes], place(Index(down), Index(across)));
+  const auto store_from_registers = [&](int64_t height, int64_t width) {
+    for (int64_t down = 0; down < height; ++down) {
+      for (int64_t across = 0; across < width; across += type.lanes) {
+        StoreVector(tile[down][across / type.lanes],
+                    place(Index(down), Index(across), Index(width)));
       }
     }
-    return;
-  }
+  };
   // One copy of the chain serves all the tile's vectors.
-  const int64_t row_bytes = std::ssize(tile[0]) * type.Bytes();
-  const Value buffer = LocalBuffer(std::ssize(tile) * row_bytes);
-  SpillTile(tile, buffer);
-  For(0, rows, 1, [&](Value down) {
-    For(0, columns, type.lanes, [&](Value across) {
-      StoreVector(Load(type, buffer + down * row_bytes + across * (type.bits / 8)),
-                  place(down, across));
+  const auto store_in_a_loop = [&] {
+    const int64_t row_bytes = std::ssize(tile[0]) * type.Bytes();
+    const Value buffer = LocalBuffer(std::ssize(tile) * row_bytes);
+    SpillTile(tile, buffer);
+    For(0, rows, 1, [&](Value down) {
+      For(0, columns, type.lanes, [&](Value across) {
+        StoreVector(Load(type, buffer + down * row_bytes + across * (type.bits / 8)),
+                    place(down, across, columns));
+      });
     });
-  });
+  };
+  if (!is_short) return store_in_a_loop();
+  if (rows.Known() && columns.Known()) return store_from_registers(*rows.Known(), *columns.Known());
+  const int64_t width = std::ssize(tile[0]) * type.lanes;
+  If((rows == std::ssize(tile)) & (columns == width),
+     [&] { store_from_registers(std::ssize(tile), width); }, store_in_a_loop, Odds::kLikely);
 }
 
 }  // namespace innertile

@@ -133,8 +133,11 @@ class LoopEmitter {
     return Pitch(BlockSteps() * program_.panel.StepBytes());
   }
 
+  // Whether a last step is cut short shows only at run time.
+  [[nodiscard]] bool PadsDepth() const { return program_.depth == kDynamic && intrinsic_.k > 1; }
+
   void ReserveBuffers() {
-    if (program_.packs_lhs || rows_.pads) {
+    if (program_.packs_lhs || rows_.pads || PadsDepth()) {
       lhs_buffer_ = LocalBuffer(program_.tile.rows / intrinsic_.Rows() * LhsPitch());
     }
     if (program_.packs_rhs) {
@@ -186,14 +189,16 @@ class LoopEmitter {
   }
 
   void AimAtLhs(TileOperands& operands, Value first, Value rows) const {
-    const Value packs =
-        program_.packs_lhs ? Index(0) == 0 : (rows_.pads ? rows < rows_.tile : Index(0) != 0);
+    Value packs = Index(program_.packs_lhs ? 1 : 0) != 0;
+    if (!program_.packs_lhs && rows_.pads) packs = packs | (rows < rows_.tile);
+    if (!program_.packs_lhs && PadsDepth())
+      packs = packs | ((operands.depth & (intrinsic_.k - 1)) != 0);
     If(packs, [&] { PackLhs(first, rows, operands.depth); });
     operands.lhs = lhs_buffer_.Exists() ? Select(packs, lhs_buffer_, first) : first;
     operands.lhs_row_stride = Select(packs, Index(LhsPitch()), lhs_.width_stride);
   }
 
-  // Each tile of columns fetches its share of the next tile's rows.
+  // Before a ukernel, each tile of columns fetches its share of the next tile's rows.
   void PrefetchLhs(Value next_rows, const Variable& fetched) const {
     const int64_t bytes = program_.block_depth * Bytes(program_.lhs.type);
     const int64_t share = RoundUp(CeilDiv(bytes, columns_.block / columns_.tile), kCacheLine);
@@ -204,6 +209,26 @@ class LoopEmitter {
       }
     });
     fetched.Add(share);
+  }
+
+  // A generated loop fetches its share as it goes, which spreads the requests out.
+  [[nodiscard]] UpcomingRows ShareOfRows(Value next_rows, int64_t height,
+                                         const Variable& fetched) const {
+    const int64_t share = CeilDiv(height, columns_.block / columns_.tile);
+    const Value first = next_rows + *fetched * lhs_.width_stride;
+    fetched.Add(share);
+    return {.first = first,
+            .stride = lhs_.width_stride,
+            .count = static_cast<int>(share),
+            .turn_bytes = kStepsPerTurn * intrinsic_.k * Bytes(program_.lhs.type)};
+  }
+
+  void PrefetchResults(Value row, Value column, const Span& depth, Value sums_offset) const {
+    If(depth.end == k_, [&] { epilogue_.PrefetchTile(row, column); });
+    if (depth_.IsOneBlock()) return;
+    const int64_t bytes = rows_.tile * columns_.tile * Bytes(intrinsic_.acc);
+    For(0, Index(bytes), kCacheLine,
+        [&](Value offset) { Prefetch(sums_buffer_ + sums_offset + offset, CacheLevel::kL1); });
   }
 
   void MultiplyBlock(const Span& rows, const Span& columns, const Span& depth) const {
@@ -225,16 +250,22 @@ class LoopEmitter {
       if (key.unbiases) operands.row_starts = RowStartsForBias(machine_, key, operands);
       const Variable fetched(Index(0));
       columns_.ForEachTile(columns, [&](Value column, int64_t width, Value real_columns) {
-        if (program_.prefetches_lhs) PrefetchLhs(lhs_.At(depth.begin, row + height), fetched);
-        if (!program_.IsSmall()) If(depth.end == k_, [&] { epilogue_.PrefetchTile(row, column); });
+        if (program_.prefetches_lhs) {
+          const Value next_rows = lhs_.At(depth.begin, row + height);
+          if (dots || !program_.ukernel.empty()) {
+            PrefetchLhs(next_rows, fetched);
+          } else {
+            operands.upcoming = ShareOfRows(next_rows, height, fetched);
+          }
+        }
+        if (!program_.IsSmall()) PrefetchResults(row, column, depth, *sums_offset);
         const int lanes = program_.panel.lanes;
         if (!dots) key.vectors = static_cast<int>(CeilDiv(width, lanes));
         operands.rhs =
             first_rhs + ((column - columns.begin) >> Log2(static_cast<int>(panel_width))) *
                             operands.rhs_panel_stride;
         operands.columns = real_columns;
-        operands.last_lanes.reset();
-        if (!program_.packs_rhs) operands.last_lanes = (width - 1) % lanes + 1;
+        if (!program_.packs_rhs) operands.last_lanes = Index((width - 1) % lanes + 1);
         WhenSummed(TileProduct(machine_, key, program_.panel, operands), depth, sums_offset,
                    [&](const Tile& sums) {
                      epilogue_.StoreTile(Unswizzle(intrinsic_, sums), row, column, real_rows,

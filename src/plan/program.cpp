@@ -83,7 +83,7 @@ Plan ChoosePlan(const Specification& wanted, std::optional<bool> swapped) {
     const Choice& choice = plan.choice;
     const bool dynamic_columns = (choice.swapped ? wanted.m : wanted.n) == kDynamic;
     if (choice.swapped != swapped.value_or(choice.swapped) || plan.prefetches_rhs ||
-        (choice.rhs_access == RhsAccess::kInPlace && dynamic_columns) ||
+        choice.lhs_by_columns || (choice.rhs_access == RhsAccess::kInPlace && dynamic_columns) ||
         (choice.rhs_access != RhsAccess::kPacked && swapped.has_value())) {
       return;
     }
@@ -272,7 +272,8 @@ Program MakeProgram(const Specification& specification,
     Refuse("with a ukernel, a tile's number of vectors must be a power of two");
   }
   program.packs_lhs = row.swizzle != nullptr || program.lhs.type != row.lhs ||
-                      program.lhs.column_stride != 1 || Typical(program.depth) % row.k != 0;
+                      program.lhs.column_stride != 1 ||
+                      (program.depth != kDynamic && program.depth % row.k != 0);
   ChooseBlocks(program, plan);
   return program;
 }
