@@ -17,17 +17,16 @@ target_include_directories(innertile_test_support
   PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(innertile_test_support PUBLIC GTest::gtest Threads::Threads)
 
-# One target for each set of features, the baseline first.
+# One target for each set of features.
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
   set(INNERTILE_TESTED_TARGETS cortex-a53 neoverse-n1 apple-m1 neoverse-v2)
 else()
   set(INNERTILE_TESTED_TARGETS x86-64 haswell alderlake skylake-avx512 cascadelake znver5)
 endif()
-list(GET INNERTILE_TESTED_TARGETS 0 baseline)
 
 # Compiles black-box tests once and links them twice: NAME_test with the real library, and
-# NAME_portable_test with the one whose intrinsics are portable models. Each gets a ctest entry for
-# each of its targets.
+# NAME_portable_test with the one whose intrinsics are portable models. Each target's ctest entry
+# runs the first where the CPU can, and else the second.
 function(innertile_add_suite name)
   add_library(${name}_test_objects OBJECT ${ARGN})
   target_link_libraries(${name}_test_objects PUBLIC innertile_test_support rapidcheck)
@@ -40,21 +39,13 @@ function(innertile_add_suite name)
     target_link_libraries(${program}
       PRIVATE ${name}_test_objects innertile_test_support innertile${variant})
     set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  endforeach()
 
-    foreach(target ${INNERTILE_TESTED_TARGETS})
-      set(entry ${name}${variant}.${target})
-      if(NOT variant)
-        add_test(NAME ${entry} COMMAND ${program} --gtest_brief=1)
-        set_tests_properties(${entry} PROPERTIES SKIP_RETURN_CODE 77)
-      elseif(NOT target STREQUAL baseline)
-        # Suites named Process* test the runtime alone, which both libraries share.
-        add_test(NAME ${entry} COMMAND ${program} --gtest_brief=1 --gtest_filter=-Process*)
-      else()
-        continue()
-      endif()
-      set_tests_properties(${entry} PROPERTIES
-        ENVIRONMENT "INNERTILE_TARGET=${target};RC_PARAMS=seed=1 max_success=400")
-    endforeach()
+  foreach(target ${INNERTILE_TESTED_TARGETS})
+    add_test(NAME ${name}.${target} COMMAND ${PROJECT_SOURCE_DIR}/tests/support/real-or-model
+      $<TARGET_FILE:${name}_test> $<TARGET_FILE:${name}_portable_test>)
+    set_tests_properties(${name}.${target} PROPERTIES
+      ENVIRONMENT "INNERTILE_TARGET=${target};RC_PARAMS=seed=1 max_success=400")
   endforeach()
 endfunction()
 

@@ -18,7 +18,7 @@ using namespace ir;  // NOLINT(google-build-using-namespace)
 constexpr int kVectors = kBlockPanelVectors;
 
 // For operands, masks and the steps of decoding.
-constexpr int kWorkingRegisters = 8;
+constexpr int kWorkingRegisters = 9;
 
 // A run's sum, added to the bits of this float, adds the same to its value.
 constexpr float kWholeMantissa = 0x1.8p23F;
@@ -128,8 +128,9 @@ class BlockMultiplyEmitter {
     return (INNERTILE_ARGUMENT(kI64, depth) + (scheme_.block - 1)) >> Log2(scheme_.block);
   }
   [[nodiscard]] bool TilesFit(int tiles) const {
-    int working = kWorkingRegisters;
-    if (HoldsLhs(intrinsic_)) working = rows_ + (packed_ ? kWorkingRegisters + 1 : 2);
+    // AVX-512 takes a constant from memory as cheaply as from a register.
+    int working = kWorkingRegisters - (machine_.unit.MasksFreely() ? 1 : 0);
+    if (HoldsLhs(intrinsic_)) working = rows_ + (packed_ ? kWorkingRegisters : 2);
     return tiles * rows_ * intrinsic_.Rows() * kVectors + working <= machine_.unit.registers;
   }
   [[nodiscard]] Prefetcher::Pace Pace() const {

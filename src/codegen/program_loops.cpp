@@ -198,7 +198,7 @@ class LoopEmitter {
     operands.lhs_row_stride = Select(packs, Index(LhsPitch()), lhs_.width_stride);
   }
 
-  // Before a ukernel, each tile of columns fetches its share of the next tile's rows.
+  // Each tile of columns first fetches its share of the next tile's rows.
   void PrefetchLhs(Value next_rows, const Variable& fetched) const {
     const int64_t bytes = program_.block_depth * Bytes(program_.lhs.type);
     const int64_t share = RoundUp(CeilDiv(bytes, columns_.block / columns_.tile), kCacheLine);
@@ -252,7 +252,8 @@ class LoopEmitter {
       columns_.ForEachTile(columns, [&](Value column, int64_t width, Value real_columns) {
         if (program_.prefetches_lhs) {
           const Value next_rows = lhs_.At(depth.begin, row + height);
-          if (dots || !program_.ukernel.empty()) {
+          // A tall tile has no registers left to address more rows.
+          if (dots || !program_.ukernel.empty() || height > 16) {
             PrefetchLhs(next_rows, fetched);
           } else {
             operands.upcoming = ShareOfRows(next_rows, height, fetched);

@@ -7,7 +7,7 @@
 #include "support/process.h"
 
 int main(int argc, char** argv) {
-  constexpr int kSkipped = 77;  // SKIP_RETURN_CODE in CMakeLists.txt
+  constexpr int kSkipped = 77;  // real-or-model looks for it
   testing::InitGoogleTest(&argc, argv);
   // A child asks, so that tests of first use find the library as it was loaded.
   const int probe = innertile::test::InForkedChild([] {
