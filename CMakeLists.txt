@@ -24,6 +24,7 @@ else()
   find_package(fmt REQUIRED)
 endif()
 include(cmake/Catalogue.cmake)
+include(cmake/Precompile.cmake)
 
 # What users get. Each folder adds its own targets.
 add_custom_target(products)

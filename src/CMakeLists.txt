@@ -5,6 +5,7 @@ function(innertile_folder folder)
   add_library(innertile_${folder} STATIC ${arg_SOURCES})
   target_include_directories(innertile_${folder} PUBLIC . ${PROJECT_SOURCE_DIR}/include)
   target_link_libraries(innertile_${folder} PUBLIC ${arg_USES})
+  innertile_precompile(innertile_${folder})
 endfunction()
 
 innertile_folder(model SOURCES
@@ -27,6 +28,7 @@ add_library(innertile_api OBJECT
   api/checked_problem.cpp api/error.cpp api/footprint.cpp api/matmul.cpp api/problem_cache.cpp
   api/kernel.cpp api/types.cpp api/weights.cpp)
 target_link_libraries(innertile_api PUBLIC innertile_runtime)
+innertile_precompile(innertile_api)
 
 # Clang would otherwise divide zero by zero in the spare lanes of a vector. NumPy reports that flag
 # as a warning, and a program that traps on it dies.

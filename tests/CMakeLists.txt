@@ -16,6 +16,7 @@ add_library(innertile_test_support OBJECT
 target_include_directories(innertile_test_support
   PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(innertile_test_support PUBLIC GTest::gtest Threads::Threads)
+innertile_precompile(innertile_test_support <gtest/gtest.h>)
 
 # One target for each set of features.
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
@@ -32,6 +33,7 @@ function(innertile_add_suite name)
   target_link_libraries(${name}_test_objects PUBLIC innertile_test_support rapidcheck)
   # The tests only describe cases. Their time goes to the library and the oracle.
   target_compile_options(${name}_test_objects PRIVATE -O0)
+  innertile_precompile(${name}_test_objects <gtest/gtest.h>)
 
   foreach(variant "" _portable)
     set(program ${name}${variant}_test)

@@ -2,6 +2,7 @@ add_library(ggml-innertile SHARED
   buffer.cpp crew.cpp free_memory.cpp graph.cpp host.cpp other_types.cpp pages.cpp placement.cpp
   plugin.cpp product.cpp skipped_slots.cpp weight.cpp)
 target_link_libraries(ggml-innertile PRIVATE innertile ${CMAKE_DL_LIBS})
+innertile_precompile(ggml-innertile)
 # ggml keeps pointers into the plug-in even after it has closed it.
 target_link_options(ggml-innertile PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map

@@ -62,7 +62,12 @@ Value LhsOperands::At(int stream, int step) {
 }
 
 Value RepeatStep(const Intrinsic& intrinsic, Value steps, int step) {
-  return Shuffle(Reinterpret(steps, TrueType(intrinsic.lhs)), LhsType(intrinsic).lanes,
+  Value typed = Reinterpret(steps, TrueType(intrinsic.lhs));
+  // For bfdot the type must also survive LLVM's folding of casts into loads.
+  if (intrinsic.lhs == Element::kBF16) {
+    typed = CallLlvmIntrinsic("llvm.arithmetic.fence", typed.GetType(), Values{typed});
+  }
+  return Shuffle(typed, LhsType(intrinsic).lanes,
                  [&](int lane) { return step * intrinsic.k + lane % intrinsic.k; });
 }
 

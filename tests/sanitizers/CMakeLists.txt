@@ -14,10 +14,7 @@ function(innertile_instrumented_copy name)
     target_compile_definitions(${name} PRIVATE $<TARGET_PROPERTY:${original},COMPILE_DEFINITIONS>)
   endforeach()
   target_compile_options(${name} PUBLIC -O0 -gline-tables-only -fno-sanitize-recover=all ${arg_FLAGS})
-  # Parsing these would otherwise take most of the time.
-  target_precompile_headers(${name} PRIVATE
-    <algorithm> <array> <atomic> <functional> <memory> <optional> <span> <stdexcept> <string>
-    <unordered_map> <variant> <vector>)
+  innertile_precompile(${name})
   # clang-tidy sees the originals.
   set_target_properties(${name} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 endfunction()

@@ -15,3 +15,4 @@ set_target_properties(innertile_cli PROPERTIES OUTPUT_NAME innertile)
 target_link_libraries(innertile_cli PRIVATE
   innertile innertile_io innertile_measure innertile_runtime innertile_tool_common
   CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
+innertile_precompile(innertile_cli <CLI/CLI.hpp> <fmt/format.h>)
