@@ -75,7 +75,7 @@ struct Target {
   Caches caches;
   float vector_rate;  // widest-vector instructions a cycle, over those of a two-multiplier core
   // How many streams one core reads memory fastest from: a power of two. A Zen 3 gains a fifth
-  // from four, and a Zen 5 loses a quarter.
+  // from four, a Zen 5 loses a quarter, and a Skylake-SP does best with two.
   int memory_streams = 4;
   bool has_spare_pipes = false;  // which shift and mask the widest vectors beside the multipliers
 };

@@ -93,6 +93,10 @@ double PackLhsCycles(const Plan& plan, int64_t rows) {
       plan.IsQuantized() ? 0.6 : RelayoutCyclesPerElement(plan, plan.lhs, plan.intrinsic->lhs);
   const int64_t calls = CeilDiv(rows, plan.lhs_pack_rows) * CeilDiv(plan.depth, plan.block_depth);
   const double row_cycles = plan.lhs.column_stride == 1 ? kRowCycles : 0;
+  // A transpose takes whole squares.
+  if (!plan.IsQuantized() && plan.lhs.column_stride != 1 && plan.lhs.row_stride == 1) {
+    rows = RoundUp(rows, plan.intrinsic->lanes);
+  }
   return Real(rows) * (Real(plan.depth) * per_element + row_cycles) + Real(calls) * 2 * kCallCycles;
 }
 
@@ -136,6 +140,16 @@ double MultiplyCycles(const Plan& plan, const Target& target, int64_t rows) {
          (sweep(plan.columns / plan.tile_columns, plan.choice.vectors) +
           sweep(rest / plan.panel_width, plan.panel_width / lanes) +
           sweep(1, CeilDiv(rest % plan.panel_width, lanes)));
+}
+
+// A packed block that L1 cannot hold is fetched from L2 to be written, and sent back.
+double WriteBackCycles(const Plan& plan, const Target& target) {
+  if (plan.weights != nullptr || plan.choice.rhs_access != RhsAccess::kPacked) return 0;
+  const int64_t panels = CeilDiv(std::min(plan.columns, plan.block_columns), plan.panel_width);
+  if (panels * plan.PanelPitch(std::min(plan.depth, plan.block_depth)) <= target.caches.l1)
+    return 0;
+  return 1.5 * Real(CeilDiv(plan.columns, plan.panel_width)) * Real(plan.PanelPitch(plan.depth)) /
+         kCacheLine;
 }
 
 // The cache that values a stride apart take, for each of them.
@@ -187,7 +201,7 @@ Cost Estimate(const Plan& plan, const Problem& problem, const Target& target) {
       .store = StoreCycles(plan, problem, target, rows),
       .pack_lhs =
           PackLhsCycles(plan, rows) * (plan.lhs_access == LhsAccess::kPacked ? column_blocks : 1),
-      .pack_rhs = PackRhsCycles(plan, plan.columns) * row_blocks};
+      .pack_rhs = (PackRhsCycles(plan, plan.columns) + WriteBackCycles(plan, target)) * row_blocks};
 
   const double l2 = Real(target.caches.l2);
   const double rhs_bytes = RhsBytes(plan, plan.columns);

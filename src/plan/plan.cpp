@@ -156,7 +156,9 @@ BlockLimits LimitsOfBlock(const Plan& plan, const Caches& caches, int64_t deep_b
     limits.bytes = std::clamp(plan.rows * 4 * kKiB, 64 * kKiB, std::max(64 * kKiB, caches.l2 / 4));
   }
   // Nothing of such a block is kept.
-  if (HardwareStreams(plan) || plan.ReadsPlanesOnce()) limits.bytes = 16 * kMiB;
+  const bool dots_once = plan.choice.rhs_access == RhsAccess::kDots && !plan.choice.streaming &&
+                         plan.rows <= plan.tile_rows;
+  if (HardwareStreams(plan) || plan.ReadsPlanesOnce() || dots_once) limits.bytes = 16 * kMiB;
   return limits;
 }
 
@@ -200,22 +202,24 @@ int64_t DeepBlock(const Plan& plan, const Target& target) {
   return EvenPart(plan.depth, kDeepestDotBytes / Bytes(plan.intrinsic->lhs), step);
 }
 
+// A model has too many weights for any but the smallest to be cached.
+bool IsFromMemory(const Plan& plan, const Caches& caches) {
+  const int64_t values = plan.columns * plan.depth;
+  return plan.weights == nullptr ? values * Bytes(plan.rhs.type) > caches.l2 : values >= 32 * kKiB;
+}
+
 // Rows that are far apart evict each other, so only a compact rhs can stay in place for long.
 bool StaysCached(const Plan& plan, const Caches& caches) {
   if (plan.choice.rhs_access != RhsAccess::kInPlace || plan.weights != nullptr) return true;
   const int64_t row_bytes = std::abs(plan.rhs.row_stride) * Bytes(plan.rhs.type);
-  return plan.choice.streaming || row_bytes <= caches.l2 / 4 / plan.block_depth;
+  const int64_t few_tiles = plan.rhs.type == plan.acc ? 4 : 1;
+  const bool is_brief = plan.rows <= few_tiles * plan.tile_rows && !IsFromMemory(plan, caches);
+  return plan.choice.streaming || is_brief || row_bytes <= caches.l2 / 4 / plan.block_depth;
 }
 
 // By columns, each step reads a line of its own, which the next tiles of rows need again.
 bool LhsStaysCached(const Plan& plan, const Caches& caches) {
   return !plan.choice.lhs_by_columns || LhsColumnsFootprint(plan) <= caches.l2 / 4;
-}
-
-// A model has too many weights for any but the smallest to be cached.
-bool IsFromMemory(const Plan& plan, const Caches& caches) {
-  const int64_t values = plan.columns * plan.depth;
-  return plan.weights == nullptr ? values * Bytes(plan.rhs.type) > caches.l2 : values >= 32 * kKiB;
 }
 
 std::optional<Plan> Complete(Plan plan, const Problem& problem, const Target& target) {

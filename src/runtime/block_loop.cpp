@@ -138,10 +138,10 @@ class BlockLoop {
     if (plan_.ReadsPlanesOnce()) {
       Runs ahead = RhsRuns(depth_, columns_);
       // The reads of several planes take turns, so each is up to a unit away from its share.
-      const bool one_stream = ahead.count == 1;
-      ahead.first += one_stream ? 6 * kKiB : plan_.weights->unit_bytes * 3 / 4 + 8 * kCacheLine;
+      const int64_t taking_turns = plan_.weights->unit_bytes * 3 / 4 + 2 * kKiB / ahead.count;
+      ahead.first += ahead.count == 1 ? 6 * kKiB : taking_turns;
       PrefetchArgs args = SpreadOver(ahead, Turns(rows_.Size()));
-      args.into_l1 = one_stream ? 1 : 0;
+      args.into_l1 = ahead.count <= 2 ? 1 : 0;
       return args;
     }
     Range columns = columns_;
