@@ -39,9 +39,15 @@ WeightsLayout CheckedLayout(const innertile_packing& packing) {
 
 int64_t ScaleBytes(int64_t matrices, int64_t n) { return matrices * n * Bytes(Element::kF32); }
 
+// Intel's cores walk the page tables for each prefetch of a page that was never written, which
+// halves the speed of a small product. So written memory follows the last panel.
+int64_t TailBytes(const WeightsLayout& layout) {
+  return layout.format == nullptr ? kPanelStepsAhead * layout.unit_bytes : 0;
+}
+
 // With room to align the start.
 int64_t PackedBytes(const innertile_packing& packing, const WeightsLayout& layout) {
-  return kCacheLine + packing.matrices * layout.MatrixBytes() +
+  return kCacheLine + packing.matrices * layout.MatrixBytes() + TailBytes(layout) +
          (packing.scale == nullptr ? 0 : ScaleBytes(packing.matrices, packing.n));
 }
 
@@ -85,8 +91,10 @@ std::unique_ptr<innertile_weights> Pack(const innertile_packing& packing) {
   weights->packed = {layout, packing.matrices, data};
   weights->type = packing.b.type;
   weights->serial = ++serials;
+  std::byte* tail = data + packing.matrices * layout.MatrixBytes();
+  std::memset(tail, 0, TailBytes(layout));
   if (packing.scale != nullptr) {
-    weights->scale = data + packing.matrices * layout.MatrixBytes();
+    weights->scale = tail + TailBytes(layout);
     std::memcpy(weights->scale, packing.scale, ScaleBytes(packing.matrices, packing.n));
   }
   PackWeights(weights->packed, source, library.kernels, threads);

@@ -222,9 +222,8 @@ class TileEmitter {
   }
 
   void PrefetchPanel(const Streams& rhs) const {
-    constexpr int64_t kStepsAhead = 12;
     for (int64_t line = 0; line < layout_.StepBytes(); line += kCacheLine) {
-      Prefetch(rhs.At(0, kStepsAhead * layout_.StepBytes() + line), CacheLevel::kL1);
+      Prefetch(rhs.At(0, kPanelStepsAhead * layout_.StepBytes() + line), CacheLevel::kL1);
     }
   }
 

@@ -73,6 +73,8 @@ struct PlanePosition {
 
 // A dense kernel's inner loop takes this many steps of its intrinsic in one turn.
 inline constexpr int kStepsPerTurn = 8;
+// It prefetches its panel this many steps ahead, even past the end.
+inline constexpr int64_t kPanelStepsAhead = 12;
 
 // A tall intrinsic's kernel pairs up the rows of its lhs on the stack, which bounds its depth.
 inline constexpr int kMostPairedRows = 6;
