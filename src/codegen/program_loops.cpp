@@ -188,11 +188,16 @@ class LoopEmitter {
                   Index(kCacheLine), depth, rows});
   }
 
+  [[nodiscard]] Value PacksLhs(Value rows, Value depth) const {
+    if (program_.packs_lhs) return Index(0) == 0;
+    Value packs = Index(0) != 0;
+    if (rows_.pads) packs = packs | (rows < rows_.tile);
+    if (PadsDepth()) packs = packs | ((depth & (intrinsic_.k - 1)) != 0);
+    return packs;
+  }
+
   void AimAtLhs(TileOperands& operands, Value first, Value rows) const {
-    Value packs = Index(program_.packs_lhs ? 1 : 0) != 0;
-    if (!program_.packs_lhs && rows_.pads) packs = packs | (rows < rows_.tile);
-    if (!program_.packs_lhs && PadsDepth())
-      packs = packs | ((operands.depth & (intrinsic_.k - 1)) != 0);
+    const Value packs = PacksLhs(rows, operands.depth);
     If(packs, [&] { PackLhs(first, rows, operands.depth); });
     operands.lhs = lhs_buffer_.Exists() ? Select(packs, lhs_buffer_, first) : first;
     operands.lhs_row_stride = Select(packs, Index(LhsPitch()), lhs_.width_stride);

@@ -144,10 +144,9 @@ class RelayoutEmitter {
   [[nodiscard]] int UnitBytes() const { return layout_.group * Bytes(layout_.type); }
   [[nodiscard]] int SquareSteps() const { return std::min(16 / UnitBytes(), layout_.lanes); }
   [[nodiscard]] int SquareDepth() const { return SquareSteps() * layout_.group; }
-  [[nodiscard]] Type Piece() const { return scalar_.Times(SquareDepth()); }
 
   // Loads put each column's piece in the right 128 bits, so no shuffle has to cross them.
-  [[nodiscard]] Values TransposeSquare(const std::function<Value(int)>& piece_of) const {
+  [[nodiscard]] Values TransposeSquare(const std::function<Value(int)>& column_address) const {
     const int side = SquareSteps();
     // Float shuffles have the forms with a memory operand.
     const Type unit = {UnitBytes() >= 4 ? Kind::kFloat : Kind::kInteger, 8 * UnitBytes()};
@@ -155,7 +154,7 @@ class RelayoutEmitter {
     for (int i = 0; i < side; ++i) {
       Values pieces;
       for (int column = i; column < layout_.lanes; column += side) {
-        pieces.push_back(piece_of(column));
+        pieces.push_back(Load(scalar_.Times(SquareDepth()), column_address(column)));
       }
       vectors.push_back(Reinterpret(Converted(Concatenate(pieces)), unit));
     }
@@ -173,8 +172,7 @@ class RelayoutEmitter {
         const Streams source(Source(column, Index(0)), width_stride_, layout_.lanes);
         const Variable packed(Packed(column, Index(0)));
         Repeat(whole_squares >> Log2(SquareDepth()), [&] {
-          for (const Value step :
-               TransposeSquare([&](int i) { return Load(Piece(), source.At(i, 0)); })) {
+          for (const Value step : TransposeSquare([&](int i) { return source.At(i, 0); })) {
             Store(step, *packed);
             packed.Add(step_stride_);
           }
@@ -187,7 +185,7 @@ class RelayoutEmitter {
 
   // Ragged squares are first copied, with their padding, to the stack.
   void TransposeEdge(Value column, Value first_k) const {
-    const Type piece = Piece();
+    const Type piece = scalar_.Times(SquareDepth());
     const Value staging = LocalBuffer(int64_t{layout_.lanes} * piece.Bytes());
     If(first_k < depth_, [&] {
       // Kept in memory, where it takes no shuffles to put together.
@@ -198,8 +196,7 @@ class RelayoutEmitter {
           Store(LoadUpTo(machine_, piece, Source(column + i, k), count),
                 staging + i * piece.Bytes());
         });
-        const Values steps =
-            TransposeSquare([&](int i) { return Load(piece, staging + i * piece.Bytes()); });
+        const Values steps = TransposeSquare([&](int i) { return staging + i * piece.Bytes(); });
         const Value packed = Packed(column, k);
         for (int step = 0; step < SquareSteps(); ++step) {
           If(count > step * layout_.group,
