@@ -5,6 +5,8 @@ FUZZ_SECONDS ?= 300
 SOAK_SECONDS ?= 1200
 VENV := build/venv
 WITH_PYTHON := -DINNERTILE_BUILD_PYTHON=ON -DPython_EXECUTABLE="$(CURDIR)/$(VENV)/bin/python"
+# Which targets ran for real and which by their models, and which C++ tests were skipped.
+summarize = sed -n 's/^summary: //p' $(1)/Testing/Temporary/LastTest.log | sort -u
 
 .PHONY: build run test test-arm fuzz soak lint format bench package clean configure
 .NOTPARALLEL:
@@ -21,6 +23,7 @@ test: $(VENV)/installed
 	cmake --build --preset release -j $(JOBS)
 	ctest --preset release -j $(JOBS)
 	$(VENV)/bin/pytest
+	@$(call summarize,build)
 
 test-arm: $(VENV)/installed configure
 	@scripts/install-packages arm
@@ -29,6 +32,8 @@ test-arm: $(VENV)/installed configure
 	cmake --build --preset arm -j $(JOBS) --target arm_tests
 	ctest --preset arm -j $(JOBS)
 	$(VENV)/bin/pytest tests/arm
+	@echo "The Arm targets ran under qemu, not on hardware."
+	@$(call summarize,build/arm)
 
 fuzz: $(VENV)/installed configure
 	@scripts/install-packages test

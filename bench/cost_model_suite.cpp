@@ -62,7 +62,7 @@ Outcome CompareWithRivals(const Context& context, const measure::Product& produc
   }
   const auto name = [&](size_t i) { return BriefPlan(plans[i].name); };
   const auto estimate = [&](size_t i) {
-    return fmt::format("{:.0f}", candidates.plans()[i].cycles);
+    return fmt::format("{:.0f}", candidates.plans()[i].Cycles());
   };
 
   // The fastest of many noisy figures is too high, so the leaders meet again in fresh rounds.

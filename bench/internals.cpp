@@ -7,7 +7,8 @@
 #include "api/weights.h"
 #include "measure/planned_problem.h"
 #include "plan/describe.h"
-#include "runtime/job.h"
+#include "runtime/memory.h"
+#include "runtime/product_job.h"
 
 // NOLINTNEXTLINE(modernize-avoid-c-arrays, readability-identifier-naming): the build emits it.
 extern "C" const innertile::CatalogueEntry innertile_catalogue[];
@@ -33,17 +34,18 @@ class WrappedWork final : public Work {
 Addresses AddressesOf(const innertile_problem& call) {
   return {.a = static_cast<const std::byte*>(call.a.data),
           .b = call.weights == nullptr ? static_cast<const std::byte*>(call.b.data)
-                                       : call.weights->packed.data,
+                                       : call.weights->stored.data,
           .c = static_cast<std::byte*>(call.c.data)};
 }
 
-void RunJob(const Product& product, const Addresses& addresses, const ChunkWrapper& wrapper) {
+void RunJob(const PreparedProblem& product, const Addresses& addresses,
+            const ChunkWrapper& wrapper) {
   static Reporter reporter;
-  const ScratchLease scratch(Job::ScratchBytes(product, product.threads));
+  const ScratchLease scratch(ProductJob::ScratchBytes(product, product.threads));
   const Team team(
       {.count = product.threads, .cores = TheHost().cores, .is_brief = product.is_brief});
-  Job job(product, {.addresses = addresses, .cache = {nullptr, 0}}, team.Size(), scratch.Data(),
-          reporter);
+  ProductJob job(product, {.addresses = addresses, .cache = {nullptr, 0}}, team.Size(),
+                 scratch.Data(), reporter);
   WrappedWork wrapped(job, wrapper);
   team.Run(wrapper ? static_cast<Work&>(wrapped) : job);
 }
@@ -66,12 +68,12 @@ Candidates::Candidates(measure::Workload& workload, int threads)
       weights_(PlannedWeights(workload.product(), TheHost().target)),
       problem_(PlannedProblem(workload.product(), weights_)) {
   multiplier_.Prepare();
-  ForEachCandidate(problem_, TheHost().target, [&](const Plan& candidate) {
-    Distribute(plans_.emplace_back(candidate), problem_, threads);
+  ForEachCandidate(problem_, TheHost().target, [&](const Candidate& candidate) {
+    plans_.push_back(CompletePlan(candidate, threads));
   });
   // Among equals, the planner takes the first.
-  std::iter_swap(plans_.begin(), std::ranges::min_element(plans_, {}, &Plan::cycles));
-  std::ranges::sort(plans_.begin() + 1, plans_.end(), {}, &Plan::cycles);
+  std::iter_swap(plans_.begin(), std::ranges::min_element(plans_, {}, &Plan::Cycles));
+  std::ranges::sort(plans_.begin() + 1, plans_.end(), {}, &Plan::Cycles);
   const std::string chosen = multiplier_.Explain(threads);
   if (DescribeInLine(plans_.front(), TheHost().target) != chosen) {
     throw std::runtime_error("the cheapest candidate is not the library's plan, " + chosen);
@@ -79,8 +81,8 @@ Candidates::Candidates(measure::Workload& workload, int threads)
 }
 
 measure::Contender Candidates::MakeContender(const Plan& plan, const ChunkWrapper& wrapper) {
-  const auto product =
-      std::make_shared<Product>(Product{.problem = problem_, .target = &TheHost().target});
+  const auto product = std::make_shared<PreparedProblem>(
+      PreparedProblem{.problem = problem_, .target = &TheHost().target});
   UsePlan(*product, plan, TheKernels(), 1, problem_.has_beta ? 1 : 0);
   const auto run = [this, product, wrapper](int64_t calls) {
     for (int64_t i = 0; i < calls; ++i) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -161,6 +162,29 @@ Outcome ComparePacking(const Context& context, const Product& product) {
   return outcome;
 }
 
+const Peer& PackedCopy() {
+  const auto prepare = [](measure::Workload& workload, int threads) -> MaybeContender {
+    const auto packed =
+        std::make_shared<measure::Multiplier>(measure::Multiplier::Packing(workload));
+    measure::Contender contender = packed->MakeContender(threads);
+    contender.after = [packed] {};  // keeps it alive
+    return contender;
+  };
+  static const Peer peer = {.name = "packed", .variants = {{"packed", prepare}}};
+  return peer;
+}
+
+Outcome CompareInPlace(const Context& context, const Product& product) {
+  const Comparison result = Compare(context, product, {&PackedCopy(), &Ggml()}, Limit::kNone);
+  const PeerResult& packed = result.peers[0];
+  const PeerResult& ggml = result.peers[1];
+  const double of_packed = product.m == 1 ? 0.85 : (product.m <= kLargestSmallBatch ? 0.75 : 0.92);
+  return {.cells = {Billions(result.ours), packed.rate, ggml.rate, packed.lead.ToCell(),
+                    ggml.lead.ToCell()},
+          .verdict = std::max(packed.lead.AtLeast(of_packed), ggml.lead.AtLeast(1.3)),
+          .plan = result.plan};
+}
+
 }  // namespace
 
 std::vector<Product> LayerProducts(const Context& context, std::vector<innertile_type> types,
@@ -223,6 +247,30 @@ void RunQ5(const Context& context) {
   for (Product& product : products) product.may_cycle = false;
   Score(context, target, products,
         [&](const Product& product) { return ComparePacking(context, product); });
+}
+
+void RunQ6(const Context& context) {
+  const Target target = {.id = "Q6",
+                         .subject = "weights in place, in a mapped file, Gop/s",
+                         .condition =
+                             "at least 0.85× the packed copy for one token, 0.75× for 2 to 16 and "
+                             "0.92× for 512; always at least 1.3× ggml",
+                         .columns = {"in place", "packed", "ggml", "to packed", "to ggml"}};
+  const std::vector<int64_t> rows = {1, 2, 4, 16, 512};
+  std::vector<Product> products = EveryFormat(context, rows, 1, INT64_MAX);
+  for (const innertile_type type : {INNERTILE_F32, INNERTILE_F16, INNERTILE_BF16}) {
+    if (!context.types.empty() &&
+        !std::ranges::count(context.types, type, &tools::OperandTypes::b)) {
+      continue;
+    }
+    for (const int64_t m : context.shape ? std::vector{context.shape->m} : rows) {
+      const tools::Shape shape = context.shape.value_or(tools::Shape{m, kLayerN, kLayerK});
+      products.push_back(measure::ModelProduct(type, m, shape.n, shape.k));
+    }
+  }
+  for (Product& product : products) product.in_place = true;
+  Score(context, target, products,
+        [&](const Product& product) { return CompareInPlace(context, product); });
 }
 
 }  // namespace innertile::bench

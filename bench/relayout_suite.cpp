@@ -5,7 +5,6 @@
 #include "internals.h"
 #include "measure/operands.h"
 #include "model/public_types.h"
-#include "plan/plan.h"
 #include "scorecard.h"
 #include "suites.h"
 
@@ -66,7 +65,7 @@ Outcome MeasureRelayouts(const Context& context, const measure::Product& product
   const Features features = TheHost().target.features;
   const Element a = ElementOf(product.a);
   const Element b = ElementOf(product.b);
-  const Intrinsic& intrinsic = *ChooseIntrinsic(features, a, b, Height::kAny);
+  const Intrinsic& intrinsic = *FastestIntrinsic(features, a, b);
   const measure::Buffer operand(kSide * kSide * Bytes(a));
   const measure::Buffer scratch(2 * kMiB, measure::Buffer::Pages::kHuge);
   measure::FillRandom(product.a, operand.data(), kSide * kSide, 1);
@@ -75,9 +74,9 @@ Outcome MeasureRelayouts(const Context& context, const measure::Product& product
   for (const bool is_lhs : {true, false}) {
     const PanelLayout layout =
         is_lhs ? RowLayout(features, intrinsic.lhs) : RhsLayout(intrinsic, intrinsic.rhs);
-    const View rows = {is_lhs ? a : b, kSide, 1};
-    for (const View& view : {rows, rows.Transposed()}) {
-      contenders.push_back(Relayout(RelayoutFor(features, view, layout), is_lhs, operand, scratch));
+    for (const SourceOrder order : {SourceOrder::kAlongWidth, SourceOrder::kAlongDepth}) {
+      const RelayoutKey key = {WidestVectorUnit(features).needs, is_lhs ? a : b, order, layout};
+      contenders.push_back(Relayout(key, is_lhs, operand, scratch));
     }
   }
   const std::vector<measure::Samples> rates = measure::Alternate(contenders, context.rounds);

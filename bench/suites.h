@@ -95,6 +95,7 @@ void RunQ2(const Context& context);
 void RunQ3(const Context& context);
 void RunQ4(const Context& context);
 void RunQ5(const Context& context);
+void RunQ6(const Context& context);
 
 void RunS1(const Context& context);
 void RunS2(const Context& context);

@@ -13,14 +13,14 @@ innertile_folder(model SOURCES
   intrinsic.cpp intrinsic_table.cpp kernel_key.cpp public_types.cpp target.cpp)
 
 innertile_folder(plan USES innertile_model SOURCES
-  catalogue.cpp cost.cpp describe.cpp describe_program.cpp distribute.cpp plan.cpp plan_keys.cpp
-  program.cpp schedule.cpp sharing.cpp weights_layout.cpp)
+  blocking.cpp catalogue.cpp compiled_plan.cpp cost.cpp describe.cpp distribution.cpp plan.cpp
+  schedule.cpp scratch.cpp sharing.cpp storage.cpp tiling.cpp weights_layout.cpp)
 
 innertile_folder(runtime USES innertile_plan Threads::Threads SOURCES
-  block_loop.cpp chunk_queue.cpp compiled_job.cpp
-  cpu.cpp cpu_features.cpp expert_groups.cpp host.cpp job.cpp memory.cpp os.cpp
-  packed_weights.cpp placement.cpp pool.cpp product.cpp report.cpp routine.cpp shared_lhs.cpp
-  shared_operands.cpp team.cpp)
+  activation_cache.cpp block_loop.cpp chunk_queue.cpp compiled_job.cpp cpu.cpp cpu_features.cpp
+  expert_groups.cpp expert_job.cpp feed.cpp host.cpp job.cpp linked_plan.cpp memory.cpp os.cpp
+  packed_weights.cpp placement.cpp pool.cpp prepared_problem.cpp product_job.cpp report.cpp
+  storage_code.cpp team.cpp)
 
 add_subdirectory(io)
 
@@ -62,11 +62,11 @@ endif()
 
 # What links this chooses an LLVM: the shared one, or a private copy.
 innertile_folder(codegen USES innertile_plan innertile_ukernels SOURCES
-  accumulate.cpp activation.cpp block_decoder.cpp block_multiply.cpp block_weights.cpp
-  compile_program.cpp cross_targets.cpp epilogue.cpp ir_statements.cpp ir_values.cpp kernels.cpp
-  lhs_operands.cpp loaded_object.cpp module.cpp multiply.cpp packed_bits.cpp portable_model.cpp
-  program_loops.cpp quantize.cpp relayout.cpp repack.cpp
-  store.cpp tile_loop.cpp tile_product.cpp ukernel_library.cpp vectors.cpp)
+  accumulate.cpp activation.cpp block_bits.cpp block_decoder.cpp block_multiply.cpp
+  block_weights.cpp compile_problem.cpp compiled_loops.cpp compiled_store.cpp cross_targets.cpp
+  epilogue.cpp ir_statements.cpp ir_values.cpp kernels.cpp lhs_operands.cpp loaded_object.cpp
+  module.cpp multiply.cpp packed_bits.cpp portable_model.cpp quantize.cpp relayout.cpp repack.cpp
+  squares.cpp store.cpp tile_loop.cpp tile_product.cpp ukernel_library.cpp vectors.cpp)
 target_include_directories(innertile_codegen SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
 
 add_subdirectory(jit)

@@ -5,6 +5,7 @@ find_package(rapidcheck REQUIRED)
 add_library(innertile_test_support OBJECT
   support/case.cpp
   support/contracts.cpp
+  support/dequantize.cpp
   support/element.cpp
   support/guarded_buffer.cpp
   support/main.cpp
@@ -27,9 +28,14 @@ endif()
 
 # Compiles black-box tests once and links them twice: NAME_test with the real library, and
 # NAME_portable_test with the one whose intrinsics are portable models. Each target's ctest entry
-# runs the first where the CPU can, and else the second.
+# runs the first where the CPU can, and else the second. With INSIDE, the library's own objects are
+# linked in, so that the tests can reach past its interface.
 function(innertile_add_suite name)
-  add_library(${name}_test_objects OBJECT ${ARGN})
+  cmake_parse_arguments(PARSE_ARGV 1 arg INSIDE "" "")
+  add_library(${name}_test_objects OBJECT ${arg_UNPARSED_ARGUMENTS})
+  if(arg_INSIDE)
+    target_link_libraries(${name}_test_objects PUBLIC innertile_runtime)
+  endif()
   target_link_libraries(${name}_test_objects PUBLIC innertile_test_support rapidcheck)
   # The tests only describe cases. Their time goes to the library and the oracle.
   target_compile_options(${name}_test_objects PRIVATE -O0)
@@ -38,8 +44,14 @@ function(innertile_add_suite name)
   foreach(variant "" _portable)
     set(program ${name}${variant}_test)
     add_executable(${program})
-    target_link_libraries(${program}
-      PRIVATE ${name}_test_objects innertile_test_support innertile${variant})
+    target_link_libraries(${program} PRIVATE ${name}_test_objects innertile_test_support)
+    if(arg_INSIDE)
+      target_sources(${program} PRIVATE $<TARGET_OBJECTS:innertile${variant}>)
+      target_link_libraries(${program} PRIVATE
+        innertile_api innertile_catalogue$<IF:$<BOOL:${variant}>,_portable,_real>)
+    else()
+      target_link_libraries(${program} PRIVATE innertile${variant})
+    endif()
     set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   endforeach()
 

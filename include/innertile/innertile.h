@@ -120,10 +120,11 @@ typedef struct innertile_output {
 typedef void (*innertile_parallel_for)(void* context, int32_t threads, void (*work)(void*),
                                        void* argument);
 
-// ---- Packed weights ----------------------------------------------------------------------------
+// ---- Weights -----------------------------------------------------------------------------------
 
-// B, laid out for this CPU. With packed weights, the bits of a row of C do not depend on M or on
-// the other rows. The layout is private to the process; innertile_unpack() gives the public one.
+// A B that serves many products. With weights, the bits of a row of C do not depend on M or on the
+// other rows. innertile_pack() copies them into a layout for this CPU, which is private to the
+// process; innertile_unpack() gives the public one.
 typedef struct innertile_weights innertile_weights;
 
 typedef struct innertile_packing {
@@ -159,6 +160,13 @@ INNERTILE_API innertile_status innertile_packed_size(const innertile_packing* pa
 INNERTILE_API innertile_status innertile_pack(const innertile_packing* packing,
                                               innertile_weights** weights);
 
+// Weights that are read where they lie, in a mapped file for instance. This copies and reads
+// nothing, so b.data and scale must outlive the weights, and products see later writes to them.
+// `memory` must be NULL. A block format gives the bits of its packed copy. Other types may give
+// other bits, which likewise do not depend on M or on the other rows.
+INNERTILE_API innertile_status innertile_weights_in_place(const innertile_packing* packing,
+                                                          innertile_weights** weights);
+
 // Writes the weights back bit for bit, as [matrices][N][K] values with no gaps, and for scaled i8
 // the scales too, unless `scale` is NULL. `bytes` is the room at `data`.
 INNERTILE_API innertile_status innertile_unpack(const innertile_weights* weights, void* data,
@@ -191,7 +199,7 @@ typedef struct innertile_problem {
   innertile_input a;
   innertile_input b;
   innertile_output c;
-  // Stands in for b, of which only batch_strides is then read; they count packed matrices.
+  // Stands in for b, of which only batch_strides is then read; they count its matrices.
   const innertile_weights* weights;
 
   // With alpha = 0, A and B are not read; with beta = 0, C is not. Whole numbers for an i32 C.

@@ -117,15 +117,10 @@ struct Free {
 
 }  // namespace internal
 
-// B, packed once for many products. It keeps no pointer to its source.
+// A B for many products. The constructors pack a copy, and keep no pointer to their source.
 class Weights {
  public:
-  explicit Weights(const innertile_packing& packing)
-      : k_(packing.k), n_(packing.n), matrices_(packing.matrices) {
-    innertile_weights* weights = nullptr;
-    internal::Check(innertile_pack(&packing, &weights));
-    weights_.reset(weights);
-  }
+  explicit Weights(const innertile_packing& packing) : Weights(innertile_pack, packing) {}
 
   // From a K×N matrix, or from the first of several that lie `matrix_stride` elements apart.
   template <typename T>
@@ -137,12 +132,32 @@ class Weights {
           int64_t matrices = 1)
       : Weights(BlockPacking(format, blocks, k, n, matrices)) {}
 
+  // The same, as weights that are read where they lie. The source must outlive them.
+  static Weights InPlace(const innertile_packing& packing) {
+    return {innertile_weights_in_place, packing};
+  }
+  template <typename T>
+  static Weights InPlace(Matrix<T> b, int64_t matrices = 1, int64_t matrix_stride = 0) {
+    return InPlace(Packing(internal::Input(b), b.rows, b.columns, matrices, matrix_stride));
+  }
+  static Weights InPlace(innertile_type format, std::span<const std::byte> blocks, int64_t k,
+                         int64_t n, int64_t matrices = 1) {
+    return InPlace(BlockPacking(format, blocks, k, n, matrices));
+  }
+
   [[nodiscard]] int64_t k() const { return k_; }
   [[nodiscard]] int64_t n() const { return n_; }
   [[nodiscard]] int64_t matrices() const { return matrices_; }
   [[nodiscard]] const innertile_weights* get() const { return weights_.get(); }
 
  private:
+  Weights(decltype(&innertile_pack) make, const innertile_packing& packing)
+      : k_(packing.k), n_(packing.n), matrices_(packing.matrices) {
+    innertile_weights* weights = nullptr;
+    internal::Check(make(&packing, &weights));
+    weights_.reset(weights);
+  }
+
   static innertile_packing Packing(const innertile_input& b, int64_t k, int64_t n, int64_t matrices,
                                    int64_t matrix_stride) {
     innertile_packing packing = innertile_packing_init();

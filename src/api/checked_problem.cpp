@@ -16,7 +16,8 @@ using enum Element;
 Element CheckedElement(innertile_type type, std::string_view operand) {
   if (IsBlockFormat(type)) {
     Fail(INNERTILE_UNSUPPORTED, operand, ".type is ", innertile_type_name(type),
-         "; a block format serves only as weights, from innertile_pack()");
+         "; a block format serves only as weights, from innertile_pack() or "
+         "innertile_weights_in_place()");
   }
   Require(ElementOf(type) != kNone, operand, ".type is ", type, ", which is no type");
   return ElementOf(type);
@@ -82,11 +83,11 @@ Footprint FootprintOf(const innertile_problem& problem, const Operand& operand,
 }
 
 void CheckWeights(const innertile_problem& problem, int64_t batches) {
-  const PackedWeights& packed = problem.weights->packed;
-  Require(problem.k == packed.layout.k, "k is ", problem.k, ", but the weights have ",
-          packed.layout.k);
-  Require(problem.n == packed.layout.n, "n is ", problem.n, ", but the weights have ",
-          packed.layout.n);
+  const StoredWeights& stored = problem.weights->stored;
+  Require(problem.k == stored.layout.k, "k is ", problem.k, ", but the weights have ",
+          stored.layout.k);
+  Require(problem.n == stored.layout.n, "n is ", problem.n, ", but the weights have ",
+          stored.layout.n);
   double last = 0;
   for (int dimension = 0; dimension < problem.batch_rank && batches > 0; ++dimension) {
     const double reach = static_cast<double>(BatchStride(problem.b.batch_strides, dimension)) *
@@ -94,8 +95,13 @@ void CheckWeights(const innertile_problem& problem, int64_t batches) {
     Require(reach >= 0, "b.batch_strides reach before the first matrix of the weights");
     last += reach;
   }
-  Require(last < static_cast<double>(packed.matrices) || batches == 0 || problem.m == 0,
-          "b.batch_strides reach beyond the ", packed.matrices, " matrices of the weights");
+  Require(last < static_cast<double>(stored.matrices) || batches == 0 || problem.m == 0,
+          "b.batch_strides reach beyond the ", stored.matrices, " matrices of the weights");
+}
+
+Offsets MatrixStride(const innertile_weights& weights, int64_t matrices) {
+  return {.b = matrices * weights.stored.matrix_stride,
+          .weight_scale = matrices * weights.ScaleStride()};
 }
 
 void CheckRouting(const innertile_problem& problem, CheckedProblem& checked) {
@@ -110,7 +116,7 @@ void CheckRouting(const innertile_problem& problem, CheckedProblem& checked) {
   checked.a.AddDimension(std::min(routing.a_slots, routing.used), routing.a_slot_stride, "routing",
                          "a_slot_stride");
   checked.c.AddDimension(routing.used, routing.c_slot_stride, "routing", "c_slot_stride");
-  const int64_t experts = problem.weights->packed.matrices;
+  const int64_t experts = problem.weights->stored.matrices;
   if (problem.scale != nullptr || problem.bias != nullptr) {
     checked.column_values.AddDimension(experts, routing.epilogue_stride, "routing",
                                        "epilogue_stride");
@@ -119,12 +125,12 @@ void CheckRouting(const innertile_problem& problem, CheckedProblem& checked) {
   ids.AddDimension(problem.m, routing.id_token_stride, "routing", "id_token_stride");
   ids.AddDimension(routing.used, routing.id_slot_stride, "routing", "id_slot_stride");
 
-  Problem& planned = checked.product.problem;
+  Problem& planned = checked.prepared.problem;
   // Unsigned, since the stride of a single element may be anything.
   const auto bytes = [](int64_t stride, Element type) {
     return static_cast<int64_t>(static_cast<uint64_t>(stride) * Bytes(type));
   };
-  checked.product.routing = {
+  checked.prepared.routing = {
       .tokens = problem.m,
       .used = routing.used,
       .experts = experts,
@@ -135,15 +141,16 @@ void CheckRouting(const innertile_problem& problem, CheckedProblem& checked) {
       .a_slot_stride = bytes(routing.a_slot_stride, planned.a.type),
       .c_token_stride = bytes(problem.c.row_stride, planned.c.type),
       .c_slot_stride = bytes(routing.c_slot_stride, planned.c.type),
-      .epilogue_stride = bytes(routing.epilogue_stride, EpilogueType(planned.c.type))};
+      .epilogue_stride = bytes(routing.epilogue_stride, EpilogueType(planned.c.type)),
+      .expert_stride = MatrixStride(*problem.weights, 1)};
   planned.routed = true;
   planned.m *= routing.used;
 }
 
 // Batches that share B, and whose rows follow on from each other, are one taller product.
-void SetBatch(const innertile_problem& problem, Product& product) {
-  Problem& planned = product.problem;
-  Batch& batch = product.batch;
+void SetBatch(const innertile_problem& problem, PreparedProblem& prepared) {
+  Problem& planned = prepared.problem;
+  Batch& batch = prepared.batch;
   batch.rank = 0;
   const bool reads = planned.k > 0;
   for (int dimension = problem.batch_rank - 1; dimension >= 0; --dimension) {
@@ -163,9 +170,11 @@ void SetBatch(const innertile_problem& problem, Product& product) {
     }
     planned.batches *= size;
     batch.shape[batch.rank] = size;
-    batch.strides[batch.rank++] = {a * Bytes(planned.a.type),
-                                   b * (planned.weights == nullptr ? Bytes(planned.b.type) : 1),
-                                   c * Bytes(planned.c.type)};
+    Offsets& stride = batch.strides[batch.rank++];
+    stride = problem.weights == nullptr ? Offsets{.b = b * Bytes(planned.b.type)}
+                                        : MatrixStride(*problem.weights, b);
+    stride.a = a * Bytes(planned.a.type);
+    stride.c = c * Bytes(planned.c.type);
   }
   std::reverse(batch.shape.begin(), batch.shape.begin() + batch.rank);
   std::reverse(batch.strides.begin(), batch.strides.begin() + batch.rank);
@@ -184,7 +193,7 @@ void CheckIds(const Routing& routing, const int32_t* ids) {
 
 const std::byte* AddressOfB(const innertile_problem& problem) {
   return problem.weights == nullptr ? static_cast<const std::byte*>(problem.b.data)
-                                    : problem.weights->packed.data;
+                                    : problem.weights->stored.data;
 }
 
 [[gnu::always_inline]] inline void RequireApartFromInputs(const CheckedProblem& checked,
@@ -197,6 +206,10 @@ const std::byte* AddressOfB(const innertile_problem& problem) {
   };
   require(checked.a, problem.a.data, "a.data");
   require(checked.b, AddressOfB(problem), problem.weights == nullptr ? "b.data" : "weights");
+  if (const innertile_weights* weights = problem.weights; weights != nullptr && weights->scale) {
+    require(Footprint(weights->stored.matrices * weights->ScaleStride()), weights->scale,
+            "weights");
+  }
   require(checked.column_values, problem.scale, "scale");
   require(checked.column_values, problem.bias, "bias");
 }
@@ -206,8 +219,8 @@ const std::byte* AddressOfB(const innertile_problem& problem) {
 void CheckProblem(const innertile_problem& problem, CheckedProblem& checked) {
   const Library& library = TheLibrary();
   const innertile_weights* weights = problem.weights;
-  Product& product = checked.product;
-  product.target = &library.CheckedTarget();
+  PreparedProblem& prepared = checked.prepared;
+  prepared.target = &library.CheckedTarget();
   CheckSize(problem.m, "m");
   CheckSize(problem.n, "n");
   CheckSize(problem.k, "k");
@@ -215,7 +228,7 @@ void CheckProblem(const innertile_problem& problem, CheckedProblem& checked) {
   const int64_t batches = CheckedBatchCount(problem);
   const Element a = CheckedElement(problem.a.type, "a");
   const Element b =
-      weights == nullptr ? CheckedElement(problem.b.type, "b") : weights->packed.layout.element;
+      weights == nullptr ? CheckedElement(problem.b.type, "b") : weights->stored.layout.element;
   const Element c = CheckedElement(problem.c.type, "c");
   CheckTypes(problem, a, b, c);
   CheckEpilogue(problem, c);
@@ -224,22 +237,22 @@ void CheckProblem(const innertile_problem& problem, CheckedProblem& checked) {
   const bool writes = problem.m > 0 && problem.n > 0 && batches > 0;
   const int64_t k = problem.alpha == 0 || !writes ? 0 : problem.k;
   checked.a = FootprintOf(problem, problem.a, "a", problem.m, k);
-  checked.b = weights == nullptr ? FootprintOf(problem, problem.b, "b", k, problem.n)
-                                 : Footprint(weights->Bytes());
+  checked.b =
+      weights == nullptr ? FootprintOf(problem, problem.b, "b", k, problem.n) : weights->footprint;
   checked.c = FootprintOf(problem, problem.c, "c", problem.m, problem.n);
   checked.column_values = Footprint(Bytes(EpilogueType(c)));
   checked.column_values.AddDimension(problem.n, 1, "problem", "n");
   const auto read_view = [&](Element type, const innertile_input& input, const Footprint& read) {
     return read.IsEmpty() ? View{type, 0, 0} : View{type, input.row_stride, input.column_stride};
   };
-  product.problem = {
+  prepared.problem = {
       .m = problem.m,
       .n = problem.n,
       .k = k,
       .a = read_view(a, problem.a, checked.a),
       .b = weights == nullptr ? read_view(b, problem.b, checked.b) : View{b, 0, 0},
       .c = {c, problem.c.row_stride, problem.c.column_stride},
-      .weights = weights == nullptr ? nullptr : &weights->packed.layout,
+      .weights = weights == nullptr ? nullptr : &weights->stored.layout,
       .has_alpha = problem.alpha != 1 && k > 0,
       .has_beta = problem.beta != 0,
       .has_scale = problem.scale != nullptr || (weights != nullptr && weights->scale != nullptr),
@@ -252,14 +265,14 @@ void CheckProblem(const innertile_problem& problem, CheckedProblem& checked) {
       checked.c.IsEmpty() || (k == 0 && problem.beta == 1 && problem.bias == nullptr &&
                               problem.activation == INNERTILE_ACTIVATION_NONE);
   if (checked.changes_nothing) return;
-  SetBatch(problem, product);
-  const Problem& planned = product.problem;
+  SetBatch(problem, prepared);
+  const Problem& planned = prepared.problem;
   Require(static_cast<double>(planned.m) * static_cast<double>(planned.batches) *
                       static_cast<double>(k) <
                   0x1p56 &&
               static_cast<double>(planned.n) * static_cast<double>(k) < 0x1p56,
           "m, n and k are too large together");
-  PlanProduct(product, library.kernels, threads, problem.alpha, problem.beta);
+  Prepare(prepared, library.kernels, threads, problem.alpha, problem.beta);
 }
 
 Call CheckCall(const CheckedProblem& checked, const innertile_problem& problem,
@@ -269,7 +282,7 @@ Call CheckCall(const CheckedProblem& checked, const innertile_problem& problem,
   Require(AddressOfB(problem) != nullptr || checked.b.IsEmpty(), "b.data is NULL");
   Require(out != nullptr || checked.c.IsEmpty(), "c.data is NULL");
   RequireApartFromInputs(checked, problem, checked.c, out, "c.data");
-  const Product& product = checked.product;
+  const PreparedProblem& prepared = checked.prepared;
   const innertile_weights* weights = problem.weights;
   const Call call = {.addresses = {.a = static_cast<const std::byte*>(problem.a.data),
                                    .b = AddressOfB(problem),
@@ -281,14 +294,13 @@ Call CheckCall(const CheckedProblem& checked, const innertile_problem& problem,
                      .cache = {problem.activation_cache, problem.activation_cache_size},
                      .name = problem.name};
   if (checked.changes_nothing) return call;
-  if (product.problem.routed) {
-    CheckIds(product.routing, ids);
-  } else if (call.cache.Exists() && product.routines[0].plan.IsQuantized()) {
-    Require(call.cache.HasRoomFor(product.routines[0].plan), "activation_cache_size is ",
+  if (prepared.problem.routed) {
+    CheckIds(prepared.routing, ids);
+  } else if (call.cache.Serves(prepared.plans[0])) {
+    Require(call.cache.HasRoomFor(prepared.plans[0]), "activation_cache_size is ",
             problem.activation_cache_size, ", less than innertile_activation_cache_size() gives");
     RequireApart(checked, problem, problem.activation_cache,
-                 ActivationCache::BytesFor(product.routines[0].plan.shared_scratch_bytes),
-                 "activation_cache");
+                 ActivationCache::BytesFor(prepared.plans[0]), "activation_cache");
   }
   return call;
 }

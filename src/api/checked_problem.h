@@ -1,4 +1,4 @@
-// From the caller's problem to a product. Everything but the addresses is checked once; the
+// From the caller's problem to a prepared one. Everything but the addresses is checked once; the
 // addresses are checked at each call.
 #ifndef INNERTILE_API_CHECKED_PROBLEM_H_
 #define INNERTILE_API_CHECKED_PROBLEM_H_
@@ -8,18 +8,17 @@
 
 #include "api/footprint.h"
 #include "innertile/innertile.h"
-#include "runtime/job.h"
-#include "runtime/product.h"
+#include "runtime/product_job.h"
 
 namespace innertile {
 
 struct CheckedProblem {
-  bool changes_nothing;  // then the product has no routines
+  bool changes_nothing;  // then it has no plans
   Footprint a;           // empty if it is not read
-  Footprint b;           // or the packed weights
+  Footprint b;           // or the weights
   Footprint c;
   Footprint column_values;  // of the scale, or of the bias
-  Product product;
+  PreparedProblem prepared;
 };
 
 void CheckProblem(const innertile_problem& problem, CheckedProblem& checked);

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "runtime/product.h"
+#include "runtime/prepared_problem.h"
 
 namespace innertile {
 

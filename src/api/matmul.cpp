@@ -1,13 +1,14 @@
 // The entry points that multiply.
 #include <array>
 #include <new>
-#include <optional>
 #include <string>
 
 #include "api/checked_problem.h"
 #include "api/error.h"
 #include "api/library.h"
 #include "api/problem_cache.h"
+#include "runtime/block_loop.h"
+#include "runtime/matmul_job.h"
 #include "runtime/memory.h"
 #include "runtime/thread_owned.h"
 
@@ -21,7 +22,7 @@ struct innertile_plan {
 struct innertile_job {
   innertile::ChunkQueue queue;
   innertile::CheckedProblem checked;
-  std::optional<innertile::Job> job;
+  innertile::MatmulJob job;
 };
 // NOLINTEND(readability-identifier-naming)
 
@@ -40,26 +41,26 @@ const int32_t* IdsOf(const innertile_problem& problem) {
 }
 
 // One region, with no chunk, lock or allocation.
-bool TryOnStack(const Product& product, const Addresses& addresses) {
-  const Routine& routine = product.routines[0];
-  const Plan& plan = routine.plan;
-  if (product.threads > 1 || plan.batches > 1 || plan.lhs_access == LhsAccess::kShared ||
-      plan.shares_rhs || plan.depth_splits > 1 || plan.thread_scratch_bytes > kStackScratchBytes) {
+bool TryOnStack(const PreparedProblem& prepared, const Addresses& addresses) {
+  const LinkedPlan& plan = prepared.plans[0];
+  const Tiling& tiling = plan.tiling;
+  if (prepared.threads > 1 || tiling.batches > 1 || prepared.problem.routed ||
+      plan.scratch.shared_bytes > 0 || plan.scratch.thread_bytes > kStackScratchBytes) {
     return false;
   }
-  const std::byte* lhs = plan.choice.swapped ? addresses.b : addresses.a;
-  const std::byte* rhs = plan.choice.swapped ? addresses.a : addresses.b;
-  if (routine.only_sweep) {
+  const std::byte* lhs = tiling.swapped ? addresses.b : addresses.a;
+  const std::byte* rhs = tiling.swapped ? addresses.a : addresses.b;
+  if (plan.only_sweep) {
     MultiplyArgs args;
     args.lhs = lhs;
     args.rhs = rhs;
-    args.store = StoreFor(product, addresses);
-    SweepOnce(routine, *routine.only_sweep, args);
+    args.store = StoreFor(prepared, addresses);
+    SweepOnce(plan, *plan.only_sweep, args);
     return true;
   }
   alignas(kCacheLine) std::array<std::byte, kStackScratchBytes> scratch;
-  const StoreArgs store = StoreFor(product, addresses);
-  MultiplyRegion(routine, {lhs, rhs, &store, {0, plan.rows}, {0, plan.columns}, {0, plan.depth}},
+  const StoreArgs store = StoreFor(prepared, addresses);
+  MultiplyRegion(plan, {lhs, rhs, &store, {0, tiling.rows}, {0, tiling.columns}, {0, tiling.depth}},
                  scratch.data());
   return true;
 }
@@ -67,14 +68,14 @@ bool TryOnStack(const Product& product, const Addresses& addresses) {
 void Run(const CheckedProblem& checked, const innertile_problem& problem, const int32_t* ids) {
   const Call call = CheckCall(checked, problem, ids);
   if (checked.changes_nothing) return;
-  const Product& product = checked.product;
+  const PreparedProblem& prepared = checked.prepared;
   Library& library = TheLibrary();
-  if (!library.reporter.IsOn() && TryOnStack(product, call.addresses)) return;
-  const ScratchLease scratch(Job::ScratchBytes(product, product.threads));
-  const Team team({product.threads, library.host.cores, problem.parallel_for,
-                   problem.parallel_for_context, product.is_brief});
-  Job job(product, call, team.Size(), scratch.Data(), library.reporter);
-  team.Run(job);
+  if (!library.reporter.IsOn() && TryOnStack(prepared, call.addresses)) return;
+  const ScratchLease scratch(MatmulJob::ScratchBytes(prepared, prepared.threads));
+  const Team team({prepared.threads, library.host.cores, problem.parallel_for,
+                   problem.parallel_for_context, prepared.is_brief});
+  MatmulJob job;
+  team.Run(job.Start(prepared, call, team.Size(), scratch.Data(), library.reporter));
 }
 
 CheckedProblem Checked(const innertile_problem* problem) {
@@ -111,7 +112,7 @@ innertile_status innertile_explain(const innertile_problem* problem, const char*
     if (kept == nullptr) throw std::bad_alloc();
     kept->line = checked.changes_nothing
                      ? "nothing to compute"
-                     : DescribeProduct(checked.product, checked.product.threads);
+                     : DescribeInLine(checked.prepared, checked.prepared.threads);
     *text = kept->line.c_str();
   });
 }
@@ -119,7 +120,7 @@ innertile_status innertile_explain(const innertile_problem* problem, const char*
 innertile_status innertile_activation_cache_size(const innertile_problem* problem, size_t* bytes) {
   return Guarded([&] {
     Require(bytes != nullptr, "bytes is NULL");
-    *bytes = ActivationCache::BytesFor(MostQuantizedBytes(Checked(problem).product.problem));
+    *bytes = ActivationCache::BytesFor(MostQuantizedBytes(Checked(problem).prepared.problem));
   });
 }
 
@@ -152,9 +153,11 @@ void innertile_plan_free(innertile_plan* plan) { delete plan; }
 innertile_status innertile_job_size(const innertile_problem* problem, size_t* bytes) {
   return Guarded([&] {
     Require(bytes != nullptr, "bytes is NULL");
-    const Product product = Checked(problem).product;
-    *bytes = kCacheLine + kJobHeaderBytes +
-             Job::MostScratchBytes(product, TheLibrary().ThreadCount(problem->threads));
+    const CheckedProblem checked = Checked(problem);
+    *bytes = kCacheLine + kJobHeaderBytes;
+    if (checked.changes_nothing) return;
+    *bytes +=
+        MatmulJob::MostScratchBytes(checked.prepared, TheLibrary().ThreadCount(problem->threads));
   });
 }
 
@@ -165,17 +168,17 @@ innertile_status innertile_job_prepare(const innertile_problem* problem, void* s
     Require(scratch != nullptr, "scratch is NULL");
     const CheckedProblem checked = Checked(problem);
     const Call call = CheckCall(checked, *problem, IdsOf(*problem));
-    const int threads = checked.changes_nothing ? 0 : checked.product.threads;
+    const int threads = checked.changes_nothing ? 0 : checked.prepared.threads;
     const int64_t needed = kCacheLine + kJobHeaderBytes +
-                           (threads == 0 ? 0 : Job::ScratchBytes(checked.product, threads));
+                           (threads == 0 ? 0 : MatmulJob::ScratchBytes(checked.prepared, threads));
     Require(bytes >= static_cast<size_t>(needed), "bytes is ", bytes, ", but the scratch needs ",
             needed, "; see innertile_job_size()");
     RequireApart(checked, *problem, scratch, needed, "scratch");
     std::byte* memory = AlignToCacheLine(scratch);
     auto* prepared = new (memory) innertile_job{.checked = checked};
     if (threads > 0) {
-      prepared->queue.Open(prepared->job.emplace(prepared->checked.product, call, threads,
-                                                 memory + kJobHeaderBytes, TheLibrary().reporter),
+      prepared->queue.Open(prepared->job.Start(prepared->checked.prepared, call, threads,
+                                               memory + kJobHeaderBytes, TheLibrary().reporter),
                            threads);
     }
     *job = prepared;

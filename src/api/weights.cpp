@@ -1,4 +1,4 @@
-// The entry points for packed weights.
+// The entry points for weights, packed or in place.
 #include "api/weights.h"
 
 #include <cstring>
@@ -42,7 +42,7 @@ int64_t ScaleBytes(int64_t matrices, int64_t n) { return matrices * n * Bytes(El
 // Intel's cores walk the page tables for each prefetch of a page that was never written, which
 // halves the speed of a small product. So written memory follows the last panel.
 int64_t TailBytes(const WeightsLayout& layout) {
-  return layout.format == nullptr ? kPanelStepsAhead * layout.unit_bytes : 0;
+  return layout.format == nullptr ? kPanelStepsAhead * layout.cell_bytes : 0;
 }
 
 // With room to align the start.
@@ -51,30 +51,40 @@ int64_t PackedBytes(const innertile_packing& packing, const WeightsLayout& layou
          (packing.scale == nullptr ? 0 : ScaleBytes(packing.matrices, packing.n));
 }
 
-WeightsSource CheckedSource(const innertile_packing& packing, int64_t packed_bytes) {
+uint64_t NextSerial() {
+  static std::atomic<uint64_t> serials = 0;
+  return ++serials;
+}
+
+// The caller's own bytes, as weights. None of them is read.
+std::unique_ptr<innertile_weights> InPlace(const innertile_packing& packing,
+                                           const WeightsLayout& packed) {
   const innertile_input& b = packing.b;
   const bool in_blocks = IsBlockFormat(b.type);
   const int64_t unit = in_blocks ? 1 : innertile_type_block_bytes(b.type);
-  const int64_t block_bytes = innertile_type_block_bytes(b.type);
-  Footprint source(unit);
-  source.AddDimension(packing.matrices, packing.matrix_stride, "packing", "matrix_stride");
-  source.AddDimension(packing.n, b.column_stride, "b", "column_stride");
-  const int64_t rows = packing.k / innertile_type_block_values(b.type);
-  source.AddDimension(in_blocks ? rows * block_bytes : rows, in_blocks ? 1 : b.row_stride, "b",
-                      "row_stride");
-  Require(b.data != nullptr || source.IsEmpty(), "b.data is NULL");
-  Require(packing.memory == nullptr ||
-              !source.Overlaps(b.data, Footprint(packed_bytes), packing.memory),
-          "memory overlaps b.data");
-  const auto stride = [&](int64_t size, int64_t given) { return (size > 1 ? given : 1) * unit; };
-  return {.data = static_cast<const std::byte*>(b.data),
-          .row_stride = in_blocks ? block_bytes : stride(packing.k, b.row_stride),
-          .column_stride = stride(packing.n, b.column_stride),
-          .matrix_stride = stride(packing.matrices, packing.matrix_stride)};
+  Footprint footprint(unit);
+  footprint.AddDimension(packing.matrices, packing.matrix_stride, "packing", "matrix_stride");
+  footprint.AddDimension(packing.n, b.column_stride, "b", "column_stride");
+  footprint.AddDimension(PublicColumnBytes(packed) / unit, in_blocks ? 1 : b.row_stride, "b",
+                         "row_stride");
+  Require(b.data != nullptr || footprint.IsEmpty(), "b.data is NULL");
+  // A stride that is never taken may be anything.
+  const auto stride = [&](int64_t size, int64_t given) {
+    return (size > 1 && !footprint.IsEmpty() ? given : 1) * unit;
+  };
+  const WeightsLayout layout =
+      InPlace(packed, TheLibrary().CheckedTarget(), in_blocks ? 1 : stride(packing.k, b.row_stride),
+              stride(packing.n, b.column_stride));
+  return std::make_unique<innertile_weights>(innertile_weights{
+      .stored = {layout, packing.matrices, static_cast<const std::byte*>(b.data),
+                 footprint.IsEmpty() ? 0 : stride(packing.matrices, packing.matrix_stride)},
+      .footprint = footprint,
+      .type = b.type,
+      .scale = reinterpret_cast<const std::byte*>(packing.scale),
+      .serial = NextSerial()});
 }
 
 std::unique_ptr<innertile_weights> Pack(const innertile_packing& packing) {
-  static std::atomic<uint64_t> serials = 0;
   const Library& library = TheLibrary();
   const WeightsLayout layout = CheckedLayout(packing);
   const int64_t bytes = PackedBytes(packing, layout);
@@ -82,22 +92,23 @@ std::unique_ptr<innertile_weights> Pack(const innertile_packing& packing) {
                            packing.parallel_for, packing.parallel_for_context};
   Require(packing.memory == nullptr || packing.memory_size >= static_cast<size_t>(bytes),
           "memory_size is ", packing.memory_size, ", but these weights need ", bytes, " bytes");
-  const WeightsSource source = CheckedSource(packing, bytes);
+  std::unique_ptr<innertile_weights> weights = InPlace(packing, layout);
+  Require(packing.memory == nullptr ||
+              !weights->footprint.Overlaps(packing.b.data, Footprint(bytes), packing.memory),
+          "memory overlaps b.data");
 
-  auto weights = std::make_unique<innertile_weights>();
   if (packing.memory == nullptr) weights->own_memory = Pages(bytes);
   std::byte* data =
       AlignToCacheLine(packing.memory == nullptr ? weights->own_memory.Data() : packing.memory);
-  weights->packed = {layout, packing.matrices, data};
-  weights->type = packing.b.type;
-  weights->serial = ++serials;
   std::byte* tail = data + packing.matrices * layout.MatrixBytes();
   std::memset(tail, 0, TailBytes(layout));
   if (packing.scale != nullptr) {
     weights->scale = tail + TailBytes(layout);
-    std::memcpy(weights->scale, packing.scale, ScaleBytes(packing.matrices, packing.n));
+    std::memcpy(tail + TailBytes(layout), packing.scale, ScaleBytes(packing.matrices, packing.n));
   }
-  PackWeights(weights->packed, source, library.kernels, threads);
+  PackWeights(weights->stored, layout, data, library.kernels, threads);
+  weights->stored = {layout, packing.matrices, data, layout.MatrixBytes()};
+  weights->footprint = Footprint(tail - data);
   return weights;
 }
 
@@ -127,17 +138,27 @@ innertile_status innertile_pack(const innertile_packing* packing, innertile_weig
   });
 }
 
+innertile_status innertile_weights_in_place(const innertile_packing* packing,
+                                            innertile_weights** weights) {
+  return Guarded([&] {
+    Require(weights != nullptr, "weights is NULL");
+    const innertile_packing& checked = CheckedOptions(packing, "packing");
+    Require(checked.memory == nullptr, "memory is given, but weights in place take none");
+    *weights = InPlace(checked, CheckedLayout(checked)).release();
+  });
+}
+
 innertile_status innertile_unpack(const innertile_weights* weights, void* data, size_t bytes,
                                   float* scale) {
   return Guarded([&] {
     Require(weights != nullptr, "weights is NULL");
-    const PackedWeights& packed = weights->packed;
-    const size_t needed = packed.matrices * packed.layout.n * PublicColumnBytes(packed.layout);
+    const StoredWeights& stored = weights->stored;
+    const size_t needed = stored.matrices * stored.layout.n * PublicColumnBytes(stored.layout);
     Require(data != nullptr || needed == 0, "data is NULL");
     Require(bytes >= needed, "bytes is ", bytes, ", but the weights take ", needed);
-    UnpackWeights(packed, TheLibrary().kernels, static_cast<std::byte*>(data));
+    UnpackWeights(stored, TheLibrary().kernels, static_cast<std::byte*>(data));
     if (scale != nullptr && weights->scale != nullptr) {
-      std::memcpy(scale, weights->scale, ScaleBytes(packed.matrices, packed.layout.n));
+      std::memcpy(scale, weights->scale, ScaleBytes(stored.matrices, stored.layout.n));
     }
   });
 }

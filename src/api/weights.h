@@ -1,25 +1,25 @@
-// What stands behind the handle for packed weights.
+// What stands behind the handle for weights, packed or in place.
 #ifndef INNERTILE_API_WEIGHTS_H_
 #define INNERTILE_API_WEIGHTS_H_
 
 #include <cstdint>
 #include <string_view>
 
+#include "api/footprint.h"
 #include "innertile/innertile.h"
 #include "runtime/memory.h"
 #include "runtime/packed_weights.h"
 
 struct innertile_weights {  // NOLINT(readability-identifier-naming)
-  innertile::PackedWeights packed;
+  innertile::StoredWeights stored;
+  innertile::Footprint footprint;  // from stored.data on
   innertile_type type;
-  std::byte* scale;  // f32, for scaled i8
-  uint64_t serial;   // tells these weights from later ones at the same address
+  const std::byte* scale;  // f32, for scaled i8
+  uint64_t serial;         // tells these weights from later ones at the same address
   innertile::Pages own_memory;
 
-  // From packed.data on, with the scales.
-  [[nodiscard]] int64_t Bytes() const {
-    const int64_t scale_bytes = scale == nullptr ? 0 : packed.layout.n * int64_t{sizeof(float)};
-    return packed.matrices * (packed.layout.MatrixBytes() + scale_bytes);
+  [[nodiscard]] int64_t ScaleStride() const {
+    return scale == nullptr ? 0 : stored.layout.n * int64_t{sizeof(float)};
   }
 };
 

@@ -1,8 +1,10 @@
 #include "codegen/block_decoder.h"
 
-#include "codegen/accumulate.h"
-
 #include <string>
+#include <utility>
+#include <vector>
+
+#include "codegen/accumulate.h"
 
 namespace innertile {
 namespace {
@@ -38,52 +40,43 @@ Value LookUpWords(const Machine& machine, Value table, Value indices, int count)
 }  // namespace
 
 BlockDecoder::BlockDecoder(const Machine& machine, const BlockScheme& scheme,
-                           const BlockFormat& format)
+                           const BlockFormat& format, int vectors, std::unique_ptr<BlockBits> bits)
     : machine_(machine),
       scheme_(scheme),
       format_(format),
-      header_(HeaderString(format)),
-      slice_(SliceString(format, 0)) {}
+      vectors_(vectors),
+      bits_(std::move(bits)) {}
 
-BlockWeights::Sizes BlockDecoder::GetSizes() const {
-  const PackedBlock packed = PackedBlockOf(format_);
-  return {packed.header_bytes * scheme_.PanelWidth(), packed.slice_values,
-          packed.slice_bytes * scheme_.PanelWidth()};
-}
-
-Value BlockDecoder::Extract(const BitString& string, Value address, int vector, const Field& field,
-                            int first_item, int count) const {
+Value BlockDecoder::Extract(int vector, const Field& field, int first_item, int count) {
   WordBits wanted;
   wanted.fill(kNoBit);
   for (int item = 0; item < count; ++item) {
     int position = item * 32 / count;
     for (const int bit : field.BitsOf(first_item + item)) wanted[position++] = bit;
   }
-  return MoveBits(
-      wanted, [&](int bit) { return Find(string, bit); },
-      [&](int word) { return LoadWord(address, WordsOf(string)[word], vector, scheme_.Lanes()); });
+  return bits_->Gather(vector, wanted);
 }
 
-Value BlockDecoder::HalfFloat(Value header, int vector, const Field& field) const {
-  return Convert(machine_, UnsignedCast(Extract(header_, header, vector, field, 0), kI16),
-                 Element::kF16, Element::kF32);
+Value BlockDecoder::HalfFloat(int vector, const Field& field) {
+  return Convert(machine_, UnsignedCast(Extract(vector, field, 0), kI16), Element::kF16,
+                 Element::kF32);
 }
 
-Value BlockDecoder::Scale(Value header, int vector) {
+Value BlockDecoder::Scale(int vector) {
   if (format_.scale_type == ScaleType::kPowerOfTwo) {
     // 2^-128 and 2^-127 are denormal, so their one bit is in the mantissa.
-    const Value byte = Extract(header_, header, vector, format_.scale, 0);
+    const Value byte = Extract(vector, format_.scale, 0);
     return Reinterpret(Select(byte < 2, (byte + 1) << 21, (byte - 1) << 23), kF32);
   }
-  return HalfFloat(header, vector, format_.scale) * static_cast<double>(format_.scale_factor);
+  return HalfFloat(vector, format_.scale) * static_cast<double>(format_.scale_factor);
 }
 
-Value BlockDecoder::Minimum(Value header, int vector) {
-  return HalfFloat(header, vector, format_.minimum) * (format_.sub_minimums.Exists() ? -1 : 1);
+Value BlockDecoder::Minimum(int vector) {
+  return HalfFloat(vector, format_.minimum) * (format_.sub_minimums.Exists() ? -1 : 1);
 }
 
-Value BlockDecoder::SubMinimumPair(Value header, int vector, int pair) {
-  const Value pairs = Extract(header_, header, vector, format_.sub_minimums, 2 * pair, 2);
+Value BlockDecoder::SubMinimumPair(int vector, int pair) {
+  const Value pairs = Extract(vector, format_.sub_minimums, 2 * pair, 2);
   if (scheme_.PairIntrinsic().k == 2) return pairs;
   const int lanes = pairs.Lanes();
   return Reinterpret(Shuffle(Reinterpret(pairs, kI16), 2 * lanes,
@@ -91,9 +84,9 @@ Value BlockDecoder::SubMinimumPair(Value header, int vector, int pair) {
                      kI32);
 }
 
-Value BlockDecoder::SubScale(Value slice, int vector, int group) {
+Value BlockDecoder::SubScale(int vector, int group) {
   const Coding& coding = format_.sub_scale_coding;
-  Value number = Extract(slice_, slice, vector, format_.sub_scales, group);
+  Value number = Extract(vector, format_.sub_scales, group);
   if (coding.is_signed) {
     const int spare = 32 - format_.sub_scales.Bits();
     number = ShiftRightSigned(number << spare, spare);
@@ -104,28 +97,30 @@ Value BlockDecoder::SubScale(Value slice, int vector, int group) {
   return Shuffle(halves, halves.Lanes(), [](int lane) { return lane & ~1; });
 }
 
-Value BlockDecoder::Signs(Value slice, int vector, int word) const {
-  const Value stored = LoadWord(slice, WordsOf(slice_)[word], vector, scheme_.Lanes());
+Value BlockDecoder::Signs(int vector, int first_weight) {
+  WordBits wanted;
+  for (int weight = 0; weight < 32; ++weight) {
+    wanted[SignPosition(weight)] = SignBit(format_, first_weight + weight);
+  }
+  const Value stored = bits_->Gather(vector, wanted);
   if (format_.signs.Bits() == 8) return stored;
   // Each eight's signs are four bits apart, and the missing ones belong in the top four.
-  const Value seven = stored & 0x0fffffff;
-  Value parity = seven;
+  Value parity = stored;
   for (const int distance : {4, 8, 16}) parity = parity ^ (parity << distance);
-  return seven | (parity & int64_t{0xf0000000});
+  return stored | (parity & int64_t{0xf0000000});
 }
 
 int BlockDecoder::CodeOffset(int vector, int code) const {
-  return (code * kBlockPanelVectors + vector) * scheme_.VectorBytes();
+  return (code * vectors_ + vector) * scheme_.VectorBytes();
 }
 
 // All at once: a store that queued behind the look-ups before it would hold up those after it.
-void BlockDecoder::StoreCodes(Value slice) {
+void BlockDecoder::StoreCodes() {
   const int count = format_.codes.Items() * GetSizes().slice_values / format_.values;
   codes_ = LocalBuffer(CodeOffset(0, count));
   for (int code = 0; code < count; ++code) {
-    for (int vector = 0; vector < kBlockPanelVectors; ++vector) {
-      StoreInPlace(Extract(slice_, slice, vector, format_.codes, code),
-                   codes_ + CodeOffset(vector, code));
+    for (int vector = 0; vector < vectors_; ++vector) {
+      StoreInPlace(Extract(vector, format_.codes, code), codes_ + CodeOffset(vector, code));
     }
   }
 }
@@ -162,18 +157,17 @@ Value BlockDecoder::LookUpLevels(Value codes) const {
   });
 }
 
-Value BlockDecoder::StepBytes(Value slice, int vector, int step) {
+Value BlockDecoder::StepBytes(int vector, int step) {
   if (format_.code_book.empty()) {
-    const Value codes =
-        Extract(slice_, slice, vector, format_.codes, step * kStepValues, kStepValues);
+    const Value codes = Extract(vector, format_.codes, step * kStepValues, kStepValues);
     if (!format_.levels.empty()) return LookUpLevels(codes);
     return format_.code_coding.is_signed
                ? codes ^ (int64_t{0x01010101} * ZeroPoint(*scheme_.intrinsic, format_))
                : codes;
   }
   Carried& carried = carried_[vector];
-  if (step == 0 && vector == 0) StoreCodes(slice);
-  if (step % 8 == 0) carried.signs = Signs(slice, vector, step / 8);
+  if (step == 0 && vector == 0) StoreCodes();
+  if (step % 8 == 0) carried.signs = Signs(vector, step * kStepValues);
   if (step % 2 == 0) {
     const Value signs = (carried.signs << (3 - step % 8 / 2)) & int64_t{0x88888888};
     carried.digits = CodeBookDigits(vector, step) | signs;
@@ -181,11 +175,11 @@ Value BlockDecoder::StepBytes(Value slice, int vector, int step) {
   return LookUpLevels((carried.digits >> (step % 2 * 4)) & 0x0f0f0f0f);
 }
 
-Value BlockDecoder::Part(Value slice, int vector, int part) {
-  if (scheme_.Parts() == 1) return StepBytes(slice, vector, part);
+Value BlockDecoder::Part(int vector, int part) {
+  if (scheme_.Parts() == 1) return StepBytes(vector, part);
   Value& bytes = carried_[vector].bytes;
   if (part % 2 == 1) return bytes >> 8;
-  bytes = Reinterpret(StepBytes(slice, vector, part / 2), kI16);
+  bytes = Reinterpret(StepBytes(vector, part / 2), kI16);
   return bytes & 0xff;
 }
 

@@ -1,25 +1,29 @@
-// Turns a format's description into the code that decodes its packed blocks.
+// Turns a format's description into the code that decodes its blocks.
 #ifndef INNERTILE_CODEGEN_BLOCK_DECODER_H_
 #define INNERTILE_CODEGEN_BLOCK_DECODER_H_
 
 #include <array>
-#include <vector>
+#include <memory>
 
 #include "codegen/block_weights.h"
-#include "codegen/packed_bits.h"
 
 namespace innertile {
 
 class BlockDecoder final : public BlockWeights {
  public:
-  BlockDecoder(const Machine& machine, const BlockScheme& scheme, const BlockFormat& format);
+  BlockDecoder(const Machine& machine, const BlockScheme& scheme, const BlockFormat& format,
+               int vectors, std::unique_ptr<BlockBits> bits);
 
-  [[nodiscard]] Sizes GetSizes() const override;
-  ir::Value Scale(ir::Value header, int vector) override;
-  ir::Value Minimum(ir::Value header, int vector) override;
-  ir::Value SubMinimumPair(ir::Value header, int vector, int pair) override;
-  ir::Value SubScale(ir::Value slice, int vector, int group) override;
-  ir::Value Part(ir::Value slice, int vector, int part) override;
+  [[nodiscard]] BlockSizes GetSizes() const override { return bits_->GetSizes(); }
+  void StartPanel(ir::Value first) override { bits_->StartPanel(first); }
+  void StartBlock() override { bits_->StartBlock(); }
+  void EndSlice() override { bits_->EndSlice(); }
+
+  ir::Value Scale(int vector) override;
+  ir::Value Minimum(int vector) override;
+  ir::Value SubMinimumPair(int vector, int pair) override;
+  ir::Value SubScale(int vector, int group) override;
+  ir::Value Part(int vector, int part) override;
 
  private:
   // What a vector's next parts will reuse.
@@ -30,21 +34,20 @@ class BlockDecoder final : public BlockWeights {
   };
 
   // `count` items of a field, spread evenly over each 32-bit lane.
-  [[nodiscard]] ir::Value Extract(const BitString& string, ir::Value address, int vector,
-                                  const Field& field, int first_item, int count = 1) const;
-  [[nodiscard]] ir::Value HalfFloat(ir::Value header, int vector, const Field& field) const;
-  [[nodiscard]] ir::Value Signs(ir::Value slice, int vector, int word) const;
+  ir::Value Extract(int vector, const Field& field, int first_item, int count = 1);
+  ir::Value HalfFloat(int vector, const Field& field);
+  ir::Value Signs(int vector, int first_weight);
   [[nodiscard]] int CodeOffset(int vector, int code) const;
-  void StoreCodes(ir::Value slice);
+  void StoreCodes();
   [[nodiscard]] ir::Value CodeBookDigits(int vector, int step) const;
   [[nodiscard]] ir::Value LookUpLevels(ir::Value codes) const;
-  ir::Value StepBytes(ir::Value slice, int vector, int step);
+  ir::Value StepBytes(int vector, int step);
 
   const Machine& machine_;
   BlockScheme scheme_;
   const BlockFormat& format_;
-  BitString header_;
-  BitString slice_;  // the first; all are laid out alike
+  int vectors_;
+  std::unique_ptr<BlockBits> bits_;
   std::array<Carried, kBlockPanelVectors> carried_;
   ir::Value codes_;  // a slice's code-book indices, on the stack
 };

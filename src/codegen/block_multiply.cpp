@@ -5,7 +5,7 @@
 #include "codegen/accumulate.h"
 #include "codegen/block_weights.h"
 #include "codegen/lhs_operands.h"
-#include "codegen/packed_bits.h"
+#include "codegen/store.h"
 #include "codegen/tile_loop.h"
 #include "codegen/tile_product.h"
 #include "model/arithmetic.h"
@@ -14,8 +14,6 @@ namespace innertile {
 namespace {
 
 using namespace ir;  // NOLINT(google-build-using-namespace)
-
-constexpr int kVectors = kBlockPanelVectors;
 
 // For operands, masks and the steps of decoding.
 constexpr int kWorkingRegisters = 9;
@@ -26,14 +24,14 @@ constexpr float kWholeMantissa = 0x1.8p23F;
 // A tile that changes only once a run. It lives on the stack if the registers are better spent.
 class SlowTile {
  public:
-  SlowTile(int rows, Type type, bool in_registers) : type_(type) {
+  SlowTile(int rows, int vectors, Type type, bool in_registers) : vectors_(vectors), type_(type) {
     const Value zero = Constant(type, 0);
     if (in_registers) {
-      registers_ = MakeAccumulators(rows, kVectors, [&](int) { return zero; });
+      registers_ = MakeAccumulators(rows, vectors_, [&](int) { return zero; });
       return;
     }
-    memory_ = LocalBuffer(int64_t{rows} * kVectors * type.Bytes());
-    for (int i = 0; i < rows * kVectors; ++i) Set(i / kVectors, i % kVectors, zero);
+    memory_ = LocalBuffer(int64_t{rows} * vectors_ * type.Bytes());
+    for (int i = 0; i < rows * vectors_; ++i) Set(i / vectors_, i % vectors_, zero);
   }
 
   [[nodiscard]] Value Get(int row, int vector) const {
@@ -50,9 +48,10 @@ class SlowTile {
 
  private:
   [[nodiscard]] Value Address(int row, int vector) const {
-    return memory_ + (row * kVectors + vector) * type_.Bytes();
+    return memory_ + (row * vectors_ + vector) * type_.Bytes();
   }
 
+  int vectors_;
   Type type_;
   Accumulators registers_;
   Value memory_;
@@ -67,16 +66,16 @@ class BlockMultiplyEmitter {
         intrinsic_(key.GetIntrinsic()),
         real_rows_(key.rows),
         rows_(static_cast<int>(CeilDiv(key.rows, intrinsic_.Rows()))),
+        vectors_(key.Vectors()),
+        decodes_(key.form != BlockForm::kExpanded),
         pair_intrinsic_(scheme_.PairIntrinsic()),
-        weights_(MakeBlockWeights(machine, scheme_, key.format)),
+        weights_(MakeBlockWeights(machine, key, args)),
         sizes_(weights_->GetSizes()),
+        turn_values_(key.form == BlockForm::kRows ? 32 : sizes_.slice_values),
         places_(PlacesOf(scheme_, intrinsic_)),
         floats_(kF32.Times(scheme_.Lanes() * intrinsic_.Rows())),
         words_(floats_.AsInteger()),
         args_(args) {
-    if (key.format != nullptr)
-      packed_.emplace(INNERTILE_ADDRESS(args, MultiplyArgs, position), *key.format,
-                      scheme_.PanelWidth());
     if (SumsInMantissa()) mantissa_starts_ = MantissaStarts();
     if (intrinsic_.Rows() > 1) pairs_ = PairActivations(scheme_, GivenLhs(), real_rows_, Blocks());
   }
@@ -86,21 +85,19 @@ class BlockMultiplyEmitter {
     const LhsRows given = GivenLhs();
     const Streams plain_lhs(given.first, given.stride, real_rows_);
     const Streams lhs = pairs_ ? Streams(pairs_->first, pairs_->stride, rows_) : plain_lhs;
-    const Variable rhs(first_rhs);
+    weights_->StartPanel(first_rhs);
     const Prefetcher prefetcher(args);
-    const SlowTile totals(rows_, floats_, TilesFit(scheme_.HasSubScales() ? 3 : 2));
+    const SlowTile totals(rows_, vectors_, floats_, TilesFit(scheme_.HasSubScales() ? 3 : 2));
     Repeat(Blocks(), [&] {
-      if (packed_) rhs.Set(packed_->Take(INNERTILE_ARGUMENT(kPointer, rhs)));
-      const Value header = *rhs;
-      rhs.Add(sizes_.header_bytes);
+      weights_->StartBlock();
       if (scheme_.HasSubScales()) {
-        AddGroups(lhs, header, rhs, prefetcher, totals);
+        AddGroups(lhs, prefetcher, totals);
       } else {
-        prefetcher.Step(sizes_.header_bytes + sizes_.slice_bytes, Pace());
-        AddBlock(lhs, header, *rhs, totals);
-        rhs.Add(sizes_.slice_bytes);
+        PrefetchForTurn(prefetcher);
+        AddBlock(lhs, totals);
+        weights_->EndSlice();
       }
-      if (scheme_.minimums == Minimums::kPerGroup) AddSubMinimums(plain_lhs, lhs, header, totals);
+      if (scheme_.minimums == Minimums::kPerGroup) AddSubMinimums(plain_lhs, lhs, totals);
       lhs.Advance(places_.bytes);
       if (pairs_) plain_lhs.Advance(scheme_.ActivationBytes());
     });
@@ -130,25 +127,29 @@ class BlockMultiplyEmitter {
   [[nodiscard]] bool TilesFit(int tiles) const {
     // AVX-512 takes a constant from memory as cheaply as from a register.
     int working = kWorkingRegisters - (machine_.unit.MasksFreely() ? 1 : 0);
-    if (HoldsLhs(intrinsic_)) working = rows_ + (packed_ ? kWorkingRegisters : 2);
-    return tiles * rows_ * intrinsic_.Rows() * kVectors + working <= machine_.unit.registers;
+    if (HoldsLhs(intrinsic_)) working = rows_ + (decodes_ ? kWorkingRegisters : 2);
+    return tiles * rows_ * intrinsic_.Rows() * vectors_ + working <= machine_.unit.registers;
   }
-  [[nodiscard]] Prefetcher::Pace Pace() const {
-    return packed_ ? Prefetcher::Pace::kFull : Prefetcher::Pace::kAsNeeded;
+  // A kernel that decodes reads its weights once, so it must fetch as much as it reads.
+  void PrefetchForTurn(const Prefetcher& prefetcher) const {
+    const int bytes =
+        sizes_.header_bytes + scheme_.block / sizes_.slice_values * sizes_.slice_bytes;
+    prefetcher.Step(bytes * turn_values_ / scheme_.block,
+                    decodes_ ? Prefetcher::Pace::kFull : Prefetcher::Pace::kAsNeeded);
   }
   [[nodiscard]] bool SumsPairs() const { return intrinsic_.acc == Element::kI16; }
-  [[nodiscard]] bool HasLevels() const { return !packed_ && scheme_.ExpandsToLevels(); }
+  [[nodiscard]] bool HasLevels() const { return !decodes_ && scheme_.ExpandsToLevels(); }
   [[nodiscard]] bool SumsInMantissa() const {
     return HasLevels() && machine_.unit.converts_i32_slowly;
   }
 
   void ForEach(const std::function<void(int, int)>& visit) const {
-    for (int i = 0; i < rows_ * kVectors; ++i) visit(i / kVectors, i % kVectors);
+    for (int i = 0; i < rows_ * vectors_; ++i) visit(i / vectors_, i % vectors_);
   }
 
   void Update(Tile& tile, const Intrinsic& intrinsic, const std::function<Value(int)>& lhs,
               const std::function<Value(int)>& rhs, const Getter& start) const {
-    OuterProduct(intrinsic, static_cast<int>(tile.size()), kVectors, lhs, rhs,
+    OuterProduct(intrinsic, static_cast<int>(tile.size()), vectors_, lhs, rhs,
                  [&](int row, int vector, Value a, Value b) {
                    Value& sum = tile[row][vector];
                    sum = Accumulate(machine_, intrinsic, sum.Exists() ? sum : start(row, vector), a,
@@ -165,14 +166,14 @@ class BlockMultiplyEmitter {
 
   // Loading these, unlike copying a register, leaves the arithmetic units alone.
   [[nodiscard]] Value MantissaStarts() const {
-    const std::vector<float> starts(size_t{kVectors} * words_.lanes, kWholeMantissa);
+    const std::vector<float> starts(static_cast<size_t>(vectors_) * words_.lanes, kWholeMantissa);
     return Opaque(ConstantBytes("whole_mantissa" + std::to_string(starts.size()),
                                 std::as_bytes(std::span(starts))));
   }
 
   // The integer sums of the run that begins `first` values into a slice. `lhs` points at the
   // slice's values, and `start_shift` corrects for the runs' starts being closer together.
-  Tile Run(const Streams& lhs, Value start_shift, Value slice, int first) {
+  Tile Run(const Streams& lhs, Value start_shift, int first) {
     const auto parts = [&](int values) {
       return values / kStepValues * scheme_.Parts() / intrinsic_.Rows();
     };
@@ -183,7 +184,7 @@ class BlockMultiplyEmitter {
     const auto start = [&](int row, int vector) {
       if (SumsInMantissa()) {
         if (vector == 0) {
-          const Type type = words_.Times(kVectors * words_.lanes);
+          const Type type = words_.Times(vectors_ * words_.lanes);
           row_starts[row] = pairs_ ? LoadByRegister(machine_, type, mantissa_starts_)
                                    : Load(type, mantissa_starts_);
         }
@@ -196,11 +197,11 @@ class BlockMultiplyEmitter {
       }
       return BitCast(row_starts[row], AccumulatorType(intrinsic_));
     };
-    Tile sums(rows_, Values(kVectors));
+    Tile sums(rows_, Values(vectors_));
     for (int i = 0; i < parts(scheme_.run); ++i) {
       Update(
           sums, intrinsic_, [&](int row) { return operands.At(row, i); },
-          [&](int vector) { return weights_->Part(slice, vector, parts(first) + i); }, start);
+          [&](int vector) { return weights_->Part(vector, parts(first) + i); }, start);
     }
     if (SumsInMantissa()) {
       // Loaded anew, since no register is free to keep it through a run.
@@ -213,14 +214,16 @@ class BlockMultiplyEmitter {
   // A value for each vector. Where the tile leaves no register, as on x86 with expanded weights, it
   // is loaded at each use.
   using PerVector = std::function<Value(int)>;
-  [[nodiscard]] PerVector FromHeader(Value (BlockWeights::*field)(Value, int), Value header) const {
-    const auto read = [=, this](int vector) { return (*weights_.*field)(header, vector); };
-    if (!packed_ && !HoldsLhs(intrinsic_)) return read;
-    return [values = Values{read(0), read(1)}](int vector) { return values[vector]; };
+  [[nodiscard]] PerVector FromHeader(Value (BlockWeights::*field)(int)) const {
+    const auto read = [=, this](int vector) { return (*weights_.*field)(vector); };
+    if (!decodes_ && !HoldsLhs(intrinsic_)) return read;
+    Values values;
+    for (int vector = 0; vector < vectors_; ++vector) values.push_back(read(vector));
+    return [values](int vector) { return values[vector]; };
   }
 
-  [[nodiscard]] PerVector Scales(Value header) const {
-    return scheme_.has_scale ? FromHeader(&BlockWeights::Scale, header) : nullptr;
+  [[nodiscard]] PerVector Scales() const {
+    return scheme_.has_scale ? FromHeader(&BlockWeights::Scale) : nullptr;
   }
 
   [[nodiscard]] Value AsFloats(Value sums) const {
@@ -249,9 +252,9 @@ class BlockMultiplyEmitter {
     });
   }
 
-  void AddSubScaled(const Tile& sums, Value slice, int group, const SlowTile& block_sums) {
-    for (int vector = 0; vector < kVectors; ++vector) {
-      const Value scale = weights_->SubScale(slice, vector, group);
+  void AddSubScaled(const Tile& sums, int group, const SlowTile& block_sums) {
+    for (int vector = 0; vector < vectors_; ++vector) {
+      const Value scale = weights_->SubScale(vector, group);
       for (int row = 0; row < rows_; ++row) {
         const Value before = block_sums.Get(row, vector);
         const Value run = sums[row][vector];
@@ -263,32 +266,31 @@ class BlockMultiplyEmitter {
     }
   }
 
-  void AddGroups(const Streams& lhs, Value header, const Variable& rhs,
-                 const Prefetcher& prefetcher, const SlowTile& totals) {
-    const SlowTile block_sums(rows_, SumsPairs() ? words_ : floats_, TilesFit(2));
+  void AddGroups(const Streams& lhs, const Prefetcher& prefetcher, const SlowTile& totals) {
+    const SlowTile block_sums(rows_, vectors_, SumsPairs() ? words_ : floats_, TilesFit(2));
     const int slices = scheme_.block / sizes_.slice_values;
     const int value_bytes = sizes_.slice_values * scheme_.Parts() * intrinsic_.Rows();
     const Variable start_shift(Index(0));
     Repeat(slices, [&] {
-      prefetcher.Step(sizes_.header_bytes / slices + sizes_.slice_bytes, Pace());
       for (int first = 0; first < sizes_.slice_values; first += scheme_.run) {
-        AddSubScaled(Run(lhs, *start_shift, *rhs, first), *rhs, first / scheme_.group, block_sums);
+        if (first % turn_values_ == 0) PrefetchForTurn(prefetcher);
+        AddSubScaled(Run(lhs, *start_shift, first), first / scheme_.group, block_sums);
       }
       lhs.Advance(value_bytes);
       start_shift.Add(4 * sizes_.slice_values / scheme_.run - value_bytes);
-      rhs.Add(sizes_.slice_bytes);
+      weights_->EndSlice();
     });
     lhs.Advance(-slices * value_bytes);
-    AddScaled(GetterOf(block_sums), lhs, Scales(header), totals, GetterOf(totals));
+    AddScaled(GetterOf(block_sums), lhs, Scales(), totals, GetterOf(totals));
   }
 
   // A minimum multiplies the sum of the activations that it covers.
-  void AddBlock(const Streams& lhs, Value header, Value slice, const SlowTile& totals) {
+  void AddBlock(const Streams& lhs, const SlowTile& totals) {
     for (int first = 0; first < scheme_.block; first += scheme_.run) {
-      const Tile sums = Run(lhs, Index(0), slice, first);
+      const Tile sums = Run(lhs, Index(0), first);
       Getter before = GetterOf(totals);
       if (first + scheme_.run == scheme_.block && scheme_.minimums == Minimums::kPerBlock) {
-        before = [&, minimums = FromHeader(&BlockWeights::Minimum, header), sum = Value()](
+        before = [&, minimums = FromHeader(&BlockWeights::Minimum), sum = Value()](
                      int row, int vector) mutable {
           if (vector == 0 || !HoldsLhs(intrinsic_)) sum = OfRow(lhs, row, places_.sum);
           return Pin(machine_,
@@ -300,22 +302,21 @@ class BlockMultiplyEmitter {
           before = GetterOf(totals);
         }
       }
-      AddScaled([&](int row, int vector) { return RunAsFloats(sums[row][vector]); }, lhs,
-                Scales(header), totals, before);
+      AddScaled([&](int row, int vector) { return RunAsFloats(sums[row][vector]); }, lhs, Scales(),
+                totals, before);
     }
   }
 
-  void AddSubMinimums(const Streams& plain_lhs, const Streams& lhs, Value header,
-                      const SlowTile& totals) {
+  void AddSubMinimums(const Streams& plain_lhs, const Streams& lhs, const SlowTile& totals) {
     const int steps_per_pair = 2 / pair_intrinsic_.k;
     const int steps = scheme_.MinimumPairs() * steps_per_pair;
     LhsOperands sums(pair_intrinsic_, plain_lhs, scheme_.ActivationSumsOffset(), steps);
-    Tile products(real_rows_, Values(kVectors));
-    Values pairs(kVectors);
+    Tile products(real_rows_, Values(vectors_));
+    Values pairs(vectors_);
     for (int step = 0; step < steps; ++step) {
       const auto minimums = [&](int vector) {
         if (step % steps_per_pair == 0) {
-          pairs[vector] = weights_->SubMinimumPair(header, vector, step / steps_per_pair);
+          pairs[vector] = weights_->SubMinimumPair(vector, step / steps_per_pair);
         }
         const int lanes = pairs[vector].Lanes() / steps_per_pair;
         return Slice(pairs[vector], step % steps_per_pair * lanes, lanes);
@@ -329,7 +330,7 @@ class BlockMultiplyEmitter {
       const int last = std::min(first + intrinsic_.Rows(), real_rows_) - 1;
       return InAccumulatorOrder(intrinsic_, {products[first][vector], products[last][vector]});
     };
-    AddScaled(product, lhs, FromHeader(&BlockWeights::Minimum, header), totals, GetterOf(totals));
+    AddScaled(product, lhs, FromHeader(&BlockWeights::Minimum), totals, GetterOf(totals));
   }
 
   const Machine& machine_;
@@ -337,14 +338,16 @@ class BlockMultiplyEmitter {
   const Intrinsic& intrinsic_;
   int real_rows_;
   int rows_;
+  int vectors_;
+  bool decodes_;
   const Intrinsic& pair_intrinsic_;
   std::unique_ptr<BlockWeights> weights_;
-  BlockWeights::Sizes sizes_;
+  BlockSizes sizes_;
+  int turn_values_;
   ActivationPlaces places_;
   Type floats_;
   Type words_;
   Value args_;
-  std::optional<PlaneCursor> packed_;
   std::optional<LhsRows> pairs_;
   Value mantissa_starts_;
   Value whole_mantissa_;
@@ -354,8 +357,11 @@ class BlockMultiplyEmitter {
 
 void EmitBlockMultiply(const Machine& machine, const BlockMultiplyKey& key, Value args) {
   BlockMultiplyEmitter emitter(machine, key, args);
-  SweepColumns(machine, args, {key.rows, key.scheme.PanelWidth(), 1, Bytes(Element::kF32)},
-               [&](Value rhs, Value /*columns*/) { return emitter.ComputeTile(rhs); });
+  const int width = key.Vectors() * key.scheme.Lanes();
+  SweepColumns(
+      args, width, 1, [&](Value rhs, Value /*columns*/) { return emitter.ComputeTile(rhs); },
+      CatalogueStore(machine, INNERTILE_ADDRESS(args, MultiplyArgs, store), Element::kF32, key.rows,
+                     width));
 }
 
 }  // namespace innertile

@@ -14,30 +14,33 @@ class ExpandedLayout {
  public:
   explicit ExpandedLayout(const BlockScheme& scheme) : scheme_(scheme) {}
 
-  [[nodiscard]] BlockWeights::Sizes SizesFor(int slice_values) const {
-    return {Offset(scheme_.ExpandedHeaderOperands(), 0), slice_values,
-            Offset(slice_values / scheme_.group * scheme_.ExpandedGroupOperands(), 0)};
+  [[nodiscard]] BlockSizes SizesFor(int slice_values) const {
+    return {OperandBytes(scheme_.ExpandedHeaderOperands()), slice_values,
+            OperandBytes(slice_values / scheme_.group * scheme_.ExpandedGroupOperands())};
   }
-  [[nodiscard]] int Scale(int vector) const { return Offset(0, vector); }
-  [[nodiscard]] int Minimum(int vector) const { return Offset(rows_, vector); }
-  [[nodiscard]] int SubMinimumPair(int vector, int pair) const {
-    return Offset(2 * rows_ + pair, 0) + vector * scheme_.VectorBytes();
+  [[nodiscard]] Value Scale(Value vector) const { return Offset(0, vector); }
+  [[nodiscard]] Value Minimum(Value vector) const { return Offset(rows_, vector); }
+  [[nodiscard]] Value SubMinimumPair(Value vector, int pair) const {
+    return vector * scheme_.VectorBytes() + OperandBytes(2 * rows_ + pair);
   }
-  [[nodiscard]] int SubScale(int vector, int group) const {
+  [[nodiscard]] Value SubScale(Value vector, int group) const {
     return Offset(group * scheme_.ExpandedGroupOperands(), vector);
   }
   [[nodiscard]] int PartsPerGroup() const {
     return scheme_.group / kStepValues * scheme_.Parts() / rows_;
   }
-  [[nodiscard]] int Part(int vector, int part) const {
+  [[nodiscard]] Value Part(Value vector, int part) const {
     return Offset(rows_ * (part + (scheme_.HasSubScales() ? part / PartsPerGroup() + 1 : 0)),
                   vector);
   }
 
  private:
+  [[nodiscard]] int OperandBytes(int operands) const {
+    return operands * kBlockPanelVectors * scheme_.VectorBytes();
+  }
   // For a tall intrinsic, each of these takes the room of an operand for each of its rows.
-  [[nodiscard]] int Offset(int operand, int vector) const {
-    return (operand * kBlockPanelVectors + vector * rows_) * scheme_.VectorBytes();
+  [[nodiscard]] Value Offset(int operand, Value vector) const {
+    return vector * (rows_ * scheme_.VectorBytes()) + OperandBytes(operand);
   }
 
   BlockScheme scheme_;
@@ -50,23 +53,32 @@ class ExpandedWeights final : public BlockWeights {
       : machine_(machine),
         layout_(scheme),
         pair_type_(kI32.Times(scheme.Lanes())),
-        type_(kF32.Times(scheme.Lanes() * scheme.ExpandedRows())) {}
+        type_(kF32.Times(scheme.Lanes() * scheme.ExpandedRows())),
+        slice_(Constant(kPointer, 0)) {}
 
-  [[nodiscard]] Sizes GetSizes() const override { return layout_.SizesFor(32); }
-  Value Scale(Value header, int vector) override {
-    return LoadByRegister(machine_, type_, header + layout_.Scale(vector));
+  [[nodiscard]] BlockSizes GetSizes() const override { return layout_.SizesFor(32); }
+  void StartPanel(Value first) override { slice_.Set(first); }
+  void StartBlock() override {
+    header_ = *slice_;
+    slice_.Add(GetSizes().header_bytes);
   }
-  Value Minimum(Value header, int vector) override {
-    return LoadByRegister(machine_, type_, header + layout_.Minimum(vector));
+  void EndSlice() override { slice_.Add(GetSizes().slice_bytes); }
+
+  Value Scale(int vector) override {
+    return LoadByRegister(machine_, type_, header_ + layout_.Scale(Index(vector)));
   }
-  Value SubMinimumPair(Value header, int vector, int pair) override {
-    return Load(pair_type_, header + layout_.SubMinimumPair(vector, pair));
+  Value Minimum(int vector) override {
+    return LoadByRegister(machine_, type_, header_ + layout_.Minimum(Index(vector)));
   }
-  Value SubScale(Value slice, int vector, int group) override {
-    return LoadByRegister(machine_, type_.AsInteger(), slice + layout_.SubScale(vector, group));
+  Value SubMinimumPair(int vector, int pair) override {
+    return Load(pair_type_, header_ + layout_.SubMinimumPair(Index(vector), pair));
   }
-  Value Part(Value slice, int vector, int part) override {
-    return LoadByRegister(machine_, type_.AsInteger(), slice + layout_.Part(vector, part));
+  Value SubScale(int vector, int group) override {
+    return LoadByRegister(machine_, type_.AsInteger(),
+                          *slice_ + layout_.SubScale(Index(vector), group));
+  }
+  Value Part(int vector, int part) override {
+    return LoadByRegister(machine_, type_.AsInteger(), *slice_ + layout_.Part(Index(vector), part));
   }
 
  private:
@@ -74,80 +86,119 @@ class ExpandedWeights final : public BlockWeights {
   ExpandedLayout layout_;
   Type pair_type_;
   Type type_;
+  Value header_;
+  Variable slice_;
 };
 
-Value ForEachRow(const BlockScheme& scheme, Value columns) {
-  return InAccumulatorOrder(*scheme.expanded_intrinsic, {columns});
-}
+class Expander {
+ public:
+  // The decoder's vectors go to the expanded panel's, from `first_vector` on.
+  Expander(const ExpandKey& key, BlockWeights& weights, int vectors, Value first_vector)
+      : key_(key),
+        scheme_(key.scheme),
+        layout_(key.scheme),
+        weights_(weights),
+        vectors_(vectors),
+        first_vector_(first_vector) {}
 
-void ExpandHeader(const BlockScheme& scheme, BlockWeights& weights, Value from, Value to) {
-  const ExpandedLayout layout(scheme);
-  for (int vector = 0; vector < kBlockPanelVectors; ++vector) {
-    if (scheme.has_scale)
-      Store(ForEachRow(scheme, weights.Scale(from, vector)), to + layout.Scale(vector));
-    if (scheme.minimums == Minimums::kNone) continue;
-    Store(ForEachRow(scheme, weights.Minimum(from, vector)), to + layout.Minimum(vector));
-    for (int pair = 0; pair < scheme.MinimumPairs(); ++pair) {
-      Store(weights.SubMinimumPair(from, vector, pair), to + layout.SubMinimumPair(vector, pair));
-    }
+  void ExpandBlock(Value block) const {
+    const BlockSizes sizes = layout_.SizesFor(weights_.GetSizes().slice_values);
+    weights_.StartBlock();
+    ExpandHeader(block);
+    const Variable to(block + sizes.header_bytes);
+    Repeat(scheme_.block / sizes.slice_values, [&] {
+      ExpandSlice(sizes.slice_values, *to);
+      weights_.EndSlice();
+      to.Add(sizes.slice_bytes);
+    });
   }
-}
 
-// A tall intrinsic's part is as many steps as it has rows.
-Value ExpandedPart(const ExpandKey& key, BlockWeights& weights, Value from, int vector, int part) {
-  const int steps = key.scheme.ExpandedRows();
-  Values decoded;
-  for (int step = 0; step < steps; ++step) {
-    decoded.push_back(Reinterpret(weights.Part(from, vector, part * steps + step), kI32));
+ private:
+  [[nodiscard]] Value ForEachRow(Value columns) const {
+    return InAccumulatorOrder(*scheme_.expanded_intrinsic, {columns});
   }
-  const Value bytes = Reinterpret(Interleave(decoded), kI8);
-  return key.scheme.ExpandsToLevels() ? bytes - ZeroPoint(*key.scheme.intrinsic, *key.format)
-                                      : bytes;
-}
 
-void ExpandSlice(const ExpandKey& key, BlockWeights& weights, Value from, Value to) {
-  const BlockScheme& scheme = key.scheme;
-  const ExpandedLayout layout(scheme);
-  const int parts =
-      weights.GetSizes().slice_values / kStepValues * scheme.Parts() / scheme.ExpandedRows();
-  for (int part = 0; part < parts; ++part) {
-    for (int vector = 0; vector < kBlockPanelVectors; ++vector) {
-      if (scheme.HasSubScales() && part % layout.PartsPerGroup() == 0) {
-        const int group = part / layout.PartsPerGroup();
-        Store(ForEachRow(scheme, weights.SubScale(from, vector, group)),
-              to + layout.SubScale(vector, group));
+  void ExpandHeader(Value to) const {
+    for (int vector = 0; vector < vectors_; ++vector) {
+      const Value place = first_vector_ + vector;
+      if (scheme_.has_scale) Store(ForEachRow(weights_.Scale(vector)), to + layout_.Scale(place));
+      if (scheme_.minimums == Minimums::kNone) continue;
+      Store(ForEachRow(weights_.Minimum(vector)), to + layout_.Minimum(place));
+      for (int pair = 0; pair < scheme_.MinimumPairs(); ++pair) {
+        Store(weights_.SubMinimumPair(vector, pair), to + layout_.SubMinimumPair(place, pair));
       }
-      Store(ExpandedPart(key, weights, from, vector, part), to + layout.Part(vector, part));
     }
   }
-}
+
+  // A tall intrinsic's part is as many steps as it has rows.
+  [[nodiscard]] Value ExpandedPart(int vector, int part) const {
+    const int steps = scheme_.ExpandedRows();
+    Values decoded;
+    for (int step = 0; step < steps; ++step) {
+      decoded.push_back(Reinterpret(weights_.Part(vector, part * steps + step), kI32));
+    }
+    const Value bytes = Reinterpret(Interleave(decoded), kI8);
+    return scheme_.ExpandsToLevels() ? bytes - ZeroPoint(*scheme_.intrinsic, *key_.format) : bytes;
+  }
+
+  void ExpandSlice(int values, Value to) const {
+    const int parts = values / kStepValues * scheme_.Parts() / scheme_.ExpandedRows();
+    for (int part = 0; part < parts; ++part) {
+      for (int vector = 0; vector < vectors_; ++vector) {
+        const Value place = first_vector_ + vector;
+        if (scheme_.HasSubScales() && part % layout_.PartsPerGroup() == 0) {
+          const int group = part / layout_.PartsPerGroup();
+          Store(ForEachRow(weights_.SubScale(vector, group)), to + layout_.SubScale(place, group));
+        }
+        Store(ExpandedPart(vector, part), to + layout_.Part(place, part));
+      }
+    }
+  }
+
+  const ExpandKey& key_;
+  const BlockScheme& scheme_;
+  ExpandedLayout layout_;
+  BlockWeights& weights_;
+  int vectors_;
+  Value first_vector_;
+};
 
 }  // namespace
 
-std::unique_ptr<BlockWeights> MakeBlockWeights(const Machine& machine, const BlockScheme& scheme,
-                                               const BlockFormat* format) {
-  if (format == nullptr) return std::make_unique<ExpandedWeights>(machine, scheme);
-  return std::make_unique<BlockDecoder>(machine, scheme, *format);
+std::unique_ptr<BlockWeights> MakeBlockWeights(const Machine& machine, const BlockMultiplyKey& key,
+                                               Value args) {
+  if (key.form == BlockForm::kExpanded)
+    return std::make_unique<ExpandedWeights>(machine, key.scheme);
+  const int lanes = key.scheme.Lanes();
+  return std::make_unique<BlockDecoder>(
+      machine, key.scheme, *key.format, key.Vectors(),
+      key.form == BlockForm::kPacked
+          ? PackedBlockBits(*key.format, lanes, INNERTILE_ADDRESS(args, MultiplyArgs, rhs),
+                            INNERTILE_ADDRESS(args, MultiplyArgs, position))
+          : RowBlockBits(*key.format, lanes,
+                         INNERTILE_FIELD(kI64, args, MultiplyArgs, rhs_step_stride)));
 }
 
 void EmitExpand(const Machine& machine, const ExpandKey& key, Value args) {
-  BlockDecoder weights(machine, key.scheme, *key.format);
-  const BlockWeights::Sizes packed = weights.GetSizes();
-  const BlockWeights::Sizes expanded = ExpandedLayout(key.scheme).SizesFor(packed.slice_values);
-  const Value matrix = INNERTILE_FIELD(kPointer, args, BlockArgs, from);
-  const PlaneCursor cursor(INNERTILE_ADDRESS(args, BlockArgs, position), *key.format,
-                           key.scheme.PanelWidth());
+  const BlockFormat& format = *key.format;
+  const int lanes = key.scheme.Lanes();
+  const bool is_packed = key.from == BlockForm::kPacked;
+  const int vectors = is_packed ? kBlockPanelVectors : 1;
+  const Value stride = INNERTILE_FIELD(kI64, args, BlockArgs, column_stride);
+  BlockDecoder weights(
+      machine, key.scheme, format, vectors,
+      is_packed ? PackedBlockBits(format, lanes, INNERTILE_ADDRESS(args, BlockArgs, from),
+                                  INNERTILE_ADDRESS(args, BlockArgs, position))
+                : RowBlockBits(format, lanes, stride));
+  const Variable from(INNERTILE_FIELD(kPointer, args, BlockArgs, from));
   const Variable to(INNERTILE_FIELD(kPointer, args, BlockArgs, to));
   Repeat(INNERTILE_FIELD(kI64, args, BlockArgs, blocks), [&] {
-    const Variable from(cursor.Take(matrix));
-    ExpandHeader(key.scheme, weights, *from, *to);
-    from.Add(packed.header_bytes);
-    to.Add(expanded.header_bytes);
-    Repeat(key.scheme.block / packed.slice_values, [&] {
-      ExpandSlice(key, weights, *from, *to);
-      from.Add(packed.slice_bytes);
-      to.Add(expanded.slice_bytes);
+    For(0, Index(kBlockPanelVectors), vectors, [&](Value vector) {
+      weights.StartPanel(*from + vector * lanes * stride);
+      Expander(key, weights, vectors, vector).ExpandBlock(*to);
     });
+    from.Add(format.bytes);
+    to.Add(key.scheme.ExpandedBytes());
   });
 }
 

@@ -1,45 +1,33 @@
-// The operands that one block of one panel of weights gives a kernel. They are either decoded from
-// the packed block, by the format's description, or loaded from an expanded one.
+// The operands that one panel of quantized weights gives a kernel, a block at a time. They are
+// either decoded, by the format's description, or loaded from an expanded block.
 #ifndef INNERTILE_CODEGEN_BLOCK_WEIGHTS_H_
 #define INNERTILE_CODEGEN_BLOCK_WEIGHTS_H_
 
 #include <memory>
 
-#include "codegen/ir.h"
+#include "codegen/block_bits.h"
 #include "codegen/vectors.h"
 #include "model/kernel_key.h"
 
 namespace innertile {
 
-class BlockWeights {
+class BlockWeights : public BlockCursor {
  public:
-  struct Sizes {
-    int header_bytes;
-    int slice_values;
-    int slice_bytes;
-  };
-
-  BlockWeights() = default;
-  BlockWeights(const BlockWeights&) = delete;
-  BlockWeights& operator=(const BlockWeights&) = delete;
-  virtual ~BlockWeights() = default;
-
-  [[nodiscard]] virtual Sizes GetSizes() const = 0;
-
-  virtual ir::Value Scale(ir::Value header, int vector) = 0;
-  virtual ir::Value Minimum(ir::Value header, int vector) = 0;  // to be added
+  virtual ir::Value Scale(int vector) = 0;
+  virtual ir::Value Minimum(int vector) = 0;  // to be added
   // Two of i16, in as many steps as the scheme's PairIntrinsic takes for them.
-  virtual ir::Value SubMinimumPair(ir::Value header, int vector, int pair) = 0;
+  virtual ir::Value SubMinimumPair(int vector, int pair) = 0;
 
+  // These two count from the start of the slice at hand.
   // Twice as i16 for a 16-bit accumulator; otherwise f32.
-  virtual ir::Value SubScale(ir::Value slice, int vector, int group) = 0;
+  virtual ir::Value SubScale(int vector, int group) = 0;
   // Ask for each vector's parts in order: later ones reuse the work of earlier ones.
-  virtual ir::Value Part(ir::Value slice, int vector, int part) = 0;
+  virtual ir::Value Part(int vector, int part) = 0;
 };
 
-// With no format, the weights are expanded.
-std::unique_ptr<BlockWeights> MakeBlockWeights(const Machine& machine, const BlockScheme& scheme,
-                                               const BlockFormat* format);
+// `args` points to MultiplyArgs.
+std::unique_ptr<BlockWeights> MakeBlockWeights(const Machine& machine, const BlockMultiplyKey& key,
+                                               ir::Value args);
 
 // The body of a BlockFunction.
 void EmitExpand(const Machine& machine, const ExpandKey& key, ir::Value args);

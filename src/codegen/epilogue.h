@@ -1,49 +1,48 @@
-// A compiled problem's way from sums to C: its chain of steps, with nothing left to decide.
+// The way from vectors of sums to C: a chain of operations, and a store. The catalogue decides at
+// run time which operations apply; a compiled problem's are fixed. Both emit their chains here, so
+// their arithmetic is the same.
 #ifndef INNERTILE_CODEGEN_EPILOGUE_H_
 #define INNERTILE_CODEGEN_EPILOGUE_H_
 
-#include "codegen/store.h"
+#include <functional>
+#include <span>
+
 #include "codegen/vectors.h"
-#include "plan/program.h"
+#include "model/epilogue.h"
 
 namespace innertile {
 
-// Rows and columns are the program's, which may be swapped.
-class EpilogueEmitter {
- public:
-  // `operands` points to one pointer for each step that takes an operand.
-  EpilogueEmitter(const Machine& machine, const Program& program, ir::Value c, ir::Value operands,
-                  ir::Value n);
-
-  void PrefetchTile(ir::Value row, ir::Value column) const;
-
-  // Only the first `rows` by `columns` of the tile are real.
-  void StoreTile(const Tile& tile, ir::Value row, ir::Value column, ir::Value rows,
-                 ir::Value columns) const;
-
- private:
-  struct Place {
-    ir::Value row;
-    ir::Value column;
-    int lanes;
-    ir::Value count;  // of real lanes
-  };
-
-  [[nodiscard]] bool IsContiguous() const;
-  [[nodiscard]] ir::Value Address(ir::Value matrix, Element type, const Place& place) const;
-  [[nodiscard]] ir::Value LoadMatrix(ir::Value matrix, Element type, const Place& place) const;
-  [[nodiscard]] ir::Value LoadOperand(const Step& step, int index, const Place& place) const;
-  [[nodiscard]] ir::Value Apply(const Step& step, int operand, ir::Value x,
-                                const Place& place) const;
-  void StoreVector(ir::Value sums, const Place& place) const;
-
-  const Machine& machine_;
-  const Program& program_;
-  const Epilogue& epilogue_;
-  ir::Value c_;
-  ir::Values operands_;
-  ir::Value n_;
+// The first `count` lanes of a vector in memory.
+struct LanesInMemory {
+  ir::Value first;
+  ir::Value stride;  // in bytes
+  ir::Value count;   // at least 1
+  // A count that may be beyond the vector, and usually is, is worth a branch. Others are masks.
+  bool is_usually_whole = true;
 };
+
+ir::Value LoadLanes(const Machine& machine, ir::Type type, const LanesInMemory& lanes);
+
+struct EpilogueOperation {
+  Action action;
+  std::function<ir::Value()> applies;  // if empty, always
+  std::function<ir::Value()> operand;  // a vector; for kPlusScaledC, empty means 1
+  Activation activation = Activation::kNone;
+  std::array<double, 2> numbers = {};  // for kClamp and kRequantize
+  ir::Odds odds = ir::Odds::kEven;
+};
+
+struct EpilogueTypes {
+  Element acc;
+  Element math;
+  Element result;
+};
+
+// Each operation is applied to all the vectors before the next, so one test serves them all.
+// `place_of` gives each vector's place in C, and is asked for them in order.
+void EmitEpilogue(const Machine& machine, const EpilogueTypes& types,
+                  std::span<const EpilogueOperation> chain, const ir::Values& sums,
+                  const std::function<LanesInMemory(int)>& place_of);
 
 }  // namespace innertile
 

@@ -136,7 +136,6 @@ Value MaskedLoad(Type type, Value address, Value mask);  // zeros elsewhere
 void MaskedStore(Value value, Value address, Value mask);
 Value Gather(Type scalar, Value base, Value byte_offsets);
 
-void MaskedScatter(Value value, Value base, Value byte_offsets, Value mask);
 enum class CacheLevel : uint8_t { kL1, kL2 };
 void Prefetch(Value address, CacheLevel level);
 

@@ -95,10 +95,6 @@ Value Gather(Type scalar, Value base, Value byte_offsets) {
   return Value(Builder().CreateMaskedGather(Llvm(scalar.Times(byte_offsets.Lanes())),
                                             (base + byte_offsets).Raw(), llvm::Align(1)));
 }
-void MaskedScatter(Value value, Value base, Value byte_offsets, Value mask) {
-  Builder().CreateMaskedScatter(value.Raw(), (base + byte_offsets).Raw(), llvm::Align(1),
-                                mask.Raw());
-}
 
 void Prefetch(Value address, CacheLevel level) {
   const int locality = level == CacheLevel::kL1 ? 3 : 2;

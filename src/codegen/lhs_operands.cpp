@@ -4,7 +4,6 @@
 #include <bit>
 
 #include "codegen/accumulate.h"
-#include "codegen/relayout.h"
 #include "model/arithmetic.h"
 
 namespace innertile {
@@ -71,20 +70,9 @@ Value RepeatStep(const Intrinsic& intrinsic, Value steps, int step) {
                  [&](int lane) { return step * intrinsic.k + lane % intrinsic.k; });
 }
 
-LhsRows PairRows(const Machine& machine, const Intrinsic& intrinsic, const LhsRows& from, int rows,
-                 Value depth) {
-  const PanelLayout layout = {intrinsic.lhs, 2, 1, intrinsic.k};
-  const RelayoutKey key = {machine.unit.needs, intrinsic.lhs, SourceOrder::kAlongDepth, layout};
-  return ForEachPair(from, rows, 2 * kDeepestPanelBytes, [&](const LhsRows& pair, Value to) {
-    EmitRelayout(machine, key,
-                 {pair.first, pair.stride, Index(Bytes(intrinsic.lhs)), to,
-                  Index(layout.StepBytes()), Index(0), Index(2), depth});
-  });
-}
-
 LhsRows PairActivations(const BlockScheme& scheme, const LhsRows& from, int rows, Value blocks) {
   const ActivationPlaces places = PlacesOf(scheme, *scheme.expanded_intrinsic);
-  const int64_t pair_bytes = kDeepestTallBlocks / scheme.block * places.bytes;
+  const int64_t pair_bytes = kDeepestPairedRows / scheme.block * places.bytes;
   return ForEachPair(from, rows, pair_bytes, [&](const LhsRows& pair, Value first_to) {
     const Streams source(pair.first, pair.stride, 2);
     const Variable to(first_to);

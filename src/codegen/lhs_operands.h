@@ -43,10 +43,9 @@ struct LhsRows {
   ir::Value stride;
 };
 
-// These copy rows to the stack, two by two, with each step's values side by side. A kernel does so
-// once, for all of its tiles. An odd last row is paired with itself.
-LhsRows PairRows(const Machine& machine, const Intrinsic& intrinsic, const LhsRows& from, int rows,
-                 ir::Value depth);
+// Copies quantized rows to the stack, two by two, with each step's values side by side. A kernel
+// does so once, for all of its tiles, since the rows may be cached for flat kernels too. An odd
+// last row is paired with itself.
 LhsRows PairActivations(const BlockScheme& scheme, const LhsRows& from, int rows, ir::Value blocks);
 
 // Where a kernel finds the parts of a block of activations. Paired up, a block is

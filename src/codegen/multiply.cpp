@@ -2,6 +2,7 @@
 
 #include "codegen/accumulate.h"
 #include "codegen/lhs_operands.h"
+#include "codegen/store.h"
 #include "codegen/tile_loop.h"
 #include "codegen/tile_product.h"
 #include "model/arithmetic.h"
@@ -14,24 +15,16 @@ using namespace ir;  // NOLINT(google-build-using-namespace)
 void EmitMultiply(const Machine& machine, const MultiplyKey& key, Value args) {
   const PanelLayout layout = RhsLayout(*key.intrinsic, key.stored);
   const Intrinsic& intrinsic = *key.intrinsic;
-  const auto given_lhs = [&] {
-    return LhsRows{INNERTILE_ARGUMENT(kPointer, lhs),
-                   key.lhs_by_columns ? Index(Bytes(intrinsic.lhs))
-                                      : INNERTILE_ARGUMENT(kI64, lhs_row_stride)};
-  };
-  std::optional<LhsRows> pairs;
-  if (intrinsic.Rows() > 1) {
-    pairs = PairRows(machine, intrinsic, given_lhs(), key.rows, INNERTILE_ARGUMENT(kI64, depth));
-  }
   const bool whole_panels = key.form == RhsForm::kPanels && key.vectors >= layout.vectors;
   const bool may_read_callers_rows =
       key.form == RhsForm::kRows ||
       (key.form == RhsForm::kPanels && ReadsRowsAsPanels(intrinsic, key.vectors));
   // Read anew for each tile, so that they hold no register in between.
   const auto read_operands = [&] {
-    const LhsRows lhs = pairs ? *pairs : given_lhs();
-    return TileOperands{.lhs = lhs.first,
-                        .lhs_row_stride = lhs.stride,
+    return TileOperands{.lhs = INNERTILE_ARGUMENT(kPointer, lhs),
+                        .lhs_row_stride = key.lhs_by_columns
+                                              ? Index(Bytes(intrinsic.lhs))
+                                              : INNERTILE_ARGUMENT(kI64, lhs_row_stride),
                         .lhs_step_stride = INNERTILE_ARGUMENT(kI64, lhs_step_stride),
                         .rhs_step_stride = whole_panels ? Index(layout.StepBytes())
                                                         : INNERTILE_ARGUMENT(kI64, rhs_step_stride),
@@ -40,23 +33,24 @@ void EmitMultiply(const Machine& machine, const MultiplyKey& key, Value args) {
                         .prefetching_args = args};
   };
   const Value row_starts = key.unbiases ? RowStartsForBias(machine, key, read_operands()) : Value();
-  TileShape shape = {key.rows, key.vectors, key.vectors, Bytes(key.intrinsic->acc)};
-  if (key.form != RhsForm::kDots) {
-    shape.columns *= layout.lanes;
-    shape.panels = static_cast<int>(CeilDiv(key.vectors, layout.vectors));
-  }
-  SweepColumns(machine, args, shape, [&](Value rhs, Value columns) {
+  const bool dots = key.form == RhsForm::kDots;
+  const int width = key.vectors * (dots ? 1 : layout.lanes);
+  const int panels = static_cast<int>(CeilDiv(key.vectors, dots ? 1 : layout.vectors));
+  const auto compute = [&](Value rhs, Value columns) {
     TileOperands operands = read_operands();
     operands.rhs = rhs;
     operands.columns = columns;
     operands.row_starts = row_starts;
     if (may_read_callers_rows && machine.unit.MasksFreely()) {
-      operands.last_lanes = Min(columns, shape.columns) - (shape.columns - layout.lanes);
+      operands.last_lanes = Min(columns, width) - (width - layout.lanes);
     }
     Tile tile = Unswizzle(intrinsic, TileProduct(machine, key, layout, operands));
     tile.resize(key.rows);
     return tile;
-  });
+  };
+  SweepColumns(args, width, panels, compute,
+               CatalogueStore(machine, INNERTILE_ADDRESS(args, MultiplyArgs, store), intrinsic.acc,
+                              key.rows, width));
 }
 
 void EmitPeak(const Machine& machine, const PeakKey& key, Value iterations) {

@@ -40,12 +40,10 @@ void PlaceCodes(BitString& string, const Field& codes, int first_code, int first
   }
 }
 
-void PlaceSigns(BitString& string, const Field& signs, int first_weight, int first_position) {
-  for (int eight = 0; eight < 4; ++eight) {
-    int weight = 8 * eight;
-    for (const int bit : signs.BitsOf(first_weight / 8 + eight)) {
-      string[first_position + SignPosition(weight++)] = bit;
-    }
+void PlaceSigns(BitString& string, const BlockFormat& format, int first_weight,
+                int first_position) {
+  for (int weight = 0; weight < 32; ++weight) {
+    string[first_position + SignPosition(weight)] = SignBit(format, first_weight + weight);
   }
 }
 
@@ -66,16 +64,21 @@ Value WordAddress(Value string, Word word, int vector, int lanes) {
 
 PlaneCursor::PlaneCursor(Value position, const BlockFormat& format, int panel_width)
     : position_(position),
-      unit_(INNERTILE_FIELD(kI64, position, PlanePosition, unit)),
-      unit_bytes_(PackedBlockOf(format).bytes * panel_width) {}
+      cell_(INNERTILE_FIELD(kI64, position, PlanePosition, cell)),
+      cell_bytes_(PackedBlockOf(format).bytes * panel_width) {}
 
 Value PlaneCursor::Take(Value matrix) const {
-  const Value unit = *unit_;
-  unit_.Add(1);
+  const Value cell = *cell_;
+  cell_.Add(1);
   const Value plane_bytes = INNERTILE_FIELD(kI64, position_, PlanePosition, plane_bytes);
   const Value log2_planes = INNERTILE_FIELD(kI64, position_, PlanePosition, log2_planes);
-  const Value place = unit >> log2_planes;
-  return Opaque(matrix + (unit - (place << log2_planes)) * plane_bytes + place * unit_bytes_);
+  const Value place = cell >> log2_planes;
+  return Opaque(matrix + (cell - (place << log2_planes)) * plane_bytes + place * cell_bytes_);
+}
+
+int SignBit(const BlockFormat& format, int weight) {
+  const std::vector<int> eight = format.signs.BitsOf(weight / 8);
+  return weight % 8 < std::ssize(eight) ? eight[weight % 8] : kNoBit;
 }
 
 BitString HeaderString(const BlockFormat& format) {
@@ -95,7 +98,7 @@ BitString SliceString(const BlockFormat& format, int slice) {
     if (format.code_book.empty()) {
       PlaceCodes(string, format.codes, weight, offset * format.codes.Bits());
     } else {
-      PlaceSigns(string, format.signs, weight, offset);
+      PlaceSigns(string, format, weight, offset);
     }
   }
   Fill(string, format.sub_scales, slice, slices);

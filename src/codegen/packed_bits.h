@@ -29,8 +29,8 @@ class PlaneCursor {
 
  private:
   ir::Value position_;
-  ir::Variable unit_;
-  int unit_bytes_;
+  ir::Variable cell_;
+  int cell_bytes_;
 };
 
 inline constexpr int kNoBit = -1;
@@ -45,6 +45,9 @@ BitString SliceString(const BlockFormat& format, int slice);
 // A slice's signs are one word for each 32 weights, placed so that one shift and one mask give the
 // signs of eight weights, each at the top of its own four bits.
 constexpr int SignPosition(int weight) { return weight % 4 * 8 + weight % 8 / 4 * 4 + weight / 8; }
+
+// The bit of the public block that holds a weight's sign; kNoBit where parity implies it.
+int SignBit(const BlockFormat& format, int weight);
 
 struct Word {
   int first_bit;

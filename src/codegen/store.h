@@ -1,29 +1,35 @@
-// From sums to C. A whole tile that needs only alpha and beta goes straight from its registers.
-// Anything else passes through a tile-sized stack buffer to a finish kernel, which all multiply
-// kernels share. Both do the same arithmetic, so the bits do not depend on which one ran.
+// The consumer of the catalogue's tiles. A whole tile that needs only alpha and beta goes straight
+// from its registers to C. Anything else passes through a tile-sized stack buffer to a finish
+// kernel, which all multiply kernels share. The bits do not depend on which way a tile went.
 #ifndef INNERTILE_CODEGEN_STORE_H_
 #define INNERTILE_CODEGEN_STORE_H_
 
-#include <vector>
-
-#include "codegen/ir.h"
+#include "codegen/consumer.h"
 #include "codegen/vectors.h"
 #include "model/kernel_key.h"
 
 namespace innertile {
 
-using Tile = std::vector<ir::Values>;  // [row][vector]
+// The store is already aimed at the tile's first row, so a place's `row` and `rows` are unused.
+class CatalogueStore final : public TileConsumer {
+ public:
+  // `store` points to StoreArgs.
+  CatalogueStore(const Machine& machine, ir::Value store, Element acc, int rows, int columns)
+      : machine_(machine), store_(store), acc_(acc), rows_(rows), columns_(columns) {}
 
-// Row after row, with no gaps.
-void SpillTile(const Tile& tile, ir::Value buffer);
+  void Expect(const TilePlace& place) const override;
+  void Consume(const Tile& tile, const TilePlace& place) const override;
 
-// `store` points to StoreArgs. The tile's first `columns` columns are real, or all if that is more.
-void StoreTile(const Machine& machine, const Tile& tile, ir::Value store, ir::Value first_column,
-               ir::Value columns);
+ private:
+  void StoreFromRegisters(const Tile& tile, ir::Value first_column, ir::Value last_lanes) const;
+  void StoreThroughFinish(const Tile& tile, ir::Value first_column, ir::Value columns) const;
 
-// Starts loading the part of C that such a tile will reach.
-void PrefetchTile(int rows, int row_bytes, int element_bytes, ir::Value store,
-                  ir::Value first_column);
+  const Machine& machine_;
+  ir::Value store_;
+  Element acc_;
+  int rows_;
+  int columns_;
+};
 
 // The body of a FinishFunction.
 void EmitFinish(const Machine& machine, const FinishKey& key, const ir::Values& arguments);

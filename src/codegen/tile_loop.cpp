@@ -25,7 +25,7 @@ void Streams::Advance(Operand bytes) const {
 Prefetcher::Prefetcher(Value args)
     : args_(args),
       next_(Load(kPointer, Field(offsetof(PrefetchArgs, next)))),
-      turns_left_(Load(kI64, Field(offsetof(PrefetchArgs, turns_left)))) {}
+      ticks_left_(Load(kI64, Field(offsetof(PrefetchArgs, ticks_left)))) {}
 
 Value Prefetcher::Field(size_t offset) const {
   return args_ + static_cast<int64_t>(offsetof(MultiplyArgs, prefetch) + offset);
@@ -48,36 +48,36 @@ void Prefetcher::Step(int most_bytes, Pace pace) const {
     fetch_from(0, CacheLevel::kL2);
   }
   next_.Add(read(offsetof(PrefetchArgs, hop)));
-  turns_left_.Add(-1);
+  ticks_left_.Add(-kTicksPerTurn);
   If(
-      *turns_left_ == 0,
+      *ticks_left_ <= 0,
       [&] {
         next_.Add(read(offsetof(PrefetchArgs, leap)));
-        turns_left_.Set(read(offsetof(PrefetchArgs, lap_turns)));
+        ticks_left_.Add(read(offsetof(PrefetchArgs, lap_ticks)));
       },
       {}, Odds::kUnlikely);
 }
 
 void Prefetcher::Save() const {
   Store(*next_, Field(offsetof(PrefetchArgs, next)));
-  Store(*turns_left_, Field(offsetof(PrefetchArgs, turns_left)));
+  Store(*ticks_left_, Field(offsetof(PrefetchArgs, ticks_left)));
 }
 
-void SweepColumns(const Machine& machine, Value args, const TileShape& shape,
-                  const std::function<Tile(Value, Value)>& compute) {
-  const Value store = INNERTILE_ADDRESS(args, MultiplyArgs, store);
+void SweepColumns(Value args, int columns, int panels,
+                  const std::function<Tile(Value, Value)>& compute, const TileConsumer& consumer) {
   const Variable rhs(INNERTILE_ARGUMENT(kPointer, rhs));
   const Variable done(Index(0));
-  const auto first_column = [&] { return INNERTILE_ARGUMENT(kI64, first_column) + *done; };
-  const auto columns_left = [&] { return INNERTILE_ARGUMENT(kI64, columns) - *done; };
+  const auto place = [&] {
+    return TilePlace{.column = INNERTILE_ARGUMENT(kI64, first_column) + *done,
+                     .columns = INNERTILE_ARGUMENT(kI64, columns) - *done};
+  };
   DoWhile([&] {
-    PrefetchTile(shape.rows, shape.columns * shape.element_bytes, shape.element_bytes, store,
-                 first_column());
-    const Tile tile = compute(*rhs, columns_left());
-    StoreTile(machine, tile, store, first_column(), columns_left());
-    rhs.Add(INNERTILE_ARGUMENT(kI64, rhs_panel_stride) * shape.panels);
-    done.Add(shape.columns);
-    return columns_left() > 0;
+    consumer.Expect(place());
+    const Tile tile = compute(*rhs, place().columns);
+    consumer.Consume(tile, place());
+    rhs.Add(INNERTILE_ARGUMENT(kI64, rhs_panel_stride) * panels);
+    done.Add(columns);
+    return place().columns > 0;
   });
 }
 

@@ -6,8 +6,8 @@
 #include <functional>
 #include <vector>
 
+#include "codegen/consumer.h"
 #include "codegen/ir.h"
-#include "codegen/store.h"
 #include "codegen/vectors.h"
 #include "model/intrinsic.h"
 #include "model/kernel_abi.h"
@@ -46,19 +46,14 @@ class Prefetcher {
 
   ir::Value args_;
   ir::Variable next_;
-  ir::Variable turns_left_;
+  ir::Variable ticks_left_;
 };
 
-struct TileShape {
-  int rows;
-  int columns;
-  int panels;  // how far the rhs moves from tile to tile
-  int element_bytes;
-};
-
-// Stores `compute(rhs, columns_left)` for each tile of the arguments' columns.
-void SweepColumns(const Machine& machine, ir::Value args, const TileShape& shape,
-                  const std::function<Tile(ir::Value, ir::Value)>& compute);
+// Hands `compute(rhs, columns_left)` to the consumer, for each tile of the arguments' columns. A
+// tile is `columns` wide, and the rhs moves on by so many panels.
+void SweepColumns(ir::Value args, int columns, int panels,
+                  const std::function<Tile(ir::Value, ir::Value)>& compute,
+                  const TileConsumer& consumer);
 
 using Accumulators = std::vector<std::vector<ir::Variable>>;
 Accumulators MakeAccumulators(int rows, int vectors, const std::function<ir::Value(int)>& of_row);

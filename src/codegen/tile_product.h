@@ -5,7 +5,7 @@
 
 #include <string>
 
-#include "codegen/store.h"
+#include "codegen/consumer.h"
 #include "codegen/vectors.h"
 #include "model/kernel_key.h"
 

@@ -15,7 +15,7 @@
 
 #include "codegen/accumulate.h"
 #include "codegen/llvm_state.h"
-#include "plan/program.h"
+#include "plan/compiled_plan.h"
 #include "ukernels/built_in.h"
 
 namespace innertile {

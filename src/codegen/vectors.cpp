@@ -107,6 +107,11 @@ Type TypeOf(Element element) {
   return {native_float ? Kind::kFloat : Kind::kInteger, 8 * Bytes(element)};
 }
 
+Value Number(Type type, double number) {
+  return type.kind == Kind::kFloat ? Constant(type, number)
+                                   : Constant(type, static_cast<int64_t>(number));
+}
+
 Value Convert(const Machine& machine, Value vector, Element from, Element to) {
   if (from == to) return vector;
   if (!IsFloat(to)) {
@@ -192,12 +197,6 @@ Value GatherFirst(Type type, Value address, Value stride, Value count) {
   const Value lane = Min(LaneNumbers(kI64, type.lanes), Splat(count - 1, type.lanes));
   return Select(FirstLanes(count, type.lanes),
                 Gather(type.Scalar(), address, lane * Splat(stride, type.lanes)), 0);
-}
-
-void ScatterFirst(Value vector, Value address, Value stride, Value count) {
-  const int lanes = vector.Lanes();
-  MaskedScatter(vector, address, LaneNumbers(kI64, lanes) * Splat(stride, lanes),
-                FirstLanes(count, lanes));
 }
 
 Value Interleave(const Values& vectors) {

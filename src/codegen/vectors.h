@@ -20,6 +20,9 @@ struct Machine {
 // f16 and bf16 travel as their bits.
 ir::Type TypeOf(Element element);
 
+// A constant of either kind, from a number that the type can hold.
+ir::Value Number(ir::Type type, double number);
+
 // Narrowing a float rounds to nearest even. i8 becomes u8 by adding 128.
 ir::Value Convert(const Machine& machine, ir::Value vector, Element from, Element to);
 
@@ -42,7 +45,6 @@ ir::Value LoadByRegister(const Machine& machine, ir::Type type, ir::Value addres
 
 // Here `count` is at least 1.
 ir::Value GatherFirst(ir::Type type, ir::Value address, ir::Value stride, ir::Value count);
-void ScatterFirst(ir::Value vector, ir::Value address, ir::Value stride, ir::Value count);
 
 // a0 b0 c0 d0 a1 b1 c1 d1 ...
 ir::Value Interleave(const ir::Values& vectors);

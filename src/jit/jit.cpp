@@ -6,7 +6,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "codegen/compile_program.h"
+#include "codegen/compile_problem.h"
 #include "codegen/loaded_object.h"
 #include "innertile/innertile_jit.h"
 #include "jit/cache.h"
@@ -60,7 +60,7 @@ Code Compile(const innertile_jit_problem& problem) {
   if (target == nullptr) throw std::runtime_error(innertile_last_error());
   const Element a = CheckedElement(problem.a_type, "a_type");
   const Element c = problem.c_type == 0 ? Element::kNone : CheckedElement(problem.c_type, "c_type");
-  Specification specification = {
+  CompiledProblem specification = {
       .target = *FindTarget(target),
       .a = a,
       .b = CheckedElement(problem.b_type, "b_type"),
@@ -78,7 +78,7 @@ Code Compile(const innertile_jit_problem& problem) {
   if (problem.ukernel_bitcode != nullptr) {
     options.own_ukernels.push_back({"ukernel_bitcode", BitcodeOf(problem)});
   }
-  return LoadObject(CompileProgram(specification, options).module->Compile(Output::kObject),
+  return LoadObject(CompileProblem(specification, options).module->Compile(Output::kObject),
                     DescriptorSymbol(options.name));
 }
 

@@ -1,4 +1,4 @@
-// Rounding of non-negative sizes.
+// Rounding of non-negative sizes, and ranges of them.
 #ifndef INNERTILE_MODEL_ARITHMETIC_H_
 #define INNERTILE_MODEL_ARITHMETIC_H_
 
@@ -15,6 +15,8 @@ constexpr int64_t CeilDiv(int64_t value, int64_t unit) { return (value + unit - 
 constexpr int64_t RoundUp(int64_t value, int64_t unit) { return CeilDiv(value, unit) * unit; }
 constexpr int64_t RoundDown(int64_t value, int64_t unit) { return value / unit * unit; }
 
+constexpr double Real(int64_t value) { return static_cast<double>(value); }
+
 constexpr int Log2(int power_of_two) { return std::countr_zero<unsigned>(power_of_two); }
 
 // The size, a multiple of `unit`, of the fewest near-equal parts of `total` that respect `limit`.
@@ -22,6 +24,21 @@ constexpr int64_t EvenPart(int64_t total, int64_t limit, int64_t unit) {
   const int64_t most = limit < unit ? unit : RoundDown(limit, unit);
   if (total <= most) return RoundUp(total < 1 ? 1 : total, unit);
   return RoundUp(CeilDiv(total, CeilDiv(total, most)), unit);
+}
+
+// An odd number of cache lines, so that neighbouring rows fall in different sets of a cache.
+constexpr int64_t Pitch(int64_t bytes) { return (CeilDiv(bytes, kCacheLine) | 1) * kCacheLine; }
+
+struct Range {
+  int64_t begin;
+  int64_t end;
+
+  [[nodiscard]] constexpr int64_t Size() const { return end - begin; }
+};
+
+// `size` values from `begin` on, or those before `end`.
+constexpr Range RangeFrom(int64_t begin, int64_t size, int64_t end) {
+  return {begin, begin + size < end ? begin + size : end};
 }
 
 }  // namespace innertile

@@ -52,7 +52,7 @@ BlockScheme ChooseScheme(Features features, const BlockFormat& format) {
       best.has_zero = ZeroPoint(row, format) != 0;
     }
   }
-  const Intrinsic* tallest = ChooseIntrinsic(features, Element::kI8, Element::kI8, Height::kAny);
+  const Intrinsic* tallest = FastestIntrinsic(features, Element::kI8, Element::kI8);
   best.expanded_intrinsic = tallest->Rows() > 1 ? tallest : best.intrinsic;
   return best;
 }

@@ -40,7 +40,7 @@ struct BlockScheme {
   [[nodiscard]] bool ExpandsToLevels() const { return intrinsic->rhs == Element::kI8; }
   // For sub-scales and sub-minimums, which are i16.
   [[nodiscard]] const Intrinsic& PairIntrinsic() const {
-    return *ChooseIntrinsic(intrinsic->needs, Element::kI16, Element::kI16, Height::kFlat);
+    return *FastestFlatIntrinsic(intrinsic->needs, Element::kI16, Element::kI16);
   }
   [[nodiscard]] int ExpandedRows() const { return expanded_intrinsic->Rows(); }
   [[nodiscard]] int MinimumPairs() const {

@@ -1,4 +1,5 @@
-// A compiled problem's epilogue: steps that each sum x takes, in order, on its way to C.
+// A compiled problem's epilogue: operations that each sum x goes through, in order, on its way to
+// C.
 #ifndef INNERTILE_MODEL_EPILOGUE_H_
 #define INNERTILE_MODEL_EPILOGUE_H_
 
@@ -13,7 +14,7 @@
 
 namespace innertile {
 
-enum class StepAction : uint8_t {
+enum class Action : uint8_t {
   kTimesNumber,
   kPlusScaledC,
   kTimesOperand,
@@ -23,25 +24,25 @@ enum class StepAction : uint8_t {
   kRequantize,
 };
 
-// What the caller passes for a step.
-enum class StepOperand : uint8_t { kNone, kRow, kMatrix };
+// What the caller passes for an operation.
+enum class ExtraOperand : uint8_t { kNone, kRow, kMatrix };
 
-struct StepKind {
+struct OperationKind {
   std::string_view name;
   std::string_view usage;
-  StepAction action;
-  StepOperand operand;
+  Action action;
+  ExtraOperand operand;
   int numbers;
   Activation activation;
 };
 
-struct Step {
-  const StepKind* kind;
+struct Operation {
+  const OperationKind* kind;
   std::array<double, 2> numbers;
 };
 
 struct Epilogue {
-  std::vector<Step> steps;
+  std::vector<Operation> operations;
   Element result;
 
   // The type of the arithmetic and of the operands.

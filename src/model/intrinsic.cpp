@@ -1,6 +1,21 @@
 #include "model/intrinsic.h"
 
+#include <limits>
+
 namespace innertile {
+namespace {
+
+const Intrinsic* Fastest(Features features, Element lhs, Element rhs, int most_rows) {
+  const Intrinsic* best = nullptr;
+  for (const Intrinsic& row : Intrinsics()) {
+    const bool serves =
+        Has(features, row.needs) && Multiplies(row, lhs, rhs) && row.Rows() <= most_rows;
+    if (serves && (best == nullptr || Rate(row) >= Rate(*best))) best = &row;
+  }
+  return best;
+}
+
+}  // namespace
 
 int IndexOf(const Intrinsic& intrinsic) {
   return static_cast<int>(&intrinsic - Intrinsics().data());
@@ -30,14 +45,12 @@ bool Multiplies(const Intrinsic& row, Element lhs, Element rhs) {
          (Widens(rhs, row.rhs) || (AddsBias(rhs, row.rhs) && row.Rows() == 1));
 }
 
-const Intrinsic* ChooseIntrinsic(Features features, Element lhs, Element rhs, Height height) {
-  const Intrinsic* best = nullptr;
-  for (const Intrinsic& row : Intrinsics()) {
-    const bool serves = Has(features, row.needs) && Multiplies(row, lhs, rhs) &&
-                        (height == Height::kAny || row.Rows() == 1);
-    if (serves && (best == nullptr || Rate(row) >= Rate(*best))) best = &row;
-  }
-  return best;
+const Intrinsic* FastestIntrinsic(Features features, Element lhs, Element rhs) {
+  return Fastest(features, lhs, rhs, std::numeric_limits<int>::max());
+}
+
+const Intrinsic* FastestFlatIntrinsic(Features features, Element lhs, Element rhs) {
+  return Fastest(features, lhs, rhs, 1);
 }
 
 }  // namespace innertile

@@ -104,9 +104,9 @@ constexpr bool AddsBias(Element stored, Element operand) {
 // Whether the row needs no views, and multiplies all values of these types without loss.
 bool Multiplies(const Intrinsic& row, Element lhs, Element rhs);
 
-// The fastest such row; with kFlat, the fastest that is 1×n×k.
-enum class Height : uint8_t { kFlat, kAny };
-const Intrinsic* ChooseIntrinsic(Features features, Element lhs, Element rhs, Height height);
+// The fastest such row, which may be several rows tall; and the fastest that is 1×n×k.
+const Intrinsic* FastestIntrinsic(Features features, Element lhs, Element rhs);
+const Intrinsic* FastestFlatIntrinsic(Features features, Element lhs, Element rhs);
 
 // Whether every value of `stored` survives conversion to `operand`.
 bool Widens(Element stored, Element operand);

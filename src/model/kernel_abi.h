@@ -24,7 +24,7 @@ struct StoreArgs;
 using FinishFunction = void(const StoreArgs* store, const std::byte* sums, int64_t sums_row_stride,
                             int64_t rows, int64_t columns, int64_t first_column);
 
-// Bits of StoreArgs::steps.
+// Bits of StoreArgs::flags.
 inline constexpr int64_t kTimesAlpha = 1;
 inline constexpr int64_t kPlusBetaC = 2;
 inline constexpr int64_t kNeedsFinish = 4;    // there is more to do than the two above
@@ -35,7 +35,7 @@ struct StoreArgs {
   std::byte* out;
   int64_t row_stride;
   int64_t column_stride;
-  int64_t steps;
+  int64_t flags;
   Factor alpha;
   Factor beta;
   FinishFunction* finish;
@@ -51,14 +51,15 @@ struct StoreArgs {
 };
 
 // Memory that will be needed next. In each turn of its inner loop a kernel fetches `bytes` at
-// `next` and moves on by `hop`; after a lap of so many turns it moves by `leap` as well. It leaves
-// its place here for the next call.
+// `next` and moves on by `hop`; at the end of each lap it moves by `leap` as well. It leaves its
+// place here for the next call. Laps are measured in ticks, since they need not be whole turns.
+inline constexpr int64_t kTicksPerTurn = 16;
 struct PrefetchArgs {
   const std::byte* next;
-  int64_t turns_left;
+  int64_t ticks_left;
   int64_t bytes;
   int64_t hop;
-  int64_t lap_turns;
+  int64_t lap_ticks;
   int64_t leap;
   int64_t into_l1;  // rather than L2; only kernels that decode blocks look at this
 };
@@ -66,7 +67,7 @@ struct PrefetchArgs {
 // Packed blocks are dealt to a few planes in turn, so that reading them in order makes as many
 // streams.
 struct PlanePosition {
-  int64_t unit;  // the number of a block of a panel, within its matrix
+  int64_t cell;  // counts the blocks of panels, from the start of the matrix
   int64_t plane_bytes;
   int64_t log2_planes;
 };
@@ -76,17 +77,17 @@ inline constexpr int kStepsPerTurn = 8;
 // It prefetches its panel this many steps ahead, even past the end.
 inline constexpr int64_t kPanelStepsAhead = 12;
 
-// A tall intrinsic's kernel pairs up the rows of its lhs on the stack, which bounds its depth.
+// A tall intrinsic's block kernel pairs up its quantized rows on the stack, which bounds their
+// number and their depth.
 inline constexpr int kMostPairedRows = 6;
-inline constexpr int64_t kDeepestPanelBytes = 4096;  // of one dense row
-inline constexpr int64_t kDeepestTallBlocks = 2048;  // in quantized values
+inline constexpr int64_t kDeepestPairedRows = 2048;
 
 struct MultiplyArgs {
   const std::byte* lhs;
-  int64_t lhs_row_stride;
+  int64_t lhs_row_stride;   // for a tall intrinsic's panels, from one to the next
   int64_t lhs_step_stride;  // for an lhs by columns
   const std::byte* rhs;
-  int64_t rhs_step_stride;   // for RhsForm::kRows, from row to row
+  int64_t rhs_step_stride;   // for RhsForm::kRows, from row to row; for BlockForm::kRows, column
   int64_t rhs_panel_stride;  // for RhsForm::kDots, from column to column
   int64_t depth;
   int64_t first_column;  // within `store`

@@ -1,5 +1,6 @@
 #include "model/kernel_key.h"
 
+#include <algorithm>
 #include <array>
 #include <initializer_list>
 
@@ -33,13 +34,15 @@ uint64_t CodeOf(const Intrinsic& intrinsic, const BlockScheme& scheme) {
 }
 uint64_t CodeOf(const BlockMultiplyKey& key) {
   return Concatenate(CodeOf(key.GetIntrinsic(), key.scheme),
-                     key.format == nullptr ? 0 : IndexOf(*key.format) + 1, key.rows);
+                     key.format == nullptr ? 0 : IndexOf(*key.format) + 1,
+                     32 * static_cast<int>(key.form) + key.rows);
 }
 uint64_t CodeOf(const RepackKey& key) {
   return Concatenate(key.needs, IndexOf(*key.format), key.inverse);
 }
 uint64_t CodeOf(const ExpandKey& key) {
-  return Concatenate(CodeOf(*key.scheme.expanded_intrinsic, key.scheme), IndexOf(*key.format));
+  return Concatenate(CodeOf(*key.scheme.expanded_intrinsic, key.scheme), IndexOf(*key.format),
+                     key.from);
 }
 uint64_t CodeOf(const QuantizeKey& key) { return CodeOf(*key.scheme.intrinsic, key.scheme); }
 uint64_t CodeOf(const StepKey& key) { return Concatenate(IndexOf(*key.intrinsic)); }
@@ -81,15 +84,18 @@ std::string NameOf(const BlockScheme& scheme) {
                scheme.minimums == Minimums::kNone ? "" : "minimum"});
 }
 std::string NameOf(const BlockMultiplyKey& key) {
-  return Join({"multiply", Name(key.GetIntrinsic()), Times(key.rows, key.scheme.PanelWidth()),
-               key.format == nullptr ? NameOf(key.scheme) : std::string(key.format->name)});
+  return Join({"multiply", Name(key.GetIntrinsic()),
+               Times(key.rows, key.Vectors() * key.scheme.Lanes()),
+               key.format == nullptr ? NameOf(key.scheme) : std::string(key.format->name),
+               key.form == BlockForm::kRows ? "in_place" : ""});
 }
 std::string NameOf(const RepackKey& key) {
   return Join(
       {key.inverse ? "unpack" : "repack", WidestVectorUnit(key.needs).name, key.format->name});
 }
 std::string NameOf(const ExpandKey& key) {
-  return Join({"expand", Name(*key.scheme.expanded_intrinsic), key.format->name});
+  return Join({"expand", Name(*key.scheme.expanded_intrinsic), key.format->name,
+               key.from == BlockForm::kRows ? "in_place" : ""});
 }
 std::string NameOf(const QuantizeKey& key) {
   return Join({"quantize", Name(*key.scheme.intrinsic), NameOf(key.scheme)});
@@ -107,12 +113,24 @@ PanelLayout RhsLayout(const Intrinsic& intrinsic, Element stored) {
           .group = intrinsic.k};
 }
 
+PanelLayout FittedToWidth(PanelLayout layout, int64_t width) {
+  layout.vectors =
+      static_cast<int>(std::clamp<int64_t>(CeilDiv(width, layout.lanes), 1, layout.vectors));
+  return layout;
+}
+
 PanelLayout RowLayout(Features features, Element type) {
   const int vector_bytes = WidestVectorUnit(features).bytes;
   return {.type = type,
           .lanes = vector_bytes / Bytes(type),
           .vectors = static_cast<int>(kCacheLine) / vector_bytes,
           .group = 1};
+}
+
+PanelLayout LhsLayout(const Intrinsic& intrinsic) {
+  if (intrinsic.Rows() == 1) return RowLayout(intrinsic.needs, intrinsic.lhs);
+  return {
+      .type = intrinsic.StoredLhs(), .lanes = intrinsic.Rows(), .vectors = 1, .group = intrinsic.k};
 }
 
 uint64_t Code(const KernelKey& key) {

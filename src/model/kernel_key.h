@@ -38,8 +38,15 @@ struct PanelLayout {
 
 PanelLayout RhsLayout(const Intrinsic& intrinsic, Element stored);
 
+// With no more vectors than this width needs.
+PanelLayout FittedToWidth(PanelLayout layout, int64_t width);
+
 // Plain rows, as kernels read their lhs: the width runs along K and each step is a row.
 PanelLayout RowLayout(Features features, Element type);
+
+// How kernels read an lhs that has been staged: as plain rows, or for a tall intrinsic, as panels
+// of that many rows.
+PanelLayout LhsLayout(const Intrinsic& intrinsic);
 
 inline constexpr int kDotColumns = 4;
 
@@ -71,15 +78,25 @@ struct FinishKey {
   Element result;
 };
 
+// How a kernel finds the blocks of quantized weights.
+enum class BlockForm : uint8_t {
+  kExpanded,  // already decoded into operands
+  kPacked,    // in packed panels
+  kRows,      // in the format's public layout, where each column is a run of blocks
+};
+
 // A tile of `rows` by one panel, on quantized activations.
 struct BlockMultiplyKey {
   BlockScheme scheme;
-  const BlockFormat* format;  // of packed weights, which it decodes; null for expanded weights
+  BlockForm form;
+  const BlockFormat* format;  // that it decodes; null for expanded weights
   int rows;
 
   [[nodiscard]] const Intrinsic& GetIntrinsic() const {
-    return format == nullptr ? *scheme.expanded_intrinsic : *scheme.intrinsic;
+    return form == BlockForm::kExpanded ? *scheme.expanded_intrinsic : *scheme.intrinsic;
   }
+  // Transposing public rows takes the registers that a second vector would need.
+  [[nodiscard]] int Vectors() const { return form == BlockForm::kRows ? 1 : kBlockPanelVectors; }
 };
 
 // From a format's public layout to packed panels, or back.
@@ -89,9 +106,10 @@ struct RepackKey {
   bool inverse;
 };
 
-// From packed panels to expanded ones, so that many rows share the work of decoding.
+// Decodes blocks into expanded panels, so that many rows share that work.
 struct ExpandKey {
   BlockScheme scheme;
+  BlockForm from;
   const BlockFormat* format;
 };
 

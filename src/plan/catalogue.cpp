@@ -49,15 +49,14 @@ void AddDense(std::vector<KernelKey>& keys, const Intrinsic& intrinsic, Element 
     }
     AddRelayouts(keys, features, rhs, RhsLayout(intrinsic, stored));
   }
-  AddRelayouts(keys, features, lhs, RowLayout(features, intrinsic.lhs));
+  AddRelayouts(keys, features, lhs, LhsLayout(intrinsic));
   for (const Element stored : {rhs, intrinsic.rhs})
     AddRelayouts(keys, features, rhs, RowLayout(features, stored));
 }
 
 void AddDense(std::vector<KernelKey>& keys, Features features, Element lhs, Element rhs) {
-  for (const Height height : {Height::kFlat, Height::kAny}) {
-    AddDense(keys, *ChooseIntrinsic(features, lhs, rhs, height), lhs, rhs);
-  }
+  AddDense(keys, *FastestFlatIntrinsic(features, lhs, rhs), lhs, rhs);
+  AddDense(keys, *FastestIntrinsic(features, lhs, rhs), lhs, rhs);
 }
 
 // Those of a step that are live at once: one side of the tile, and one value of the other.
@@ -89,9 +88,11 @@ bool CanReadLhsByColumns(const MultiplyKey& key) {
 
 void AddBlockFormat(std::vector<KernelKey>& keys, Features features, const BlockFormat& format) {
   const BlockScheme scheme = ChooseScheme(features, format);
-  AddEachHeight(keys, BlockMultiplyKey{scheme, &format});
-  AddEachHeight(keys, BlockMultiplyKey{scheme, nullptr});
-  keys.emplace_back(ExpandKey{scheme, &format});
+  for (const BlockForm form : {BlockForm::kPacked, BlockForm::kRows}) {
+    AddEachHeight(keys, BlockMultiplyKey{scheme, form, &format});
+    keys.emplace_back(ExpandKey{scheme, form, &format});
+  }
+  AddEachHeight(keys, BlockMultiplyKey{scheme, BlockForm::kExpanded});
   keys.emplace_back(QuantizeKey{scheme});
   for (const bool inverse : {false, true}) {
     keys.emplace_back(RepackKey{WidestVectorUnit(features).needs, &format, inverse});
@@ -128,8 +129,6 @@ int MostRows(const MultiplyKey& key) {
   }
   // Interleaving in the kernel is repeated for each tile of rows, so it pays only for a few.
   if (key.form == RhsForm::kRows && intrinsic.k > 1) tallest.rows = 2;
-  // Its kernel's stack has room for this many.
-  if (intrinsic.Rows() > 1) tallest.rows = kMostPairedRows;
   while (tallest.rows > 0 && RegistersFor(tallest) > unit.registers) --tallest.rows;
   return tallest.rows;
 }
@@ -137,7 +136,7 @@ int MostRows(const MultiplyKey& key) {
 int MostRows(const BlockMultiplyKey& key) {
   const VectorUnit& unit = WidestVectorUnit(key.scheme.intrinsic->needs);
   const bool is_baseline = unit.overwrites_operands;
-  if (key.format == nullptr) {
+  if (key.form == BlockForm::kExpanded) {
     // Two tiles stay in registers, since storing one takes as long as multiplying.
     if (unit.registers >= 32) return kRowsOfTwoTiles;
     const int free = unit.registers - key.scheme.intrinsic->temporaries - kBlockPanelVectors - 1;
@@ -146,6 +145,8 @@ int MostRows(const BlockMultiplyKey& key) {
   // Decoding takes registers. Code books take so long that few rows are enough to repay expanding.
   if (is_baseline) return 0;
   if (!key.format->code_book.empty()) return 2;
+  // Unrolled through a whole block, these kernels are long, so only the heights that pay exist.
+  if (key.form == BlockForm::kRows) return 4;
   const Intrinsic& intrinsic = key.GetIntrinsic();
   return unit.registers >= 32 && intrinsic.repeats == Repeats::kFromMemory ? kRowsOfTwoTiles : 4;
 }
@@ -155,9 +156,10 @@ std::vector<KernelKey> CatalogueKeys(Features features) {
   const Features unit = WidestVectorUnit(features).needs;
   for (const Element result : kFloats) {
     for (const Element other : kFloats) AddDense(keys, features, result, other);
-    // Packed weights fix the intrinsic, whatever the activations are.
-    const Element operand = ChooseIntrinsic(features, kBF16, kBF16, Height::kAny)->lhs;
-    AddRelayouts(keys, features, result, RowLayout(features, operand));
+    // Weights fix the intrinsic, whatever the activations are.
+    for (const auto fastest : {FastestFlatIntrinsic, FastestIntrinsic}) {
+      AddRelayouts(keys, features, result, LhsLayout(*fastest(features, kBF16, kBF16)));
+    }
     keys.emplace_back(FinishKey{unit, kF32, result});
     keys.emplace_back(FinishKey{unit, kI32, result});
   }

@@ -1,36 +1,39 @@
-// The cost model: cycles on one core, from counts of arithmetic, loads, latency and bytes moved.
+// The cost model: cycles on one core, from counts of instructions and of the bytes that cross each
+// level of cache. It prices the library's plans and compiled ones alike.
 #ifndef INNERTILE_PLAN_COST_H_
 #define INNERTILE_PLAN_COST_H_
 
-#include "plan/plan.h"
+#include "plan/blocking.h"
+#include "plan/storage.h"
 
 namespace innertile {
 
 struct Cost {
   double multiply;
   double store;
-  double pack_lhs;
-  double pack_rhs;
+  double stage_lhs;
+  double stage_rhs;
   double memory;  // waiting that the arithmetic does not hide
 
-  [[nodiscard]] double Total() const { return multiply + store + pack_lhs + pack_rhs + memory; }
+  [[nodiscard]] double Total() const { return multiply + store + stage_lhs + stage_rhs + memory; }
 };
 
+// One core's share of what lies beyond its L2, whether L3 or DRAM answers. A Zen 3 core reads 5
+// bytes a cycle from DRAM and about twice that from L3.
+inline constexpr double kMemoryCyclesPerByte = 0.12;
+
 // Of one batch.
-Cost Estimate(const Plan& plan, const Problem& problem, const Target& target);
+Cost Estimate(const Problem& problem, const Tiling& tiling, const Blocking& blocking,
+              const Target& target);
 
-// The cache that one tile's block of an lhs by columns takes. A stride with a large power of two in
-// it leaves most sets unused.
-int64_t LhsColumnsFootprint(const Plan& plan);
+// Of the instructions that stage so many rows of the lhs, or columns of the rhs, through all depth.
+double StageLhsCycles(const Tiling& tiling, const Blocking& blocking, int64_t rows);
+double StageRhsCycles(const Tiling& tiling, int64_t columns);
 
-// Of reading, and if need be packing, one more time.
-double LhsPassCycles(const Plan& plan, int64_t rows);
-double RhsPassCycles(const Plan& plan, int64_t columns);
-
-// Of all the packing that threads do for themselves, in one batch.
-double PrivatePackingCycles(const Plan& plan);
-// Of packing the plain operands that are shared, from memory to memory.
-double SharedPackingCycles(const Plan& plan);
+// What so much of an operand's width takes as kernels read it, through all depth.
+inline double LaidOutBytes(const Tiling& tiling, const Operand& operand, int64_t width) {
+  return Real(width) / operand.layout.panel_width * Real(operand.layout.PanelBytes(tiling.depth));
+}
 
 }  // namespace innertile
 

@@ -6,55 +6,96 @@
 namespace innertile {
 namespace {
 
+std::string Size(int64_t size) { return size == kDynamic ? "?" : std::to_string(size); }
+
+std::string MByN(bool swapped, int64_t rows, int64_t columns) {
+  if (swapped) std::swap(rows, columns);
+  return Size(rows) + "x" + Size(columns);
+}
+
+std::string TypeName(const Source& source) {
+  return std::string(source.type == Element::kNone ? source.weights->format->name
+                                                   : Name(source.type));
+}
+
 std::string LhsWord(const Plan& plan) {
-  if (plan.IsQuantized()) return "quantized";
-  if (plan.weights == nullptr && plan.lhs_access == LhsAccess::kShared) return "packed,shared";
-  if (plan.choice.lhs_by_columns) return "in-place,transposed";
-  return plan.lhs_access == LhsAccess::kInPlace ? "in-place" : "packed";
+  const Operand& lhs = plan.tiling.lhs;
+  if (lhs.staging == Staging::kQuantize) return "quantized";
+  if (!lhs.IsStaged())
+    return lhs.layout.form == Form::kAlongWidth ? "in-place,transposed" : "in-place";
+  return plan.distribution.shared_lhs.Exists() && !lhs.StagesWholeRows() ? "packed,shared"
+                                                                         : "packed";
 }
 
 std::string RhsWord(const Plan& plan) {
-  std::string word = plan.choice.rhs_access == RhsAccess::kDots ? "dot-products" : "in-place";
-  if (plan.weights != nullptr)
-    word = plan.weights->IsByColumns() ? "prepacked," + word : "prepacked";
-  if (plan.choice.rhs_access == RhsAccess::kPacked) {
-    word = plan.weights == nullptr ? "packed" : "prepacked,expanded";
+  const Operand& rhs = plan.tiling.rhs;
+  const bool is_dots = plan.tiling.IsDots();
+  std::string word;
+  if (rhs.source.IsPacked()) {
+    word = std::string("prepacked") + (rhs.IsStaged() ? ",expanded" : "") +
+           (is_dots ? ",dot-products" : "");
+  } else if (rhs.IsStaged()) {
+    word = rhs.staging == Staging::kExpand ? "in-place,expanded" : "packed";
+  } else {
+    word = is_dots ? "dot-products" : "in-place";
   }
-  if (plan.shares_rhs) word += ",shared";
-  return plan.choice.streaming ? word + ",streamed" : word;
+  if (plan.distribution.shared_rhs.Exists()) word += ",shared";
+  return plan.blocking.streams ? word + ",streamed" : word;
+}
+
+std::string InLine(const Description& words, const std::string& batches, const Target& target) {
+  return "shape=" + words.shape + batches + " types=" + words.types +
+         " target=" + std::string(target.name) + " intrinsic=" + words.intrinsic +
+         " tile=" + words.tile + " blocks=" + words.blocks + " a=" + words.a + " b=" + words.b;
 }
 
 }  // namespace
 
 Description Describe(const Plan& plan) {
-  const bool swapped = plan.choice.swapped;
-  const auto m_by_n = [&](int64_t rows, int64_t columns) {
-    if (swapped) std::swap(rows, columns);
-    return std::to_string(rows) + "x" + std::to_string(columns);
-  };
-  const std::string lhs_type(Name(plan.lhs.type));
-  const std::string rhs_type(plan.IsQuantized() ? plan.weights->format->name : Name(plan.rhs.type));
-  return {.shape = m_by_n(plan.rows, plan.columns) + "x" + std::to_string(plan.depth),
+  const Tiling& tiling = plan.tiling;
+  const Blocking& blocking = plan.blocking;
+  const bool swapped = tiling.swapped;
+  const std::string lhs_type = TypeName(tiling.lhs.source);
+  const std::string rhs_type = TypeName(tiling.rhs.source);
+  return {.shape = MByN(swapped, tiling.rows, tiling.columns) + "x" + Size(tiling.depth),
           .types = (swapped ? rhs_type + "," + lhs_type : lhs_type + "," + rhs_type) + "," +
-                   std::string(Name(plan.out.type)),
-          .intrinsic = Name(*plan.intrinsic, swapped),
-          .tile = m_by_n(plan.tile_rows, plan.tile_columns),
-          .blocks = m_by_n(std::min(plan.block_rows, plan.rows),
-                           std::min(plan.block_columns, plan.columns)) +
-                    "x" + std::to_string(std::min(plan.block_depth, plan.depth)),
+                   std::string(Name(tiling.out.type)),
+          .intrinsic = Name(*tiling.intrinsic, swapped),
+          .tile = MByN(swapped, tiling.tile_rows, tiling.TileColumns()),
+          .blocks = MByN(swapped, std::min(blocking.rows, tiling.rows),
+                         std::min(blocking.columns, tiling.columns)) +
+                    "x" + Size(std::min(blocking.depth, tiling.depth)),
           .a = swapped ? RhsWord(plan) : LhsWord(plan),
           .b = swapped ? LhsWord(plan) : RhsWord(plan)};
 }
 
 std::string DescribeInLine(const Plan& plan, const Target& target) {
-  const Description words = Describe(plan);
-  std::string line = "shape=" + words.shape;
-  if (plan.batches != 1) line += " batches=" + std::to_string(plan.batches);
-  line += " types=" + words.types + " target=" + std::string(target.name) +
-          " intrinsic=" + words.intrinsic + " tile=" + words.tile + " blocks=" + words.blocks +
-          " a=" + words.a + " b=" + words.b;
-  if (plan.depth_splits > 1) line += " k_splits=" + std::to_string(plan.depth_splits);
-  return line + " threads=" + std::to_string(plan.threads);
+  const int64_t batches = plan.tiling.batches;
+  const int64_t splits = plan.blocking.depth_splits;
+  return InLine(Describe(plan), batches == 1 ? "" : " batches=" + Size(batches), target) +
+         (splits > 1 ? " k_splits=" + Size(splits) : "") +
+         " threads=" + Size(plan.distribution.threads);
+}
+
+std::string DescribeInLine(const CompiledPlan& plan) {
+  const CompiledProblem& problem = plan.problem;
+  const bool swapped = plan.tiling.swapped;
+  const std::string lhs = plan.stages_lhs ? "packed" : "in-place";
+  std::string rhs = plan.tiling.rhs.IsStaged() ? "packed" : "in-place";
+  if (plan.tile.form == RhsForm::kDots) rhs = "dot-products";
+  const Description words = {.shape = MByN(false, problem.m, problem.n) + "x" + Size(problem.k),
+                             .types = std::string(Name(problem.a)) + "," +
+                                      std::string(Name(problem.b)) + "," +
+                                      std::string(Name(problem.epilogue.result)),
+                             .intrinsic = Name(*plan.tile.intrinsic, swapped),
+                             .tile = MByN(swapped, plan.tile.rows, plan.tiling.TileColumns()),
+                             .blocks = MByN(swapped, plan.blocking.rows, plan.blocking.columns) +
+                                       "x" + Size(plan.blocking.depth),
+                             .a = swapped ? rhs : lhs,
+                             .b = swapped ? lhs : rhs};
+  return InLine(words, "", problem.target) + " epilogue=" + Spell(problem.epilogue) +
+         " kernel=" + (plan.ukernel.empty() ? "generated" : plan.ukernel) +
+         (plan.kernel_note.empty() ? "" : " (" + plan.kernel_note + ")");
 }
 
 }  // namespace innertile

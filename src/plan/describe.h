@@ -4,6 +4,7 @@
 
 #include <string>
 
+#include "plan/compiled_plan.h"
 #include "plan/plan.h"
 
 namespace innertile {
@@ -23,6 +24,7 @@ Description Describe(const Plan& plan);
 
 // One line of name=value pairs.
 std::string DescribeInLine(const Plan& plan, const Target& target);
+std::string DescribeInLine(const CompiledPlan& plan);
 
 }  // namespace innertile
 

@@ -2,9 +2,11 @@
 #ifndef INNERTILE_PLAN_LIMITS_H_
 #define INNERTILE_PLAN_LIMITS_H_
 
+#include <algorithm>
 #include <cstdint>
 
 #include "model/arithmetic.h"
+#include "model/element.h"
 
 namespace innertile {
 
@@ -12,12 +14,20 @@ namespace innertile {
 inline constexpr int64_t kMostSumsBytes = kMiB;
 inline constexpr int64_t kMostLhsBytes = 320 * kKiB;
 inline constexpr int64_t kDeepestDotBytes = 32 * kKiB;
+// Of the rows that are gathered for one expert, unless a single row takes more.
+inline constexpr int64_t kMostGatheredBytes = 2 * kMiB;
 
 // For all threads together.
 inline constexpr int64_t kMostSplitBytes = 4 * kMiB;
 inline constexpr int64_t kMostDepthSplits = 32;
-// Of plain operands that more than two threads pack together. Beyond it, each packs its own blocks.
-inline constexpr int64_t kMostSharedOperandBytes = 96 * kMiB;
+
+// Of plain operands that the threads stage together. Beyond it, each stages its own cache blocks.
+inline int64_t MostSharedOperands(int64_t rows, int64_t columns, int64_t depth, Element acc,
+                                  int threads) {
+  // No staged value is wider than a sum. The rest is room for padding.
+  const double bytes = 1.125 * (Real(rows) + Real(columns) + 64) * (Real(depth) + 64) * Bytes(acc);
+  return static_cast<int64_t>(std::min(bytes, Real(std::min(4 * kMiB * (threads - 1), 96 * kMiB))));
+}
 
 }  // namespace innertile
 

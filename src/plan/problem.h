@@ -1,4 +1,5 @@
-// All that a plan may depend on. Addresses and values are not among it.
+// A problem is what the caller asks for: all that a plan may depend on. Addresses and values are
+// not part of it.
 #ifndef INNERTILE_PLAN_PROBLEM_H_
 #define INNERTILE_PLAN_PROBLEM_H_
 

@@ -2,73 +2,62 @@
 
 #include <algorithm>
 
-#include "model/arithmetic.h"
-
 namespace innertile {
 namespace {
 
-constexpr int kChunksPerThread = 4;
-// A chunk shorter than this many of its overheads is not halved.
-constexpr int kTailOverheads = 32;
+// Two threads first beat one at about twice this (`bench/run --suite S2`).
+constexpr double kLeastThreadCycles = 6000;
 
-// The share of the time that the overhead of the first tier's chunks may take.
-constexpr double kOverheadShare = 0.02;
-constexpr int kMostHalvedTiers = 7;
-
-// Among many threads one is always late and all the others wait for it, which is worth more chunks.
-constexpr double kOverheadShareOfMany = 0.15;
+// The constants below come from replays on unlike cores (`bench/run --suite S5`).
 // A round takes this share of what is left, so that a core of this speed still ends in time.
 constexpr double kRoundShare = 0.4;
 // The last chunks are near this share of a thread's work, unless that is only a few overheads.
 constexpr double kLastChunkShare = 1.0 / 40;
 constexpr double kLastChunkOverheads = 2;
+// So many rounds end in small chunks at that share. Fewer must shrink faster.
+constexpr int kEnoughRounds = 6;
+
+double ThreadCycles(const Workload& work, int threads) {
+  return Real(work.units) * work.unit_cycles / threads;
+}
+
+// The more threads wait for a late one, the more of their time its chunks' overheads are worth.
+double AffordableRounds(const Workload& work, int threads) {
+  const double overhead_share = std::min(0.03 * (threads - 1), 0.15);
+  return overhead_share * ThreadCycles(work, threads) / work.chunk_cycles;
+}
 
 }  // namespace
 
-Schedule::Schedule(const Workload& work, int threads) : work_(work) {
-  if (work.units == 0) return;
-  if (threads == 1) {
-    AddTier(work.units, 1);
-    return;
-  }
-  const double thread_cycles = static_cast<double>(work.units) * work.unit_cycles / threads;
-  if (threads > kFewThreads) {
-    ShrinkEveryRound(threads, thread_cycles);
-    return;
-  }
-  const int rounds = static_cast<int>(
-      std::clamp<double>(kOverheadShare * thread_cycles / work.chunk_cycles, 1, kChunksPerThread));
-  // The last round is halved again and again. Halving a chunk saves a quarter of its time at the
-  // end, on average, and that must clearly outweigh one more chunk for each thread.
-  int64_t left = work.units / rounds;
-  if (rounds > 1) AddTier(work.units - left, (rounds - 1) * threads);
-  while (tier_count_ < kMostHalvedTiers - 1 && left >= int64_t{2} * threads &&
-         static_cast<double>(left) * work.unit_cycles / threads >
-             kTailOverheads * work.chunk_cycles) {
-    left /= 2;
-    AddTier(work.units - left, threads);
-  }
-  AddTier(work.units, threads);
+int UsefulThreads(double cycles, int threads) {
+  return static_cast<int>(std::clamp<double>(cycles / kLeastThreadCycles, 1, threads));
 }
 
-void Schedule::ShrinkEveryRound(int threads, double thread_cycles) {
-  const double affordable = kOverheadShareOfMany * thread_cycles / work_.chunk_cycles;
-  int rounds = static_cast<int>(std::clamp<double>(affordable, 1, kMostTiers));
-  // Few rounds must shrink faster to end in small chunks.
-  const double share = rounds < 6 ? 0.5 : kRoundShare;
-  const double last_cycles =
-      std::max({kLastChunkShare * thread_cycles, kLastChunkOverheads * work_.chunk_cycles,
-                work_.unit_cycles});
-  const auto last_units = static_cast<int64_t>(last_cycles / work_.unit_cycles);
-  int64_t left = work_.units;
+double Waste(const Workload& work, int threads) {
+  // Where the work cannot afford a round for each other thread, the loss is in waiting instead.
+  const double rounds = std::clamp<double>(AffordableRounds(work, threads),
+                                           std::min(threads - 1, kEnoughRounds), kEnoughRounds);
+  const double last_units = std::min(threads / 4.0, 2.0);
+  return rounds * work.chunk_cycles + last_units * work.unit_cycles;
+}
+
+Schedule::Schedule(const Workload& work, int threads) : work_(work) {
+  if (work.units == 0) return;
+  int rounds = static_cast<int>(std::clamp<double>(AffordableRounds(work, threads), 1, kMostTiers));
+  const double share = rounds < kEnoughRounds ? 0.5 : kRoundShare;
+  const double last_cycles = std::max({kLastChunkShare * ThreadCycles(work, threads),
+                                       kLastChunkOverheads * work.chunk_cycles, work.unit_cycles});
+  const auto last_units =
+      static_cast<int64_t>(std::min(last_cycles / work.unit_cycles, Real(work.units)));
+  int64_t left = work.units;
   for (; rounds > 1; --rounds) {
-    const auto size = static_cast<int64_t>(share * static_cast<double>(left) / threads);
+    const auto size = static_cast<int64_t>(share * Real(left) / threads);
     if (size <= last_units) break;
     left -= size * threads;
-    AddTier(work_.units - left, threads);
+    AddTier(work.units - left, threads);
   }
-  AddTier(work_.units, threads * static_cast<int>(std::min<int64_t>(
-                                     rounds, CeilDiv(left, last_units * threads))));
+  AddTier(work.units, threads * static_cast<int>(std::min<int64_t>(
+                                    rounds, CeilDiv(left, last_units * threads))));
 }
 
 void Schedule::AddTier(int64_t end_unit, int chunks) {

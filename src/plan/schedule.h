@@ -1,23 +1,18 @@
-// Work as a list of chunks. The work is a row of equal units, and a chunk is a range of them: about
-// four chunks a thread at first, then smaller ones, so that the threads finish close together. With
-// more than two threads, every round of chunks is smaller than the one before.
+// Work as a list of chunks. The work is a row of equal units, and a chunk is a range of them.
+// Chunks come in rounds of one for each thread. Each round is smaller than the one before, so that
+// the threads finish close together, whatever their speeds.
 #ifndef INNERTILE_PLAN_SCHEDULE_H_
 #define INNERTILE_PLAN_SCHEDULE_H_
 
 #include <array>
 #include <cstdint>
 
+#include "model/arithmetic.h"
+
 namespace innertile {
 
-// Up to this many threads, the constants come from measurements. Beyond, they come from replays.
-inline constexpr int kFewThreads = 2;
-
-struct Range {
-  int64_t begin;
-  int64_t end;
-
-  [[nodiscard]] int64_t Size() const { return end - begin; }
-};
+// Claiming a chunk, and starting it on cold caches; from traces of two threads on a Zen 3.
+inline constexpr double kChunkCycles = 500;
 
 struct Workload {
   int64_t units;
@@ -25,6 +20,12 @@ struct Workload {
   double unit_cycles;
   double chunk_cycles;  // the overhead of one more chunk
 };
+
+// Below some work for each thread, handing it over takes as long as doing it.
+int UsefulThreads(double cycles, int threads);
+
+// What cutting the work up adds to each thread's time: overheads, and waiting for the last chunk.
+double Waste(const Workload& work, int threads);
 
 class Schedule {
  public:
@@ -43,7 +44,6 @@ class Schedule {
   };
   static constexpr int kMostTiers = 11;
 
-  void ShrinkEveryRound(int threads, double thread_cycles);
   void AddTier(int64_t end_unit, int chunks);
   [[nodiscard]] int64_t Snap(int64_t unit, int64_t chunk_units) const;
 

@@ -1,35 +1,35 @@
-// Among many threads, several would pack the same block of a plain operand, each for itself. They
-// can instead pack all of it once, together, in the first stage of the job. That changes only where
-// kernels find their operands, and so no bit of the result.
+// Threads can stage a whole operand once, together, in the first stage of a job, instead of a cache
+// block each. That changes only where kernels find the operand, and so no bit of the result.
 #ifndef INNERTILE_PLAN_SHARING_H_
 #define INNERTILE_PLAN_SHARING_H_
 
 #include <cstdint>
-#include <optional>
 
-#include "plan/plan.h"
+#include "plan/blocking.h"
 
 namespace innertile {
 
-// The same plan with these operands shared, if it packs them and they fit in MostSharedOperands().
-std::optional<Plan> WithSharing(Plan plan, const Problem& problem, bool lhs, bool rhs);
+// A shared operand is [batch][slab of depth][panel][cell]. A slab of the rhs is one cache block
+// deep, so that a block is contiguous; the lhs is one slab. A piece is what is staged at a time.
+struct SharedOperand {
+  int64_t slab_depth = 0;  // 0 if the operand is not shared
+  int64_t slab_bytes = 0;
+  int64_t pitch = 0;  // from panel to panel
+  int64_t batch_bytes = 0;
+  int64_t piece_depth = 0;
+  int64_t piece_width = 0;
+  int64_t pieces = 0;  // in all batches
 
-// Holds for every smaller M too.
-int64_t MostSharedOperands(const Problem& problem);
+  [[nodiscard]] bool Exists() const { return slab_depth != 0; }
+  [[nodiscard]] int64_t Offset(const Layout& layout, int64_t k, int64_t position) const {
+    return k / slab_depth * slab_bytes + position / layout.panel_width * pitch +
+           layout.PanelBytes(k % slab_depth);
+  }
+};
 
-// The shared rhs is [depth block][panel], and a piece of it is one panel of one block.
-int64_t RhsPieces(const Plan& plan);
-int64_t SharedRhsBytes(const Plan& plan);
-int64_t SharedPanelOffset(const Plan& plan, int64_t k, int64_t column);
-
-// The shared lhs is whole rows, and a piece of it is `lhs_pack_rows` of them, this deep. So each
-// piece ends on a cache line, as the stores of a relayout do.
-inline constexpr int64_t kLhsPieceDepth = 512;
-int64_t LhsPieces(const Plan& plan);
-
-// A range of the first stage's units packs the same fraction of each operand's pieces.
-Workload SharingWorkload(const Plan& plan);
-Range PiecesOf(const Workload& sharing, Range units, int64_t pieces);
+// The depth must not be 0.
+SharedOperand SharedLhs(const Tiling& tiling, const Blocking& blocking);
+SharedOperand SharedRhs(const Tiling& tiling, const Blocking& blocking);
 
 }  // namespace innertile
 

@@ -7,57 +7,87 @@
 #include "plan/limits.h"
 
 namespace innertile {
+namespace {
+
+// Weights in place whose rows are contiguous serve one token and many with one depth of block. One
+// token streams fastest from shallow blocks, and many store their sums least often with deep ones.
+constexpr int64_t kDepthOfRowsInPlace = 128;
+
+}  // namespace
 
 int64_t BlockDepth(const Target& target, const Intrinsic& intrinsic, int64_t k) {
   // A tile's rows of the lhs stay in L1 while the rhs streams past them.
-  const int64_t row_bytes = std::min(
-      static_cast<int64_t>(std::bit_floor<uint64_t>(target.caches.l1 / 12)), kDeepestPanelBytes);
+  const auto row_bytes = static_cast<int64_t>(std::bit_floor<uint64_t>(target.caches.l1 / 12));
   return EvenPart(k, row_bytes / Bytes(intrinsic.lhs), int64_t{kStepsPerTurn} * intrinsic.k);
 }
 
 WeightsLayout DenseWeightsLayout(const Target& target, Element element, int64_t k, int64_t n) {
-  const Intrinsic& flat = *ChooseIntrinsic(target.features, element, element, Height::kFlat);
+  WeightsLayout layout = {.storage = Storage::kPackedPanels,
+                          .k = k,
+                          .n = n,
+                          .intrinsic = FastestFlatIntrinsic(target.features, element, element),
+                          .element = element,
+                          .streams = target.memory_streams};
+  // Too few columns to fill a vector are kept one by one.
   const int64_t line = kCacheLine / Bytes(element);
-  if (2 * n <= flat.lanes && k >= 4 * line) {
-    return {.k = k,
-            .n = n,
-            .intrinsic = &flat,
-            .element = element,
-            .panel_width = 1,
-            .unit_depth = line,
-            .unit_bytes = kCacheLine,
-            .block_depth = EvenPart(k, kDeepestDotBytes / Bytes(flat.lhs), line),
-            .streams = target.memory_streams};
+  if (2 * n <= layout.intrinsic->lanes && k >= 4 * line) {
+    layout.by_columns = true;
+    layout.block_depth = EvenPart(k, kDeepestDotBytes / Bytes(layout.intrinsic->lhs), line);
+    layout.panel_width = 1;
+    layout.cell_depth = line;
+    layout.cell_bytes = kCacheLine;
+    return layout;
   }
-  const Intrinsic& intrinsic = *ChooseIntrinsic(target.features, element, element, Height::kAny);
-  PanelLayout panel = RhsLayout(intrinsic, element);
-  panel.vectors = static_cast<int>(std::clamp<int64_t>(CeilDiv(n, panel.lanes), 1, panel.vectors));
-  return {.k = k,
-          .n = n,
-          .intrinsic = &intrinsic,
-          .element = element,
-          .panel_width = panel.Width(),
-          .unit_depth = panel.group,
-          .unit_bytes = panel.StepBytes(),
-          .block_depth = BlockDepth(target, intrinsic, k),
-          .streams = target.memory_streams};
+  layout.intrinsic = FastestIntrinsic(target.features, element, element);
+  const PanelLayout panel = FittedToWidth(RhsLayout(*layout.intrinsic, element), n);
+  layout.block_depth = BlockDepth(target, *layout.intrinsic, k);
+  layout.panel_width = panel.Width();
+  layout.cell_depth = panel.group;
+  layout.cell_bytes = panel.StepBytes();
+  return layout;
 }
 
 WeightsLayout BlockWeightsLayout(const Target& target, const BlockFormat& format, int64_t k,
                                  int64_t n) {
   const BlockScheme scheme = ChooseScheme(target.features, format);
   const int64_t deepest =
-      scheme.ExpandedRows() > 1 ? kDeepestTallBlocks : target.caches.l1 / 8 / scheme.Parts();
-  return {.k = k,
+      scheme.ExpandedRows() > 1 ? kDeepestPairedRows : target.caches.l1 / 8 / scheme.Parts();
+  return {.storage = Storage::kPackedBlocks,
+          .k = k,
           .n = n,
           .intrinsic = scheme.intrinsic,
           .format = &format,
           .scheme = scheme,
-          .panel_width = scheme.PanelWidth(),
-          .unit_depth = format.values,
-          .unit_bytes = int64_t{PackedBlockOf(format).bytes} * scheme.PanelWidth(),
           .block_depth = EvenPart(k, deepest, format.values),
+          .panel_width = scheme.PanelWidth(),
+          .cell_depth = format.values,
+          .cell_bytes = int64_t{PackedBlockOf(format).bytes} * scheme.PanelWidth(),
           .streams = target.memory_streams};
+}
+
+WeightsLayout InPlace(WeightsLayout packed, const Target& target, int64_t depth_stride,
+                      int64_t width_stride) {
+  WeightsLayout layout = packed;
+  layout.storage = layout.format == nullptr ? Storage::kStrided : Storage::kBlockRows;
+  layout.depth_stride = depth_stride;
+  layout.width_stride = width_stride;
+  if (layout.format != nullptr) return layout;
+
+  // One token cannot afford a transpose, so the weights' own direction decides how all M are
+  // summed.
+  const Source source = layout.AsSource();
+  layout.by_columns = source.IsAlongDepth();
+  const Intrinsic& flat = *FastestFlatIntrinsic(target.features, layout.element, layout.element);
+  layout.intrinsic = &flat;
+  if (layout.by_columns) {
+    layout.block_depth =
+        EvenPart(layout.k, target.caches.l1 / 4 / Bytes(flat.lhs), int64_t{flat.lanes} * flat.k);
+  } else if (source.IsAlongWidth()) {
+    layout.block_depth = EvenPart(layout.k, kDepthOfRowsInPlace, int64_t{kStepsPerTurn} * flat.k);
+  } else {
+    layout.block_depth = BlockDepth(target, flat, layout.k);
+  }
+  return layout;
 }
 
 }  // namespace innertile

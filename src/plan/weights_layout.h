@@ -1,7 +1,8 @@
-// Packed weights: [depth block][panel][unit], where a unit is one step of the intrinsic or one
-// block of the format. So a cache block is contiguous, or for a format, one run in each of its
-// planes. The layout fixes the intrinsic and the depth blocks, and with them the order of
-// summation, for every M.
+// Weights are a B whose order of summation is settled once, for every M: the intrinsic, whether
+// lanes run along K, and the depth of the cache blocks. They are packed, or read where they lie.
+//
+// Packed weights are [cache block of depth][panel][cell]. So a cache block is contiguous, or for a
+// format, one run in each of its planes.
 #ifndef INNERTILE_PLAN_WEIGHTS_LAYOUT_H_
 #define INNERTILE_PLAN_WEIGHTS_LAYOUT_H_
 
@@ -13,41 +14,51 @@
 #include "model/intrinsic.h"
 #include "model/kernel_abi.h"
 #include "model/target.h"
+#include "plan/operand.h"
 
 namespace innertile {
 
 struct WeightsLayout {
+  Storage storage;
   int64_t k;
   int64_t n;
   const Intrinsic* intrinsic;
   Element element;            // of dense weights
   const BlockFormat* format;  // of quantized ones
   BlockScheme scheme;
-  int64_t panel_width;
-  int64_t unit_depth;
-  int64_t unit_bytes;
+  bool by_columns;  // each column is one dot product
   int64_t block_depth;
+
+  // Of weights in place, as a Source has them.
+  int64_t depth_stride;
+  int64_t width_stride;
+
+  // Of packed weights.
+  int64_t panel_width;
+  int64_t cell_depth;
+  int64_t cell_bytes;
   int streams;  // the target's
 
-  // Too few columns to fill a vector are kept one by one, for dot products.
-  [[nodiscard]] bool IsByColumns() const { return panel_width == 1; }
+  [[nodiscard]] Source AsSource() const {
+    return {storage, element, depth_stride, width_stride, this};
+  }
   [[nodiscard]] int ZeroPoint() const { return innertile::ZeroPoint(*intrinsic, *format); }
   [[nodiscard]] int64_t Planes() const { return format == nullptr ? 1 : streams; }
   [[nodiscard]] int64_t Panels() const { return CeilDiv(n, panel_width); }
   [[nodiscard]] int64_t PanelBytes(int64_t depth) const {
-    return CeilDiv(depth, unit_depth) * unit_bytes;
+    return CeilDiv(depth, cell_depth) * cell_bytes;
   }
   [[nodiscard]] int64_t PlaneBytes() const {
-    return RoundUp(CeilDiv(Panels() * CeilDiv(k, unit_depth), Planes()) * unit_bytes, kCacheLine);
+    return RoundUp(CeilDiv(Panels() * CeilDiv(k, cell_depth), Planes()) * cell_bytes, kCacheLine);
   }
-  [[nodiscard]] PlanePosition PositionOf(int64_t unit) const {
-    return {unit, PlaneBytes(), Log2(streams)};
+  [[nodiscard]] PlanePosition PositionOf(int64_t cell) const {
+    return {cell, PlaneBytes(), Log2(streams)};
   }
   [[nodiscard]] int64_t MatrixBytes() const { return Planes() * PlaneBytes(); }
-  // `first_k` begins a depth block.
-  [[nodiscard]] int64_t Unit(int64_t first_k, int64_t panel) const {
-    return Panels() * CeilDiv(first_k, unit_depth) +
-           panel * CeilDiv(std::min(block_depth, k - first_k), unit_depth);
+  // `first_k` begins a cache block.
+  [[nodiscard]] int64_t Cell(int64_t first_k, int64_t panel) const {
+    return Panels() * CeilDiv(first_k, cell_depth) +
+           panel * CeilDiv(std::min(block_depth, k - first_k), cell_depth);
   }
 };
 
@@ -55,7 +66,12 @@ WeightsLayout DenseWeightsLayout(const Target& target, Element element, int64_t 
 WeightsLayout BlockWeightsLayout(const Target& target, const BlockFormat& format, int64_t k,
                                  int64_t n);
 
-// The depth of a cache block whose rhs is packed.
+// The same weights, unpacked, at these strides. Block formats sum in the order of their packed
+// copy.
+WeightsLayout InPlace(WeightsLayout packed, const Target& target, int64_t depth_stride,
+                      int64_t width_stride);
+
+// The depth of a cache block whose rhs is in panels.
 int64_t BlockDepth(const Target& target, const Intrinsic& intrinsic, int64_t k);
 
 }  // namespace innertile

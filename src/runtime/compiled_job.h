@@ -5,9 +5,6 @@
 #include <cstddef>
 
 #include "model/kernel_descriptor.h"
-#include "plan/schedule.h"
-#include "runtime/chunk_queue.h"
-#include "runtime/memory.h"
 #include "runtime/report.h"
 #include "runtime/team.h"
 

@@ -7,30 +7,34 @@
 #include <cstdint>
 #include <span>
 
-#include "runtime/product.h"
+#include "runtime/prepared_problem.h"
 
 namespace innertile {
 
 struct ExpertGroup {
   int64_t expert;
-  Range rows;
+  Range rows;    // in the sorted order
+  Range panels;  // of the staged rows, counted over all groups
   Range units;
 };
 
 struct ExpertGroups {
   std::span<const ExpertGroup> groups;
-  const int64_t* a_offsets;  // of each sorted row
-  const int64_t* c_offsets;
+  const int64_t* slots;  // of each sorted row: token * used + slot
   Workload workload;
 };
 
-int64_t ExpertGroupsBytes(int64_t rows, int64_t experts);
+// An expert's rows are cut into groups of at most this many, so that a group's staged rows stay
+// within one thread's bound.
+int64_t MostGroupRows(const PreparedProblem& prepared);
+
+int64_t ExpertGroupsBytes(const PreparedProblem& prepared);
 
 // The ids must be valid. The result lives in `memory`.
-ExpertGroups GroupByExpert(const Product& product, const int32_t* ids, std::byte* memory);
+ExpertGroups GroupByExpert(const PreparedProblem& prepared, const int32_t* ids, std::byte* memory);
 
 // The columns of the group's tiles that begin within `units`.
-Range ColumnsOf(const ExpertGroup& group, const Plan& plan, Range units);
+Range ColumnsOf(const ExpertGroup& group, const Tiling& tiling, Range units);
 
 }  // namespace innertile
 

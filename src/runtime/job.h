@@ -1,77 +1,64 @@
-// One call of a product, as a list of chunks in up to three stages:
-//
-//   pack what is shared  ->  multiply  ->  add up the splits of K
+// A job is one call, as a list of chunks in up to three stages. A stage's chunks start once those
+// of the stages before it are done. Every kind of job is reported and traced here.
 #ifndef INNERTILE_RUNTIME_JOB_H_
 #define INNERTILE_RUNTIME_JOB_H_
 
+#include <array>
 #include <atomic>
-#include <cstddef>
 #include <cstdint>
+#include <string>
 
-#include "runtime/block_loop.h"
+#include "plan/schedule.h"
 #include "runtime/chunk_queue.h"
-#include "runtime/expert_groups.h"
-#include "runtime/product.h"
 #include "runtime/report.h"
-#include "runtime/shared_lhs.h"
 
 namespace innertile {
 
-struct Call {
-  Addresses addresses;
-  ActivationCache cache;
-  const char* name;
-};
+// Threads' scratch is apart by a page, since a core's prefetcher runs on to the end of one.
+inline int64_t ThreadStride(int64_t bytes) { return RoundUp(bytes, 4 * kKiB); }
 
-class Job final : public Work {
+class Job : public Work {
  public:
-  static int64_t ScratchBytes(const Product& product, int threads);
-  // Enough for the problem with any smaller M too.
-  static int64_t MostScratchBytes(const Product& product, int threads);
+  enum Stage : uint8_t { kPrepare, kCompute, kCombine };
 
-  // The product and the scratch, which is aligned to a cache line, must outlive the job.
-  Job(const Product& product, const Call& call, int threads, std::byte* scratch,
-      Reporter& reporter);
+  [[nodiscard]] int Chunks() const final { return stages_[kCombine].end_chunk; }
+  [[nodiscard]] int Prerequisites(int chunk) const final { return FirstChunk(StageOf(chunk)); }
+  void Run(int chunk, int thread) final;
 
-  [[nodiscard]] int Chunks() const override { return reduce_begin_ + reducing_.Chunks(); }
-  [[nodiscard]] int Prerequisites(int chunk) const override;
-  void Run(int chunk, int thread) override;
+  [[nodiscard]] const Schedule& ScheduleOf(Stage stage) const { return stages_[stage].schedule; }
 
-  [[nodiscard]] const Schedule& packing() const { return packing_; }
-  [[nodiscard]] const Schedule& multiplying() const { return multiplying_; }
-  [[nodiscard]] const Schedule& reducing() const { return reducing_; }
-  [[nodiscard]] const ExpertGroups& experts() const { return experts_; }
+ protected:
+  // The record's serial number is filled in here.
+  Job(Reporter& reporter, const CallRecord& record);
+  ~Job() = default;
+
+  // In order; a stage may be left out. The name is for the trace.
+  void AddStage(Stage stage, const char* name, const Workload& work, int threads);
+  // For a stage that is over soon: threads that are already there pay for less work each.
+  void AddLightStage(Stage stage, const char* name, const Workload& work, int threads);
+
+  virtual void Compute(Stage stage, Range units, int thread) const = 0;
+  [[nodiscard]] virtual std::string Describe() const = 0;
 
  private:
-  void Compute(int chunk, int thread) const;
-  void PackRows(Range rows) const;
-  void PackPlainOperands(Range units) const;
-  void Multiply(Range units, std::byte* scratch) const;
-  void MultiplyExperts(Range units, std::byte* scratch) const;
-  void Reduce(Range units) const;
-  [[nodiscard]] const char* StageName(int chunk) const;
+  struct ScheduledStage {
+    const char* name = nullptr;
+    Schedule schedule;
+    int end_chunk = 0;
+  };
+
+  [[nodiscard]] Stage StageOf(int chunk) const {
+    if (chunk < stages_[kPrepare].end_chunk) return kPrepare;
+    return chunk < stages_[kCompute].end_chunk ? kCompute : kCombine;
+  }
+  [[nodiscard]] int FirstChunk(Stage stage) const {
+    return stage == kPrepare ? 0 : stages_[stage - 1].end_chunk;
+  }
   void Report(int chunk, int64_t start) noexcept;
-  // Points a region and its store at one of the packed matrices.
-  void AimAtWeights(int64_t matrix, Region& region, StoreArgs& store) const;
 
-  const Product& product_;
-  const Routine& routine_;
-  const Plan& plan_;
-  Addresses addresses_;
-  int threads_;
-  ExpertGroups experts_ = {};
-  std::byte* shared_;
-  std::byte* thread_scratch_;
-  int64_t thread_scratch_bytes_;
-
-  Schedule packing_;
-  Schedule multiplying_;
-  Schedule reducing_;
-  int multiply_begin_;
-  int reduce_begin_;
-
+  std::array<ScheduledStage, 3> stages_;
   Reporter* reporter_ = nullptr;  // if there is anything to report
-  CallRecord record_ = {};
+  CallRecord record_;
   int64_t start_ = 0;
   std::atomic<int> reported_ = 0;
 };

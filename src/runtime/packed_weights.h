@@ -5,32 +5,27 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "plan/problem.h"
+#include "plan/weights_layout.h"
 #include "runtime/kernel_table.h"
 #include "runtime/team.h"
 
 namespace innertile {
 
-struct PackedWeights {
+// Some matrices of weights, packed or in place.
+struct StoredWeights {
   WeightsLayout layout;
   int64_t matrices;
-  std::byte* data;
-};
-
-// Strides count bytes. For a block format, a row is a block deep.
-struct WeightsSource {
   const std::byte* data;
-  int64_t row_stride;
-  int64_t column_stride;
-  int64_t matrix_stride;
+  int64_t matrix_stride;  // in bytes
 };
 
-void PackWeights(const PackedWeights& weights, const WeightsSource& source,
+// From weights in place to `packed`, which has room for their matrices in that layout.
+void PackWeights(const StoredWeights& in_place, const WeightsLayout& layout, std::byte* packed,
                  const KernelTable& kernels, Threads threads);
 
 // The bytes of one column, as UnpackWeights writes them: [matrix][column][depth].
 int64_t PublicColumnBytes(const WeightsLayout& layout);
-void UnpackWeights(const PackedWeights& weights, const KernelTable& kernels, std::byte* out);
+void UnpackWeights(const StoredWeights& weights, const KernelTable& kernels, std::byte* out);
 
 }  // namespace innertile
 

@@ -19,23 +19,26 @@ struct Runs {
   int64_t stride;
 };
 
+inline constexpr int64_t kNoLaps = INT64_MAX;
+
 inline PrefetchArgs SpreadOver(const Runs& runs, int64_t turns) {
   turns = std::max<int64_t>(turns, 1);
   // A few runs arrive fastest side by side; the hardware cannot follow many.
   constexpr int64_t kMostSideBySide = 8;
   if (runs.count <= kMostSideBySide) {
     const int64_t bytes = CeilDiv(runs.bytes * runs.count, turns);
-    if (runs.count == 1) return {.next = runs.first, .bytes = bytes, .hop = bytes};
-    return {runs.first,  runs.count, bytes,
-            runs.stride, runs.count, bytes - runs.count * runs.stride};
+    if (runs.count == 1) return {runs.first, kNoLaps, bytes, bytes};
+    const int64_t ticks = runs.count * kTicksPerTurn;
+    return {runs.first, ticks, bytes, runs.stride, ticks, bytes - runs.count * runs.stride};
   }
   const int64_t lap = std::max<int64_t>(turns / runs.count, 1);
   const int64_t bytes = CeilDiv(runs.bytes, lap);
-  return {runs.first, lap, bytes, bytes, lap, runs.stride - lap * bytes};
+  const int64_t ticks = lap * kTicksPerTurn;
+  return {runs.first, ticks, bytes, bytes, ticks, runs.stride - lap * bytes};
 }
 
 inline PrefetchArgs NoPrefetch(const void* anywhere) {
-  return {.next = static_cast<const std::byte*>(anywhere)};
+  return {static_cast<const std::byte*>(anywhere), kNoLaps};
 }
 
 // A prefetch waits for its page's translation. Asked for together, the translations overlap.

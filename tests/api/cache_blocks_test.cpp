@@ -64,19 +64,24 @@ TEST_P(CacheBlocks, TinyResultsWithALongK) {
   }
 }
 
+// A job takes any scratch that holds what its plan really uses, so the least that it takes is that.
 TEST_P(CacheBlocks, BoundTheScratch) {
-  constexpr int64_t kSize = 8192;
-  // Only the size is asked, so address space can stand in for the operands.
-  const Reservation space(3 * kSize * kSize * 8);
-  innertile_problem problem = innertile_problem_init();
-  problem.m = problem.n = problem.k = kSize;
-  problem.a = {space.data(), GetParam().a, kSize, 1};
-  problem.b = {space.data() + (kSize * kSize * 8), GetParam().b, kSize, 1};
-  problem.c = {space.data() + (2 * kSize * kSize * 8), GetParam().c, kSize, 1};
-  problem.threads = 2;
-  size_t bytes = 0;
-  ASSERT_TRUE(Succeeded(innertile_job_size(&problem, &bytes)));
-  EXPECT_LT(bytes, 64'000'000U);
+  constexpr int64_t kMiB = 1 << 20;
+  const GuardedBuffer scratch(16 * kMiB);
+  for (const int64_t size : {4096, 32768}) {
+    // Nothing is multiplied, so address space can stand in for the operands.
+    const int64_t bytes = size * size * 8;
+    const Reservation space(3 * bytes);
+    innertile_problem problem = innertile_problem_init();
+    problem.m = problem.n = problem.k = size;
+    problem.a = {space.data(), GetParam().a, 1, size};
+    problem.b = {space.data() + bytes, GetParam().b, size, 1};
+    problem.c = {space.data() + (2 * bytes), GetParam().c, size, 1};
+    problem.threads = 2;
+    innertile_job* job = nullptr;
+    EXPECT_TRUE(Succeeded(innertile_job_prepare(&problem, scratch.data(), 6 * kMiB, &job))) << size;
+    EXPECT_TRUE(Refused(innertile_job_prepare(&problem, scratch.data(), kMiB / 16, &job), "bytes"));
+  }
 }
 
 }  // namespace

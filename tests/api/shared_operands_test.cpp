@@ -72,7 +72,7 @@ TEST(SharedOperands, KeepTheBitsOfOneThread) {
   }
 }
 
-TEST(SharedOperands, AreForManyThreadsAndWithinABound) {
+TEST(SharedOperands, AreWithinABoundThatGrowsWithTheThreads) {
   const Reservation space(int64_t{1} << 30);
   const auto shares = [&](int64_t size, int32_t threads) {
     return Explain(F32Problem(space, {size, size, size}, threads)).find("shared") !=
@@ -85,7 +85,7 @@ TEST(SharedOperands, AreForManyThreadsAndWithinABound) {
     return JobSize(F32Problem(space, {8192, 8192, 8192}, threads)) -
            JobSize(F32Problem(space, {8, 8, 8}, threads));
   };
-  EXPECT_EQ(growth(2), 0);
+  EXPECT_LE(growth(2), 4 << 20);
   EXPECT_LE(growth(64), 96 << 20);
 }
 

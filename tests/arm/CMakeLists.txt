@@ -11,8 +11,9 @@ target_compile_options(gtest PRIVATE -O0)
 
 file(GLOB support CONFIGURE_DEPENDS ${tests}/support/*.cpp)
 set(shared_cases
-  internal/models_test.cpp quantized/experts_test.cpp quantized/layer.cpp quantized/mixture.cpp
-  quantized/packing_test.cpp quantized/product_test.cpp quantized/values_test.cpp
+  internal/models_test.cpp quantized/experts_test.cpp quantized/in_place_test.cpp
+  quantized/layer.cpp quantized/mixture.cpp quantized/packing_test.cpp
+  quantized/product_test.cpp quantized/values_test.cpp
   api/activation_test.cpp api/float_mode_test.cpp api/half_precision_test.cpp)
 list(TRANSFORM shared_cases PREPEND ${tests}/)
 
@@ -35,7 +36,8 @@ set(left_out Process* FloatMode.ThePoolFollowsTheCaller)
 option(INNERTILE_EMULATE_ALL "Also run the tests that are slow under qemu" OFF)
 if(NOT INNERTILE_EMULATE_ALL)
   list(APPEND left_out Property.* Activation.WhereItCurves* Packing.Adds* Packing.ByLent*
-    Experts.A* Experts.Long* Experts.Skewed* Quantized.AnyLayout* Quantized.Threads*)
+    Experts.A* Experts.Long* Experts.Skewed* Quantized.AnyLayout* Quantized.Threads*
+    InPlaceBlocks.Long* InPlaceBlocks.Rows* InPlace*.Experts* GatheredRows.*)
   foreach(format i* m* q2* q3* q5* q6* q8* q4_0)
     list(APPEND left_out Quantized.EverySizeBetweenGuards/${format})
   endforeach()

@@ -26,8 +26,9 @@ void CheckPlan(const OperandTypes& types, const Shape& shape, size_t variant) {
   const Target& target = Targets()[variant / 2 % Targets().size()];
   const NamedProblem named = MakeProblem(types, shape, target, variant % 2 == 1);
   const Plan plan = MakePlan(named.problem, target, 4);
-  Require(plan.threads >= 1 && plan.workload.units >= 1, "a plan has work");
-  Require(plan.thread_scratch_bytes <= MostThreadScratch(target), "its scratch is bounded");
+  Require(plan.distribution.threads >= 1 && plan.distribution.multiplying.units >= 1,
+          "a plan has work");
+  Require(plan.scratch.thread_bytes <= MostThreadScratch(target), "its scratch is bounded");
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "runtime/cpu_features.h"
+#include "runtime/os.h"
 
 namespace innertile {
 namespace {
@@ -199,6 +200,19 @@ TEST(Cpu, FeatureBitsAndXcr0OutrankTheModelNumber) {
   EXPECT_EQ(NameOf(zen5), "cascadelake");
   zen5.leaf7_1_eax = 1U << 5;
   EXPECT_EQ(NameOf(zen5), "znver5");
+}
+
+TEST_F(MockRoot, ACgroupIsFoundAfterAPageOfOthers) {
+  Write("/proc/self/cgroup", "9:name=other:/" + std::string(9000, 'x') + "\n0::/job");
+  Write("/sys/fs/cgroup/job/cpu.max", "300000 100000");
+  EXPECT_EQ(ReadCpuQuota(root), 3);
+}
+
+// Unlike a mock, /proc gives at most a page for each read, however much is asked for.
+TEST(ProcFiles, AreReadPastTheirFirstPage) {
+  const std::string text = os::ReadSmallFile("/proc/self/smaps");
+  EXPECT_GT(text.size(), 8192);
+  EXPECT_NE(text.find("[stack]"), std::string::npos);
 }
 
 }  // namespace

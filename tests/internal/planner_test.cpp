@@ -47,11 +47,21 @@ TEST(Planner, KeepsToTheCatalogueAndToItsBoundsOnScratch) {
       problem.k = RoundUp(problem.k, format.values);
       weights = BlockWeightsLayout(target, format, problem.k, problem.n);
     }
+    if (seed % 6 == 0) {
+      const int64_t unit = weights.AsSource().UnitStride();
+      const bool by_rows = weights.format == nullptr && random.Between(0, 1) == 0;
+      weights = InPlace(weights, target, by_rows ? problem.n * unit : unit,
+                        by_rows ? unit : 2 * problem.k * unit);
+    }
     const Plan plan = MakePlan(problem, target, 8);
     SCOPED_TRACE(DescribeInLine(plan, target));
-    ASSERT_TRUE(catalogue.contains(Code(TileKey(plan, plan.tile_rows, plan.choice.vectors))));
-    ASSERT_LE(plan.thread_scratch_bytes, MostThreadScratch(target));
-    ASSERT_LE(plan.shared_scratch_bytes, MostSharedScratch(problem, 8));
+    ASSERT_TRUE(catalogue.contains(Code(TileKey(plan.tiling))));
+    for (const Operand& operand : {plan.tiling.lhs, EdgeOperand(plan.tiling)}) {
+      ASSERT_TRUE(!operand.IsStaged() ||
+                  catalogue.contains(Code(StagingKeyOf(operand, plan.tiling.intrinsic->needs))));
+    }
+    ASSERT_LE(plan.scratch.thread_bytes, MostThreadScratch(target));
+    ASSERT_LE(plan.scratch.shared_bytes, MostSharedScratch(problem, 8));
     Problem taller = problem;
     taller.m *= 2;
     ASSERT_LE(MostSharedScratch(problem, 8), MostSharedScratch(taller, 8));
@@ -60,15 +70,15 @@ TEST(Planner, KeepsToTheCatalogueAndToItsBoundsOnScratch) {
 
 TEST(Planner, ScratchDoesNotGrowWithTheProblem) {
   for (const Target& target : Targets()) {
-    const Problem problem = {.m = 8192,
-                             .n = 8192,
-                             .k = 8192,
-                             .a = {kF16, 8192, 1},
-                             .b = {kF16, 8192, 1},
-                             .c = {kF16, 8192, 1}};
-    const Plan plan = MakePlan(problem, target, 16);
-    EXPECT_LT(16 * plan.thread_scratch_bytes + plan.shared_scratch_bytes, 64'000'000)
-        << target.name;
+    const auto scratch = [&](int64_t size) {
+      const View matrix = {kF16, size, 1};
+      const Plan plan = MakePlan(
+          {.m = size, .n = size, .k = size, .a = matrix, .b = matrix, .c = matrix}, target, 16);
+      return 16 * plan.scratch.thread_bytes + plan.scratch.shared_bytes;
+    };
+    // The operands grow 256 times. Blocks are cut evenly, so their size varies a little.
+    EXPECT_GT(scratch(1 << 14), 0) << target.name;
+    EXPECT_LT(scratch(1 << 18), scratch(1 << 14) * 3 / 2) << target.name;
   }
 }
 
@@ -101,7 +111,11 @@ TEST(Schedule, ChunksCoverEachUnitOnce) {
 TEST(Schedule, ChunksShrinkTowardTheEnd) {
   const Schedule schedule(
       {.units = 4096, .line_units = 4096, .unit_cycles = 1e5, .chunk_cycles = 500}, 2);
-  EXPECT_EQ(schedule.Chunk(0).Size(), 4096 / (4 * 2));
+  // A core at half the speed of the other must end its first chunk in time.
+  EXPECT_LE(schedule.Chunk(0).Size(), 4096 / 3);
+  for (int chunk = 1; chunk < schedule.Chunks(); ++chunk) {
+    EXPECT_LE(schedule.Chunk(chunk).Size(), schedule.Chunk(chunk - 1).Size() + 1) << chunk;
+  }
   EXPECT_LE(schedule.Chunk(schedule.Chunks() - 1).Size(), schedule.Chunk(0).Size() / 8);
 }
 

@@ -3,6 +3,7 @@ innertile_add_suite(quantized
   activation_cache_test.cpp
   cpp_test.cpp
   experts_test.cpp
+  in_place_test.cpp
   layer.cpp
   mixture.cpp
   packing_test.cpp

@@ -29,9 +29,25 @@ TEST(CppBlocks, AreRunsOfAGgufTensor) {
   EXPECT_FLOAT_EQ(c[0], 762);
   EXPECT_FLOAT_EQ(c[3], 508);
 
+  const auto packed = c;
+  c = {};
+  MatmulId(Matrix(a.data(), 1, 32), Weights::InPlace(INNERTILE_Q8_0, bytes, 32, 2, 2),
+           Matrix(ids.data(), 1, 2), Matrix(c.data(), 2, 2));
+  EXPECT_EQ(c, packed);
+
   EXPECT_THROW(Weights(INNERTILE_Q8_0, bytes, 32, 5), Error);
   EXPECT_THROW(Weights(INNERTILE_Q8_0, bytes, 40, 4), Error);
   EXPECT_THROW(Weights(INNERTILE_F32, bytes, 34, 1), Error);
+}
+
+TEST(CppWeightsInPlace, FollowTheirMatrix) {
+  std::array<float, 2> b = {1, 2};
+  const Weights weights = Weights::InPlace(Matrix(b.data(), 2, 1));
+  const std::array<float, 2> a = {10, 100};
+  float c = 0;
+  b[1] = 3;
+  Matmul(Matrix(a.data(), 1, 2), weights, Matrix(&c, 1, 1));
+  EXPECT_EQ(c, 310);
 }
 
 TEST(CppExperts, TakeOneRowOrOneForEachSlot) {

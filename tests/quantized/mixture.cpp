@@ -125,12 +125,17 @@ testing::AssertionResult AnyLayerKeepsTheContracts(Choices& choose) {
   testing::AssertionResult result =
       RefusesAnySpoiledField(choose, problem, way, [&] { return mixture.IsUntouched(); });
   if (result) result = ShowsItsPlan(problem);
+  // One at a time, the weights are packed. Dense ones in place need not have those bits.
+  const PackedWeights in_place = InPlace(mixture.layer.Packing());
+  const bool is_dense = format.block_values == 1 && format.type != INNERTILE_I8;
+  if (!is_dense && choose.OneIn(2)) problem.weights = in_place.get();
   if (result) result = mixture.Gives(mixture.OneAtATime(), way);
   if (result) return result;
   return result << "\nin " << format << ' ' << TypeName(sizes.a_type) << " to "
                 << TypeName(sizes.c_type) << ' ' << Shape{sizes.tokens, sizes.n, sizes.k} << ' '
                 << sizes.layout << " using " << sizes.used << " of " << sizes.experts << " on "
-                << problem.threads << " threads";
+                << problem.threads << " threads"
+                << (problem.weights == in_place.get() ? " in place" : "");
 }
 
 }  // namespace innertile::test

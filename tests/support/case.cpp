@@ -75,7 +75,7 @@ std::ostream& operator<<(std::ostream& out, const Case& spec) {
   if (spec.scale) out << " scale";
   if (spec.bias) out << " bias";
   if (spec.activation != INNERTILE_ACTIVATION_NONE) out << " activation=" << spec.activation;
-  if (spec.packed) out << " packed";
+  if (spec.packed) out << (spec.in_place ? " weights in place" : " packed");
   if (spec.values == Values::kRandom) out << " random";
   return out << " threads=" << spec.threads << " seed=" << spec.seed << " by " << spec.way;
 }

@@ -57,6 +57,7 @@ struct Case {
   bool bias = false;
   innertile_activation activation = INNERTILE_ACTIVATION_NONE;
   bool packed = false;
+  bool in_place = false;  // with `packed`: the weights are not copied
   int32_t threads = 0;
   Way way = Way::kMatmul;
   Values values = Values::kExact;

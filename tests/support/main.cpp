@@ -2,13 +2,35 @@
 #include <gtest/gtest.h>
 
 #include <iostream>
+#include <string>
+#include <string_view>
 
 #include "innertile/innertile.h"
 #include "support/process.h"
 
+namespace {
+
+// A brief run would only count the tests that it skips.
+class SkipReporter : public testing::EmptyTestEventListener {
+  void OnTestPartResult(const testing::TestPartResult& result) override {
+    last_ = result.message();
+  }
+  void OnTestEnd(const testing::TestInfo& test) override {
+    if (!test.result()->Skipped()) return;
+    const std::string_view name = test.name();
+    std::cout << "summary: skipped " << test.test_suite_name() << '.'
+              << name.substr(0, name.find('/')) << ": " << last_ << '\n';
+  }
+
+  std::string last_;
+};
+
+}  // namespace
+
 int main(int argc, char** argv) {
   constexpr int kSkipped = 77;  // real-or-model looks for it
   testing::InitGoogleTest(&argc, argv);
+  testing::UnitTest::GetInstance()->listeners().Append(new SkipReporter);
   // A child asks, so that tests of first use find the library as it was loaded.
   const int probe = innertile::test::InForkedChild([] {
     if (innertile_target() != nullptr) return 0;

@@ -77,7 +77,7 @@ innertile_problem Product::Start() {
   problem.a = a.Input();
   problem.c = c.Output();
   if (spec.packed) {
-    if (weights == nullptr) weights = Pack(Packing());
+    if (weights == nullptr) weights = (spec.in_place ? InPlace : Pack)(Packing());
     problem.weights = weights.get();
     problem.b.batch_strides = b.matrix_steps().data();
   } else {

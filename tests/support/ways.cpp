@@ -48,6 +48,12 @@ bool HasWord(std::string_view text, std::string_view word) {
   return false;
 }
 
+PackedWeights Make(decltype(&innertile_pack) make, const innertile_packing& packing) {
+  innertile_weights* weights = nullptr;
+  if (make(&packing, &weights) != INNERTILE_OK) throw std::runtime_error(innertile_last_error());
+  return {weights, innertile_weights_free};
+}
+
 }  // namespace
 
 std::ostream& operator<<(std::ostream& out, Way way) {
@@ -76,12 +82,9 @@ void SpawnThreads(void* /*context*/, int32_t threads, void (*work)(void*), void*
   OnThreads(threads, [=](int) { work(argument); });
 }
 
-PackedWeights Pack(const innertile_packing& packing) {
-  innertile_weights* weights = nullptr;
-  if (innertile_pack(&packing, &weights) != INNERTILE_OK) {
-    throw std::runtime_error(std::string("innertile_pack: ") + innertile_last_error());
-  }
-  return {weights, innertile_weights_free};
+PackedWeights Pack(const innertile_packing& packing) { return Make(innertile_pack, packing); }
+PackedWeights InPlace(const innertile_packing& packing) {
+  return Make(innertile_weights_in_place, packing);
 }
 
 testing::AssertionResult Succeeded(innertile_status status) {

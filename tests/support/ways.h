@@ -33,8 +33,9 @@ void SpawnThreads(void* context, int32_t threads, void (*work)(void*), void* arg
 
 using PackedWeights = std::unique_ptr<innertile_weights, decltype(&innertile_weights_free)>;
 
-// Throws if the library refuses.
+// These throw if the library refuses.
 PackedWeights Pack(const innertile_packing& packing);
+PackedWeights InPlace(const innertile_packing& packing);
 
 // Fails with the library's message.
 testing::AssertionResult Succeeded(innertile_status status);

@@ -35,7 +35,7 @@ struct Parameter {
   std::string meaning;
 };
 
-std::vector<Parameter> ParametersOf(const Specification& problem) {
+std::vector<Parameter> ParametersOf(const CompiledProblem& problem) {
   const auto size = [](int64_t value, const char* name) {
     return value == kDynamic ? name : std::to_string(value);
   };
@@ -53,12 +53,12 @@ std::vector<Parameter> ParametersOf(const Specification& problem) {
        problem.transpose_b ? array(problem.b, n, k) : array(problem.b, k, n)},
       {CType(epilogue.result) + "*", "c", array(epilogue.result, m, n)}};
   std::map<std::string_view, int> uses;
-  for (const Step& step : epilogue.steps) {
-    if (step.kind->operand == StepOperand::kNone) continue;
-    const int use = ++uses[step.kind->name];
+  for (const Operation& operation : epilogue.operations) {
+    if (operation.kind->operand == ExtraOperand::kNone) continue;
+    const int use = ++uses[operation.kind->name];
     parameters.push_back({"const " + CType(epilogue.Math()) + "*",
-                          std::string(step.kind->name) + (use == 1 ? "" : std::to_string(use)),
-                          step.kind->operand == StepOperand::kMatrix
+                          std::string(operation.kind->name) + (use == 1 ? "" : std::to_string(use)),
+                          operation.kind->operand == ExtraOperand::kMatrix
                               ? array(epilogue.Math(), m, n)
                               : fmt::format("{}[{}]", Name(epilogue.Math()), n)});
   }
@@ -86,8 +86,8 @@ void CheckSymbolName(const std::string& name) {
   if (!cause.empty()) throw std::runtime_error(fmt::format("--name '{}' {}", name, cause));
 }
 
-std::string HeaderText(const Specification& problem, const std::string& name,
-                       const CompiledProgram& compiled) {
+std::string HeaderText(const CompiledProblem& problem, const std::string& name,
+                       const CompiledModule& compiled) {
   std::string arrays;
   std::vector<std::string> declarations;
   for (const Parameter& each : ParametersOf(problem)) {

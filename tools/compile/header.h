@@ -4,15 +4,15 @@
 
 #include <string>
 
-#include "codegen/compile_program.h"
+#include "codegen/compile_problem.h"
 
 namespace innertile::tools {
 
 // Throws std::runtime_error unless C and C++ programs can both declare a function of this name.
 void CheckSymbolName(const std::string& name);
 
-std::string HeaderText(const Specification& problem, const std::string& name,
-                       const CompiledProgram& compiled);
+std::string HeaderText(const CompiledProblem& problem, const std::string& name,
+                       const CompiledModule& compiled);
 
 }  // namespace innertile::tools
 

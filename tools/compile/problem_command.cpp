@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "codegen/compile_program.h"
+#include "codegen/compile_problem.h"
 #include "common/named_problem.h"
 #include "compile/commands.h"
 #include "compile/header.h"
@@ -32,7 +32,7 @@ struct Options {
   std::vector<std::string> ukernel_files;
   bool portable = false;
   bool quiet = false;
-  Specification problem;
+  CompiledProblem problem;
   CompileOptions compile = {.name = "matmul"};
   Destination destination;
 };
@@ -77,11 +77,12 @@ void ShowBlockKernels(const Options& options, const OperandTypes& types, Shape s
   const NamedProblem named = MakeProblem(types, shape, options.problem.target, true);
   const Plan plan = MakePlan(named.problem, options.problem.target, 1);
   Module module(ArchitectureOf(options.problem.target.features));
-  DefineKernel(module, QuantizeKey{plan.weights->scheme}, Instructions::kReal);
-  if (plan.choice.rhs_access == RhsAccess::kPacked) {
-    DefineKernel(module, RhsPackKey(plan), Instructions::kReal);
+  for (const Operand& operand : {plan.tiling.lhs, plan.tiling.rhs}) {
+    if (!operand.IsStaged()) continue;
+    DefineKernel(module, StagingKeyOf(operand, options.problem.target.features),
+                 Instructions::kReal);
   }
-  DefineKernel(module, TileKey(plan, plan.tile_rows, plan.choice.vectors), Instructions::kReal);
+  DefineKernel(module, TileKey(plan.tiling), Instructions::kReal);
   Write(module.Compile(options.destination.output), options.destination);
 }
 
@@ -107,7 +108,7 @@ void CompileProblem(Options& options) {
   CheckSymbolName(options.compile.name);
   const OperandTypes types = ParseTypes(options.types);
   const Shape shape = ParseShape(options.shape, true);
-  Specification& problem = options.problem;
+  CompiledProblem& problem = options.problem;
   const bool for_host = options.target.empty() || options.target == "native";
   problem.target = for_host ? HostTarget() : ParseTarget(options.target);
   if (IsBlockFormat(types.b)) return ShowBlockKernels(options, types, shape);
@@ -126,7 +127,7 @@ void CompileProblem(Options& options) {
     options.compile.own_ukernels.push_back({path, ReadFile(path)});
   }
 
-  const CompiledProgram compiled = CompileProgram(problem, options.compile);
+  const CompiledModule compiled = CompileProblem(problem, options.compile);
   DefineEntryPoint(problem, options.compile.name, compiled);
   const std::string code = compiled.module->Compile(options.destination.output);
   const std::string header_path = HeaderPath(options);

@@ -135,13 +135,15 @@ std::vector<Case> ModelCases(const std::string& path, std::vector<std::string>& 
   }
   if (!formats.empty()) notes.push_back("Left out, as their format is not supported: " + formats);
   notes.push_back(fmt::format(
-      "M={} is a prompt and M=1 is decoding. The weights are random, in the model's formats.",
+      "M={} is a prompt and M=1 is decoding. The weights are random, in the model's formats. "
+      "Gop/s is with a packed copy, and in place they are read from a mapped temporary file.",
       kPromptTokens));
 
   std::vector<Case> cases;
   for (Group& group : groups) {
     for (const int64_t m : {kPromptTokens, int64_t{1}}) {
       group.product.m = m;
+      group.product.in_place = true;
       cases.push_back(
           {.product = group.product,
            .weights = fmt::format("{} ({})", fmt::join(group.roles, ", "), group.count)});
@@ -150,22 +152,32 @@ std::vector<Case> ModelCases(const std::string& path, std::vector<std::string>& 
   return cases;
 }
 
-measure::Row MeasureProduct(const Product& product, int threads, measure::Machine& machine) {
-  measure::Workload workload(product);
-  measure::Multiplier multiplier(workload);
-  std::vector<measure::Contender> contenders = {multiplier.MakeContender(threads)};
+measure::Contender CheckedContender(measure::Multiplier& multiplier, measure::Workload& workload,
+                                    int threads) {
+  measure::Contender contender = multiplier.MakeContender(threads);
   const std::string fault =
-      measure::Reference(workload, measure::DequantizeByOneHot).Check(contenders[0]);
+      measure::Reference(workload, measure::DequantizeByOneHot).Check(contender);
   if (!fault.empty()) {
+    const Product& product = workload.product();
     throw std::runtime_error(fmt::format("wrong result for {} {}: {}", measure::TypesName(product),
                                          measure::ShapeName(product), fault));
   }
+  return contender;
+}
+
+// Weights in place are measured beside their packed copy, which the other cells are about.
+measure::Row MeasureProduct(const Product& product, int threads, measure::Machine& machine) {
+  measure::Workload workload(product);
+  measure::Multiplier multiplier = measure::Multiplier::Packing(workload);
+  std::vector<measure::Contender> contenders = {CheckedContender(multiplier, workload, threads)};
   // A floating-point layer with narrower weights has no faster instruction than f32's.
   const bool blocks = measure::IsBlockFormat(product.b);
   contenders.push_back(
       machine.Peak(product.a, product.b_by_columns && !blocks ? product.a : product.b));
   const auto streamed = static_cast<double>(measure::StreamedBytes(product));
   if (streamed > 0) contenders.push_back(machine.ReadBandwidth());
+  measure::Multiplier in_place(workload);
+  if (product.in_place) contenders.push_back(CheckedContender(in_place, workload, threads));
   const auto rates = measure::Alternate(contenders, {.rounds = 5});
 
   measure::Row row = {
@@ -178,6 +190,11 @@ measure::Row MeasureProduct(const Product& product, int threads, measure::Machin
     for (double& rate : bytes) rate *= streamed / measure::Operations(product);
     row.cells.rbegin()[1] = measure::Billions(bytes);
     row.cells.back() = measure::Percent(measure::Ratio(bytes, rates[2]));
+  }
+  if (product.in_place) {
+    row.cells.insert(
+        row.cells.begin() + 3,
+        {measure::Billions(rates.back()), measure::Times(measure::Ratio(rates.back(), rates[0]))});
   }
   return row;
 }
@@ -199,6 +216,7 @@ void RunBench(const Options& options) {
                            threads, threads == 1 ? "" : "s"),
       .columns = {"types", "M×N×K", "Gop/s", "peak", "of peak"}};
   const bool has_model = !options.model.empty();
+  if (has_model) table.columns.insert(table.columns.begin() + 3, {"in place", "of packed"});
   const std::vector<Case> cases =
       has_model ? ModelCases(options.model, table.notes) : ChosenCases(options);
   AddMethodNotes(cases, table.notes);

@@ -29,10 +29,10 @@ struct Options {
   bool json = false;
 };
 
-Json CandidateJson(const Plan& plan, const Problem& problem, const Target& target) {
+Json CandidateJson(const Plan& plan) {
   const Description words = Describe(plan);
-  const Cost cost = Estimate(plan, problem, target);
-  const bool swapped = plan.choice.swapped;
+  const Cost& cost = plan.cost;
+  const bool swapped = plan.tiling.swapped;
   return {{"intrinsic", words.intrinsic},
           {"tile", words.tile},
           {"blocks", words.blocks},
@@ -41,8 +41,8 @@ Json CandidateJson(const Plan& plan, const Problem& problem, const Target& targe
           {"cycles",
            {{"total", cost.Total()},
             {"multiply", cost.multiply},
-            {"pack_a", swapped ? cost.pack_rhs : cost.pack_lhs},
-            {"pack_b", swapped ? cost.pack_lhs : cost.pack_rhs},
+            {"pack_a", swapped ? cost.stage_rhs : cost.stage_lhs},
+            {"pack_b", swapped ? cost.stage_lhs : cost.stage_rhs},
             {"store", cost.store},
             {"memory", cost.memory}}}};
 }
@@ -58,13 +58,14 @@ Json Explain(const Options& options) {
       MakePlan(problem, target, options.threads > 0 ? options.threads : host.default_threads);
 
   std::multimap<double, Plan> candidates;
-  ForEachCandidate(problem, target,
-                   [&](const Plan& each) { candidates.emplace(each.cycles, each); });
+  ForEachCandidate(problem, target, [&](const Candidate& each) {
+    candidates.emplace(each.Cycles(), CompletePlan(each, 1));
+  });
   Json weighed = Json::array();
-  for (const auto& [cycles, each] : candidates)
-    weighed.push_back(CandidateJson(each, problem, target));
+  for (const auto& [cycles, each] : candidates) weighed.push_back(CandidateJson(each));
 
   const Description words = Describe(plan);
+  const int threads = plan.distribution.threads;
   return {{"shape", words.shape},
           {"types", words.types},
           {"target", target.name},
@@ -73,10 +74,10 @@ Json Explain(const Options& options) {
           {"blocks", words.blocks},
           {"a", words.a},
           {"b", words.b},
-          {"k_splits", plan.depth_splits},
-          {"threads", plan.threads},
-          {"chunks", Schedule(plan.workload, plan.threads).Chunks()},
-          {"scratch_bytes", plan.threads * plan.thread_scratch_bytes + plan.shared_scratch_bytes},
+          {"k_splits", plan.blocking.depth_splits},
+          {"threads", threads},
+          {"chunks", Schedule(plan.distribution.multiplying, threads).Chunks()},
+          {"scratch_bytes", threads * plan.scratch.thread_bytes + plan.scratch.shared_bytes},
           {"candidates", weighed}};
 }
 

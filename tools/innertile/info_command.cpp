@@ -46,8 +46,8 @@ void PrintInfo() {
   PrintLine("threads", fmt::format("{}, on {} usable cores", host.default_threads, host.cores));
   for (const std::string_view name : {"f32", "f64", "f16", "bf16", "i16", "i8", "u8i8"}) {
     const OperandTypes types = ParseTypes(name);
-    PrintLine(name, Name(*ChooseIntrinsic(target.features, ElementOf(types.a), ElementOf(types.b),
-                                          Height::kAny)));
+    PrintLine(name,
+              Name(*FastestIntrinsic(target.features, ElementOf(types.a), ElementOf(types.b))));
   }
   std::string formats;
   for (const BlockFormat& format : BlockFormats()) {

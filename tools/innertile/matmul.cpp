@@ -119,7 +119,8 @@ Buffer StartResult(const Inputs& inputs, const io::ElementType& element,
   return result;
 }
 
-Weights Pack(const Inputs& inputs, const Matrices& b, int32_t threads) {
+// One product would not repay packing, and a mapped tensor may be larger than the memory.
+Weights InPlace(const Inputs& inputs, const Matrices& b, const ColumnValues& scale) {
   innertile_packing packing = innertile_packing_init();
   packing.k = b.rows;
   packing.n = b.columns;
@@ -129,18 +130,13 @@ Weights Pack(const Inputs& inputs, const Matrices& b, int32_t threads) {
                .column_stride = b.column_stride};
   packing.matrices = io::CountElements(b.batch_shape).value_or(0);
   packing.matrix_stride = b.batch_strides.empty() ? 0 : b.batch_strides.back();
-  packing.threads = threads;
+  packing.scale = static_cast<const float*>(scale.data());
   if (b.batch_shape.size() > 1 &&
       inputs.b.array.strides != io::RowMajorStrides(inputs.b.array.shape) && !inputs.b.IsTensor()) {
     Fail(inputs, "a batch of 8-bit weights must be row-major; use numpy.ascontiguousarray");
   }
-  ColumnValues scale;
-  if (IsScaledI8(inputs.a, inputs.b)) {
-    scale = ColumnValues("--scale", *inputs.scale, packing.matrices, packing.n, INNERTILE_F32);
-    packing.scale = static_cast<const float*>(scale.data());
-  }
   innertile_weights* weights = nullptr;
-  Check(innertile_pack(&packing, &weights), inputs);
+  Check(innertile_weights_in_place(&packing, &weights), inputs);
   return {weights, innertile_weights_free};
 }
 
@@ -176,7 +172,7 @@ innertile_problem DescribeProblem(const MatmulRequest& request, const Inputs& in
 }
 
 void Multiply(const MatmulRequest& request, const Inputs& inputs, const Matrices& stored_b,
-              bool packed, ProductLayout layout, innertile_type type, void* result) {
+              bool as_weights, ProductLayout layout, innertile_type type, void* result) {
   innertile_problem problem = DescribeProblem(request, inputs, layout, type, result);
 
   std::vector<int32_t> ids;
@@ -191,15 +187,20 @@ void Multiply(const MatmulRequest& request, const Inputs& inputs, const Matrices
 
   ColumnValues scale;
   ColumnValues bias;
-  if (inputs.scale && !IsScaledI8(inputs.a, inputs.b)) {
+  ColumnValues weights_scale;
+  if (IsScaledI8(inputs.a, inputs.b)) {
+    weights_scale =
+        ColumnValues("--scale", *inputs.scale, io::CountElements(stored_b.batch_shape).value_or(0),
+                     problem.n, INNERTILE_F32);
+  } else if (inputs.scale) {
     scale = ColumnValues("--scale", *inputs.scale, experts, problem.n, type);
   }
   if (inputs.bias) bias = ColumnValues("--bias", *inputs.bias, experts, problem.n, type);
   problem.scale = scale.data();
   problem.bias = bias.data();
 
-  const Weights weights =
-      packed ? Pack(inputs, stored_b, request.threads) : Weights(nullptr, innertile_weights_free);
+  const Weights weights = as_weights ? InPlace(inputs, stored_b, weights_scale)
+                                     : Weights(nullptr, innertile_weights_free);
   problem.weights = weights.get();
   Check(innertile_matmul(&problem), inputs);
 }
@@ -212,10 +213,10 @@ void RunMatmul(const MatmulRequest& request) {
   const innertile_type type = ChooseResultType(request, inputs);
   const io::ElementType& element = *io::FindElementType(type);
 
-  // Once B is packed, its batch strides count matrices.
+  // The batch strides of weights count matrices.
   const Matrices stored_b = factors.b;
-  const bool packed = inputs.b.IsTensor() || inputs.ids || IsScaledI8(inputs.a, inputs.b);
-  if (packed) factors.b.batch_strides = io::RowMajorStrides(factors.b.batch_shape);
+  const bool as_weights = inputs.b.IsTensor() || inputs.ids || IsScaledI8(inputs.a, inputs.b);
+  if (as_weights) factors.b.batch_strides = io::RowMajorStrides(factors.b.batch_shape);
   const ProductLayout layout = inputs.ids ? LayOutExperts(inputs.a, inputs.b, *inputs.ids, factors)
                                           : LayOutProduct(inputs.a, inputs.b, factors);
 
@@ -225,7 +226,7 @@ void RunMatmul(const MatmulRequest& request) {
   }
   const Buffer result = StartResult(inputs, element, layout.result_shape);
   if (io::CountElements(layout.result_shape) != 0) {
-    Multiply(request, inputs, stored_b, packed, layout, type, result.get());
+    Multiply(request, inputs, stored_b, as_weights, layout, type, result.get());
   }
   io::WriteNpy(output, element, layout.result_shape, result.get());
   output.Commit();

@@ -102,16 +102,21 @@ void Multiplier::Prepare() {
   if (!p.prepacked) return;
   innertile_packing packing = PackingOf(p, workload_->first().b + b_offset_);
   packing.n = columns.size;
-  while (packed_.size() < workload_->b_copies()) packed_.push_back(Pack(packing));
+  while (weights_.size() < workload_->b_copies()) {
+    if (in_place_) packing.b.data = workload_->BCopy(weights_.size()) + b_offset_;
+    innertile_weights* weights = nullptr;
+    Require((in_place_ ? innertile_weights_in_place : innertile_pack)(&packing, &weights));
+    weights_.emplace_back(weights, innertile_weights_free);
+  }
 }
 
 const innertile_problem& Multiplier::Aim(const Call& call, int threads) {
   problem_.threads = threads;
   problem_.a.data = call.a + a_offset_;
-  if (packed_.empty()) {
+  if (weights_.empty()) {
     problem_.b.data = call.b + b_offset_;
   } else {
-    problem_.weights = packed_[call.b_copy].get();
+    problem_.weights = weights_[call.b_copy].get();
   }
   routing_.ids = call.ids;
   problem_.routing = call.ids != nullptr ? &routing_ : nullptr;

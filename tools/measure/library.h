@@ -31,7 +31,14 @@ void DequantizeByOneHot(innertile_type type, const std::byte* blocks, std::span<
 class Multiplier {
  public:
   explicit Multiplier(Workload& workload, int part = 0, int parts = 1)
-      : workload_(&workload), part_(part), parts_(parts) {}
+      : workload_(&workload), part_(part), parts_(parts), in_place_(workload.product().in_place) {}
+
+  // Packs the weights even if the workload's are in place, to compare the two.
+  static Multiplier Packing(Workload& workload) {
+    Multiplier multiplier(workload);
+    multiplier.in_place_ = false;
+    return multiplier;
+  }
 
   // Packs B, if the product is prepacked and that has not been done.
   void Prepare();
@@ -50,12 +57,13 @@ class Multiplier {
   Workload* workload_;
   int part_;
   int parts_;
+  bool in_place_;
   innertile_problem problem_ = innertile_problem_init();
   innertile_routing routing_ = {};
   // Where the part starts, in bytes.
   int64_t a_offset_ = 0;
   int64_t b_offset_ = 0;
-  std::vector<Weights> packed_;
+  std::vector<Weights> weights_;
 };
 
 }  // namespace innertile::measure

@@ -149,6 +149,13 @@ Buffer::Buffer(size_t bytes, Pages pages) : size_(bytes) {
   if (pages == Pages::kHuge) AdviseHugePages(data(), bytes);
 }
 
+Buffer Buffer::MappedCopyOf(const Buffer& source) {
+  Buffer mapped;
+  mapped.size_ = source.size();
+  mapped.data_ = MapTemporaryFile({source.data(), source.size()});
+  return mapped;
+}
+
 std::string TypeName(innertile_type type) {
   const char* name = innertile_type_name(type);
   return name != nullptr ? name : "type " + std::to_string(type);

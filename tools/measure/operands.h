@@ -20,6 +20,10 @@ class Buffer {
   Buffer() = default;
   explicit Buffer(size_t bytes, Pages pages = Pages::kOrdinary);
 
+  // The same bytes in a read-only mapping of a temporary file, in ordinary pages that are in
+  // memory.
+  static Buffer MappedCopyOf(const Buffer& source);
+
   [[nodiscard]] std::byte* data() const { return data_.get(); }
   [[nodiscard]] size_t size() const { return size_; }
 

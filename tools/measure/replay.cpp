@@ -5,15 +5,11 @@
 #include <random>
 
 #include "measure/planned_problem.h"
-#include "plan/distribute.h"
-#include "plan/sharing.h"
-#include "runtime/job.h"
+#include "runtime/matmul_job.h"
 #include "runtime/memory.h"
 
 namespace innertile::measure {
 namespace {
-
-double Real(int64_t value) { return static_cast<double>(value); }
 
 // No kernel runs, so any target's table can be made on any host.
 const KernelTable& HollowKernels(Features features) {
@@ -28,48 +24,49 @@ const KernelTable& HollowKernels(Features features) {
 // Counts what the block loops do for one region.
 void Count(const Plan& plan, int64_t rows, int64_t columns, int64_t depth, ChunkList& list) {
   list.values += Real(rows) * Real(columns) * Real(depth);
-  if (plan.choice.rhs_access == RhsAccess::kPacked && !plan.shares_rhs) {
-    list.private_bytes += CeilDiv(rows, plan.block_rows) * CeilDiv(columns, plan.panel_width) *
-                          plan.Units(depth) * plan.rhs_unit_bytes;
-  }
-  if (plan.lhs_access == LhsAccess::kPacked) {
-    list.private_bytes +=
-        CeilDiv(columns, plan.block_columns) * rows * plan.Units(depth) * plan.lhs_unit_bytes;
-  }
+  const auto count = [&](const Operand& operand, const SharedOperand& shared, int64_t width,
+                         int64_t passes) {
+    if (!operand.IsStaged() || shared.Exists()) return;
+    list.private_bytes += passes * operand.layout.Panels(width) * operand.layout.PanelBytes(depth);
+  };
+  count(plan.tiling.rhs, plan.distribution.shared_rhs, columns, CeilDiv(rows, plan.blocking.rows));
+  count(plan.tiling.lhs, plan.distribution.shared_lhs, rows,
+        CeilDiv(columns, plan.blocking.columns));
 }
 
-// What one chunk of the first stage packs, with pieces at their average size.
-int64_t SharedBytes(const Plan& plan, const innertile::Workload& packing, Range units) {
-  const int64_t row_bytes = plan.Units(plan.depth) * plan.lhs_unit_bytes;
-  if (!plan.SharesPlainOperands()) return units.Size() * row_bytes;
-  const int64_t panel_bytes = plan.Units(plan.depth) * plan.rhs_unit_bytes;
-  const int64_t all = (plan.lhs_access == LhsAccess::kShared ? plan.rows * row_bytes : 0) +
-                      (plan.shares_rhs ? CeilDiv(plan.columns, plan.panel_width) * panel_bytes : 0);
-  return PiecesOf(packing, units, all).Size();
+int64_t SharedBytes(const Plan& plan) {
+  const Tiling& tiling = plan.tiling;
+  const auto bytes = [&](const Operand& operand, const SharedOperand& shared, int64_t width) {
+    const Layout& layout = operand.layout;
+    return shared.Exists() ? layout.Panels(width) * layout.PanelBytes(tiling.depth) : 0;
+  };
+  return bytes(tiling.lhs, plan.distribution.shared_lhs, tiling.rows) +
+         bytes(tiling.rhs, plan.distribution.shared_rhs, tiling.columns);
 }
 
 // These give the chunk's share of the workload, in units. Edges and experts make whole tiles
 // differ from the average that the schedule goes by.
 double CountPortions(const Plan& plan, Range units, ChunkList& list) {
   const double before = list.values;
-  const int64_t line_units = plan.workload.line_units;
-  for (int64_t line = units.begin / line_units; line * line_units < units.end; ++line) {
-    const Portion portion = PortionOf(plan, units, line);
+  const Tiling& tiling = plan.tiling;
+  const innertile::Workload& work = plan.distribution.multiplying;
+  for (int64_t line = units.begin / work.line_units; line * work.line_units < units.end; ++line) {
+    const Portion portion = PortionOf(tiling, plan.blocking, plan.distribution, units, line);
     Count(plan, portion.rows.Size(), portion.columns.Size(), portion.depth.Size(), list);
   }
-  return (list.values - before) / (Real(plan.rows) * Real(plan.columns) * Real(plan.depth)) *
-         Real(plan.workload.units);
+  return (list.values - before) / (Real(tiling.rows) * Real(tiling.columns) * Real(tiling.depth)) *
+         Real(work.units);
 }
 
-double CountExperts(const innertile::Product& product, const ExpertGroups& experts, Range units,
+double CountExperts(const PreparedProblem& prepared, const ExpertGroups& experts, Range units,
                     ChunkList& list) {
   double share = 0;
   for (const ExpertGroup& group : experts.groups) {
     if (group.units.end <= units.begin || group.units.begin >= units.end) continue;
-    const Plan& plan = product.RoutineFor(group.rows.Size()).plan;
-    const int64_t columns = ColumnsOf(group, plan, units).Size();
-    Count(plan, group.rows.Size(), columns, plan.depth, list);
-    share += Real(group.units.Size()) * Real(columns) / Real(plan.columns);
+    const Plan& plan = prepared.PlanFor(group.rows.Size());
+    const int64_t columns = ColumnsOf(group, plan.tiling, units).Size();
+    Count(plan, group.rows.Size(), columns, plan.tiling.depth, list);
+    share += Real(group.units.Size()) * Real(columns) / Real(plan.tiling.columns);
   }
   return share;
 }
@@ -113,25 +110,26 @@ std::vector<Product> ReplayedProducts() {
 
 ChunkList ListChunks(const Product& product, const Target& target, int threads) {
   const std::optional<WeightsLayout> weights = PlannedWeights(product, target);
-  innertile::Product planned = {.problem = PlannedProblem(product, weights),
-                                .target = &target,
-                                .routing = {.tokens = product.m,
-                                            .used = product.used,
-                                            .experts = product.experts,
-                                            .id_token_stride = product.used,
-                                            .id_slot_stride = 1,
-                                            .a_slots = 1}};
-  PlanProduct(planned, HollowKernels(target.features), threads, 1, product.accumulates ? 1 : 0);
+  PreparedProblem planned = {.problem = PlannedProblem(product, weights),
+                             .target = &target,
+                             .routing = {.tokens = product.m,
+                                         .used = product.used,
+                                         .experts = product.experts,
+                                         .id_token_stride = product.used,
+                                         .id_slot_stride = 1,
+                                         .a_slots = 1}};
+  Prepare(planned, HollowKernels(target.features), threads, 1, product.accumulates ? 1 : 0);
 
   std::mt19937_64 random(product.experts);
   std::vector<int32_t> ids(planned.problem.m);
   for (int32_t& id : ids) id = static_cast<int32_t>(random() % product.experts);
-  const Pages scratch(Job::ScratchBytes(planned, planned.threads) + kCacheLine);
+  const Pages scratch(MatmulJob::ScratchBytes(planned, planned.threads) + kCacheLine);
   static Reporter reporter;
-  const Job job(planned, {.addresses = {.ids = ids.data()}, .cache = {nullptr, 0}}, planned.threads,
-                scratch.Data(), reporter);
+  MatmulJob room;
+  const Job& job = room.Start(planned, {.addresses = {.ids = ids.data()}, .cache = {nullptr, 0}},
+                              planned.threads, scratch.Data(), reporter);
 
-  ChunkList list = {.threads = planned.threads, .plan = DescribeProduct(planned, planned.threads)};
+  ChunkList list = {.threads = planned.threads, .plan = DescribeInLine(planned, planned.threads)};
   const auto add_stage = [&](const Schedule& stage, const auto& count_units) {
     for (int i = 0; i < stage.Chunks(); ++i) {
       const double cycles = count_units(stage.Chunk(i)) * stage.work().unit_cycles;
@@ -140,16 +138,16 @@ ChunkList ListChunks(const Product& product, const Target& target, int threads) 
                              job.Prerequisites(static_cast<int>(list.chunks.size()))});
     }
   };
-  const Plan& plan = planned.routines[0].plan;
-  add_stage(job.packing(), [&](Range units) {
-    list.shared_bytes += SharedBytes(plan, job.packing().work(), units);
-    return Real(units.Size());
+  const Plan& plan = planned.plans[0];
+  list.shared_bytes = SharedBytes(plan);
+  const auto each_unit = [](Range units) { return Real(units.Size()); };
+  add_stage(job.ScheduleOf(Job::kPrepare), each_unit);
+  add_stage(job.ScheduleOf(Job::kCompute), [&](Range units) {
+    return planned.problem.routed
+               ? CountExperts(planned, static_cast<const ExpertJob&>(job).experts(), units, list)
+               : CountPortions(plan, units, list);
   });
-  add_stage(job.multiplying(), [&](Range units) {
-    return planned.problem.routed ? CountExperts(planned, job.experts(), units, list)
-                                  : CountPortions(plan, units, list);
-  });
-  add_stage(job.reducing(), [](Range units) { return Real(units.Size()); });
+  add_stage(job.ScheduleOf(Job::kCombine), each_unit);
   return list;
 }
 

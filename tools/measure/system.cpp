@@ -128,4 +128,23 @@ void ShowProgress(std::string_view text) {
   if (isatty(STDERR_FILENO) != 0) fmt::print(stderr, "\r\x1b[K{}", text);
 }
 
+std::shared_ptr<std::byte> MapTemporaryFile(std::span<const std::byte> bytes) {
+  const size_t size = bytes.size();
+  const std::unique_ptr<FILE, int (*)(FILE*)> file(std::tmpfile(), std::fclose);
+  void* mapped = MAP_FAILED;
+  if (file && std::fwrite(bytes.data(), 1, size, file.get()) == size &&
+      std::fflush(file.get()) == 0) {
+    mapped = mmap(nullptr, size, PROT_READ, MAP_SHARED, fileno(file.get()), 0);
+  }
+  if (mapped == MAP_FAILED) {
+    throw std::system_error(errno, std::generic_category(),
+                            "cannot map a temporary file of weights");
+  }
+  madvise(mapped, size, MADV_NOHUGEPAGE);
+  auto* first = static_cast<volatile std::byte*>(mapped);
+  for (size_t offset = 0; offset < size; offset += 4096)
+    static_cast<void>(std::byte{first[offset]});
+  return {static_cast<std::byte*>(mapped), [size](std::byte* data) { munmap(data, size); }};
+}
+
 }  // namespace innertile::measure

@@ -3,6 +3,8 @@
 #define INNERTILE_TOOLS_MEASURE_SYSTEM_H_
 
 #include <cstddef>
+#include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -41,6 +43,9 @@ void AdviseHugePages(void* data, size_t bytes);
 
 // Replaces the last line of progress on stderr, if that is a terminal. No text clears it.
 void ShowProgress(std::string_view text);
+
+// Writes the bytes to a file that has no name, and maps it. Throws std::system_error.
+std::shared_ptr<std::byte> MapTemporaryFile(std::span<const std::byte> bytes);
 
 }  // namespace innertile::measure
 

@@ -152,12 +152,13 @@ Workload::Workload(const Product& product) : product_(product) {
   const int64_t a_copies = CyclesA(p) ? CeilDiv(kCycleBytes, BytesOfA(p)) : 1;
   const int64_t b_copies = CyclesB(p) ? CeilDiv(kCycleBytes, BytesOfB(p)) : 1;
   // Contenders that pack B cycle through packed copies of the one original.
-  const int64_t originals = p.prepacked ? 1 : b_copies;
+  const int64_t originals = p.prepacked && !p.in_place ? 1 : b_copies;
   const int64_t a_span = StorageOfA(p).Span();
   const int64_t b_span = p.experts * StorageOfB(p).Span();
   const int64_t a_stride = CopyStride(ByteCount(p.a, a_span));
   const int64_t b_stride = CopyStride(ByteCount(p.b, b_span));
   b_ = RandomCopies(p.b, b_span, originals, kSeedOfB);
+  if (p.in_place) b_ = Buffer::MappedCopyOf(b_);
   a_ = RandomCopies(p.a, a_span, a_copies, kSeedOfA);
   c_ = Buffer(ByteCount(ResultType(p), StorageOfC(p).Span()));
   std::memset(c_.data(), 0, c_.size());

@@ -22,6 +22,7 @@ struct Product {
   bool a_by_columns = false;  // A is [K][M]
   bool b_by_columns = false;  // B is [experts][N][K], as models and block formats have it
   bool prepacked = false;
+  bool in_place = false;     // prepacked weights are read from a mapped file instead
   bool accumulates = false;  // C += A·B
   bool may_cycle = true;
   int64_t experts = 1;  // more than one routes each of the M tokens to `used` of them
@@ -87,6 +88,10 @@ class Workload {
 
   [[nodiscard]] const Product& product() const { return product_; }
   [[nodiscard]] size_t b_copies() const { return b_copies_; }
+  // Of weights in place.
+  [[nodiscard]] const std::byte* BCopy(size_t copy) const {
+    return b_.data() + (copy * (b_.size() / b_copies_));
+  }
   [[nodiscard]] std::byte* c() const { return c_.data(); }
   [[nodiscard]] size_t c_bytes() const { return c_.size(); }
   [[nodiscard]] const Call& first() const { return calls_.front(); }

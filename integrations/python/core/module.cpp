@@ -10,7 +10,8 @@ NB_MODULE(_core, module) {  // NOLINT(readability-identifier-naming)
   const auto any = nb::arg().none();
 
   nb::class_<Weights>(module, "Weights")
-      .def(nb::init<nb::handle, const char*, nb::handle, int32_t>(), any, nb::arg(), any, nb::arg())
+      .def(nb::init<nb::handle, const char*, nb::handle, int32_t, bool>(), any, nb::arg(), any,
+           nb::arg(), nb::arg())
       .def("_columns", &Weights::Columns)
       .def_prop_ro(
           "shape", [](const Weights& weights) { return ToTuple(weights.shape()); },
@@ -18,7 +19,8 @@ NB_MODULE(_core, module) {  // NOLINT(readability-identifier-naming)
       .def_prop_ro(
           "format", [](const Weights& weights) { return innertile_type_name(weights.type()); },
           "A name such as 'f32', 'i8' or 'q4_k'.")
-      .def_prop_ro("nbytes", &Weights::bytes, "The memory that they take.");
+      .def_prop_ro("_in_place", [](const Weights& weights) { return bool(weights.source()); })
+      .def_prop_ro("nbytes", &Weights::bytes, "The memory that they take; 0 in place.");
 
   nb::class_<TorchLinear>(module, "TorchLinear")
       .def(nb::init<const Weights&, uintptr_t>(), nb::keep_alive<1, 2>())

@@ -35,7 +35,7 @@ int64_t SizeFromEnd(Shape shape, size_t axis) {
 class Product {
  public:
   Product(nb::handle a, nb::handle b) : weights_(AsWeights(b)), a_(a, "a") {
-    if (weights_ == nullptr) b_ = Array(b, "b");
+    b_ = weights_ == nullptr ? Array(b, "b") : weights_->source();
     types_ = weights_ == nullptr ? Promote(a_, b_) : Promote(a_, "a", *weights_);
     if (a_.rank() == 0 || b_shape().empty()) {
       Raise(PyExc_ValueError, "{} is a scalar, but needs a dimension", a_.rank() == 0 ? "a" : "b");
@@ -144,7 +144,7 @@ class Product {
 
   const Weights* weights_;
   Array a_;
-  Array b_;  // null with weights
+  Array b_;  // null with packed weights
   Types types_;
   innertile_problem problem_ = innertile_problem_init();
 };
@@ -202,8 +202,8 @@ nb::object MatmulId(nb::handle x, nb::handle w, nb::handle ids, const Options& o
   problem.weights = weights->get();
   Result result(options, types.sums);
   const int64_t epilogue_stride = result.Describe(problem, weights->matrices());
-  const Array& c =
-      result.Prepare(std::array<npy_intp, 3>{problem.m, experts.size(1), problem.n}, {&a});
+  const Array& c = result.Prepare(std::array<npy_intp, 3>{problem.m, experts.size(1), problem.n},
+                                  {&a, &weights->source()});
   problem.c = {c.data(), problem.c.type, c.stride(0), c.stride(2)};
   const innertile_routing routing = {.size = sizeof(innertile_routing),
                                      .ids = static_cast<const int32_t*>(experts.data()),

@@ -1,4 +1,4 @@
-"""Packed weights, and their pickles."""
+"""Weights, packed or in place, and their pickles."""
 
 from collections.abc import Callable
 from typing import Any, Self
@@ -22,16 +22,22 @@ DENSE_FORMATS: dict[str, np.dtype[Any]] = {
 
 
 class Weights(_core.Weights):
-    """A right-hand operand, laid out for this CPU by `pack`, `pack_quantized` or `quantize`.
+    """A right-hand operand, from `pack`, `pack_quantized` or `quantize`.
 
-    It never changes, and many threads may use it at once.
+    Many threads may use it at once. A packed one never changes; one in place follows its array.
     """
 
     def __init__(
-        self, columns: NDArray[Any], format: str, scale: NDArray[Any] | None, threads: int, /
+        self,
+        columns: NDArray[Any],
+        format: str,
+        scale: NDArray[Any] | None,
+        threads: int,
+        copy: bool = True,
+        /,
     ) -> None:
         self._scale = None if scale is None else np.array(scale, np.float32)
-        super().__init__(columns, format, self._scale, threads)
+        super().__init__(columns, format, self._scale, threads, copy)
 
     @property
     def scale(self) -> NDArray[np.float32] | None:
@@ -44,13 +50,14 @@ class Weights(_core.Weights):
 
     def __repr__(self) -> str:
         scaled = "" if self._scale is None else "scaled "
-        return f"<innertile.Weights of {scaled}{self.format}, shape {self.shape}>"
+        where = ", in place" if self._in_place else ""
+        return f"<innertile.Weights of {scaled}{self.format}, shape {self.shape}{where}>"
 
     def __copy__(self) -> Self:
         return self
 
-    def __deepcopy__(self, memo: object) -> Self:
-        return self
+    def __deepcopy__(self, memo: object) -> "Weights":
+        return restore(PICKLE_VERSION, stored_fields(self)) if self._in_place else self
 
     def __reduce__(self) -> tuple[Callable[..., "Weights"], tuple[Any, ...]]:
         return restore, (PICKLE_VERSION, stored_fields(self))
@@ -84,7 +91,8 @@ def restore(version: int, fields: dict[str, Any], threads: int = 0) -> Weights:
     scale = fields["scale"]
     if scale is not None:
         scale = np.frombuffer(scale, np.float32).reshape(*matrices, n)
-    return Weights(columns, format, scale, threads)
+    # Only products gain from packing, and they take at most three axes.
+    return Weights(columns, format, scale, threads, columns.ndim <= 3)
 
 
 def as_matrices(value: Operand, name: str) -> NDArray[Any]:
@@ -94,11 +102,11 @@ def as_matrices(value: Operand, name: str) -> NDArray[Any]:
     return array
 
 
-def pack(b: Operand, *, scale: Operand | None = None) -> Weights:
+def pack(b: Operand, *, scale: Operand | None = None, copy: bool = True) -> Weights:
     """Packs `b`, which is [K, N] or [E, K, N], for many calls of `matmul` or `matmul_id`.
 
     An int8 `b` with a `scale` for each column, [N] or [E, N], stands for `b * scale` and takes
-    floating-point activations.
+    floating-point activations. With `copy=False`, `b` is read in place and kept alive.
     """
     array = as_matrices(b, "b")
     if array.dtype.name not in [dtype.name for dtype in DENSE_FORMATS.values()]:
@@ -109,15 +117,19 @@ def pack(b: Operand, *, scale: Operand | None = None) -> Weights:
     scales = None if scale is None else _core.as_array(scale, "scale")
     if scales is not None and not np.can_cast(scales.dtype, np.float32, "same_kind"):
         raise TypeError(f"scale has dtype {scales.dtype}, but must be real")
-    return Weights(array.swapaxes(-1, -2), array.dtype.name, scales, 0)
+    return Weights(array.swapaxes(-1, -2), array.dtype.name, scales, 0, bool(copy))
 
 
-def pack_quantized(data: Operand, format: str) -> Weights:
+def pack_quantized(data: Operand, format: str, *, copy: bool = True) -> Weights:
     """Packs weights that are in one of ggml's block formats, such as "q4_k".
 
     `data` is uint8, [N, row_bytes] or [E, N, row_bytes], as the gguf package gives a tensor.
+    With `copy=False` it is read in place and kept alive, and may have more leading axes, as a
+    cache for `attention` does.
     """
-    array = as_matrices(data, "data")
+    array = _core.as_array(data, "data")
+    if copy or array.ndim < 2:
+        array = as_matrices(array, "data")
     if not isinstance(format, str):
         raise TypeError(f"format is {format!r}, but must be a name such as 'q4_k'")
     block_values, block_bytes = _core.block(format)
@@ -130,4 +142,4 @@ def pack_quantized(data: Operand, format: str) -> Weights:
             f"data has rows of {array.shape[-1]} bytes, which is no multiple of {format}'s "
             f"block of {block_bytes}"
         )
-    return Weights(array, format, None, 0)
+    return Weights(array, format, None, 0, bool(copy))

@@ -1,12 +1,13 @@
-#include "codegen/compile_program.h"
+#include "codegen/compile_problem.h"
 
 #include <cstddef>
 #include <optional>
 #include <stdexcept>
 
-#include "codegen/program_loops.h"
+#include "codegen/compiled_loops.h"
 #include "codegen/ukernel_library.h"
 #include "innertile/innertile.h"
+#include "plan/describe.h"
 
 namespace innertile {
 namespace {
@@ -17,13 +18,13 @@ using namespace ir;  // NOLINT(google-build-using-namespace)
 std::string LoopsSymbol(const std::string& name) { return name + ".loops"; }
 std::string PlanSymbol(const std::string& name) { return name + ".plan"; }
 
-void DefineDescriptor(const Program& program, const CompileOptions& options,
-                      const CompiledProgram& compiled, int64_t scratch_bytes) {
-  const Specification& problem = program.specification;
+void DefineDescriptor(const CompiledPlan& plan, const CompileOptions& options,
+                      const CompiledModule& compiled, int64_t scratch_bytes) {
+  const CompiledProblem& problem = plan.problem;
   const bool portable = options.instructions == Instructions::kPortable;
   const DataWord loops = LoopsSymbol(options.name);
   const DataWord none = 0;
-  const Intrinsic& intrinsic = *program.tile.intrinsic;
+  const Intrinsic& intrinsic = *plan.tile.intrinsic;
   const std::array<DataWord, sizeof(KernelDescriptor) / 8> words = {
       kDescriptorVersion,
       portable ? HostArchitecture().baseline : intrinsic.needs,
@@ -37,27 +38,27 @@ void DefineDescriptor(const Program& program, const CompileOptions& options,
       compiled.needs_runtime ? none : loops,
       compiled.needs_runtime ? loops : none,
       scratch_bytes,
-      program.swapped ? program.TileColumns() : program.tile.rows,
-      program.swapped ? program.tile.rows : program.TileColumns(),
+      plan.tiling.swapped ? plan.tiling.TileColumns() : plan.tile.rows,
+      plan.tiling.swapped ? plan.tile.rows : plan.tiling.TileColumns(),
       static_cast<int64_t>(Rate(intrinsic))};
   compiled.module->DefineText(PlanSymbol(options.name), compiled.plan);
   compiled.module->DefineWords(DescriptorSymbol(options.name), Linkage::kPublic, words);
 }
 
-CompiledProgram Compile(const Program& program, const CompileOptions& options,
-                        const std::optional<UkernelLibrary>& ukernels, bool needs_runtime) {
-  const Intrinsic& intrinsic = *program.tile.intrinsic;
+CompiledModule Compile(const CompiledPlan& plan, const CompileOptions& options,
+                       const std::optional<UkernelLibrary>& ukernels, bool needs_runtime) {
+  const Intrinsic& intrinsic = *plan.tile.intrinsic;
   const Machine machine = {WidestVectorUnit(intrinsic.needs),
                            options.instructions == Instructions::kPortable};
   std::string features = LlvmFeatures(intrinsic.needs);
-  if (!program.ukernel.empty()) features += ukernels->LlvmFeaturesOf(program.ukernel);
+  if (!plan.ukernel.empty()) features += ukernels->LlvmFeaturesOf(plan.ukernel);
   if (machine.portable) features = HostLlvmFeatures();
 
-  CompiledProgram compiled = {
+  CompiledModule compiled = {
       std::make_unique<Module>(ArchitectureFor(intrinsic.needs, options.instructions)),
-      DescribeInLine(program), needs_runtime};
-  if (!program.ukernel.empty()) {
-    ukernels->Link(program.ukernel, intrinsic, machine, features, *compiled.module);
+      DescribeInLine(plan), needs_runtime};
+  if (!plan.ukernel.empty()) {
+    ukernels->Link(plan.ukernel, intrinsic, machine, features, *compiled.module);
   }
   int64_t scratch_bytes = 0;
   compiled.module->Define({.name = LoopsSymbol(options.name),
@@ -66,35 +67,35 @@ CompiledProgram Compile(const Program& program, const CompileOptions& options,
                            .linkage = Linkage::kPrivate,
                            .stack_budget = options.stack_budget},
                           [&](const Values& arguments) {
-                            EmitProgramLoops(machine, program, arguments);
+                            EmitCompiledLoops(machine, plan, arguments);
                             scratch_bytes = ScratchBytesUsed();
                             return Value();
                           });
   compiled.plan += " scratch=" + std::to_string(scratch_bytes);
-  DefineDescriptor(program, options, compiled, scratch_bytes);
+  DefineDescriptor(plan, options, compiled, scratch_bytes);
   return compiled;
 }
 
 }  // namespace
 
-CompiledProgram CompileProgram(const Specification& specification, const CompileOptions& options) {
+CompiledModule CompileProblem(const CompiledProblem& problem, const CompileOptions& options) {
   if (options.stack_budget < 0) throw std::invalid_argument("the stack budget is negative");
   std::optional<UkernelLibrary> ukernels;
-  if (options.ukernels || !options.own_ukernels.empty()) ukernels.emplace(specification.target);
+  if (options.ukernels || !options.own_ukernels.empty()) ukernels.emplace(problem.target);
   for (const Bitcode& own : options.own_ukernels) ukernels->Add(own.origin, own.bytes);
-  const Program program =
-      MakeProgram(specification, ukernels ? std::optional(ukernels->Symbols()) : std::nullopt);
+  const CompiledPlan plan =
+      MakeCompiledPlan(problem, ukernels ? std::optional(ukernels->Symbols()) : std::nullopt);
   try {
-    return Compile(program, options, ukernels, !program.IsSmall());
+    return Compile(plan, options, ukernels, !IsSmall(problem));
   } catch (const StackBudgetExceeded&) {
-    return Compile(program, options, ukernels, true);  // scratch comes from the runtime
+    return Compile(plan, options, ukernels, true);  // scratch comes from the runtime
   }
 }
 
-void DefineEntryPoint(const Specification& specification, const std::string& name,
-                      const CompiledProgram& compiled) {
-  const std::array sizes = {specification.m, specification.n, specification.k};
-  const int operand_count = specification.epilogue.Operands();
+void DefineEntryPoint(const CompiledProblem& problem, const std::string& name,
+                      const CompiledModule& compiled) {
+  const std::array sizes = {problem.m, problem.n, problem.k};
+  const int operand_count = problem.epilogue.Operands();
   Signature signature = {name, "", std::vector(3 + operand_count, kPointer), kI32,
                          Linkage::kPublic};
   signature.parameters.resize(signature.parameters.size() + std::ranges::count(sizes, kDynamic),

@@ -6,17 +6,18 @@
 //
 // Between depth blocks the sums wait in a buffer just as the registers hold them, so C is visited,
 // and a swizzle undone, only once.
-#ifndef INNERTILE_CODEGEN_PROGRAM_LOOPS_H_
-#define INNERTILE_CODEGEN_PROGRAM_LOOPS_H_
+#ifndef INNERTILE_CODEGEN_COMPILED_LOOPS_H_
+#define INNERTILE_CODEGEN_COMPILED_LOOPS_H_
 
 #include "codegen/vectors.h"
-#include "plan/program.h"
+#include "plan/compiled_plan.h"
 
 namespace innertile {
 
 // The arguments of a PartFunction, or without the last, of a WholeFunction.
-void EmitProgramLoops(const Machine& machine, const Program& program, const ir::Values& arguments);
+void EmitCompiledLoops(const Machine& machine, const CompiledPlan& plan,
+                       const ir::Values& arguments);
 
 }  // namespace innertile
 
-#endif  // INNERTILE_CODEGEN_PROGRAM_LOOPS_H_
+#endif  // INNERTILE_CODEGEN_COMPILED_LOOPS_H_

@@ -1,6 +1,6 @@
 // One problem in; out comes a module with its code and its descriptor.
-#ifndef INNERTILE_CODEGEN_COMPILE_PROGRAM_H_
-#define INNERTILE_CODEGEN_COMPILE_PROGRAM_H_
+#ifndef INNERTILE_CODEGEN_COMPILE_PROBLEM_H_
+#define INNERTILE_CODEGEN_COMPILE_PROBLEM_H_
 
 #include <memory>
 #include <string>
@@ -8,7 +8,7 @@
 
 #include "codegen/kernels.h"
 #include "codegen/module.h"
-#include "plan/program.h"
+#include "plan/compiled_plan.h"
 
 namespace innertile {
 
@@ -25,7 +25,7 @@ struct CompileOptions {
   Instructions instructions = Instructions::kReal;
 };
 
-struct CompiledProgram {
+struct CompiledModule {
   std::unique_ptr<Module> module;
   std::string plan;
   bool needs_runtime;
@@ -34,13 +34,13 @@ struct CompiledProgram {
 inline std::string DescriptorSymbol(const std::string& name) { return name + "_kernel"; }
 
 // Defines the descriptor. Throws std::invalid_argument for what cannot be compiled.
-CompiledProgram CompileProgram(const Specification& specification, const CompileOptions& options);
+CompiledModule CompileProblem(const CompiledProblem& problem, const CompileOptions& options);
 
 // Adds the C function of that name. It gives a status, and takes A, B, C, the epilogue's operands
 // and the dynamic ones of M, N and K.
-void DefineEntryPoint(const Specification& specification, const std::string& name,
-                      const CompiledProgram& compiled);
+void DefineEntryPoint(const CompiledProblem& problem, const std::string& name,
+                      const CompiledModule& compiled);
 
 }  // namespace innertile
 
-#endif  // INNERTILE_CODEGEN_COMPILE_PROGRAM_H_
+#endif  // INNERTILE_CODEGEN_COMPILE_PROBLEM_H_

@@ -1,6 +1,6 @@
-// A routine is a plan with its kernels looked up.
-#ifndef INNERTILE_RUNTIME_ROUTINE_H_
-#define INNERTILE_RUNTIME_ROUTINE_H_
+// A linked plan is a plan with its kernels looked up.
+#ifndef INNERTILE_RUNTIME_LINKED_PLAN_H_
+#define INNERTILE_RUNTIME_LINKED_PLAN_H_
 
 #include <array>
 #include <optional>
@@ -8,34 +8,31 @@
 #include "model/kernel_abi.h"
 #include "plan/catalogue.h"
 #include "plan/plan.h"
+#include "runtime/feed.h"
 #include "runtime/kernel_table.h"
 
 namespace innertile {
 
-struct Routine {
+struct LinkedPlan : Plan {
   // The columns fall into three stretches, each with a kernel for each number of rows:
   // whole tiles, whole panels (if tiles are wider than that), and the edge.
   enum Stretch : uint8_t { kTiles, kPanels, kEdge };
 
-  Plan plan;
   std::array<std::array<MultiplyFunction*, kMostTileRows + 1>, 3> multiply;
   int64_t tiles_end;
   int64_t panels_end;
-  bool packs_edge;
-  int64_t turn_depth;  // of the kernels' inner loop
   // One block, read in place by one stretch's kernels, needs none of the loops over blocks.
   std::optional<Stretch> only_sweep;
 
-  RelayoutFunction* pack_lhs;
-  RelayoutFunction* pack_rhs;
-  BlockFunction* expand;
-  BlockFunction* quantize;
+  Feed lhs;
+  Feed rhs;
+  std::optional<Feed> staged_edge;
   FinishFunction* finish;
   FinishFunction* finish_sums;  // stores them as they are
 };
 
-Routine MakeRoutine(const Plan& plan, const KernelTable& kernels);
+void Link(const Plan& plan, const KernelTable& kernels, LinkedPlan& linked);
 
 }  // namespace innertile
 
-#endif  // INNERTILE_RUNTIME_ROUTINE_H_
+#endif  // INNERTILE_RUNTIME_LINKED_PLAN_H_

@@ -1,14 +1,14 @@
-#include "codegen/program_loops.h"
+#include "codegen/compiled_loops.h"
 
 #include <cstddef>
 #include <utility>
 
-#include "codegen/epilogue.h"
+#include "codegen/compiled_store.h"
 #include "codegen/relayout.h"
 #include "codegen/tile_loop.h"
 #include "codegen/tile_product.h"
 #include "model/arithmetic.h"
-#include "plan/plan.h"
+#include "plan/storage.h"
 
 namespace innertile {
 namespace {
@@ -70,27 +70,28 @@ struct Dimension {
 
 class LoopEmitter {
  public:
-  LoopEmitter(const Machine& machine, const Program& program, const Values& arguments)
+  LoopEmitter(const Machine& machine, const CompiledPlan& plan, const Values& arguments)
       : machine_(machine),
-        program_(program),
-        intrinsic_(*program.tile.intrinsic),
+        plan_(plan),
+        intrinsic_(*plan.tile.intrinsic),
+        stages_rhs_(plan.tiling.rhs.IsStaged()),
         part_(arguments.size() > 4 ? arguments[4] : Value()),
-        m_(Size(program.specification.m, offsetof(KernelPart, m))),
-        n_(Size(program.specification.n, offsetof(KernelPart, n))),
-        k_(Size(program.specification.k, offsetof(KernelPart, k))),
-        epilogue_(machine, program, arguments[2], arguments[3], n_),
-        rows_{program.rows, program.block_rows, program.tile.rows,
-              program.rows == kDynamic || intrinsic_.swizzle != nullptr},
-        columns_{program.columns, program.block_columns, program.TileColumns(),
-                 program.columns == kDynamic || !program.ukernel.empty()},
-        depth_{program.depth, program.block_depth} {
-    const Specification& problem = program.specification;
+        m_(Size(plan.problem.m, offsetof(KernelPart, m))),
+        n_(Size(plan.problem.n, offsetof(KernelPart, n))),
+        k_(Size(plan.problem.k, offsetof(KernelPart, k))),
+        store_(machine, plan, arguments[2], arguments[3], n_),
+        rows_{plan.Rows(), plan.blocking.rows, plan.tile.rows,
+              plan.Rows() == kDynamic || intrinsic_.swizzle != nullptr},
+        columns_{plan.Columns(), plan.blocking.columns, plan.tiling.TileColumns(),
+                 plan.Columns() == kDynamic || !plan.ukernel.empty()},
+        depth_{plan.problem.k, plan.blocking.depth} {
+    const CompiledProblem& problem = plan.problem;
     const Value one = Index(Bytes(problem.a));
     lhs_ = problem.transpose_a ? Input{arguments[0], m_ * one, one}
                                : Input{arguments[0], one, k_ * one};
     rhs_ = problem.transpose_b ? Input{arguments[1], one, k_ * one}
                                : Input{arguments[1], n_ * one, one};
-    if (program.swapped) std::swap(lhs_, rhs_);
+    if (plan.tiling.swapped) std::swap(lhs_, rhs_);
     if (part_.Exists()) OfferScratch(INNERTILE_FIELD(kPointer, part_, KernelPart, scratch));
     ReserveBuffers();
   }
@@ -102,7 +103,7 @@ class LoopEmitter {
       rows = {Field(offsetof(KernelPart, m_begin)), Field(offsetof(KernelPart, m_end))};
       columns = {Field(offsetof(KernelPart, n_begin)), Field(offsetof(KernelPart, n_end))};
     }
-    if (program_.swapped) std::swap(rows, columns);
+    if (plan_.tiling.swapped) std::swap(rows, columns);
     // Rows are blocked only to bound the waiting sums.
     const Dimension all_rows = {.size = 0, .block = 0};
     (depth_.IsOneBlock() ? all_rows : rows_).ForEachBlock(rows, [&](const Span& some_rows) {
@@ -123,29 +124,29 @@ class LoopEmitter {
     return size == kDynamic ? Field(offset) : Index(size);
   }
 
-  [[nodiscard]] int64_t BlockSteps() const { return program_.block_depth / intrinsic_.k; }
+  [[nodiscard]] int64_t BlockSteps() const { return plan_.blocking.depth / intrinsic_.k; }
 
   [[nodiscard]] int64_t LhsPitch() const {
-    return Pitch(program_.block_depth * intrinsic_.Rows() * Bytes(intrinsic_.StoredLhs()));
+    return Pitch(plan_.blocking.depth * intrinsic_.Rows() * Bytes(intrinsic_.StoredLhs()));
   }
 
   [[nodiscard]] int64_t PanelStride() const {
-    return Pitch(BlockSteps() * program_.panel.StepBytes());
+    return Pitch(BlockSteps() * plan_.panel.StepBytes());
   }
 
   // Whether a last step is cut short shows only at run time.
-  [[nodiscard]] bool PadsDepth() const { return program_.depth == kDynamic && intrinsic_.k > 1; }
+  [[nodiscard]] bool PadsDepth() const { return plan_.problem.k == kDynamic && intrinsic_.k > 1; }
 
   void ReserveBuffers() {
-    if (program_.packs_lhs || rows_.pads || PadsDepth()) {
-      lhs_buffer_ = LocalBuffer(program_.tile.rows / intrinsic_.Rows() * LhsPitch());
+    if (plan_.stages_lhs || rows_.pads || PadsDepth()) {
+      lhs_buffer_ = LocalBuffer(plan_.tile.rows / intrinsic_.Rows() * LhsPitch());
     }
-    if (program_.packs_rhs) {
-      rhs_buffer_ = LocalBuffer(program_.block_columns / program_.panel.Width() * PanelStride());
+    if (stages_rhs_) {
+      rhs_buffer_ = LocalBuffer(plan_.blocking.columns / plan_.panel.Width() * PanelStride());
     }
     if (!depth_.IsOneBlock()) {
       sums_buffer_ =
-          LocalBuffer(program_.block_rows * program_.block_columns * Bytes(intrinsic_.acc));
+          LocalBuffer(plan_.blocking.rows * plan_.blocking.columns * Bytes(intrinsic_.acc));
     }
   }
 
@@ -155,8 +156,8 @@ class LoopEmitter {
     For(0, bytes, kCacheLine, [&](Value offset) { Store(Constant(line, 0), first + offset); });
   }
 
-  void PackRhs(const Span& columns, const Span& depth) const {
-    const PanelLayout& panel = program_.panel;
+  void StageRhs(const Span& columns, const Span& depth) const {
+    const PanelLayout& panel = plan_.panel;
     if (columns_.pads && columns_.tile > panel.lanes) {
       const Variable tile(Index(0));
       const int64_t tile_bytes = columns_.tile / panel.Width() * PanelStride();
@@ -167,45 +168,44 @@ class LoopEmitter {
       });
     }
     EmitRelayout(
-        machine_, RelayoutFor(intrinsic_.needs, program_.rhs, panel),
+        machine_, RelayoutFor(intrinsic_.needs, plan_.tiling.rhs.source, Form::kPanels, panel),
         {rhs_.At(depth.begin, columns.begin), rhs_.width_stride, rhs_.depth_stride, rhs_buffer_,
          Index(panel.StepBytes()), Index(PanelStride()), columns.Size(), depth.Size()});
   }
 
-  void PackLhs(Value first, Value rows, Value depth) const {
+  void StageLhs(Value first, Value rows, Value depth) const {
     const Value pitch = Index(LhsPitch());
+    const RelayoutKey key = RelayoutKeyOf(plan_.tiling.lhs, intrinsic_.needs);
     if (intrinsic_.swizzle != nullptr) {
-      const PanelLayout panel = {intrinsic_.StoredLhs(), intrinsic_.Rows(), 1, intrinsic_.k};
-      EmitRelayout(machine_, RelayoutFor(intrinsic_.needs, program_.lhs.Transposed(), panel),
+      EmitRelayout(machine_, key,
                    {first, lhs_.width_stride, lhs_.depth_stride, lhs_buffer_,
-                    Index(panel.StepBytes()), pitch, rows, depth});
+                    Index(key.layout.StepBytes()), pitch, rows, depth});
       return;
     }
     if (rows_.pads) Zero(lhs_buffer_ + rows * pitch, (Index(rows_.tile) - rows) * pitch);
-    const PanelLayout layout = RowLayout(intrinsic_.needs, intrinsic_.lhs);
-    EmitRelayout(machine_, RelayoutFor(intrinsic_.needs, program_.lhs, layout),
+    EmitRelayout(machine_, key,
                  {first, lhs_.depth_stride, lhs_.width_stride, lhs_buffer_, pitch,
                   Index(kCacheLine), depth, rows});
   }
 
-  [[nodiscard]] Value PacksLhs(Value rows, Value depth) const {
-    if (program_.packs_lhs) return Index(0) == 0;
-    Value packs = Index(0) != 0;
-    if (rows_.pads) packs = packs | (rows < rows_.tile);
-    if (PadsDepth()) packs = packs | ((depth & (intrinsic_.k - 1)) != 0);
-    return packs;
+  [[nodiscard]] Value StagesLhs(Value rows, Value depth) const {
+    if (plan_.stages_lhs) return Index(0) == 0;
+    Value stages = Index(0) != 0;
+    if (rows_.pads) stages = stages | (rows < rows_.tile);
+    if (PadsDepth()) stages = stages | ((depth & (intrinsic_.k - 1)) != 0);
+    return stages;
   }
 
   void AimAtLhs(TileOperands& operands, Value first, Value rows) const {
-    const Value packs = PacksLhs(rows, operands.depth);
-    If(packs, [&] { PackLhs(first, rows, operands.depth); });
-    operands.lhs = lhs_buffer_.Exists() ? Select(packs, lhs_buffer_, first) : first;
-    operands.lhs_row_stride = Select(packs, Index(LhsPitch()), lhs_.width_stride);
+    const Value stages = StagesLhs(rows, operands.depth);
+    If(stages, [&] { StageLhs(first, rows, operands.depth); });
+    operands.lhs = lhs_buffer_.Exists() ? Select(stages, lhs_buffer_, first) : first;
+    operands.lhs_row_stride = Select(stages, Index(LhsPitch()), lhs_.width_stride);
   }
 
   // Each tile of columns first fetches its share of the next tile's rows.
   void PrefetchLhs(Value next_rows, const Variable& fetched) const {
-    const int64_t bytes = program_.block_depth * Bytes(program_.lhs.type);
+    const int64_t bytes = plan_.blocking.depth * Bytes(plan_.tiling.lhs.source.type);
     const int64_t share = RoundUp(CeilDiv(bytes, columns_.block / columns_.tile), kCacheLine);
     For(*fetched, Min(*fetched + share, bytes), kCacheLine, [&](Value offset) {
       Value line = next_rows + offset;
@@ -225,11 +225,11 @@ class LoopEmitter {
     return {.first = first,
             .stride = lhs_.width_stride,
             .count = static_cast<int>(share),
-            .turn_bytes = kStepsPerTurn * intrinsic_.k * Bytes(program_.lhs.type)};
+            .turn_bytes = kStepsPerTurn * intrinsic_.k * Bytes(plan_.tiling.lhs.source.type)};
   }
 
   void PrefetchResults(Value row, Value column, const Span& depth, Value sums_offset) const {
-    If(depth.end == k_, [&] { epilogue_.PrefetchTile(row, column); });
+    If(depth.end == k_, [&] { store_.Expect({row, column}); });
     if (depth_.IsOneBlock()) return;
     const int64_t bytes = rows_.tile * columns_.tile * Bytes(intrinsic_.acc);
     For(0, Index(bytes), kCacheLine,
@@ -237,45 +237,45 @@ class LoopEmitter {
   }
 
   void MultiplyBlock(const Span& rows, const Span& columns, const Span& depth) const {
-    TileOperands operands = {.depth = depth.Size(), .ukernel = program_.ukernel};
-    const bool dots = program_.tile.form == RhsForm::kDots;
-    const int64_t panel_width = dots ? 1 : program_.panel.Width();
-    if (program_.packs_rhs) PackRhs(columns, depth);
-    operands.rhs_step_stride =
-        program_.packs_rhs ? Index(program_.panel.StepBytes()) : rhs_.depth_stride;
+    TileOperands operands = {.depth = depth.Size(), .ukernel = plan_.ukernel};
+    const bool dots = plan_.tile.form == RhsForm::kDots;
+    const int64_t panel_width = dots ? 1 : plan_.panel.Width();
+    if (stages_rhs_) StageRhs(columns, depth);
+    operands.rhs_step_stride = stages_rhs_ ? Index(plan_.panel.StepBytes()) : rhs_.depth_stride;
     operands.rhs_panel_stride =
-        program_.packs_rhs ? Index(PanelStride()) : rhs_.width_stride * panel_width;
-    const Value first_rhs = program_.packs_rhs ? rhs_buffer_ : rhs_.At(depth.begin, columns.begin);
+        stages_rhs_ ? Index(PanelStride()) : rhs_.width_stride * panel_width;
+    const Value first_rhs = stages_rhs_ ? rhs_buffer_ : rhs_.At(depth.begin, columns.begin);
 
     const Variable sums_offset(Index(0));
     rows_.ForEachTile(rows, [&](Value row, int64_t height, Value real_rows) {
-      MultiplyKey key = program_.tile;
+      MultiplyKey key = plan_.tile;
       key.rows = static_cast<int>(height);
       AimAtLhs(operands, lhs_.At(depth.begin, row), real_rows);
       if (key.unbiases) operands.row_starts = RowStartsForBias(machine_, key, operands);
       const Variable fetched(Index(0));
       columns_.ForEachTile(columns, [&](Value column, int64_t width, Value real_columns) {
-        if (program_.prefetches_lhs) {
+        if (plan_.blocking.prefetching == Prefetching::kNextRows &&
+            plan_.tiling.lhs.source.IsAlongDepth()) {
           const Value next_rows = lhs_.At(depth.begin, row + height);
           // A tall tile has no registers left to address more rows.
-          if (dots || !program_.ukernel.empty() || height > 16) {
+          if (dots || !plan_.ukernel.empty() || height > 16) {
             PrefetchLhs(next_rows, fetched);
           } else {
             operands.upcoming = ShareOfRows(next_rows, height, fetched);
           }
         }
-        if (!program_.IsSmall()) PrefetchResults(row, column, depth, *sums_offset);
-        const int lanes = program_.panel.lanes;
+        if (!IsSmall(plan_.problem)) PrefetchResults(row, column, depth, *sums_offset);
+        const int lanes = plan_.panel.lanes;
         if (!dots) key.vectors = static_cast<int>(CeilDiv(width, lanes));
         operands.rhs =
             first_rhs + ((column - columns.begin) >> Log2(static_cast<int>(panel_width))) *
                             operands.rhs_panel_stride;
         operands.columns = real_columns;
-        if (!program_.packs_rhs) operands.last_lanes = Index((width - 1) % lanes + 1);
-        WhenSummed(TileProduct(machine_, key, program_.panel, operands), depth, sums_offset,
+        if (!stages_rhs_) operands.last_lanes = Index((width - 1) % lanes + 1);
+        WhenSummed(TileProduct(machine_, key, plan_.panel, operands), depth, sums_offset,
                    [&](const Tile& sums) {
-                     epilogue_.StoreTile(Unswizzle(intrinsic_, sums), row, column, real_rows,
-                                         real_columns);
+                     store_.Consume(Unswizzle(intrinsic_, sums),
+                                    {row, column, real_rows, real_columns});
                    });
       });
     });
@@ -299,13 +299,14 @@ class LoopEmitter {
   }
 
   const Machine& machine_;
-  const Program& program_;
+  const CompiledPlan& plan_;
   const Intrinsic& intrinsic_;
+  bool stages_rhs_;
   Value part_;
   Value m_;
   Value n_;
   Value k_;
-  EpilogueEmitter epilogue_;
+  CompiledStore store_;
   Dimension rows_;
   Dimension columns_;
   Dimension depth_;
@@ -318,8 +319,8 @@ class LoopEmitter {
 
 }  // namespace
 
-void EmitProgramLoops(const Machine& machine, const Program& program, const Values& arguments) {
-  if (program.rows != 0 && program.columns != 0) LoopEmitter(machine, program, arguments).Emit();
+void EmitCompiledLoops(const Machine& machine, const CompiledPlan& plan, const Values& arguments) {
+  if (plan.problem.m != 0 && plan.problem.n != 0) LoopEmitter(machine, plan, arguments).Emit();
 }
 
 }  // namespace innertile

@@ -1,0 +1,228 @@
+#include "plan/storage.h"
+
+#include <algorithm>
+
+#include "plan/weights_layout.h"
+
+namespace innertile {
+namespace {
+
+using VisitRhs = std::function<void(const Intrinsic&, const Operand&)>;
+
+// Kernels of quantized weights take a turn for each 32 of them, but for wider packed slices.
+constexpr int kBlockTurnDepth = 32;
+
+Layout PanelsOf(const Intrinsic& intrinsic, Element type, int64_t width) {
+  const PanelLayout usual = RhsLayout(intrinsic, type);
+  const PanelLayout fitted = FittedToWidth(usual, width);
+  return {.form = Form::kPanels,
+          .panel = usual,
+          .panel_width = fitted.Width(),
+          .cell_depth = intrinsic.k,
+          .cell_bytes = fitted.StepBytes(),
+          .turn_depth = kStepsPerTurn * intrinsic.k,
+          .edge = Edge::kNarrowerTile};
+}
+
+Layout RowsOf(const Intrinsic& intrinsic, Element type, int64_t width) {
+  Layout layout = PanelsOf(intrinsic, type, width);
+  layout.form = Form::kAlongWidth;
+  if (width % intrinsic.lanes != 0 && !WidestVectorUnit(intrinsic.needs).MasksFreely()) {
+    layout.edge = Edge::kStaged;
+  }
+  return layout;
+}
+
+Layout DotsOf(const Intrinsic& intrinsic, Element type) {
+  return {.form = Form::kAlongDepth,
+          .panel = {type, 1, kDotColumns, intrinsic.k},
+          .panel_width = kDotColumns,
+          .cell_depth = intrinsic.k,
+          .cell_bytes = kDotColumns * intrinsic.k * Bytes(type),
+          .turn_depth = intrinsic.lanes * intrinsic.k,
+          .edge = Edge::kWholeTile};
+}
+
+Layout BlocksOf(const WeightsLayout& weights, Form form, int vectors, int64_t cell_bytes) {
+  const BlockScheme& scheme = weights.scheme;
+  return {.form = form,
+          .panel = {Element::kNone, scheme.Lanes(), vectors, scheme.block},
+          .panel_width = vectors * scheme.Lanes(),
+          .cell_depth = scheme.block,
+          .cell_bytes = static_cast<int>(cell_bytes),
+          .turn_depth = kBlockTurnDepth,
+          .edge = Edge::kWholeTile,
+          .blocks = &weights};
+}
+
+// Activations of another type than the weights' take another intrinsic, if it reads the same steps.
+const Intrinsic& IntrinsicFor(const WeightsLayout& weights, Element lhs, Features features) {
+  const Intrinsic& own = *weights.intrinsic;
+  const Intrinsic& row = *(own.Rows() > 1 ? FastestIntrinsic(features, lhs, weights.element)
+                                          : FastestFlatIntrinsic(features, lhs, weights.element));
+  return row.k == own.k && row.Rows() == own.Rows() ? row : own;
+}
+
+// Sums are the same whether a kernel interleaves the rows itself or finds them in panels.
+void ForEachOuterProduct(const Source& source, Extent size, const Intrinsic& row,
+                         const VisitRhs& visit) {
+  if (row.Rows() == 1 && size.depth > 0 && source.IsAlongWidth() && size.depth % row.k == 0) {
+    visit(row, {source, Staging::kNone, RowsOf(row, source.type, size.width)});
+  }
+  visit(row, StagedRhs(source, row, size.width));
+}
+
+void ForEachStrided(const Source& source, Extent size, Element lhs, Features features,
+                    const VisitRhs& visit) {
+  if (const WeightsLayout* weights = source.weights) {
+    const Intrinsic& row = IntrinsicFor(*weights, lhs, features);
+    if (!weights->by_columns) return ForEachOuterProduct(source, size, row, visit);
+    return visit(row, {source, Staging::kNone, DotsOf(row, source.type)});
+  }
+  const Intrinsic& flat = *FastestFlatIntrinsic(features, lhs, source.type);
+  if (size.depth > 0 && source.IsAlongDepth()) {
+    visit(flat, {source, Staging::kNone, DotsOf(flat, source.type)});
+  }
+  ForEachOuterProduct(source, size, flat, visit);
+  const Intrinsic& fastest = *FastestIntrinsic(features, lhs, source.type);
+  if (&fastest != &flat && size.depth > 0) ForEachOuterProduct(source, size, fastest, visit);
+}
+
+void ForEachPackedPanels(const Source& source, Extent size, Element lhs, Features features,
+                         const VisitRhs& visit) {
+  const Intrinsic& row = IntrinsicFor(*source.weights, lhs, features);
+  if (source.weights->by_columns) {
+    return visit(row, {source, Staging::kNone, DotsOf(row, source.type)});
+  }
+  visit(row, {source, Staging::kNone, PanelsOf(row, source.type, size.width)});
+  if (source.type != row.rhs) visit(row, StagedRhs(source, row, size.width));
+}
+
+void VisitExpanded(const Source& source, Extent size, const VisitRhs& visit) {
+  const Intrinsic& row = *source.weights->scheme.expanded_intrinsic;
+  visit(row, StagedRhs(source, row, size.width));
+}
+
+void ForEachPackedBlocks(const Source& source, Extent size, const VisitRhs& visit) {
+  const WeightsLayout& weights = *source.weights;
+  Layout layout = BlocksOf(weights, Form::kPackedBlocks, kBlockPanelVectors, weights.cell_bytes);
+  layout.turn_depth = PackedBlockOf(*weights.format).slice_values;
+  visit(*weights.intrinsic, {source, Staging::kNone, layout});
+  VisitExpanded(source, size, visit);
+}
+
+void ForEachBlockRows(const Source& source, Extent size, const VisitRhs& visit) {
+  const WeightsLayout& weights = *source.weights;
+  if (source.IsAlongDepth() && size.depth % weights.scheme.block == 0) {
+    Layout layout = BlocksOf(weights, Form::kBlockRows, 1,
+                             int64_t{weights.format->bytes} * weights.scheme.Lanes());
+    if (size.width % layout.panel_width != 0) layout.edge = Edge::kStaged;
+    visit(*weights.intrinsic, {source, Staging::kNone, layout});
+  }
+  VisitExpanded(source, size, visit);
+}
+
+Layout LhsLayoutOf(const Intrinsic& intrinsic, Form form) {
+  return {.form = form,
+          .panel = LhsLayout(intrinsic),
+          .panel_width = intrinsic.Rows(),
+          .cell_depth = intrinsic.k,
+          .cell_bytes = intrinsic.Rows() * intrinsic.k * Bytes(intrinsic.StoredLhs())};
+}
+
+Layout QuantizedRowsOf(const WeightsLayout& weights) {
+  return {.form = Form::kQuantizedRows,
+          .panel = RowLayout(weights.intrinsic->needs, Element::kF32),
+          .panel_width = 1,
+          .cell_depth = weights.scheme.block,
+          .cell_bytes = weights.scheme.ActivationBytes(),
+          .blocks = &weights};
+}
+
+}  // namespace
+
+void ForEachRhs(const Source& source, Extent size, Element lhs, Features features,
+                const VisitRhs& visit) {
+  switch (source.storage) {
+    case Storage::kStrided:
+    case Storage::kGatheredRows:
+      return ForEachStrided(source, size, lhs, features, visit);
+    case Storage::kPackedPanels:
+      return ForEachPackedPanels(source, size, lhs, features, visit);
+    case Storage::kPackedBlocks:
+      return ForEachPackedBlocks(source, size, visit);
+    case Storage::kBlockRows:
+      return ForEachBlockRows(source, size, visit);
+  }
+}
+
+void ForEachLhs(const Source& source, int64_t depth, const Intrinsic& intrinsic, const Operand& rhs,
+                const std::function<void(const Operand&)>& visit) {
+  if (const WeightsLayout* blocks = rhs.layout.blocks) {
+    return visit({source, Staging::kQuantize, QuantizedRowsOf(*blocks)});
+  }
+  if (intrinsic.Rows() > 1) {
+    return visit({source, Staging::kRelayout, LhsLayoutOf(intrinsic, Form::kPanels)});
+  }
+  const bool is_usable = source.storage == Storage::kStrided && source.type == intrinsic.lhs;
+  const Layout rows = LhsLayoutOf(intrinsic, Form::kAlongDepth);
+  if (depth == 0 || (is_usable && source.IsAlongDepth() && depth % intrinsic.k == 0)) {
+    return visit({source, Staging::kNone, rows});
+  }
+  visit({source, Staging::kRelayout, rows});
+  if (is_usable && source.IsAlongWidth() && rhs.source.weights == nullptr) {
+    visit({source, Staging::kNone, LhsLayoutOf(intrinsic, Form::kAlongWidth)});
+  }
+}
+
+Operand StagedRhs(const Source& source, const Intrinsic& intrinsic, int64_t width) {
+  if (source.type != Element::kNone) {
+    return {source, Staging::kRelayout, PanelsOf(intrinsic, intrinsic.StoredRhs(), width)};
+  }
+  const WeightsLayout& weights = *source.weights;
+  return {
+      source, Staging::kExpand,
+      BlocksOf(weights, Form::kExpandedBlocks, kBlockPanelVectors, weights.scheme.ExpandedBytes())};
+}
+
+double StoredBytes(const Source& source, Extent part) {
+  const double values = Real(part.depth) * Real(part.width);
+  if (source.type != Element::kNone) return values * Bytes(source.type);
+  const BlockFormat& format = *source.weights->format;
+  return values * format.bytes / format.values;
+}
+
+RelayoutKey RelayoutFor(Features features, const Source& source, Form form,
+                        const PanelLayout& panel) {
+  // A relayout into plain lines takes their depth for its width.
+  const bool into_lines = form != Form::kPanels;
+  SourceOrder order = SourceOrder::kStrided;
+  if (into_lines ? source.IsAlongDepth() : source.IsAlongWidth()) {
+    order = SourceOrder::kAlongWidth;
+  } else if (into_lines ? source.IsAlongWidth() : source.IsAlongDepth()) {
+    order = SourceOrder::kAlongDepth;
+  }
+  return {WidestVectorUnit(features).needs, source.type, order, panel};
+}
+
+RelayoutKey RelayoutKeyOf(const Operand& operand, Features features) {
+  const Source& source = operand.source;
+  const Layout& layout = operand.layout;
+  if (source.storage != Storage::kPackedPanels) {
+    return RelayoutFor(features, source, layout.form, layout.panel);
+  }
+  // Widening keeps the order of packed values, so a cache block is one long line.
+  return {WidestVectorUnit(features).needs, source.type, SourceOrder::kAlongWidth,
+          RowLayout(features, layout.panel.type)};
+}
+
+KernelKey StagingKeyOf(const Operand& operand, Features features) {
+  const WeightsLayout* blocks = operand.layout.blocks;
+  if (operand.staging == Staging::kQuantize) return QuantizeKey{blocks->scheme};
+  if (operand.staging == Staging::kRelayout) return RelayoutKeyOf(operand, features);
+  const bool is_packed = operand.source.storage == Storage::kPackedBlocks;
+  return ExpandKey{blocks->scheme, is_packed ? BlockForm::kPacked : BlockForm::kRows,
+                   blocks->format};
+}
+
+}  // namespace innertile
