@@ -86,8 +86,9 @@ class Distributor {
                                     StageRhsCycles(tiling_, tiling_.columns)
                               : 0);
     const double staging = Real(trial.staging.units) * trial.staging.unit_cycles;
-    WeighLines(trial, cycles_ - saved,
-               (staging - saved) / threads_ + Waste(trial.staging, threads_));
+    // All threads begin that stage together, so they end it within a unit of each other.
+    const double waiting = kChunkCycles + trial.staging.unit_cycles / 2;
+    WeighLines(trial, cycles_ - saved, (staging - saved) / threads_ + waiting);
   }
 
   void CutLines(Distribution& trial, bool along_rows, int64_t width, double cycles) const {

@@ -35,7 +35,7 @@ int64_t SizeFromEnd(Shape shape, size_t axis) {
 class Product {
  public:
   Product(nb::handle a, nb::handle b) : weights_(AsWeights(b)), a_(a, "a") {
-    b_ = weights_ == nullptr ? Array(b, "b") : weights_->source();
+    if (weights_ == nullptr) b_ = Array(b, "b");
     types_ = weights_ == nullptr ? Promote(a_, b_) : Promote(a_, "a", *weights_);
     if (a_.rank() == 0 || b_shape().empty()) {
       Raise(PyExc_ValueError, "{} is a scalar, but needs a dimension", a_.rank() == 0 ? "a" : "b");
@@ -63,7 +63,7 @@ class Product {
     size_t rank = batch_rank;
     if (has_rows()) sizes[rank++] = problem_.m;
     if (has_columns()) sizes[rank++] = problem_.n;
-    const Array& c = result.Prepare(Shape(sizes).first(rank), {&a_, &b_});
+    const Array& c = result.Prepare(Shape(sizes).first(rank), {&a_, weights_ == nullptr ? &b_ : &weights_->source()});
     problem_.c.data = c.data();
     problem_.c.row_stride = has_rows() ? c.stride(static_cast<int>(batch_rank)) : problem_.n;
     problem_.c.column_stride = has_columns() ? c.stride(-1) : 1;
@@ -144,7 +144,7 @@ class Product {
 
   const Weights* weights_;
   Array a_;
-  Array b_;  // null with packed weights
+  Array b_;  // null with weights
   Types types_;
   innertile_problem problem_ = innertile_problem_init();
 };
