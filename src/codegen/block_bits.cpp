@@ -1,8 +1,8 @@
 #include "codegen/block_bits.h"
 
 #include <algorithm>
+#include <bit>
 #include <map>
-#include <optional>
 #include <set>
 
 #include "codegen/squares.h"
@@ -28,7 +28,7 @@ class PackedBits final : public BlockBits {
     const int width = lanes_ * kBlockPanelVectors;
     return {packed.header_bytes * width, packed.slice_values, packed.slice_bytes * width};
   }
-  void StartPanel(Value /*first*/) override {}
+  void StartPanel(Value /*first*/, Value /*blocks*/) override {}
   void StartBlock() override {
     header_ = cursor_.Take(Load(kPointer, matrix_));
     slice_.Set(header_ + GetSizes().header_bytes);
@@ -84,50 +84,73 @@ std::vector<WordBits> OneBitFields(const BlockFormat& format) {
   return fields;
 }
 
-// Transposes each square when its first bit is wanted. A word that a later 32 weights need too
-// waits on the stack, which leaves the registers to the sums.
+// Blocks are transposed onto the stack one block ahead of their decoding, a few squares in each turn.
+// Transposing just in time would stall the decoding behind long chains of shuffles.
 class RowBits final : public BlockBits {
  public:
-  RowBits(const BlockFormat& format, int lanes, Value column_stride)
+  RowBits(const BlockFormat& format, int lanes, int vectors, Value column_stride)
       : format_(format),
         type_(kI32.Times(lanes)),
+        vectors_(vectors),
         column_stride_(column_stride),
         squares_(format),
         one_bit_fields_(OneBitFields(format)),
-        stack_(LocalBuffer(int64_t{squares_.Words()} * type_.Bytes())) {
-    for (const Field* field : {&format.codes, &format.signs, &format.sub_scales}) {
-      for (int item = 0; item < field->Items(); ++item) {
-        NoteUses(*field, item, item * (format.values / 32) / field->Items());
-      }
-    }
-    for (const Field* field : {&format.scale, &format.minimum, &format.sub_minimums}) {
-      for (int item = 0; item < field->Items(); ++item)
-        NoteUses(*field, item, format.values / 32 - 1);
-    }
+        half_bytes_(std::bit_ceil<unsigned>(squares_.Words() * vectors * type_.Bytes())),
+        stack_(LocalBuffer(2 * half_bytes_)),
+        half_(Index(0)),
+        next_(Constant(kPointer, 0)),
+        blocks_left_(Index(0)) {
+    for (int bit = 0; bit < 8 * format.bytes; ++bit) used_words_.insert(squares_.PlaceOf(bit).first);
   }
 
   [[nodiscard]] BlockSizes GetSizes() const override {
-    return {0, format_.values, format_.bytes * type_.lanes};
+    return {0, format_.values, format_.bytes * type_.lanes * vectors_};
   }
-  void StartPanel(Value first) override { next_.emplace(first, column_stride_, type_.lanes); }
+  void StartPanel(Value first, Value blocks) override {
+    next_.Set(first);
+    blocks_left_.Set(blocks);
+    For(0, Index(vectors_), 1, [&](Value vector) {
+      for (int square = 0; square < SquareCount(); ++square) Transpose(vector, square);
+    });
+  }
   void StartBlock() override {
-    block_offset_ = 0;
-    words_.assign(squares_.Words() + one_bit_fields_.size(), Value());
+    block_ = stack_ + *half_;
+    half_.Set(*half_ ^ half_bytes_);
+    next_.Add(format_.bytes);
+    blocks_left_.Add(-1);
+    spread_words_.clear();
   }
-  void EndSlice() override {
-    next_->Advance(format_.bytes);
-    block_offset_ = -format_.bytes;
+  void StartTurn(int turn) override {
+    const int turns = format_.values / kTurnValues;
+    const int all = SquareCount() * vectors_;
+    If(
+        *blocks_left_ > 0,
+        [&] {
+          for (int i = turn * all / turns; i < (turn + 1) * all / turns; ++i) {
+            Transpose(Index(i / SquareCount()), i % SquareCount());
+          }
+        },
+        {}, Odds::kLikely);
   }
+  void EndSlice() override {}
 
-  Value Gather(int /*vector*/, const WordBits& wanted) override {
+  Value Gather(int vector, const WordBits& wanted) override {
     return MoveBits(
-        wanted, [&](int bit) { return PlaceOf(bit); }, [&](int word) { return Word(word); });
+        wanted, [&](int bit) { return PlaceOf(bit); }, [&](int word) { return Word(vector, word); });
   }
 
  private:
-  void NoteUses(const Field& field, int item, int stretch) {
-    for (const int bit : field.BitsOf(item)) {
-      stretches_[squares_.PlaceOf(bit).first / kSquareWords].insert(stretch);
+  [[nodiscard]] int SquareCount() const { return squares_.Words() / kSquareWords; }
+  [[nodiscard]] Value WordOffset(Value vector, int word) const {
+    return (vector + word * vectors_) * type_.Bytes();
+  }
+
+  void Transpose(Value vector, int square) const {
+    const Streams columns(Opaque(*next_) + column_stride_ * (vector * type_.lanes), column_stride_,
+                          type_.lanes);
+    for (int word = square * kSquareWords; const Value value : squares_.Load(columns, type_.lanes, square)) {
+      if (used_words_.contains(word)) StoreInPlace(value, stack_ + *half_ + WordOffset(vector, word));
+      ++word;
     }
   }
 
@@ -143,37 +166,35 @@ class RowBits final : public BlockBits {
     return squares_.PlaceOf(bit);
   }
 
-  Value Word(int number) {  // NOLINT(misc-no-recursion)
-    if (number >= squares_.Words()) {
-      if (!words_[number].Exists()) {
-        words_[number] = SpreadOverBytes(MoveBits(
-            one_bit_fields_[number - squares_.Words()],
-            [&](int bit) { return squares_.PlaceOf(bit); }, [&](int word) { return Word(word); }));
-      }
-      return words_[number];
+  [[nodiscard]] Value TransposedWord(int vector, int number) const {
+    return LoadInPlace(type_, block_ + WordOffset(Index(vector), number));
+  }
+
+  Value Word(int vector, int number) {
+    if (number < squares_.Words()) return TransposedWord(vector, number);
+    Value& spread = spread_words_[{vector, number}];
+    if (!spread.Exists()) {
+      spread = SpreadOverBytes(MoveBits(
+          one_bit_fields_[number - squares_.Words()], [&](int bit) { return squares_.PlaceOf(bit); },
+          [&](int word) { return TransposedWord(vector, word); }));
     }
-    const int square = number / kSquareWords;
-    const bool waits = stretches_[square].size() > 1;
-    if (!words_[number].Exists()) {
-      for (int word = square * kSquareWords;
-           const Value value : squares_.Load(*next_, block_offset_, type_.lanes, square)) {
-        if (waits) StoreInPlace(value, stack_ + word * type_.Bytes());
-        words_[word++] = value;
-      }
-    }
-    return waits ? LoadInPlace(type_, stack_ + number * type_.Bytes()) : words_[number];
+    return spread;
   }
 
   const BlockFormat& format_;
   Type type_;
+  int vectors_;
   Value column_stride_;
   Squares squares_;
   std::vector<WordBits> one_bit_fields_;
-  std::map<int, std::set<int>> stretches_;  // of 32 weights, that need each square
-  Value stack_;
-  std::optional<Streams> next_;
-  int block_offset_ = 0;  // from the streams to the block at hand
-  Values words_;
+  std::set<int> used_words_;  // of overlapping squares, some words hold nothing new
+  int64_t half_bytes_;
+  Value stack_;  // two halves, for the block at hand and the next
+  Value block_;
+  Variable half_;  // the offset of the next block's
+  Variable next_;  // that block of the first column
+  Variable blocks_left_;
+  std::map<std::pair<int, int>, Value> spread_words_;
 };
 
 }  // namespace
@@ -183,8 +204,8 @@ std::unique_ptr<BlockBits> PackedBlockBits(const BlockFormat& format, int lanes,
   return std::make_unique<PackedBits>(format, lanes, matrix, position);
 }
 
-std::unique_ptr<BlockBits> RowBlockBits(const BlockFormat& format, int lanes, Value column_stride) {
-  return std::make_unique<RowBits>(format, lanes, column_stride);
+std::unique_ptr<BlockBits> RowBlockBits(const BlockFormat& format, int lanes, int vectors, Value column_stride) {
+  return std::make_unique<RowBits>(format, lanes, vectors, column_stride);
 }
 
 }  // namespace innertile

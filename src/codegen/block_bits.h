@@ -10,6 +10,9 @@
 
 namespace innertile {
 
+// Of one turn of a loop over a slice that is a whole block.
+inline constexpr int kTurnValues = 32;
+
 // A block is read as a header, and then as equal slices that the same code serves.
 struct BlockSizes {
   int header_bytes;  // of a panel
@@ -26,8 +29,10 @@ class BlockCursor {
   virtual ~BlockCursor() = default;
 
   [[nodiscard]] virtual BlockSizes GetSizes() const = 0;
-  virtual void StartPanel(ir::Value first) = 0;
+  virtual void StartPanel(ir::Value first, ir::Value blocks) = 0;
   virtual void StartBlock() = 0;
+  // In a panel of several blocks, call this for each turn of the kernel's loop over a slice.
+  virtual void StartTurn(int /*turn*/) {}
   virtual void EndSlice() = 0;
 };
 
@@ -43,9 +48,8 @@ class BlockBits : public BlockCursor {
 std::unique_ptr<BlockBits> PackedBlockBits(const BlockFormat& format, int lanes, ir::Value matrix,
                                            ir::Value position);
 
-// A panel is one vector of columns, `column_stride` apart, and a slice is a whole block.
-std::unique_ptr<BlockBits> RowBlockBits(const BlockFormat& format, int lanes,
-                                        ir::Value column_stride);
+// A panel is so many vectors of columns, `column_stride` apart, and a slice is a whole block.
+std::unique_ptr<BlockBits> RowBlockBits(const BlockFormat& format, int lanes, int vectors, ir::Value column_stride);
 
 }  // namespace innertile
 

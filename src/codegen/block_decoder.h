@@ -15,7 +15,8 @@ class BlockDecoder final : public BlockWeights {
                int vectors, std::unique_ptr<BlockBits> bits);
 
   [[nodiscard]] BlockSizes GetSizes() const override { return bits_->GetSizes(); }
-  void StartPanel(ir::Value first) override { bits_->StartPanel(first); }
+  void StartPanel(ir::Value first, ir::Value blocks) override { bits_->StartPanel(first, blocks); }
+  void StartTurn(int turn) override { bits_->StartTurn(turn); }
   void StartBlock() override { bits_->StartBlock(); }
   void EndSlice() override { bits_->EndSlice(); }
 

@@ -71,7 +71,7 @@ class BlockMultiplyEmitter {
         pair_intrinsic_(scheme_.PairIntrinsic()),
         weights_(MakeBlockWeights(machine, key, args)),
         sizes_(weights_->GetSizes()),
-        turn_values_(key.form == BlockForm::kRows ? 32 : sizes_.slice_values),
+        turn_values_(key.form == BlockForm::kRows ? kTurnValues : sizes_.slice_values),
         places_(PlacesOf(scheme_, intrinsic_)),
         floats_(kF32.Times(scheme_.Lanes() * intrinsic_.Rows())),
         words_(floats_.AsInteger()),
@@ -85,7 +85,7 @@ class BlockMultiplyEmitter {
     const LhsRows given = GivenLhs();
     const Streams plain_lhs(given.first, given.stride, real_rows_);
     const Streams lhs = pairs_ ? Streams(pairs_->first, pairs_->stride, rows_) : plain_lhs;
-    weights_->StartPanel(first_rhs);
+    weights_->StartPanel(first_rhs, Blocks());
     const Prefetcher prefetcher(args);
     const SlowTile totals(rows_, vectors_, floats_, TilesFit(scheme_.HasSubScales() ? 3 : 2));
     Repeat(Blocks(), [&] {
@@ -93,7 +93,7 @@ class BlockMultiplyEmitter {
       if (scheme_.HasSubScales()) {
         AddGroups(lhs, prefetcher, totals);
       } else {
-        PrefetchForTurn(prefetcher);
+        StartTurn(prefetcher, 0);
         AddBlock(lhs, totals);
         weights_->EndSlice();
       }
@@ -131,11 +131,12 @@ class BlockMultiplyEmitter {
     return tiles * rows_ * intrinsic_.Rows() * vectors_ + working <= machine_.unit.registers;
   }
   // A kernel that decodes reads its weights once, so it must fetch as much as it reads.
-  void PrefetchForTurn(const Prefetcher& prefetcher) const {
+  void StartTurn(const Prefetcher& prefetcher, int turn) const {
     const int bytes =
         sizes_.header_bytes + scheme_.block / sizes_.slice_values * sizes_.slice_bytes;
     prefetcher.Step(bytes * turn_values_ / scheme_.block,
                     decodes_ ? Prefetcher::Pace::kFull : Prefetcher::Pace::kAsNeeded);
+    weights_->StartTurn(turn);
   }
   [[nodiscard]] bool SumsPairs() const { return intrinsic_.acc == Element::kI16; }
   [[nodiscard]] bool HasLevels() const { return !decodes_ && scheme_.ExpandsToLevels(); }
@@ -273,7 +274,7 @@ class BlockMultiplyEmitter {
     const Variable start_shift(Index(0));
     Repeat(slices, [&] {
       for (int first = 0; first < sizes_.slice_values; first += scheme_.run) {
-        if (first % turn_values_ == 0) PrefetchForTurn(prefetcher);
+        if (first % turn_values_ == 0) StartTurn(prefetcher, first / turn_values_);
         AddSubScaled(Run(lhs, *start_shift, first), first / scheme_.group, block_sums);
       }
       lhs.Advance(value_bytes);

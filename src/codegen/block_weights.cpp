@@ -57,7 +57,7 @@ class ExpandedWeights final : public BlockWeights {
         slice_(Constant(kPointer, 0)) {}
 
   [[nodiscard]] BlockSizes GetSizes() const override { return layout_.SizesFor(32); }
-  void StartPanel(Value first) override { slice_.Set(first); }
+  void StartPanel(Value first, Value /*blocks*/) override { slice_.Set(first); }
   void StartBlock() override {
     header_ = *slice_;
     slice_.Add(GetSizes().header_bytes);
@@ -175,7 +175,7 @@ std::unique_ptr<BlockWeights> MakeBlockWeights(const Machine& machine, const Blo
       key.form == BlockForm::kPacked
           ? PackedBlockBits(*key.format, lanes, INNERTILE_ADDRESS(args, MultiplyArgs, rhs),
                             INNERTILE_ADDRESS(args, MultiplyArgs, position))
-          : RowBlockBits(*key.format, lanes,
+          : RowBlockBits(*key.format, lanes, key.Vectors(),
                          INNERTILE_FIELD(kI64, args, MultiplyArgs, rhs_step_stride)));
 }
 
@@ -189,12 +189,12 @@ void EmitExpand(const Machine& machine, const ExpandKey& key, Value args) {
       machine, key.scheme, format, vectors,
       is_packed ? PackedBlockBits(format, lanes, INNERTILE_ADDRESS(args, BlockArgs, from),
                                   INNERTILE_ADDRESS(args, BlockArgs, position))
-                : RowBlockBits(format, lanes, stride));
+                : RowBlockBits(format, lanes, vectors, stride));
   const Variable from(INNERTILE_FIELD(kPointer, args, BlockArgs, from));
   const Variable to(INNERTILE_FIELD(kPointer, args, BlockArgs, to));
   Repeat(INNERTILE_FIELD(kI64, args, BlockArgs, blocks), [&] {
     For(0, Index(kBlockPanelVectors), vectors, [&](Value vector) {
-      weights.StartPanel(*from + vector * lanes * stride);
+      weights.StartPanel(*from + vector * lanes * stride, Index(1));
       Expander(key, weights, vectors, vector).ExpandBlock(*to);
     });
     from.Add(format.bytes);

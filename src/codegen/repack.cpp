@@ -42,7 +42,7 @@ class RepackEmitter {
     Values source(squares_.Words());
     const auto source_word = [&](int number) {
       if (!source[number].Exists()) {
-        std::ranges::copy(squares_.Load(columns, 0, lanes_, number / kSquareWords),
+        std::ranges::copy(squares_.Load(columns, lanes_, number / kSquareWords),
                           source.begin() + number - number % kSquareWords);
       }
       return source[number];

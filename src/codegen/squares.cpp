@@ -37,13 +37,13 @@ BitPlace Squares::PlaceOf(int bit) const {
   return {static_cast<int>(square - offsets_.begin()) * kSquareWords + place / 32, place % 32};
 }
 
-Values Squares::Load(const Streams& columns, int block_offset, int lanes, int square) const {
+Values Squares::Load(const Streams& columns, int lanes, int square) const {
   Values vectors;
   for (int first = 0; first < kSquareWords; ++first) {
     Values pieces;
     for (int column = first; column < lanes; column += kSquareWords) {
       pieces.push_back(
-          ir::Load(kF32.Times(kSquareWords), columns.At(column, block_offset + offsets_[square])));
+          ir::Load(kF32.Times(kSquareWords), columns.At(column, offsets_[square])));
     }
     vectors.push_back(Concatenate(pieces));
   }

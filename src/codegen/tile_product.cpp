@@ -115,22 +115,29 @@ class TileEmitter {
     const Type lhs_type = OperandType(intrinsic_, intrinsic_.lhs);
     const Type rhs_type = OperandType(intrinsic_, key_.stored);
     const Variable offset(Index(0));
-    const auto take_step = [&](Value count) {
-      Update(
-          acc, [&](int row) { return LoadFirst(machine_, lhs_type, lhs.At(row, 0), count); },
-          [&](int column) {
-            return AsRhs(LoadFirst(machine_, rhs_type, columns[column] + *offset, count));
-          });
+    const auto take_steps = [&](int steps, Value count) {
+      for (int64_t step = 0; step < steps; ++step) {
+        const auto left = [&](int row) {
+          return LoadFirst(machine_, lhs_type, lhs.At(row, step * lhs_type.Bytes()), count);
+        };
+        const auto right = [&](int column) {
+          const Value address = columns[column] + *offset + step * rhs_type.Bytes();
+          return AsRhs(LoadFirst(machine_, rhs_type, address, count));
+        };
+        Update(acc, left, right);
+      }
+      lhs.Advance(steps * lhs_type.Bytes());
+      offset.Add(steps * rhs_type.Bytes());
     };
-    Repeat(in_.depth >> Log2(lhs_type.lanes), [&] {
-      if (prefetcher_) prefetcher_->Step(key_.vectors * rhs_type.Bytes());
-      take_step(Index(lhs_type.lanes));
-      lhs.Advance(lhs_type.Bytes());
-      offset.Add(rhs_type.Bytes());
+    const Value whole_steps = in_.depth >> Log2(lhs_type.lanes);
+    Repeat(whole_steps >> Log2(kDotStepsPerTurn), [&] {
+      if (prefetcher_) prefetcher_->Step(kDotStepsPerTurn * key_.vectors * rhs_type.Bytes());
+      take_steps(kDotStepsPerTurn, Index(lhs_type.lanes));
     });
     if (prefetcher_) prefetcher_->Save();
+    Repeat(whole_steps & (kDotStepsPerTurn - 1), [&] { take_steps(1, Index(lhs_type.lanes)); });
     const Value rest = in_.depth & (lhs_type.lanes - 1);
-    If(rest != 0, [&] { take_step(rest); });
+    If(rest != 0, [&] { take_steps(1, rest); });
 
     Tile tile;
     for (const Values& row : Current(acc)) {

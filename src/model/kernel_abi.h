@@ -74,6 +74,7 @@ struct PlanePosition {
 
 // A dense kernel's inner loop takes this many steps of its intrinsic in one turn.
 inline constexpr int kStepsPerTurn = 8;
+inline constexpr int kDotStepsPerTurn = 2;  // each a whole vector along the depth
 // It prefetches its panel this many steps ahead, even past the end.
 inline constexpr int64_t kPanelStepsAhead = 12;
 

@@ -95,8 +95,11 @@ struct BlockMultiplyKey {
   [[nodiscard]] const Intrinsic& GetIntrinsic() const {
     return form == BlockForm::kExpanded ? *scheme.expanded_intrinsic : *scheme.intrinsic;
   }
-  // Transposing public rows takes the registers that a second vector would need.
-  [[nodiscard]] int Vectors() const { return form == BlockForm::kRows ? 1 : kBlockPanelVectors; }
+  // On public rows a kernel is unrolled through a whole block. With two vectors of a long block it
+  // would outgrow a Zen 3's cache of decoded instructions, which costs a quarter of its speed.
+  [[nodiscard]] int Vectors() const {
+    return form == BlockForm::kRows && scheme.block > 32 ? 1 : kBlockPanelVectors;
+  }
 };
 
 // From a format's public layout to packed panels, or back.

@@ -74,7 +74,7 @@ int LoadingTemporaries(const MultiplyKey& key) {
   if (key.stored == key.intrinsic->StoredRhs()) return interleaving;
   if (key.stored == kF16 && !unit.converts_f16) return interleaving + 6;
   const bool needs_one = AddsBias(key.stored, key.intrinsic->rhs) ||
-                         (key.stored == kF16 && !HoldsLhs(*key.intrinsic)) ||
+                         (key.stored == kF16 && !HoldsLhs(*key.intrinsic) && key.form != RhsForm::kDots) ||
                          unit.overwrites_operands;
   return interleaving + (needs_one ? 1 : 0);
 }

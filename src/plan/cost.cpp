@@ -33,9 +33,9 @@ bool MasksFreely(const Tiling& tiling) {
 // Vector instructions that turn one step of one vector of quantized weights into operands.
 double DecodeOperations(const Source& source) {
   const BlockFormat& format = *source.weights->format;
-  // Transposing takes twelve for each 16 bytes of a column.
+  // For each 16 bytes of a column: eight loads, twelve shuffles and four stores.
   const double transposing =
-      source.IsPacked() ? 0 : 12.0 / 16 * kStepValues * format.bytes / format.values;
+      source.IsPacked() ? 0 : 24 * Real(CeilDiv(format.bytes, 16)) * kStepValues / format.values;
   if (!format.code_book.empty()) return transposing + 30;
   return transposing + (8 % format.codes.Bits() == 0 ? 2 : 3.5) + (format.levels.empty() ? 0 : 1);
 }
@@ -109,10 +109,11 @@ double SweepCycles(const Tiling& tiling, const Blocking& blocking, const Target&
                               : DenseCellCycles(tiling, blocking, target, rows, Real(vectors)));
   };
   if (tiling.IsDots()) {
-    const bool copies_tail = tiling.depth % rhs.turn_depth != 0 && !MasksFreely(tiling);
-    const int64_t turns = CeilDiv(tiling.depth, rhs.turn_depth) + (copies_tail ? 4 : 0);
+    const int64_t step = rhs.turn_depth / kDotStepsPerTurn;
+    const bool copies_tail = tiling.depth % step != 0 && !MasksFreely(tiling);
+    const int64_t steps = CeilDiv(tiling.depth, step) + (copies_tail ? 4 : 0);
     const int64_t tiles = rhs.Panels(tiling.columns);
-    return Real(turns) * cells(tiles, kDotColumns) + height * Real(tiles) * kSumLanesCycles;
+    return Real(steps) * cells(tiles, kDotColumns) + height * Real(tiles) * kSumLanesCycles;
   }
   const int64_t rest = tiling.columns % tiling.TileColumns();
   return Real(rhs.Cells(tiling.depth)) *

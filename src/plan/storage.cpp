@@ -39,7 +39,7 @@ Layout DotsOf(const Intrinsic& intrinsic, Element type) {
           .panel_width = kDotColumns,
           .cell_depth = intrinsic.k,
           .cell_bytes = kDotColumns * intrinsic.k * Bytes(type),
-          .turn_depth = intrinsic.lanes * intrinsic.k,
+          .turn_depth = kDotStepsPerTurn * intrinsic.lanes * intrinsic.k,
           .edge = Edge::kWholeTile};
 }
 
@@ -114,8 +114,9 @@ void ForEachPackedBlocks(const Source& source, Extent size, const VisitRhs& visi
 void ForEachBlockRows(const Source& source, Extent size, const VisitRhs& visit) {
   const WeightsLayout& weights = *source.weights;
   if (source.IsAlongDepth() && size.depth % weights.scheme.block == 0) {
-    Layout layout = BlocksOf(weights, Form::kBlockRows, 1,
-                             int64_t{weights.format->bytes} * weights.scheme.Lanes());
+    const int vectors = BlockMultiplyKey{weights.scheme, BlockForm::kRows}.Vectors();
+    Layout layout = BlocksOf(weights, Form::kBlockRows, vectors,
+                             int64_t{weights.format->bytes} * vectors * weights.scheme.Lanes());
     if (size.width % layout.panel_width != 0) layout.edge = Edge::kStaged;
     visit(*weights.intrinsic, {source, Staging::kNone, layout});
   }

@@ -81,7 +81,7 @@ WeightsLayout InPlace(WeightsLayout packed, const Target& target, int64_t depth_
   layout.intrinsic = &flat;
   if (layout.by_columns) {
     layout.block_depth =
-        EvenPart(layout.k, target.caches.l1 / 4 / Bytes(flat.lhs), int64_t{flat.lanes} * flat.k);
+        EvenPart(layout.k, kDeepestDotBytes / Bytes(flat.lhs), int64_t{flat.lanes} * flat.k);
   } else if (source.IsAlongWidth()) {
     layout.block_depth = EvenPart(layout.k, kDepthOfRowsInPlace, int64_t{kStepsPerTurn} * flat.k);
   } else {

@@ -190,24 +190,26 @@ int64_t ExpandBlockRows(const Operand& operand, const StagingKernels& kernels, O
   return pitch;
 }
 
-// A kernel reads a panel's columns side by side, but memory is fastest in address order. So later
-// columns are fetched one after another, each in its share of a panel's turns.
+// A kernel reads a panel's columns side by side, but memory is fastest in address order. So the next
+// panel's columns are fetched one after another, each in its share of a panel's turns.
 PrefetchArgs AheadInBlockRows(const Operand& operand, const std::byte* data, const Box& box,
                               int64_t /*turns*/) {
+  constexpr int64_t kLeadBytes = 2 * kKiB;
   const Source& source = operand.source;
-  const Layout& layout = operand.layout;
-  const int64_t panel_turns = box.depth.Size() / layout.turn_depth;
-  const int64_t column_bytes = ColumnBytes(*source.weights->format, box.depth.Size());
-  const int64_t hop = column_bytes * layout.panel_width / panel_turns;
-  const int64_t lap_ticks = panel_turns * kTicksPerTurn / layout.panel_width;
-  const int64_t columns_ahead = layout.panel_width + CeilDiv(2 * kKiB, column_bytes);
-  return {.next = BlockRowsAt(source, data, box.depth.begin, box.width.begin + columns_ahead),
-          .ticks_left = column_bytes == source.width_stride ? kNoLaps : lap_ticks,
+  const BlockFormat& format = *source.weights->format;
+  const int64_t width = operand.layout.panel_width;
+  const int64_t column_bytes = ColumnBytes(format, source.weights->k);
+  const int64_t hop = width * format.bytes * operand.layout.turn_depth / format.values;
+  // As if the columns had no gaps between them.
+  const int64_t ahead = width * (column_bytes + ColumnBytes(format, box.depth.begin)) + kLeadBytes;
+  const int64_t into_column = ahead % column_bytes;
+  const int64_t gap = source.width_stride - column_bytes;
+  return {.next = BlockRowsAt(source, data, 0, box.width.begin + ahead / column_bytes) + into_column,
+          .ticks_left = gap == 0 ? kNoLaps : (column_bytes - into_column) * kTicksPerTurn / hop,
           .bytes = hop,
           .hop = hop,
-          .lap_ticks = lap_ticks,
-          .leap = source.width_stride - column_bytes,
-          .into_l1 = 0};
+          .lap_ticks = column_bytes * kTicksPerTurn / hop,
+          .leap = gap};
 }
 
 // In the order of Storage.
