@@ -55,7 +55,7 @@ bool TryOnStack(const PreparedProblem& prepared, const Addresses& addresses) {
     args.lhs = lhs;
     args.rhs = rhs;
     args.store = StoreFor(prepared, addresses);
-    SweepOnce(plan, *plan.only_sweep, args);
+    SweepOnce(plan, args);
     return true;
   }
   alignas(kCacheLine) std::array<std::byte, kStackScratchBytes> scratch;

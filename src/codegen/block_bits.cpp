@@ -84,8 +84,8 @@ std::vector<WordBits> OneBitFields(const BlockFormat& format) {
   return fields;
 }
 
-// Blocks are transposed onto the stack one block ahead of their decoding, a few squares in each turn.
-// Transposing just in time would stall the decoding behind long chains of shuffles.
+// Blocks are transposed onto the stack one block ahead of their decoding, a few squares in each
+// turn. Transposing just in time would stall the decoding behind long chains of shuffles.
 class RowBits final : public BlockBits {
  public:
   RowBits(const BlockFormat& format, int lanes, int vectors, Value column_stride)
@@ -100,7 +100,8 @@ class RowBits final : public BlockBits {
         half_(Index(0)),
         next_(Constant(kPointer, 0)),
         blocks_left_(Index(0)) {
-    for (int bit = 0; bit < 8 * format.bytes; ++bit) used_words_.insert(squares_.PlaceOf(bit).first);
+    for (int bit = 0; bit < 8 * format.bytes; ++bit)
+      used_words_.insert(squares_.PlaceOf(bit).first);
   }
 
   [[nodiscard]] BlockSizes GetSizes() const override {
@@ -136,7 +137,8 @@ class RowBits final : public BlockBits {
 
   Value Gather(int vector, const WordBits& wanted) override {
     return MoveBits(
-        wanted, [&](int bit) { return PlaceOf(bit); }, [&](int word) { return Word(vector, word); });
+        wanted, [&](int bit) { return PlaceOf(bit); },
+        [&](int word) { return Word(vector, word); });
   }
 
  private:
@@ -148,8 +150,10 @@ class RowBits final : public BlockBits {
   void Transpose(Value vector, int square) const {
     const Streams columns(Opaque(*next_) + column_stride_ * (vector * type_.lanes), column_stride_,
                           type_.lanes);
-    for (int word = square * kSquareWords; const Value value : squares_.Load(columns, type_.lanes, square)) {
-      if (used_words_.contains(word)) StoreInPlace(value, stack_ + *half_ + WordOffset(vector, word));
+    for (int word = square * kSquareWords;
+         const Value value : squares_.Load(columns, type_.lanes, square)) {
+      if (used_words_.contains(word))
+        StoreInPlace(value, stack_ + *half_ + WordOffset(vector, word));
       ++word;
     }
   }
@@ -175,7 +179,8 @@ class RowBits final : public BlockBits {
     Value& spread = spread_words_[{vector, number}];
     if (!spread.Exists()) {
       spread = SpreadOverBytes(MoveBits(
-          one_bit_fields_[number - squares_.Words()], [&](int bit) { return squares_.PlaceOf(bit); },
+          one_bit_fields_[number - squares_.Words()],
+          [&](int bit) { return squares_.PlaceOf(bit); },
           [&](int word) { return TransposedWord(vector, word); }));
     }
     return spread;
@@ -204,7 +209,8 @@ std::unique_ptr<BlockBits> PackedBlockBits(const BlockFormat& format, int lanes,
   return std::make_unique<PackedBits>(format, lanes, matrix, position);
 }
 
-std::unique_ptr<BlockBits> RowBlockBits(const BlockFormat& format, int lanes, int vectors, Value column_stride) {
+std::unique_ptr<BlockBits> RowBlockBits(const BlockFormat& format, int lanes, int vectors,
+                                        Value column_stride) {
   return std::make_unique<RowBits>(format, lanes, vectors, column_stride);
 }
 

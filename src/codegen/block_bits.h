@@ -49,7 +49,8 @@ std::unique_ptr<BlockBits> PackedBlockBits(const BlockFormat& format, int lanes,
                                            ir::Value position);
 
 // A panel is so many vectors of columns, `column_stride` apart, and a slice is a whole block.
-std::unique_ptr<BlockBits> RowBlockBits(const BlockFormat& format, int lanes, int vectors, ir::Value column_stride);
+std::unique_ptr<BlockBits> RowBlockBits(const BlockFormat& format, int lanes, int vectors,
+                                        ir::Value column_stride);
 
 }  // namespace innertile
 

@@ -42,8 +42,7 @@ Values Squares::Load(const Streams& columns, int lanes, int square) const {
   for (int first = 0; first < kSquareWords; ++first) {
     Values pieces;
     for (int column = first; column < lanes; column += kSquareWords) {
-      pieces.push_back(
-          ir::Load(kF32.Times(kSquareWords), columns.At(column, offsets_[square])));
+      pieces.push_back(ir::Load(kF32.Times(kSquareWords), columns.At(column, offsets_[square])));
     }
     vectors.push_back(Concatenate(pieces));
   }

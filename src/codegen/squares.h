@@ -22,8 +22,7 @@ class Squares {
   [[nodiscard]] BitPlace PlaceOf(int bit) const;
 
   // The words of one square, each with a column in every lane.
-  [[nodiscard]] ir::Values Load(const Streams& columns, int lanes,
-                                int square) const;
+  [[nodiscard]] ir::Values Load(const Streams& columns, int lanes, int square) const;
   void Store(const ir::Values& words, const Streams& columns, int square) const;
 
  private:

@@ -77,15 +77,16 @@ void CatalogueStore::StoreFromRegisters(const Tile& tile, Value first_column,
   const int vectors = static_cast<int>(tile[0].size());
   Values sums;
   for (const Values& row : tile) sums.insert(sums.end(), row.begin(), row.end());
-  std::vector chain = {TimesAlpha(store, type), PlusBetaC(store, type)};
-  // Sums that wait in C between blocks of depth come back with a beta of 1, and an integer
-  // multiplication is slow.
-  if (!IsFloat(acc_)) {
-    const auto beta_is_one = [=] { return STORE_FIELD(kI32, beta) == 1; };
-    chain[1].applies = [=] { return HasFlag(store, kPlusBetaC) & (STORE_FIELD(kI32, beta) != 1); };
-    chain.push_back(
-        {Action::kPlusScaledC, [=] { return HasFlag(store, kPlusBetaC) & beta_is_one(); }});
-  }
+  // Sums that wait in C between blocks of depth come back with a beta of 1, which needs no
+  // multiplier.
+  EpilogueOperation plus_scaled = PlusBetaC(store, type);
+  plus_scaled.applies = [=] {
+    return (STORE_FIELD(kI64, flags) & (kPlusBetaC | kBetaIsOne)) == kPlusBetaC;
+  };
+  plus_scaled.odds = Odds::kUnlikely;
+  const std::vector chain = {TimesAlpha(store, type),
+                             plus_scaled,
+                             {Action::kPlusScaledC, [=] { return HasFlag(store, kBetaIsOne); }}};
   Value row;
   EmitEpilogue(machine_, {acc_, acc_, acc_}, chain, sums, [&](int i) {
     const int vector = i % vectors;

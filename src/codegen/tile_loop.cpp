@@ -50,7 +50,7 @@ void Prefetcher::Step(int most_bytes, Pace pace) const {
   next_.Add(read(offsetof(PrefetchArgs, hop)));
   ticks_left_.Add(-kTicksPerTurn);
   If(
-      *ticks_left_ <= 0,
+      *ticks_left_ < 0,
       [&] {
         next_.Add(read(offsetof(PrefetchArgs, leap)));
         ticks_left_.Add(read(offsetof(PrefetchArgs, lap_ticks)));

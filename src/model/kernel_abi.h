@@ -29,6 +29,7 @@ inline constexpr int64_t kTimesAlpha = 1;
 inline constexpr int64_t kPlusBetaC = 2;
 inline constexpr int64_t kNeedsFinish = 4;    // there is more to do than the two above
 inline constexpr int64_t kVectorsPerRow = 8;  // scale and bias follow the rows: C is transposed
+inline constexpr int64_t kBetaIsOne = 16;     // beside kPlusBetaC
 
 // out = activation(alpha * scale * (sums + partials) + beta * out + bias)
 struct StoreArgs {
@@ -56,7 +57,7 @@ struct StoreArgs {
 inline constexpr int64_t kTicksPerTurn = 16;
 struct PrefetchArgs {
   const std::byte* next;
-  int64_t ticks_left;
+  int64_t ticks_left;  // the lap ends when this is negative
   int64_t bytes;
   int64_t hop;
   int64_t lap_ticks;

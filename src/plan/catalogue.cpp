@@ -73,9 +73,10 @@ int LoadingTemporaries(const MultiplyKey& key) {
       key.form == RhsForm::kRows && key.intrinsic->k > 1 ? key.intrinsic->k : 0;
   if (key.stored == key.intrinsic->StoredRhs()) return interleaving;
   if (key.stored == kF16 && !unit.converts_f16) return interleaving + 6;
-  const bool needs_one = AddsBias(key.stored, key.intrinsic->rhs) ||
-                         (key.stored == kF16 && !HoldsLhs(*key.intrinsic) && key.form != RhsForm::kDots) ||
-                         unit.overwrites_operands;
+  const bool needs_one =
+      AddsBias(key.stored, key.intrinsic->rhs) ||
+      (key.stored == kF16 && !HoldsLhs(*key.intrinsic) && key.form != RhsForm::kDots) ||
+      unit.overwrites_operands;
   return interleaving + (needs_one ? 1 : 0);
 }
 

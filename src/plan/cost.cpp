@@ -22,6 +22,11 @@ constexpr double kQuantizeCyclesPerElement = 0.6;
 constexpr double kSumLanesCycles = 6;  // for a row of dot products
 constexpr double kDecodeOperationCycles = 0.3;
 constexpr double kL2BytesPerCycle = 32;
+constexpr double kRunStartCycles = 60;
+// The share of a fetch from memory that overlaps other work, at most.
+constexpr double kHiddenByPrefetching = 0.9;
+constexpr double kHiddenByHardware = 0.7;
+constexpr double kHiddenByStaging = 0.25;
 
 double VectorBytes(const Tiling& tiling) {
   return tiling.intrinsic->lanes * Bytes(tiling.intrinsic->acc);
@@ -198,34 +203,51 @@ double StoreCycles(const Problem& problem, const Tiling& tiling, const Blocking&
   return cycles;
 }
 
+// The hardware prefetcher needs a few lines to notice a run of bytes, so each run starts with a
+// miss.
+double RunStartCycles(const Source& source, Extent whole, Extent box) {
+  const double run =
+      RunBytes(source, {std::min(box.depth, whole.depth), std::min(box.width, whole.width)});
+  return StoredBytes(source, whole) / std::max<double>(run, kCacheLine) * kRunStartCycles;
+}
+
 double RhsMemoryCycles(const Tiling& tiling, const Blocking& blocking, const Target& target,
                        double multiply) {
   const Source& source = tiling.rhs.source;
-  const double l2 = Real(target.caches.l2);
-  const double bytes = StoredBytes(source, {tiling.depth, tiling.columns});
+  const Extent whole = {tiling.depth, tiling.columns};
+  const double bytes = StoredBytes(source, whole);
   // A model has too many weights for any of them to be cached.
-  if (source.weights == nullptr && bytes <= l2) return 0;
-  const double fetch = bytes * kMemoryCyclesPerByte * Real(CeilDiv(tiling.rows, blocking.rows));
-  const bool plain = source.storage == Storage::kStrided;
-  const bool transposes = plain && tiling.rhs.IsStaged() && !source.IsAlongWidth();
-  double cycles =
-      fetch - (blocking.streams ? (transposes ? 0.5 : 0.9) * std::min(fetch, multiply) : 0);
-  const bool in_rows = tiling.rhs.layout.form == Form::kAlongWidth;
-  if (in_rows && tiling.TileColumns() * Bytes(source.type) > 2 * kCacheLine) cycles += fetch / 8;
-  if (in_rows && tiling.rows > tiling.tile_rows) cycles += fetch / 2;
-  if (plain && !blocking.streams && !tiling.IsDots())
-    cycles += fetch * (tiling.rows <= 32 ? 1 : (bytes > 4 * l2 ? 0.5 : -0.25));
-  return cycles;
+  if (source.weights == nullptr && bytes <= Real(target.caches.l2)) return 0;
+  const double passes = Real(CeilDiv(tiling.rows, blocking.rows));
+  const double fetch = passes * bytes * kMemoryCyclesPerByte;
+  double cycles = fetch;
+  if (blocking.streams) {
+    cycles -= kHiddenByPrefetching * std::min(fetch, multiply);
+  } else if (!source.IsPacked()) {
+    cycles += passes * RunStartCycles(source, whole, {blocking.depth, blocking.columns});
+    if (tiling.rhs.IsStaged()) cycles -= kHiddenByStaging * fetch;
+  }
+  if (tiling.rhs.layout.form != Form::kAlongWidth) return cycles;
+  // Rows that are read side by side arrive fastest two lines at a time.
+  if (tiling.TileColumns() * Bytes(source.type) > 2 * kCacheLine) cycles += fetch / 8;
+  // They also evict each other, so further tiles of rows fetch them again.
+  return tiling.ReadsRhsOnce() ? cycles : cycles + fetch;
 }
 
 double LhsMemoryCycles(const Tiling& tiling, const Blocking& blocking, const Target& target,
                        double multiply) {
+  const Source& source = tiling.lhs.source;
   const double bytes = LaidOutBytes(tiling, tiling.lhs, tiling.rows);
   if (bytes <= Real(target.caches.l2) / 2) return 0;
-  const double fetch =
-      bytes * kMemoryCyclesPerByte * Real(CeilDiv(tiling.columns, blocking.columns));
-  return fetch - (blocking.streams ? 0.7 : 0.9) * std::min(fetch, multiply) +
-         (tiling.lhs.source.IsAlongDepth() ? 0 : 2 * fetch);
+  const double passes = Real(CeilDiv(tiling.columns, blocking.columns));
+  const double fetch = passes * bytes * kMemoryCyclesPerByte;
+  // A kernel prefetches for one operand, and leaves the other to the hardware.
+  const double hidden = blocking.streams ? kHiddenByHardware : kHiddenByPrefetching;
+  const double starts = source.IsAlongDepth()
+                            ? 0
+                            : RunStartCycles(source, {tiling.depth, tiling.rows},
+                                             {blocking.depth, blocking.lhs_group_rows});
+  return fetch - hidden * std::min(fetch, multiply) + passes * starts;
 }
 
 }  // namespace

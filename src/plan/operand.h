@@ -75,13 +75,15 @@ struct Layout {
   Form form;
   PanelLayout panel;  // what a relayout into it writes; for blocks, only the lanes count
   int panel_width;
-  int cell_depth;
+  int cell_depth;  // a power of two
   int cell_bytes;
   int turn_depth;  // of one turn of the kernels' inner loop
   Edge edge;
   const WeightsLayout* blocks = nullptr;  // has the format and scheme of a quantized form
 
-  [[nodiscard]] int64_t Cells(int64_t depth) const { return CeilDiv(depth, cell_depth); }
+  [[nodiscard]] int64_t Cells(int64_t depth) const {
+    return (depth + cell_depth - 1) >> Log2(cell_depth);
+  }
   [[nodiscard]] int64_t Panels(int64_t width) const { return CeilDiv(width, panel_width); }
   [[nodiscard]] int64_t PanelBytes(int64_t depth) const { return Cells(depth) * cell_bytes; }
   // From one staged panel to the next. The spare line keeps them in different cache sets.

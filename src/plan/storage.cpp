@@ -1,6 +1,6 @@
 #include "plan/storage.h"
 
-#include <algorithm>
+#include <cstdlib>
 
 #include "plan/weights_layout.h"
 
@@ -191,6 +191,23 @@ double StoredBytes(const Source& source, Extent part) {
   if (source.type != Element::kNone) return values * Bytes(source.type);
   const BlockFormat& format = *source.weights->format;
   return values * format.bytes / format.values;
+}
+
+double RunBytes(const Source& source, Extent part) {
+  if (source.IsPacked()) return StoredBytes(source, part);
+  Extent line = {1, 1};
+  int64_t stride = 0;
+  if (source.IsAlongDepth()) {
+    line.depth = part.depth;
+    stride = source.width_stride;
+  } else if (source.IsAlongWidth()) {
+    line.width = part.width;
+    stride = source.depth_stride;
+  }
+  // Lines with less than a cache line between them are one run.
+  const double bytes = StoredBytes(source, line);
+  return stride != 0 && Real(std::abs(stride)) < bytes + kCacheLine ? StoredBytes(source, part)
+                                                                    : bytes;
 }
 
 RelayoutKey RelayoutFor(Features features, const Source& source, Form form,

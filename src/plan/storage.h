@@ -30,6 +30,9 @@ Operand StagedRhs(const Source& source, const Intrinsic& intrinsic, int64_t widt
 // What a part of an operand takes where the caller keeps it.
 double StoredBytes(const Source& source, Extent part);
 
+// How many of those bytes lie side by side.
+double RunBytes(const Source& source, Extent part);
+
 // The relayout from a source to plain lines along the depth, or to panels.
 RelayoutKey RelayoutFor(Features features, const Source& source, Form form,
                         const PanelLayout& panel);

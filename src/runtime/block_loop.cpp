@@ -17,19 +17,6 @@ int64_t NextShare(int64_t left, int64_t most, int64_t multiple = 1) {
   return ((left + 1) / 2 + multiple - 1) & -multiple;
 }
 
-void AimAtLhs(const Panels& panels, MultiplyArgs& args) {
-  args.lhs = panels.first;
-  args.lhs_row_stride = panels.panel_stride;
-  args.lhs_step_stride = panels.cell_stride;
-}
-
-void AimAtRhs(const Panels& panels, MultiplyArgs& args) {
-  args.rhs = panels.first;
-  args.rhs_step_stride = panels.cell_stride;
-  args.rhs_panel_stride = panels.panel_stride;
-  args.position = panels.position;
-}
-
 class BlockLoop {
  public:
   BlockLoop(const LinkedPlan& plan, const Region& region, std::byte* scratch)
@@ -122,13 +109,15 @@ class BlockLoop {
       store.partial_row_stride = plan_.scratch.sums_pitch;
       store.partial_count = 1;
     } else {
-      store.flags |= kPlusBetaC;
+      store.flags |= kPlusBetaC | kBetaIsOne;
       store.beta = One(tiling_.acc);
     }
   }
 
   void Sweep(LinkedPlan::Stretch stretch, Range columns, const Panels& panels, int64_t rows) {
-    AimAtRhs(panels, args_);
+    args_.rhs = panels.first;
+    args_.rhs_step_stride = panels.cell_stride;
+    args_.rhs_panel_stride = panels.panel_stride;
     args_.first_column = columns.begin - columns_.begin;
     args_.columns = columns.Size();
     plan_.multiply[stretch][rows](&args_);
@@ -142,8 +131,11 @@ class BlockLoop {
 
   void MultiplyRows(Range all) {
     const int panel_rows = tiling_.lhs.layout.panel_width;
-    AimAtLhs(plan_.lhs.Block(region_.lhs, {depth_, all}, scratch_ + plan_.scratch.lhs_offset),
-             args_);
+    const Panels lhs =
+        plan_.lhs.Block(region_.lhs, {depth_, all}, scratch_ + plan_.scratch.lhs_offset);
+    args_.lhs = lhs.first;
+    args_.lhs_row_stride = lhs.panel_stride;
+    args_.lhs_step_stride = lhs.cell_stride;
     const Range tiles = {columns_.begin, std::min(columns_.end, plan_.tiles_end)};
     for (int64_t left = all.Size(); left > 0;) {
       const int64_t rows = NextShare(left, tiling_.tile_rows, panel_rows);
@@ -168,17 +160,19 @@ class BlockLoop {
                                 : PanelsFrom(plan_.panels_end);
     }
     AimStore();
+    args_.position = panels_.position;
     args_.depth = depth_.Size();
-    const PrefetchArgs prefetch = args_.prefetch = Prefetch();
+    args_.prefetch = Prefetch();
     const bool prefetches_rows = blocking_.prefetching == Prefetching::kNextRows;
     if (!prefetches_rows && !plan_.lhs.StagesEachBlock()) return MultiplyRows(rows_);
+    const PrefetchArgs pace = prefetches_rows ? args_.prefetch : PrefetchArgs{};
     for (Range group = {rows_.begin, rows_.begin}; group.end < rows_.end;) {
       group.begin = group.end;
       group.end += NextShare(rows_.end - group.begin, blocking_.lhs_group_rows,
                              tiling_.lhs.layout.panel_width);
       if (prefetches_rows) {
         const Runs next = LhsRuns(group.end);
-        args_.prefetch = prefetch;
+        args_.prefetch = pace;
         args_.prefetch.next = next.first;
         if (tiling_.lhs.source.IsAlongDepth()) TouchRuns(next);
       }
@@ -207,11 +201,13 @@ void MultiplyRegion(const LinkedPlan& plan, const Region& region, std::byte* scr
   BlockLoop(plan, region, scratch).Run();
 }
 
-void SweepOnce(const LinkedPlan& plan, LinkedPlan::Stretch stretch, MultiplyArgs& args) {
+void SweepOnce(const LinkedPlan& plan, MultiplyArgs& args) {
   const Tiling& tiling = plan.tiling;
-  const Range depth = {0, tiling.depth};
-  AimAtLhs(plan.lhs.Block(args.lhs, {depth, {0, tiling.rows}}, nullptr), args);
-  AimAtRhs(plan.rhs.Block(args.rhs, {depth, {0, tiling.columns}}, nullptr), args);
+  const auto& [stretch, lhs, rhs] = *plan.only_sweep;
+  args.lhs_row_stride = lhs.panel_stride;
+  args.lhs_step_stride = lhs.cell_stride;
+  args.rhs_step_stride = rhs.cell_stride;
+  args.rhs_panel_stride = rhs.panel_stride;
   args.depth = tiling.depth;
   args.first_column = 0;
   args.columns = tiling.columns;

@@ -21,13 +21,6 @@ Panels Feed::SharedBlock(const std::byte* copy, const Box& box) const {
           shared_.pitch};
 }
 
-Panels Feed::StagedBlock(const std::byte* data, const Box& box, std::byte* scratch) const {
-  const Layout& layout = operand_.layout;
-  return {
-      scratch, layout.cell_bytes,
-      code_->stage(operand_, kernels_, {data}, box, scratch, layout.PanelPitch(box.depth.Size()))};
-}
-
 Runs Feed::RunsOf(const std::byte* data, const Box& box) const {
   if (!shared_.Exists()) return code_->runs(operand_.source, data, box);
   const Layout& layout = operand_.layout;

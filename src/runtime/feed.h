@@ -24,7 +24,10 @@ class Feed {
   // For a shared operand, `data` in these three is the staged copy.
   [[nodiscard]] Panels Block(const std::byte* data, const Box& box, std::byte* scratch) const {
     if (!operand_.IsStaged()) return code_->locate(operand_, data, box);
-    return shared_.Exists() ? SharedBlock(data, box) : StagedBlock(data, box, scratch);
+    if (shared_.Exists()) return SharedBlock(data, box);
+    const int64_t pitch = operand_.layout.PanelPitch(box.depth.Size());
+    return {scratch, operand_.layout.cell_bytes,
+            code_->stage(operand_, kernels_, {data}, box, scratch, pitch)};
   }
   [[nodiscard]] Runs RunsOf(const std::byte* data, const Box& box) const;
   [[nodiscard]] PrefetchArgs JustAhead(const std::byte* data, const Box& box, int64_t turns) const {
@@ -36,7 +39,6 @@ class Feed {
 
  private:
   [[nodiscard]] Panels SharedBlock(const std::byte* copy, const Box& box) const;
-  [[nodiscard]] Panels StagedBlock(const std::byte* data, const Box& box, std::byte* scratch) const;
 
   Operand operand_;
   SharedOperand shared_;

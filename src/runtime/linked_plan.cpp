@@ -3,14 +3,18 @@
 namespace innertile {
 namespace {
 
-std::optional<LinkedPlan::Stretch> OnlySweep(const LinkedPlan& plan) {
+std::optional<LinkedPlan::Sweep> OnlySweep(const LinkedPlan& plan) {
   const Tiling& tiling = plan.tiling;
   const Blocking& blocking = plan.blocking;
   const bool in_place = !tiling.lhs.IsStaged() && !tiling.rhs.IsStaged() && !plan.staged_edge;
   const bool one_block = blocking.depth >= tiling.depth && blocking.columns >= tiling.columns;
   if (!in_place || !one_block || blocking.prefetching != Prefetching::kNothing) return std::nullopt;
-  if (plan.tiles_end == tiling.columns) return LinkedPlan::kTiles;
-  return plan.panels_end == 0 ? std::optional(LinkedPlan::kEdge) : std::nullopt;
+  const bool whole_tiles = plan.tiles_end == tiling.columns;
+  if (!whole_tiles && plan.panels_end != 0) return std::nullopt;
+  const Range depth = {0, tiling.depth};
+  return LinkedPlan::Sweep{whole_tiles ? LinkedPlan::kTiles : LinkedPlan::kEdge,
+                           plan.lhs.Block(nullptr, {depth, {0, tiling.rows}}, nullptr),
+                           plan.rhs.Block(nullptr, {depth, {0, tiling.columns}}, nullptr)};
 }
 
 }  // namespace

@@ -22,7 +22,12 @@ struct LinkedPlan : Plan {
   int64_t tiles_end;
   int64_t panels_end;
   // One block, read in place by one stretch's kernels, needs none of the loops over blocks.
-  std::optional<Stretch> only_sweep;
+  struct Sweep {
+    Stretch stretch;
+    Panels lhs;  // for their strides
+    Panels rhs;
+  };
+  std::optional<Sweep> only_sweep;
 
   Feed lhs;
   Feed rhs;

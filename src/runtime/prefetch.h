@@ -29,12 +29,12 @@ inline PrefetchArgs SpreadOver(const Runs& runs, int64_t turns) {
     const int64_t bytes = CeilDiv(runs.bytes * runs.count, turns);
     if (runs.count == 1) return {runs.first, kNoLaps, bytes, bytes};
     const int64_t ticks = runs.count * kTicksPerTurn;
-    return {runs.first, ticks, bytes, runs.stride, ticks, bytes - runs.count * runs.stride};
+    return {runs.first, ticks - 1, bytes, runs.stride, ticks, bytes - runs.count * runs.stride};
   }
   const int64_t lap = std::max<int64_t>(turns / runs.count, 1);
   const int64_t bytes = CeilDiv(runs.bytes, lap);
   const int64_t ticks = lap * kTicksPerTurn;
-  return {runs.first, ticks, bytes, bytes, ticks, runs.stride - lap * bytes};
+  return {runs.first, ticks - 1, bytes, bytes, ticks, runs.stride - lap * bytes};
 }
 
 inline PrefetchArgs NoPrefetch(const void* anywhere) {

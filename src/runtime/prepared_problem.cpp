@@ -22,7 +22,8 @@ StoreArgs MakeStore(const Problem& problem, const LinkedPlan& plan, double alpha
   return {.row_stride = problem.routed ? 0 : out.row_stride * Bytes(out.type),
           .column_stride = out.column_stride * Bytes(out.type),
           .flags = (problem.has_alpha ? kTimesAlpha : 0) | (problem.has_beta ? kPlusBetaC : 0) |
-                   (needs_finish ? kNeedsFinish : 0) | (plan.tiling.swapped ? kVectorsPerRow : 0),
+                   (beta == 1 ? kBetaIsOne : 0) | (needs_finish ? kNeedsFinish : 0) |
+                   (plan.tiling.swapped ? kVectorsPerRow : 0),
           .alpha = FactorOf(alpha, EpilogueType(out.type)),
           .beta = FactorOf(beta, EpilogueType(out.type)),
           .finish = plan.finish,

@@ -190,8 +190,8 @@ int64_t ExpandBlockRows(const Operand& operand, const StagingKernels& kernels, O
   return pitch;
 }
 
-// A kernel reads a panel's columns side by side, but memory is fastest in address order. So the next
-// panel's columns are fetched one after another, each in its share of a panel's turns.
+// A kernel reads a panel's columns side by side, but memory is fastest in address order. So the
+// next panel's columns are fetched one after another, each in its share of a panel's turns.
 PrefetchArgs AheadInBlockRows(const Operand& operand, const std::byte* data, const Box& box,
                               int64_t /*turns*/) {
   constexpr int64_t kLeadBytes = 2 * kKiB;
@@ -204,12 +204,13 @@ PrefetchArgs AheadInBlockRows(const Operand& operand, const std::byte* data, con
   const int64_t ahead = width * (column_bytes + ColumnBytes(format, box.depth.begin)) + kLeadBytes;
   const int64_t into_column = ahead % column_bytes;
   const int64_t gap = source.width_stride - column_bytes;
-  return {.next = BlockRowsAt(source, data, 0, box.width.begin + ahead / column_bytes) + into_column,
-          .ticks_left = gap == 0 ? kNoLaps : (column_bytes - into_column) * kTicksPerTurn / hop,
-          .bytes = hop,
-          .hop = hop,
-          .lap_ticks = column_bytes * kTicksPerTurn / hop,
-          .leap = gap};
+  return {
+      .next = BlockRowsAt(source, data, 0, box.width.begin + ahead / column_bytes) + into_column,
+      .ticks_left = gap == 0 ? kNoLaps : (column_bytes - into_column) * kTicksPerTurn / hop,
+      .bytes = hop,
+      .hop = hop,
+      .lap_ticks = column_bytes * kTicksPerTurn / hop,
+      .leap = gap};
 }
 
 // In the order of Storage.

@@ -63,7 +63,8 @@ class Product {
     size_t rank = batch_rank;
     if (has_rows()) sizes[rank++] = problem_.m;
     if (has_columns()) sizes[rank++] = problem_.n;
-    const Array& c = result.Prepare(Shape(sizes).first(rank), {&a_, weights_ == nullptr ? &b_ : &weights_->source()});
+    const Array& c = result.Prepare(Shape(sizes).first(rank),
+                                    {&a_, weights_ == nullptr ? &b_ : &weights_->source()});
     problem_.c.data = c.data();
     problem_.c.row_stride = has_rows() ? c.stride(static_cast<int>(batch_rank)) : problem_.n;
     problem_.c.column_stride = has_columns() ? c.stride(-1) : 1;
