@@ -175,11 +175,13 @@ void SplitDepth(const Tiling& tiling, double cycles, Blocking& blocking) {
   if (tiles >= 2 * kMostDepthSplits && !streams_rows && !is_long) return;
   const int64_t bytes = tiling.rows * RoundUp(tiling.columns * Bytes(tiling.acc), kCacheLine);
   const double split_cycles = 300 + 0.25 * Real(bytes);
-  const int64_t splits = std::min(
-      {kMostDepthSplits, kMostSplitBytes / bytes,
-       static_cast<int64_t>(std::min(0.02 * cycles / split_cycles, Real(kMostDepthSplits)))});
+  const int64_t most = std::min(kMostDepthSplits, kMostSplitBytes / bytes);
+  const auto splits = static_cast<int64_t>(std::min(0.02 * cycles / split_cycles, Real(most)));
   if (splits < (streams_rows && !is_long ? 8 : 2)) return;
-  blocking.split_depth = RoundUp(CeilDiv(tiling.depth, splits), blocking.depth);
+  // A split is whole blocks. Always rounding that up could halve the number of splits.
+  const int64_t blocks = CeilDiv(tiling.depth, blocking.depth);
+  blocking.split_depth =
+      blocking.depth * std::max(CeilDiv(blocks, most), (blocks + splits / 2) / splits);
   blocking.depth_splits = CeilDiv(tiling.depth, blocking.split_depth);
 }
 
