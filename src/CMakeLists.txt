@@ -13,20 +13,23 @@ innertile_folder(model SOURCES
   intrinsic.cpp intrinsic_table.cpp kernel_key.cpp public_types.cpp target.cpp)
 
 innertile_folder(plan USES innertile_model SOURCES
-  blocking.cpp catalogue.cpp compiled_plan.cpp cost.cpp describe.cpp distribution.cpp plan.cpp
-  schedule.cpp scratch.cpp sharing.cpp storage.cpp tiling.cpp weights_layout.cpp)
+  attention_plan.cpp blocking.cpp catalogue.cpp compiled_plan.cpp cost.cpp describe.cpp
+  distribution.cpp plan.cpp schedule.cpp scratch.cpp sharing.cpp storage.cpp tiling.cpp
+  weights_layout.cpp)
 
 innertile_folder(runtime USES innertile_plan Threads::Threads SOURCES
-  activation_cache.cpp block_loop.cpp chunk_queue.cpp compiled_job.cpp cpu.cpp cpu_features.cpp
-  expert_groups.cpp expert_job.cpp feed.cpp host.cpp job.cpp linked_plan.cpp memory.cpp os.cpp
-  packed_weights.cpp placement.cpp pool.cpp prepared_problem.cpp product_job.cpp report.cpp
-  storage_code.cpp team.cpp)
+  activation_cache.cpp attention_job.cpp attention_loop.cpp block_loop.cpp cache_product.cpp
+  chunk_queue.cpp compiled_job.cpp cpu.cpp cpu_features.cpp expert_groups.cpp expert_job.cpp
+  feed.cpp host.cpp job.cpp linked_plan.cpp memory.cpp os.cpp packed_weights.cpp placement.cpp
+  pool.cpp prepared_problem.cpp product_job.cpp report.cpp storage_code.cpp team.cpp
+  visible_keys.cpp)
 
 add_subdirectory(io)
 
 add_library(innertile_api OBJECT
-  api/checked_problem.cpp api/error.cpp api/footprint.cpp api/matmul.cpp api/problem_cache.cpp
-  api/kernel.cpp api/types.cpp api/weights.cpp)
+  api/attention.cpp api/checked_attention.cpp api/checked_problem.cpp api/error.cpp
+  api/footprint.cpp api/job.cpp api/kernel.cpp api/matmul.cpp api/problem_cache.cpp api/types.cpp
+  api/weights.cpp)
 target_link_libraries(innertile_api PUBLIC innertile_runtime)
 innertile_precompile(innertile_api)
 
@@ -64,9 +67,10 @@ endif()
 innertile_folder(codegen USES innertile_plan innertile_ukernels SOURCES
   accumulate.cpp activation.cpp block_bits.cpp block_decoder.cpp block_multiply.cpp
   block_weights.cpp compile_problem.cpp compiled_loops.cpp compiled_store.cpp cross_targets.cpp
-  epilogue.cpp ir_statements.cpp ir_values.cpp kernels.cpp lhs_operands.cpp loaded_object.cpp
-  module.cpp multiply.cpp packed_bits.cpp portable_model.cpp quantize.cpp relayout.cpp repack.cpp
-  squares.cpp store.cpp tile_loop.cpp tile_product.cpp ukernel_library.cpp vectors.cpp)
+  dequantize.cpp epilogue.cpp ir_statements.cpp ir_values.cpp kernels.cpp lhs_operands.cpp
+  loaded_object.cpp module.cpp multiply.cpp packed_bits.cpp polynomial.cpp portable_model.cpp
+  quantize.cpp relayout.cpp repack.cpp softmax.cpp squares.cpp store.cpp tile_loop.cpp
+  tile_product.cpp ukernel_library.cpp vectors.cpp)
 target_include_directories(innertile_codegen SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
 
 add_subdirectory(jit)

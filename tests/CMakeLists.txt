@@ -105,6 +105,7 @@ innertile_add_program(example_multiply ${examples}/multiply.c "17 1 / 26 0")
 innertile_add_program(example_packed_weights ${examples}/packed_weights.cpp "129\n129")
 innertile_add_program(example_own_threads ${examples}/own_threads.cpp "-10500")
 
+add_subdirectory(attention)
 add_subdirectory(internal)
 add_subdirectory(jit)
 add_subdirectory(quantized)

@@ -1,4 +1,4 @@
-// Innertile's C interface: matrix multiplication on CPUs.
+// Innertile's C interface: matrix multiplication and attention on CPUs.
 //
 //   C = activation(alpha * scale * (A·B) + beta * C + bias)
 //
@@ -271,6 +271,100 @@ INNERTILE_API innertile_status innertile_job_prepare(const innertile_problem* pr
                                                      void* scratch, size_t bytes,
                                                      innertile_job** job);
 INNERTILE_API void innertile_job_work(innertile_job* job);
+
+// ---- Attention ---------------------------------------------------------------------------------
+
+// Element (batch, head, row, column) is at data + each index times its stride. Strides count
+// elements and may be negative or zero. For a block format they count bytes, each row is one run
+// of blocks, and column_stride is unused.
+typedef struct innertile_heads_input {
+  const void* data;
+  innertile_type type;
+  int64_t batch_stride;
+  int64_t head_stride;
+  int64_t row_stride;
+  int64_t column_stride;
+} innertile_heads_input;
+
+// As innertile_heads_input. Its elements must overlap neither each other nor an input's.
+typedef struct innertile_heads_output {
+  void* data;
+  innertile_type type;
+  int64_t batch_stride;
+  int64_t head_stride;
+  int64_t row_stride;
+  int64_t column_stride;
+} innertile_heads_output;
+
+// out = softmax(cap(scale * Q·Kᵀ) + alibi + mask) · V, for each head of each batch.
+//
+// Only a false or -inf entry of the mask, `causal` or a negative cache row hides a key. Nothing of
+// a hidden key or its value reaches the result, and a query that sees no key gives zeros. A query's
+// bits depend on neither the threads, the other queries, nor hidden keys after the last it sees.
+typedef struct innertile_attention_problem {
+  size_t size;  // sizeof(innertile_attention_problem)
+  int64_t batches;
+  int64_t heads;
+  int64_t queries;
+  int64_t keys;
+  int64_t depth;        // of Q and K, at most 1,024
+  int64_t value_depth;  // of V and out, at most 1,024
+  // Head h uses head h / (heads / kv_heads) of K and V, and batches likewise. 0 for as many.
+  int64_t kv_heads;
+  int64_t kv_batches;
+
+  innertile_heads_input q;     // queries × depth: f32, f16 or bf16
+  innertile_heads_input k;     // keys × depth: those, or a block format of 32 values
+  innertile_heads_input v;     // keys × value_depth: as K, in a type of its own
+  innertile_heads_output out;  // queries × value_depth: f32, f16 or bf16
+
+  // queries × keys, or NULL data for none. A u8 mask shows a key where it is not 0. An f32, f16 or
+  // bf16 one is added to the scores.
+  innertile_heads_input mask;
+  // Head h uses head h % mask_heads of the mask, and batches likewise. 0 for as many.
+  int64_t mask_heads;
+  int64_t mask_batches;
+
+  int32_t causal;  // query i sees keys 0 to i + keys - queries
+  float scale;     // NaN, which innertile_attention_problem_init() sets, for 1 / sqrt(depth)
+  float softcap;   // cap(x) = softcap * tanh(x / softcap), or x where this is 0
+  // A value for each head, or NULL.
+  const float* mask_slopes;  // multiplies the finite entries of an added mask
+  const float* alibi;        // adds -alibi[h] * |i + keys - queries - j| for query i and key j
+  const float* sinks;        // one more score, whose value is zero
+
+  // Where not NULL, key j of batch b is row cache_rows[b * cache_rows_stride + j] of K and V, which
+  // have cache_size rows.
+  const int32_t* cache_rows;
+  int64_t cache_rows_stride;
+  int64_t cache_size;
+
+  int32_t threads;                      // at most this many; 0 for innertile_num_threads()
+  innertile_parallel_for parallel_for;  // NULL for the library's own pool
+  void* parallel_for_context;
+  const char* name;  // for INNERTILE_VERBOSE and INNERTILE_TRACE; may be NULL
+} innertile_attention_problem;
+
+static inline innertile_attention_problem innertile_attention_problem_init(void) {
+  innertile_attention_problem problem;
+  memset(&problem, 0, sizeof problem);
+  problem.size = sizeof problem;
+  problem.batches = problem.heads = 1;
+  memset(&problem.scale, 0xff, sizeof problem.scale);  // NaN, even under -ffast-math
+  return problem;
+}
+
+INNERTILE_API innertile_status innertile_attention(const innertile_attention_problem* problem);
+
+// As innertile_explain(). No operand is read, and data may be NULL but for a mask's.
+INNERTILE_API innertile_status
+innertile_attention_explain(const innertile_attention_problem* problem, const char** text);
+
+// For innertile_job_work(). The size serves this problem and any with fewer queries or keys.
+INNERTILE_API innertile_status
+innertile_attention_job_size(const innertile_attention_problem* problem, size_t* bytes);
+INNERTILE_API innertile_status innertile_attention_job_prepare(
+    const innertile_attention_problem* problem, void* scratch, size_t bytes, innertile_job** job);
 
 // ---- Compiled problems -------------------------------------------------------------------------
 

@@ -9,6 +9,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <stdexcept>
 #include <string>
@@ -290,6 +291,146 @@ void MatmulId(Matrix<A> a, const Weights& experts, Matrix<Id> ids, Matrix<C> c,
   Matmul(Problem(a, experts, ids, c, options));
 }
 
+// A view of [batches][heads][rows][columns] that owns nothing. It starts with no gaps; its strides
+// may then be changed, and count as in innertile_heads_input. For a mask, bool stands for u8.
+class Heads {
+ public:
+  template <typename T>
+  Heads(T* data, int64_t batches, int64_t heads, int64_t rows, int64_t columns)
+      : Heads(
+            internal::TypeOf<std::conditional_t<std::is_same_v<const T, const bool>, uint8_t, T>>(),
+            data, batches, heads, rows, columns, columns) {
+    is_writable_ = !std::is_const_v<T>;
+  }
+  // A K or V whose rows are runs of blocks. `columns` counts values.
+  Heads(innertile_type format, const std::byte* blocks, int64_t batches, int64_t heads,
+        int64_t rows, int64_t columns)
+      : Heads(format, blocks, batches, heads, rows, columns,
+              columns / 32 * innertile_type_block_bytes(format)) {}
+
+  int64_t batches;
+  int64_t heads;
+  int64_t rows;
+  int64_t columns;
+  int64_t batch_stride;
+  int64_t head_stride;
+  int64_t row_stride;
+  int64_t column_stride = 1;
+
+ private:
+  friend class AttentionProblem;
+
+  Heads(innertile_type type, const void* data, int64_t batches, int64_t heads, int64_t rows,
+        int64_t columns, int64_t row_stride)
+      : batches(batches),
+        heads(heads),
+        rows(rows),
+        columns(columns),
+        batch_stride(heads * rows * row_stride),
+        head_stride(rows * row_stride),
+        row_stride(row_stride),
+        type_(type),
+        data_(data) {}
+
+  // A single row or column stands for all, as a mask needs.
+  [[nodiscard]] innertile_heads_input Input() const {
+    return {data_,
+            type_,
+            batch_stride,
+            head_stride,
+            rows == 1 ? 0 : row_stride,
+            columns == 1 ? 0 : column_stride};
+  }
+
+  innertile_type type_;
+  const void* data_;
+  bool is_writable_ = false;
+};
+
+// As in innertile_attention_problem.
+struct AttentionOptions {
+  std::optional<Heads> mask = {};  // a size of 1 broadcasts
+  bool causal = false;
+  std::optional<float> scale = {};
+  float softcap = 0;
+  // A value for each head, or none.
+  std::span<const float> alibi = {};
+  std::span<const float> sinks = {};
+  int32_t threads = 0;
+  const char* name = nullptr;
+};
+
+// Attention whose sizes agree, for Job and the C functions. It owns none of its operands.
+class AttentionProblem : public innertile_attention_problem {
+ public:
+  AttentionProblem(const Heads& query, const Heads& key, const Heads& value, const Heads& result,
+                   const AttentionOptions& options = {})
+      : innertile_attention_problem(innertile_attention_problem_init()) {
+    using internal::CheckSize;
+    if (!result.is_writable_) throw Error(INNERTILE_INVALID_ARGUMENT, "out must be writable");
+    batches = query.batches;
+    heads = query.heads;
+    queries = query.rows;
+    depth = query.columns;
+    kv_batches = key.batches;
+    kv_heads = key.heads;
+    keys = key.rows;
+    value_depth = value.columns;
+    CheckSize("k.columns", key.columns, depth);
+    CheckSize("v.batches", value.batches, kv_batches);
+    CheckSize("v.heads", value.heads, kv_heads);
+    CheckSize("v.rows", value.rows, keys);
+    CheckSize("out.batches", result.batches, batches);
+    CheckSize("out.heads", result.heads, heads);
+    CheckSize("out.rows", result.rows, queries);
+    CheckSize("out.columns", result.columns, value_depth);
+    // To the C interface, 0 means as many.
+    if (kv_batches == 0) CheckSize("k.batches", 0, batches);
+    if (kv_heads == 0) CheckSize("k.heads", 0, heads);
+    q = query.Input();
+    k = key.Input();
+    v = value.Input();
+    out = {const_cast<void*>(result.data_),
+           result.type_,
+           result.batch_stride,
+           result.head_stride,
+           result.row_stride,
+           result.column_stride};
+    if (const std::optional<Heads>& given = options.mask) {
+      if (given->batches != 1) CheckSize("mask.batches", given->batches, batches);
+      if (given->heads != 1) CheckSize("mask.heads", given->heads, heads);
+      if (given->rows != 1) CheckSize("mask.rows", given->rows, queries);
+      if (given->columns != 1) CheckSize("mask.columns", given->columns, keys);
+      mask = given->Input();
+      mask_batches = given->batches;
+      mask_heads = given->heads;
+    }
+    causal = options.causal ? 1 : 0;
+    scale = options.scale.value_or(scale);
+    softcap = options.softcap;
+    alibi = ForEachHead("alibi.size()", options.alibi);
+    sinks = ForEachHead("sinks.size()", options.sinks);
+    threads = options.threads;
+    name = options.name;
+  }
+
+ private:
+  const float* ForEachHead(const char* size_name, std::span<const float> values) const {
+    if (values.empty()) return nullptr;
+    internal::CheckSize(size_name, std::ssize(values), heads);
+    return values.data();
+  }
+};
+
+inline void Attention(const innertile_attention_problem& problem) {
+  internal::Check(innertile_attention(&problem));
+}
+
+inline void Attention(const Heads& q, const Heads& k, const Heads& v, const Heads& out,
+                      const AttentionOptions& options = {}) {
+  Attention(AttentionProblem(q, k, v, out, options));
+}
+
 // A problem checked and planned once. Many threads may run one plan at a time.
 class Plan {
  public:
@@ -308,7 +449,8 @@ class Plan {
   std::unique_ptr<innertile_plan, internal::Free> plan_;
 };
 
-// One product on the caller's threads. It lives in the caller's scratch; copies refer to it.
+// One product, or one attention, on the caller's threads. It lives in the caller's scratch; copies
+// refer to it.
 class Job {
  public:
   // Enough for this problem and any with a smaller M.
@@ -320,6 +462,18 @@ class Job {
 
   Job(const innertile_problem& problem, std::span<std::byte> scratch) {
     internal::Check(innertile_job_prepare(&problem, scratch.data(), scratch.size(), &job_));
+  }
+
+  // Enough for this problem and any with fewer queries or keys.
+  static size_t ScratchSize(const innertile_attention_problem& problem) {
+    size_t bytes = 0;
+    internal::Check(innertile_attention_job_size(&problem, &bytes));
+    return bytes;
+  }
+
+  Job(const innertile_attention_problem& problem, std::span<std::byte> scratch) {
+    internal::Check(
+        innertile_attention_job_prepare(&problem, scratch.data(), scratch.size(), &job_));
   }
 
   // Call it from any number of threads. C is complete when all of those calls have returned.

@@ -5,12 +5,12 @@
 
 #include "api/checked_problem.h"
 #include "api/error.h"
+#include "api/job.h"
 #include "api/library.h"
 #include "api/problem_cache.h"
 #include "runtime/block_loop.h"
 #include "runtime/matmul_job.h"
 #include "runtime/memory.h"
-#include "runtime/thread_owned.h"
 
 // NOLINTBEGIN(readability-identifier-naming): the C interface names these.
 struct innertile_plan {
@@ -18,22 +18,16 @@ struct innertile_plan {
   const int32_t* ids;
   innertile::CheckedProblem checked;
 };
-
-struct innertile_job {
-  innertile::ChunkQueue queue;
-  innertile::CheckedProblem checked;
-  innertile::MatmulJob job;
-};
 // NOLINTEND(readability-identifier-naming)
 
 namespace innertile {
 namespace {
 
 constexpr int64_t kStackScratchBytes = 24 * kKiB;
-constexpr int64_t kJobHeaderBytes = RoundUp(sizeof(innertile_job), kCacheLine);
 
-struct Explanation {
-  std::string line;
+struct CallersMatmul : innertile_job {
+  CheckedProblem checked;
+  MatmulJob job;
 };
 
 const int32_t* IdsOf(const innertile_problem& problem) {
@@ -108,12 +102,9 @@ innertile_status innertile_explain(const innertile_problem* problem, const char*
   return Guarded([&] {
     Require(text != nullptr, "text is NULL");
     const CheckedProblem checked = Checked(problem);
-    Explanation* kept = ThreadOwned<Explanation>::Get();
-    if (kept == nullptr) throw std::bad_alloc();
-    kept->line = checked.changes_nothing
-                     ? "nothing to compute"
-                     : DescribeInLine(checked.prepared, checked.prepared.threads);
-    *text = kept->line.c_str();
+    *text = KeepExplanation(checked.changes_nothing
+                                ? "nothing to compute"
+                                : DescribeInLine(checked.prepared, checked.prepared.threads));
   });
 }
 
@@ -154,7 +145,7 @@ innertile_status innertile_job_size(const innertile_problem* problem, size_t* by
   return Guarded([&] {
     Require(bytes != nullptr, "bytes is NULL");
     const CheckedProblem checked = Checked(problem);
-    *bytes = kCacheLine + kJobHeaderBytes;
+    *bytes = JobBytes<CallersMatmul>(0);
     if (checked.changes_nothing) return;
     *bytes +=
         MatmulJob::MostScratchBytes(checked.prepared, TheLibrary().ThreadCount(problem->threads));
@@ -165,26 +156,19 @@ innertile_status innertile_job_prepare(const innertile_problem* problem, void* s
                                        size_t bytes, innertile_job** job) {
   return Guarded([&] {
     Require(job != nullptr, "job is NULL");
-    Require(scratch != nullptr, "scratch is NULL");
     const CheckedProblem checked = Checked(problem);
     const Call call = CheckCall(checked, *problem, IdsOf(*problem));
     const int threads = checked.changes_nothing ? 0 : checked.prepared.threads;
-    const int64_t needed = kCacheLine + kJobHeaderBytes +
-                           (threads == 0 ? 0 : MatmulJob::ScratchBytes(checked.prepared, threads));
-    Require(bytes >= static_cast<size_t>(needed), "bytes is ", bytes, ", but the scratch needs ",
-            needed, "; see innertile_job_size()");
+    const int64_t needed = JobBytes<CallersMatmul>(
+        threads == 0 ? 0 : MatmulJob::ScratchBytes(checked.prepared, threads));
+    RequireScratch(scratch, bytes, needed, "innertile_job_size");
     RequireApart(checked, *problem, scratch, needed, "scratch");
-    std::byte* memory = AlignToCacheLine(scratch);
-    auto* prepared = new (memory) innertile_job{.checked = checked};
+    auto* prepared = new (AlignToCacheLine(scratch)) CallersMatmul{{}, checked};
     if (threads > 0) {
       prepared->queue.Open(prepared->job.Start(prepared->checked.prepared, call, threads,
-                                               memory + kJobHeaderBytes, TheLibrary().reporter),
+                                               WorkBytesOf(prepared), TheLibrary().reporter),
                            threads);
     }
     *job = prepared;
   });
-}
-
-void innertile_job_work(innertile_job* job) {
-  if (job != nullptr) job->queue.DrainAsGuest();
 }

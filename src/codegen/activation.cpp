@@ -1,15 +1,14 @@
 #include "codegen/activation.h"
 
 #include <cmath>
-#include <functional>
 #include <numbers>
-#include <vector>
+
+#include "codegen/polynomial.h"
 
 namespace innertile {
 namespace {
 
 using namespace ir;  // NOLINT(google-build-using-namespace)
-using Coefficients = std::vector<long double>;
 
 struct Precision {
   int mantissa_bits;
@@ -22,39 +21,6 @@ struct Precision {
 Precision PrecisionOf(Value x) {
   return x.GetType().bits == 32 ? Precision{23, 127, 8, 11, -87.0}
                                 : Precision{52, 1023, 14, 24, -708.0};
-}
-
-// The polynomial through `function` at the Chebyshev points of [-1, 1], lowest power first.
-Coefficients Interpolate(int terms, const std::function<long double(long double)>& function) {
-  Coefficients result(terms);
-  Coefficients previous(terms + 1);
-  Coefficients chebyshev(terms + 1);
-  chebyshev[0] = 1;
-  for (int degree = 0; degree < terms; ++degree) {
-    long double weight = 0;
-    for (int point = 0; point < terms; ++point) {
-      const long double angle = std::numbers::pi_v<long double> * (point + 0.5L) / terms;
-      weight += function(std::cos(angle)) * std::cos(degree * angle);
-    }
-    const long double twice = degree == 0 ? 1 : 2;
-    Coefficients next(terms + 1);
-    for (int power = 0; power < terms; ++power) {
-      result[power] += twice * weight / terms * chebyshev[power];
-      next[power + 1] = twice * chebyshev[power];
-      next[power] -= previous[power];
-    }
-    previous = chebyshev;
-    chebyshev = next;
-  }
-  return result;
-}
-
-Value Polynomial(const Machine& machine, Value x, const Coefficients& coefficients) {
-  Value sum = Constant(x.GetType(), static_cast<double>(coefficients.back()));
-  for (size_t power = coefficients.size() - 1; power-- > 0;) {
-    sum = MultiplyAdd(machine, sum, x, static_cast<double>(coefficients[power]));
-  }
-  return sum;
 }
 
 // For x <= 0: exp(x) = 2^n * exp(x - n ln 2), with n the nearest whole number.

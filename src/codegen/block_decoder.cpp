@@ -37,7 +37,37 @@ Value LookUpWords(const Machine& machine, Value table, Value indices, int count)
   return Concatenate(quarters);
 }
 
+Value HalfFloat(const Machine& machine, Value bits) {
+  return Convert(machine, UnsignedCast(bits, kI16), Element::kF16, Element::kF32);
+}
+
 }  // namespace
+
+Value DecodeScale(const Machine& machine, const BlockFormat& format, Value bits) {
+  if (format.scale_type == ScaleType::kPowerOfTwo) {
+    // 2^-128 and 2^-127 are denormal, so their one bit is in the mantissa.
+    return Reinterpret(Select(bits < 2, (bits + 1) << 21, (bits - 1) << 23), kF32);
+  }
+  return HalfFloat(machine, bits) * static_cast<double>(format.scale_factor);
+}
+
+Value LookUpLevels(const Machine& machine, const BlockFormat& format, Value codes, int zero_point) {
+  const Value bytes = Reinterpret(codes, kI8);
+  const auto level = [&](int code) { return format.levels[code % kLevels] + zero_point; };
+  if (!machine.portable && !machine.unit.byte_lookup.empty()) {
+    return CallLlvmIntrinsic(machine.unit.byte_lookup, bytes.GetType(),
+                             Values{ConstantLanes(kI8, bytes.Lanes(), level), bytes});
+  }
+  const std::string name = "levels_" + std::string(format.name) + "_" +
+                           std::to_string(bytes.Lanes()) + "_" + std::to_string(zero_point);
+  return CallHelper(name, {bytes}, [&](const Values& in) {
+    Value found = Constant(bytes.GetType(), 0);
+    for (int code = 0; code < kLevels; ++code) {
+      found = found | Select(in[0] == code, Constant(bytes.GetType(), level(code)), 0);
+    }
+    return found;
+  });
+}
 
 BlockDecoder::BlockDecoder(const Machine& machine, const BlockScheme& scheme,
                            const BlockFormat& format, int vectors, std::unique_ptr<BlockBits> bits)
@@ -57,22 +87,13 @@ Value BlockDecoder::Extract(int vector, const Field& field, int first_item, int 
   return bits_->Gather(vector, wanted);
 }
 
-Value BlockDecoder::HalfFloat(int vector, const Field& field) {
-  return Convert(machine_, UnsignedCast(Extract(vector, field, 0), kI16), Element::kF16,
-                 Element::kF32);
-}
-
 Value BlockDecoder::Scale(int vector) {
-  if (format_.scale_type == ScaleType::kPowerOfTwo) {
-    // 2^-128 and 2^-127 are denormal, so their one bit is in the mantissa.
-    const Value byte = Extract(vector, format_.scale, 0);
-    return Reinterpret(Select(byte < 2, (byte + 1) << 21, (byte - 1) << 23), kF32);
-  }
-  return HalfFloat(vector, format_.scale) * static_cast<double>(format_.scale_factor);
+  return DecodeScale(machine_, format_, Extract(vector, format_.scale, 0));
 }
 
 Value BlockDecoder::Minimum(int vector) {
-  return HalfFloat(vector, format_.minimum) * (format_.sub_minimums.Exists() ? -1 : 1);
+  return HalfFloat(machine_, Extract(vector, format_.minimum, 0)) *
+         (format_.sub_minimums.Exists() ? -1 : 1);
 }
 
 Value BlockDecoder::SubMinimumPair(int vector, int pair) {
@@ -138,32 +159,12 @@ Value BlockDecoder::CodeBookDigits(int vector, int step) const {
   return one_step_each ? look_up(step) | (look_up(step + 1) << 4) : look_up(step / 2);
 }
 
-Value BlockDecoder::LookUpLevels(Value codes) const {
-  const Value bytes = Reinterpret(codes, kI8);
-  const auto level = [&](int code) {
-    return format_.levels[code % kLevels] + ZeroPoint(*scheme_.intrinsic, format_);
-  };
-  if (!machine_.portable && !machine_.unit.byte_lookup.empty()) {
-    return CallLlvmIntrinsic(machine_.unit.byte_lookup, bytes.GetType(),
-                             Values{ConstantLanes(kI8, bytes.Lanes(), level), bytes});
-  }
-  const std::string name = "levels_" + std::string(format_.name) + std::to_string(bytes.Lanes());
-  return CallHelper(name, {bytes}, [&](const Values& in) {
-    Value found = Constant(bytes.GetType(), 0);
-    for (int code = 0; code < kLevels; ++code) {
-      found = found | Select(in[0] == code, Constant(bytes.GetType(), level(code)), 0);
-    }
-    return found;
-  });
-}
-
 Value BlockDecoder::StepBytes(int vector, int step) {
+  const int zero_point = ZeroPoint(*scheme_.intrinsic, format_);
   if (format_.code_book.empty()) {
     const Value codes = Extract(vector, format_.codes, step * kStepValues, kStepValues);
-    if (!format_.levels.empty()) return LookUpLevels(codes);
-    return format_.code_coding.is_signed
-               ? codes ^ (int64_t{0x01010101} * ZeroPoint(*scheme_.intrinsic, format_))
-               : codes;
+    if (!format_.levels.empty()) return LookUpLevels(machine_, format_, codes, zero_point);
+    return format_.code_coding.is_signed ? codes ^ (int64_t{0x01010101} * zero_point) : codes;
   }
   Carried& carried = carried_[vector];
   if (step == 0 && vector == 0) StoreCodes();
@@ -172,7 +173,8 @@ Value BlockDecoder::StepBytes(int vector, int step) {
     const Value signs = (carried.signs << (3 - step % 8 / 2)) & int64_t{0x88888888};
     carried.digits = CodeBookDigits(vector, step) | signs;
   }
-  return LookUpLevels((carried.digits >> (step % 2 * 4)) & 0x0f0f0f0f);
+  return LookUpLevels(machine_, format_, (carried.digits >> (step % 2 * 4)) & 0x0f0f0f0f,
+                      zero_point);
 }
 
 Value BlockDecoder::Part(int vector, int part) {

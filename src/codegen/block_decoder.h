@@ -9,6 +9,13 @@
 
 namespace innertile {
 
+// From the bits of a format's scale, in 32-bit lanes, to its value.
+ir::Value DecodeScale(const Machine& machine, const BlockFormat& format, ir::Value bits);
+
+// From a code in each byte to its level plus `zero_point`, for a format that lists its levels.
+ir::Value LookUpLevels(const Machine& machine, const BlockFormat& format, ir::Value codes,
+                       int zero_point);
+
 class BlockDecoder final : public BlockWeights {
  public:
   BlockDecoder(const Machine& machine, const BlockScheme& scheme, const BlockFormat& format,
@@ -36,12 +43,10 @@ class BlockDecoder final : public BlockWeights {
 
   // `count` items of a field, spread evenly over each 32-bit lane.
   ir::Value Extract(int vector, const Field& field, int first_item, int count = 1);
-  ir::Value HalfFloat(int vector, const Field& field);
   ir::Value Signs(int vector, int first_weight);
   [[nodiscard]] int CodeOffset(int vector, int code) const;
   void StoreCodes();
   [[nodiscard]] ir::Value CodeBookDigits(int vector, int step) const;
-  [[nodiscard]] ir::Value LookUpLevels(ir::Value codes) const;
   ir::Value StepBytes(int vector, int step);
 
   const Machine& machine_;

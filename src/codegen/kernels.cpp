@@ -2,10 +2,12 @@
 
 #include "codegen/block_multiply.h"
 #include "codegen/block_weights.h"
+#include "codegen/dequantize.h"
 #include "codegen/multiply.h"
 #include "codegen/quantize.h"
 #include "codegen/relayout.h"
 #include "codegen/repack.h"
+#include "codegen/softmax.h"
 #include "codegen/store.h"
 
 namespace innertile {
@@ -33,6 +35,8 @@ struct Emitter {
   void operator()(const RepackKey& key) const { EmitRepack(machine, key, arguments[0]); }
   void operator()(const ExpandKey& key) const { EmitExpand(machine, key, arguments[0]); }
   void operator()(const QuantizeKey& key) const { EmitQuantize(machine, key, arguments[0]); }
+  void operator()(const DequantizeKey& key) const { EmitDequantize(machine, key, arguments[0]); }
+  void operator()(const SoftmaxKey& key) const { EmitSoftmax(machine, key, arguments[0]); }
   void operator()(const StepKey& key) const { EmitStep(machine, key, arguments[0]); }
   void operator()(const PeakKey& key) const { EmitPeak(machine, key, arguments[0]); }
 };

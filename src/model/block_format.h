@@ -85,6 +85,11 @@ struct BlockFormat {
 std::span<const BlockFormat> BlockFormats();
 int IndexOf(const BlockFormat& format);
 
+// Whether attention takes keys and values in this format.
+inline bool ServesAsCache(const BlockFormat& format) {
+  return format.values == 32 && format.scale.Exists();
+}
+
 // For INNERTILE_I8 this is plain bytes, whose scales, one for each column, are kept apart.
 const BlockFormat* FindBlockFormat(int32_t type);
 

@@ -45,6 +45,8 @@ uint64_t CodeOf(const ExpandKey& key) {
                      key.from);
 }
 uint64_t CodeOf(const QuantizeKey& key) { return CodeOf(*key.scheme.intrinsic, key.scheme); }
+uint64_t CodeOf(const DequantizeKey& key) { return Concatenate(key.needs, IndexOf(*key.format)); }
+uint64_t CodeOf(const SoftmaxKey& key) { return Concatenate(key.needs, key.step, key.result); }
 uint64_t CodeOf(const StepKey& key) { return Concatenate(IndexOf(*key.intrinsic)); }
 uint64_t CodeOf(const PeakKey& key) { return Concatenate(IndexOf(*key.intrinsic)); }
 
@@ -99,6 +101,14 @@ std::string NameOf(const ExpandKey& key) {
 }
 std::string NameOf(const QuantizeKey& key) {
   return Join({"quantize", Name(*key.scheme.intrinsic), NameOf(key.scheme)});
+}
+std::string NameOf(const DequantizeKey& key) {
+  return Join({"dequantize", WidestVectorUnit(key.needs).name, key.format->name});
+}
+std::string NameOf(const SoftmaxKey& key) {
+  constexpr std::array<std::string_view, 3> kSteps = {"weigh", "merge", "store"};
+  return Join({"softmax", WidestVectorUnit(key.needs).name, kSteps[static_cast<size_t>(key.step)],
+               key.result == Element::kNone ? "" : Name(key.result)});
 }
 std::string NameOf(const StepKey& key) { return Join({"step", Name(*key.intrinsic)}); }
 std::string NameOf(const PeakKey& key) { return Join({"peak", Name(*key.intrinsic)}); }

@@ -121,6 +121,24 @@ struct QuantizeKey {
   BlockScheme scheme;
 };
 
+// From a run of blocks for each step of the depth to panels of f32.
+struct DequantizeKey {
+  Features needs;
+  const BlockFormat* format;  // of 32 values
+};
+
+enum class SoftmaxStep : uint8_t {
+  kWeigh,  // turns a block's scores into weights, and rescales each state to its new largest score
+  kMerge,  // adds the states of later keys to those of earlier ones
+  kStore,  // divides the weighted values by the sum of the weights
+};
+
+struct SoftmaxKey {
+  Features needs;
+  SoftmaxStep step;
+  Element result = Element::kNone;  // for kStore
+};
+
 // The bare intrinsic in a loop, to measure the machine's limit.
 struct PeakKey {
   const Intrinsic* intrinsic;
@@ -133,7 +151,7 @@ struct StepKey {
 };
 
 using KernelKey = std::variant<MultiplyKey, RelayoutKey, FinishKey, BlockMultiplyKey, RepackKey,
-                               ExpandKey, QuantizeKey, PeakKey, StepKey>;
+                               ExpandKey, QuantizeKey, PeakKey, StepKey, DequantizeKey, SoftmaxKey>;
 
 uint64_t Code(const KernelKey& key);  // distinct for distinct keys, and never 0
 Features Needs(const KernelKey& key);

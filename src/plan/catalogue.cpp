@@ -98,6 +98,8 @@ void AddBlockFormat(std::vector<KernelKey>& keys, Features features, const Block
   for (const bool inverse : {false, true}) {
     keys.emplace_back(RepackKey{WidestVectorUnit(features).needs, &format, inverse});
   }
+  if (ServesAsCache(format))
+    keys.emplace_back(DequantizeKey{WidestVectorUnit(features).needs, &format});
 }
 
 }  // namespace
@@ -152,6 +154,11 @@ int MostRows(const BlockMultiplyKey& key) {
   return unit.registers >= 32 && intrinsic.repeats == Repeats::kFromMemory ? kRowsOfTwoTiles : 4;
 }
 
+int MostRows(const KernelKey& key) {
+  if (const auto* dense = std::get_if<MultiplyKey>(&key)) return MostRows(*dense);
+  return MostRows(std::get<BlockMultiplyKey>(key));
+}
+
 std::vector<KernelKey> CatalogueKeys(Features features) {
   std::vector<KernelKey> keys;
   const Features unit = WidestVectorUnit(features).needs;
@@ -163,7 +170,10 @@ std::vector<KernelKey> CatalogueKeys(Features features) {
     }
     keys.emplace_back(FinishKey{unit, kF32, result});
     keys.emplace_back(FinishKey{unit, kI32, result});
+    keys.emplace_back(SoftmaxKey{unit, SoftmaxStep::kStore, result});
   }
+  keys.emplace_back(SoftmaxKey{unit, SoftmaxStep::kWeigh});
+  keys.emplace_back(SoftmaxKey{unit, SoftmaxStep::kMerge});
   keys.emplace_back(FinishKey{unit, kF64, kF64});
   keys.emplace_back(FinishKey{unit, kI32, kI32});
   for (const auto& [lhs, rhs] : {std::pair(kF64, kF64), std::pair(kI16, kI16), std::pair(kI8, kI8),

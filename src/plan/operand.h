@@ -25,6 +25,7 @@ enum class Storage : uint8_t {
   kPackedPanels,  // dense weights in a WeightsLayout
   kPackedBlocks,  // quantized ones
   kBlockRows,     // each column is a run of quantized blocks, as a row of a GGUF tensor is
+  kBlockSteps,    // each step of the depth is such a run, as a key's value in a quantized cache is
 };
 
 struct Source {
@@ -46,10 +47,11 @@ struct Source {
 };
 
 enum class Staging : uint8_t {
-  kNone,      // kernels read the source
-  kRelayout,  // pads, converts, interleaves or transposes
-  kExpand,    // decodes quantized weights
-  kQuantize,  // rounds activations to bytes
+  kNone,        // kernels read the source
+  kRelayout,    // pads, converts, interleaves or transposes
+  kExpand,      // decodes quantized weights
+  kDequantize,  // all the way to f32
+  kQuantize,    // rounds activations to bytes
 };
 
 enum class Form : uint8_t {

@@ -154,6 +154,10 @@ void ForEachRhs(const Source& source, Extent size, Element lhs, Features feature
       return ForEachPackedBlocks(source, size, visit);
     case Storage::kBlockRows:
       return ForEachBlockRows(source, size, visit);
+    case Storage::kBlockSteps: {
+      const Intrinsic& row = *FastestFlatIntrinsic(features, lhs, Element::kF32);
+      return visit(row, {source, Staging::kDequantize, PanelsOf(row, Element::kF32, size.width)});
+    }
   }
 }
 
@@ -238,6 +242,9 @@ KernelKey StagingKeyOf(const Operand& operand, Features features) {
   const WeightsLayout* blocks = operand.layout.blocks;
   if (operand.staging == Staging::kQuantize) return QuantizeKey{blocks->scheme};
   if (operand.staging == Staging::kRelayout) return RelayoutKeyOf(operand, features);
+  if (operand.staging == Staging::kDequantize) {
+    return DequantizeKey{WidestVectorUnit(features).needs, operand.source.weights->format};
+  }
   const bool is_packed = operand.source.storage == Storage::kPackedBlocks;
   return ExpandKey{blocks->scheme, is_packed ? BlockForm::kPacked : BlockForm::kRows,
                    blocks->format};

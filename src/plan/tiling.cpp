@@ -34,11 +34,6 @@ Source SourceOfB(const Problem& problem) {
   return Strided({problem.weights->format == nullptr ? problem.b.type : problem.a.type, 1, 1});
 }
 
-int MostRowsOf(const KernelKey& key) {
-  if (const auto* dense = std::get_if<MultiplyKey>(&key)) return MostRows(*dense);
-  return MostRows(std::get<BlockMultiplyKey>(key));
-}
-
 void ForEachTile(Tiling& tiling, const std::function<void(const Tiling&)>& visit) {
   const Layout& layout = tiling.rhs.layout;
   for (const int vectors : kTileVectors) {
@@ -46,7 +41,7 @@ void ForEachTile(Tiling& tiling, const std::function<void(const Tiling&)>& visit
     const int64_t columns = tiling.TileColumns();
     if (columns % layout.panel_width != 0) continue;
     if (tiling.IsWide() && (layout.blocks != nullptr || columns > tiling.columns)) return;
-    const int most_rows = MostRowsOf(TileKey(tiling, tiling.rhs, 1, vectors));
+    const int most_rows = MostRows(TileKey(tiling, tiling.rhs, 1, vectors));
     // A tile of several panels is there to give a few rows enough accumulators.
     if (most_rows == 0 || (tiling.IsWide() && most_rows < tiling.rows)) continue;
     tiling.tile_rows = static_cast<int>(std::min<int64_t>(most_rows, tiling.rows));

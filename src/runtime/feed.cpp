@@ -7,11 +7,15 @@ namespace innertile {
 Feed::Feed(const Operand& operand, const SharedOperand& shared, Features features,
            const KernelTable& kernels)
     : operand_(operand), shared_(shared), code_(&CodeFor(operand.source.storage)), kernels_() {
-  if (operand.staging == Staging::kRelayout || operand.staging == Staging::kQuantize) {
-    kernels_.relayout = kernels.Find<RelayoutFunction>(RelayoutKeyOf(operand, features));
+  if (!operand.IsStaged()) return;
+  const KernelKey key = StagingKeyOf(operand, features);
+  if (operand.layout.blocks == nullptr) {
+    kernels_.relayout = kernels.Find<RelayoutFunction>(key);
+    return;
   }
-  if (operand.staging == Staging::kExpand || operand.staging == Staging::kQuantize) {
-    kernels_.blocks = kernels.Find<BlockFunction>(StagingKeyOf(operand, features));
+  kernels_.blocks = kernels.Find<BlockFunction>(key);
+  if (operand.staging == Staging::kQuantize) {
+    kernels_.relayout = kernels.Find<RelayoutFunction>(RelayoutKeyOf(operand, features));
   }
 }
 

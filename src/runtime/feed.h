@@ -24,16 +24,18 @@ class Feed {
   // For a shared operand, `data` in these three is the staged copy.
   [[nodiscard]] Panels Block(const std::byte* data, const Box& box, std::byte* scratch) const {
     if (!operand_.IsStaged()) return code_->locate(operand_, data, box);
-    if (shared_.Exists()) return SharedBlock(data, box);
-    const int64_t pitch = operand_.layout.PanelPitch(box.depth.Size());
-    return {scratch, operand_.layout.cell_bytes,
-            code_->stage(operand_, kernels_, {data}, box, scratch, pitch)};
+    return shared_.Exists() ? SharedBlock(data, box) : Stage({data}, box, scratch);
   }
   [[nodiscard]] Runs RunsOf(const std::byte* data, const Box& box) const;
   [[nodiscard]] PrefetchArgs JustAhead(const std::byte* data, const Box& box, int64_t turns) const {
     return code_->just_ahead(operand_, data, box, turns);
   }
 
+  Panels Stage(Origin origin, const Box& box, std::byte* scratch) const {
+    const int64_t pitch = operand_.layout.PanelPitch(box.depth.Size());
+    return {scratch, operand_.layout.cell_bytes,
+            code_->stage(operand_, kernels_, origin, box, scratch, pitch)};
+  }
   // Stages a box into its place in the shared copy.
   void Share(Origin origin, const Box& box, std::byte* copy) const;
 

@@ -88,7 +88,7 @@ void Reporter::PrintCall(const CallRecord& call, std::string_view plan, int64_t 
 void Reporter::TraceChunk(const CallRecord& call, std::string_view stage, int chunk, int64_t start,
                           int64_t end) const {
   using std::to_string;
-  os::Write(trace_file_, R"({"name":)" + Quoted(call.name == nullptr ? "matmul" : call.name) +
+  os::Write(trace_file_, R"({"name":)" + Quoted(call.name == nullptr ? call.kind : call.name) +
                              R"(,"cat":)" + Quoted(stage) + R"(,"ph":"X","ts":)" +
                              Microseconds(start - origin_) + R"(,"dur":)" +
                              Microseconds(end - start) + R"(,"pid":)" + to_string(os::ProcessId()) +

@@ -16,6 +16,7 @@ struct CallRecord {
   int64_t m;
   int64_t n;
   int64_t k;
+  const char* kind = "matmul";  // stands in for the name in a trace
 };
 
 class Reporter {

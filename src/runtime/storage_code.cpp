@@ -213,6 +213,18 @@ PrefetchArgs AheadInBlockRows(const Operand& operand, const std::byte* data, con
       .leap = gap};
 }
 
+// ---- Block steps
+
+int64_t DequantizeBlockSteps(const Operand& operand, const StagingKernels& kernels, Origin origin,
+                             const Box& box, std::byte* to, int64_t pitch) {
+  const Source& source = operand.source;
+  const std::byte* first = origin.data + box.depth.begin * source.depth_stride +
+                           ColumnBytes(*source.weights->format, box.width.begin);
+  Relayout(kernels.relayout, source, first, box.depth.Size(), box.width.Size(), Form::kPanels, to,
+           operand.layout.cell_bytes, pitch);
+  return pitch;
+}
+
 // In the order of Storage.
 constexpr auto kStorageCode = std::to_array<StorageCode>({
     {LocateStrided, RunsOfStrided, StageStrided, nullptr},
@@ -220,6 +232,7 @@ constexpr auto kStorageCode = std::to_array<StorageCode>({
     {LocatePackedPanels, RunsOfPackedPanels, WidenPackedPanels, nullptr},
     {LocatePackedBlocks, RunsOfPackedBlocks, ExpandPackedBlocks, AheadInPlanes},
     {LocateBlockRows, RunsOfBlockRows, ExpandBlockRows, AheadInBlockRows},
+    {nullptr, nullptr, DequantizeBlockSteps, nullptr},
 });
 
 }  // namespace

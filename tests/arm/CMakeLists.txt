@@ -11,6 +11,7 @@ target_compile_options(gtest PRIVATE -O0)
 
 file(GLOB support CONFIGURE_DEPENDS ${tests}/support/*.cpp)
 set(shared_cases
+  attention/contracts_test.cpp attention/heads.cpp attention/layer.cpp attention/values_test.cpp
   internal/models_test.cpp quantized/experts_test.cpp quantized/in_place_test.cpp
   quantized/layer.cpp quantized/mixture.cpp quantized/packing_test.cpp
   quantized/product_test.cpp quantized/values_test.cpp
@@ -22,6 +23,8 @@ target_include_directories(arm_cases PUBLIC ${tests})
 target_link_libraries(arm_cases PUBLIC gtest innertile innertile_catalogue_bare innertile_runtime)
 target_compile_options(arm_cases PRIVATE -O0)
 innertile_precompile(arm_cases <gtest/gtest.h>)
+set_source_files_properties(${tests}/attention/heads.cpp ${tests}/attention/layer.cpp PROPERTIES
+  COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)
 add_executable(arm_test ${support})
 target_link_libraries(arm_test PRIVATE arm_cases)
 innertile_precompile(arm_test <gtest/gtest.h>)
@@ -37,9 +40,13 @@ option(INNERTILE_EMULATE_ALL "Also run the tests that are slow under qemu" OFF)
 if(NOT INNERTILE_EMULATE_ALL)
   list(APPEND left_out Property.* Activation.WhereItCurves* Packing.Adds* Packing.ByLent*
     Experts.A* Experts.Long* Experts.Skewed* Quantized.AnyLayout* Quantized.Threads*
-    InPlaceBlocks.Long* InPlaceBlocks.Rows* InPlace*.Experts* GatheredRows.*)
+    InPlaceBlocks.Long* InPlaceBlocks.Rows* InPlace*.Experts* GatheredRows.*
+    Attention.More* Attention.Pieces* Attention.TheDeepest* Attention.ValuesThat*
+    AttentionBits.Depend* AttentionBits.Ignore* AttentionBits.*However* AttentionCache.EveryLayout*
+    AttentionScratch.*)
   foreach(format i* m* q2* q3* q5* q6* q8* q4_0)
-    list(APPEND left_out Quantized.EverySizeBetweenGuards/${format})
+    list(APPEND left_out
+      Quantized.EverySizeBetweenGuards/${format} AttentionCache.KeysAcross*/${format})
   endforeach()
 endif()
 list(JOIN left_out : filter)

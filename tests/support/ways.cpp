@@ -20,13 +20,17 @@ innertile_status RunPlan(const innertile_problem& problem) {
   return status;
 }
 
-innertile_status RunJob(const innertile_problem& problem, bool at_once) {
+template <typename Problem>
+innertile_status RunJob(const Problem& problem, bool at_once,
+                        innertile_status (*size)(const Problem*, size_t*),
+                        innertile_status (*prepare)(const Problem*, void*, size_t,
+                                                    innertile_job**)) {
   size_t bytes = 0;
-  innertile_status status = innertile_job_size(&problem, &bytes);
+  innertile_status status = size(&problem, &bytes);
   if (status != INNERTILE_OK) return status;
   const GuardedBuffer scratch(bytes, at_once ? Edge::kEnd : Edge::kStart);
   innertile_job* job = nullptr;
-  status = innertile_job_prepare(&problem, scratch.data(), bytes, &job);
+  status = prepare(&problem, scratch.data(), bytes, &job);
   if (status != INNERTILE_OK) return status;
   const int callers = problem.threads > 0 ? problem.threads : 3;
   if (at_once) {
@@ -64,12 +68,21 @@ std::ostream& operator<<(std::ostream& out, Way way) {
 innertile_status Multiply(const innertile_problem& problem, Way way) {
   if (way == Way::kPlan) return RunPlan(problem);
   if (way == Way::kJobAtOnce || way == Way::kJobInTurn) {
-    return RunJob(problem, way == Way::kJobAtOnce);
+    return RunJob(problem, way == Way::kJobAtOnce, innertile_job_size, innertile_job_prepare);
   }
   if (way == Way::kMatmul) return innertile_matmul(&problem);
   innertile_problem lending = problem;
   lending.parallel_for = SpawnThreads;
   return innertile_matmul(&lending);
+}
+
+innertile_status Attend(innertile_attention_problem problem, Way way) {
+  if (way == Way::kJobAtOnce || way == Way::kJobInTurn) {
+    return RunJob(problem, way == Way::kJobAtOnce, innertile_attention_job_size,
+                  innertile_attention_job_prepare);
+  }
+  if (way == Way::kParallelFor) problem.parallel_for = SpawnThreads;
+  return innertile_attention(&problem);
 }
 
 void OnThreads(int threads, const std::function<void(int)>& body) {

@@ -24,6 +24,8 @@ std::ostream& operator<<(std::ostream& out, Way way);
 
 // Jobs get guarded, poisoned scratch of exactly the size that they ask for.
 innertile_status Multiply(const innertile_problem& problem, Way way = Way::kMatmul);
+// Attention has no plans, so kPlan is the plain call too.
+innertile_status Attend(innertile_attention_problem problem, Way way = Way::kMatmul);
 
 // Calls body(0) to body(threads - 1), each on a new thread, and waits for them.
 void OnThreads(int threads, const std::function<void(int)>& body);

@@ -1,0 +1,123 @@
+#include "runtime/cache_product.h"
+
+#include <cstring>
+
+namespace innertile {
+namespace {
+
+// Kernels write whole multiples of this many columns.
+int64_t ColumnStep(const Layout& layout) {
+  return layout.blocks == nullptr ? layout.panel.lanes : layout.panel_width;
+}
+
+}  // namespace
+
+CacheProduct::CacheProduct(const AttentionPlan& plan, const CachePlan& cache,
+                           const KernelTable& kernels, std::byte* scratch)
+    : plan_(plan), cache_(cache), kernels_(kernels), scratch_(scratch) {}
+
+void CacheProduct::Gather(const std::byte* head, const CacheRows& rows, int64_t padded) const {
+  const HeadsView& heads = cache_.heads;
+  const int64_t bytes = cache_.RowBytes();
+  const int64_t unit = heads.UnitBytes();
+  const auto row_of = [&](int64_t key) -> int64_t {
+    if (key >= rows.count) return -1;
+    return rows.table == nullptr ? rows.first + key : rows.table[key];
+  };
+  // Far enough for a row to arrive from memory while those before it are copied.
+  constexpr int64_t kKeysAhead = 8;
+  for (int64_t key = 0; key < padded; ++key) {
+    std::byte* to = scratch_ + plan_.scratch.gathered + key * bytes;
+    const int64_t row = row_of(key);
+    if (row < 0) {
+      std::memset(to, 0, bytes);
+    } else if (heads.column_stride == unit) {
+      const std::byte* ahead =
+          head + std::max<int64_t>(row_of(key + kKeysAhead), 0) * heads.row_stride;
+      for (int64_t line = 0; line < bytes; line += kCacheLine) __builtin_prefetch(ahead + line);
+      std::memcpy(to, head + row * heads.row_stride, bytes);
+    } else {
+      for (int64_t column = 0; column < cache_.columns; ++column) {
+        std::memcpy(to + column * unit,
+                    head + row * heads.row_stride + column * heads.column_stride, unit);
+      }
+    }
+  }
+}
+
+void CacheProduct::Use(std::optional<Route>& route, const Tiling& tiling, const std::byte* data,
+                       int64_t keys) {
+  if (!route) route = {&tiling, Feed(tiling.rhs, {}, plan_.target.features, kernels_)};
+  route_ = &*route;
+  const Box box = cache_.keys_are_columns ? Box{{0, cache_.columns}, {0, keys}}
+                                          : Box{{0, keys}, {0, cache_.columns}};
+  panels_ = route->feed.Block(data, box, scratch_ + plan_.scratch.staged);
+}
+
+void CacheProduct::Load(const std::byte* head, const CacheRows& rows) {
+  // A few keys too many are faster than a ragged edge, and the softmax drops their scores.
+  const Operand& direct = cache_.direct.rhs;
+  const int64_t padded =
+      cache_.keys_are_columns ? RoundUp(rows.count, ColumnStep(direct.layout)) : rows.count;
+  const bool has_padding = rows.first + padded <= plan_.problem.cache_size;
+  if (rows.table == nullptr && (has_padding || direct.IsStaged())) {
+    Use(direct_, cache_.direct, head + rows.first * cache_.heads.row_stride,
+        has_padding ? padded : rows.count);
+  } else {
+    Gather(head, rows, padded);
+    Use(gathered_, cache_.gathered, scratch_ + plan_.scratch.gathered, padded);
+  }
+}
+
+void CacheProduct::Multiply(int64_t rows, Range keys, MultiplyArgs& args) {
+  const Tiling& tiling = *route_->tiling;
+  const Layout& layout = tiling.rhs.layout;
+  const bool by_keys = cache_.keys_are_columns;
+  const int lanes = layout.panel.lanes;
+  // All but a narrow V's only panel are a power of two wide.
+  const auto panel_of = [&](int64_t column) { return column >> Log2(layout.panel_width); };
+  const std::byte* first = panels_.first + (by_keys ? panel_of(keys.begin) * panels_.panel_stride
+                                                    : keys.begin * panels_.cell_stride);
+  const int64_t columns =
+      (by_keys ? keys.Size() : cache_.columns) + ColumnStep(layout) - 1 & -ColumnStep(layout);
+  args.rhs_step_stride = panels_.cell_stride;
+  args.rhs_panel_stride = panels_.panel_stride;
+  args.depth = by_keys ? cache_.columns : keys.Size();
+  // Whole tiles, then whole panels, then the vectors that are left.
+  for (args.first_column = 0; args.first_column < columns; args.first_column += args.columns) {
+    const int64_t left = columns - args.first_column;
+    const int64_t width = left >= tiling.TileColumns()
+                              ? tiling.TileColumns()
+                              : std::min<int64_t>(left, layout.panel_width);
+    const auto vectors = static_cast<int>(width >> Log2(lanes));
+    MultiplyFunction*& kernel = route_->multiply[vectors][rows];
+    if (kernel == nullptr) {
+      kernel = kernels_.Find<MultiplyFunction>(
+          TileKey(tiling, tiling.rhs, static_cast<int>(rows), vectors));
+    }
+    args.rhs = first + panel_of(args.first_column) * panels_.panel_stride;
+    args.columns = RoundDown(left, width);
+    kernel(&args);
+  }
+}
+
+int64_t CacheProduct::Turns(int64_t keys) const {
+  const Tiling& tiling = cache_.direct;
+  const int64_t columns = cache_.keys_are_columns ? keys : cache_.columns;
+  const int64_t depth = cache_.keys_are_columns ? cache_.columns : keys;
+  return CeilDiv(columns, tiling.TileColumns()) * (depth / tiling.rhs.layout.turn_depth);
+}
+
+Runs CacheProduct::RunsOf(const std::byte* head, int64_t heads, const CacheRows& rows) const {
+  const HeadsView& layout = cache_.heads;
+  const std::byte* first = head + rows.first * layout.row_stride;
+  if (layout.column_stride != layout.UnitBytes()) {
+    return {first, cache_.columns * heads, rows.count * layout.UnitBytes(), layout.column_stride};
+  }
+  const int64_t bytes = cache_.RowBytes() * (layout.head_stride == cache_.RowBytes() ? heads : 1);
+  if (bytes != layout.row_stride) return {first, rows.count, bytes, layout.row_stride};
+  const int64_t each = rows.count * bytes / plan_.target.memory_streams;
+  return {first, plan_.target.memory_streams, each, each};
+}
+
+}  // namespace innertile

@@ -1,0 +1,64 @@
+// One of attention's two products. It brings a block of keys from its cache, K or V, to the
+// kernels, and then multiplies tiles of rows by any part of that block.
+#ifndef INNERTILE_RUNTIME_CACHE_PRODUCT_H_
+#define INNERTILE_RUNTIME_CACHE_PRODUCT_H_
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+#include "plan/attention_plan.h"
+#include "plan/catalogue.h"
+#include "runtime/feed.h"
+
+namespace innertile {
+
+// Where a block's keys are in the cache: from one row on, or wherever a table says.
+struct CacheRows {
+  int64_t first;
+  const int32_t* table;  // a negative row reads as zeros
+  int64_t count;
+};
+
+class CacheProduct {
+ public:
+  CacheProduct(const AttentionPlan& plan, const CachePlan& cache, const KernelTable& kernels,
+               std::byte* scratch);
+
+  void Load(const std::byte* head, const CacheRows& rows);
+
+  // `keys` counts from the block's first, and begins at a multiple of Alignment(). `args` has the
+  // lhs and the store.
+  void Multiply(int64_t rows, Range keys, MultiplyArgs& args);
+  [[nodiscard]] int64_t Alignment() const { return cache_.direct.rhs.layout.panel_width; }
+
+  // Of the kernels' inner loops, for one tile of rows.
+  [[nodiscard]] int64_t Turns(int64_t keys) const;
+  [[nodiscard]] Runs RunsOf(const std::byte* head, int64_t heads, const CacheRows& rows) const;
+
+ private:
+  // Kernels are looked up as they are needed, since a short call needs few of them.
+  struct Route {
+    const Tiling* tiling = nullptr;
+    Feed feed;
+    std::array<std::array<MultiplyFunction*, kMostTileRows + 1>, kTileVectors.back() + 1> multiply =
+        {};
+  };
+
+  void Gather(const std::byte* head, const CacheRows& rows, int64_t padded) const;
+  void Use(std::optional<Route>& route, const Tiling& tiling, const std::byte* data, int64_t keys);
+
+  const AttentionPlan& plan_;
+  const CachePlan& cache_;
+  const KernelTable& kernels_;
+  std::byte* scratch_;
+  std::optional<Route> direct_;
+  std::optional<Route> gathered_;
+  Route* route_ = nullptr;
+  Panels panels_ = {};
+};
+
+}  // namespace innertile
+
+#endif  // INNERTILE_RUNTIME_CACHE_PRODUCT_H_
