@@ -56,7 +56,16 @@ std::string BriefPlan(const std::string& plan) {
 
 void Score(const Context& context, const Target& target,
            const std::vector<measure::Product>& products, const Measurement& measurement) {
-  if (products.empty()) return;
+  std::vector<Case> cases;
+  cases.reserve(products.size());
+  for (const measure::Product& product : products) {
+    cases.push_back({measure::TypesName(product), measure::ShapeName(product), [&] { return measurement(product); }});
+  }
+  Score(context, target, cases);
+}
+
+void Score(const Context& context, const Target& target, const std::vector<Case>& cases) {
+  if (cases.empty()) return;
   measure::Table table = {.title = fmt::format("{}: {}, {} thread{}", target.id, target.subject,
                                                context.threads, context.threads == 1 ? "" : "s"),
                           .columns = {"types", "M×N×K"}};
@@ -65,14 +74,12 @@ void Score(const Context& context, const Target& target,
 
   std::vector<Verdict> verdicts;
   measure::Samples ratios;
-  for (const measure::Product& product : products) {
-    const std::string types = measure::TypesName(product);
-    const std::string shape = measure::ShapeName(product);
+  for (const auto& [types, shape, measure_case] : cases) {
     measure::ShowProgress(fmt::format("{} {}/{}: {} {}", target.id, verdicts.size() + 1,
-                                      products.size(), types, shape));
+                                      cases.size(), types, shape));
     Outcome outcome;
     try {
-      outcome = measurement(product);
+      outcome = measure_case();
     } catch (const std::exception& error) {
       outcome = {.cells = {target.columns.size(), Text("failed")}, .verdict = kMissed};
       table.notes.push_back(fmt::format("FAILED, {} {}: {}", types, shape, error.what()));

@@ -60,10 +60,17 @@ struct Target {
 // What innertile_explain() says, without what a row shows already.
 std::string BriefPlan(const std::string& plan);
 
-using Measurement = std::function<Outcome(const measure::Product&)>;
+struct Case {
+  std::string types;
+  std::string shape;
+  std::function<Outcome()> measure;
+};
 
-// Measures each product and reports the table. An exception, such as for a wrong result, fails
-// its own row and in the end the run.
+// Measures each case and reports the table. An exception, such as for a wrong result, fails its
+// own row and in the end the run.
+void Score(const Context& context, const Target& target, const std::vector<Case>& cases);
+
+using Measurement = std::function<Outcome(const measure::Product&)>;
 void Score(const Context& context, const Target& target,
            const std::vector<measure::Product>& products, const Measurement& measurement);
 

@@ -97,6 +97,9 @@ void RunQ4(const Context& context);
 void RunQ5(const Context& context);
 void RunQ6(const Context& context);
 
+void RunA1(const Context& context);
+void RunA2(const Context& context);
+
 void RunS1(const Context& context);
 void RunS2(const Context& context);
 void RunS3(const Context& context);

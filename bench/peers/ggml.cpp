@@ -1,4 +1,5 @@
-// ggml's MUL_MAT and MUL_MAT_ID on its own persistent pool. Built only where its headers are found.
+// ggml's MUL_MAT, MUL_MAT_ID and FLASH_ATTN_EXT on its own persistent pool. Built only where its
+// headers are found.
 #include <ggml-backend.h>
 #include <ggml-cpp.h>
 #include <ggml-cpu.h>
@@ -25,26 +26,86 @@ ggml_type GgmlType(innertile_type type) {
   return type == INNERTILE_BF16 ? GGML_TYPE_BF16 : GGML_TYPE_F32;
 }
 
-// A graph of one product. Its tensors own no memory: each call points them at the operands.
+// A graph of one node. Its tensors own no memory: each call points them at the operands.
 class Graph {
  public:
-  explicit Graph(const Workload& workload)
-      : context_(ggml_init(
-            {.mem_size = (8 * ggml_tensor_overhead()) + ggml_graph_overhead(), .no_alloc = true})) {
+  // The pool would poll for a tenth of a second. The next call resumes it.
+  void Pause() { ggml_threadpool_pause(pool_.get()); }
+
+ protected:
+  [[nodiscard]] ggml_context* context() const { return context_.get(); }
+
+  void Plan(ggml_tensor* node, int threads) {
+    graph_ = ggml_new_graph(context());
+    ggml_build_forward_expand(graph_, node);
+    ggml_threadpool_params parameters = ggml_threadpool_params_default(threads);
+    pool_.reset(ggml_threadpool_new(&parameters));
+    Pause();
+    plan_ = ggml_graph_plan(graph_, threads, pool_.get());
+    scratch_ = measure::Buffer(plan_.work_size);
+    plan_.work_data = reinterpret_cast<uint8_t*>(scratch_.data());
+  }
+
+  void Compute() {
+    if (ggml_graph_compute(graph_, &plan_) != GGML_STATUS_SUCCESS) {
+      throw std::runtime_error("ggml's graph failed");
+    }
+  }
+
+ private:
+  ggml_context_ptr context_{ggml_init({.mem_size = (8 * ggml_tensor_overhead()) + ggml_graph_overhead(), .no_alloc = true})};
+  ggml_cgraph* graph_ = nullptr;
+  measure::Buffer scratch_;
+  ggml_cplan plan_ = {};
+  std::unique_ptr<ggml_threadpool, void (*)(ggml_threadpool*)> pool_{nullptr, ggml_threadpool_free};
+};
+
+class AttentionGraph : public Graph {
+ public:
+  AttentionGraph(const innertile_attention_problem& p, int threads)
+      : k_(Heads(p.k, p.depth, p.keys, p.kv_heads)), v_(Heads(p.v, p.depth, p.keys, p.kv_heads)) {
+    ggml_tensor* mask = ggml_new_tensor_2d(context(), GGML_TYPE_F16, p.keys, p.queries);
+    mask->data = const_cast<void*>(p.mask.data);
+    ggml_tensor* node = ggml_flash_attn_ext(context(), Heads(p.q, p.depth, p.queries, p.heads), k_, v_, mask, p.scale, 0, 0);
+    ggml_prec_set_acc(node, GGML_PREC_F32);  // as llama.cpp does
+    node->data = p.out.data;
+    Plan(node, threads);
+  }
+
+  void Run(const innertile_attention_problem& problem) {
+    k_->data = const_cast<void*>(problem.k.data);
+    v_->data = const_cast<void*>(problem.v.data);
+    Compute();
+  }
+
+ private:
+  ggml_tensor* Heads(const innertile_heads_input& input, int64_t depth, int64_t rows, int64_t heads) {
+    ggml_tensor* tensor = ggml_new_tensor_3d(context(), GgmlType(input.type), depth, rows, heads);
+    const size_t unit = measure::IsBlockFormat(input.type) ? 1 : tensor->nb[0];
+    tensor->nb[1] = input.row_stride * unit;
+    tensor->nb[2] = input.head_stride * unit;
+    tensor->data = const_cast<void*>(input.data);
+    return tensor;
+  }
+
+  ggml_tensor* k_;
+  ggml_tensor* v_;
+};
+
+class ProductGraph : public Graph {
+ public:
+  explicit ProductGraph(const Workload& workload) {
     const Product& p = workload.product();
-    ggml_context* context = context_.get();
-    b_ = ggml_new_tensor_3d(context, GgmlType(p.b), p.k, p.n, p.experts);
+    b_ = ggml_new_tensor_3d(context(), GgmlType(p.b), p.k, p.n, p.experts);
     if (p.experts > 1) {
-      a_ = ggml_new_tensor_3d(context, GGML_TYPE_F32, p.k, p.a_slots, p.m);
-      ids_ = ggml_new_tensor_2d(context, GGML_TYPE_I32, p.used, p.m);
-      c_ = ggml_mul_mat_id(context, b_, a_, ids_);
+      a_ = ggml_new_tensor_3d(context(), GGML_TYPE_F32, p.k, p.a_slots, p.m);
+      ids_ = ggml_new_tensor_2d(context(), GGML_TYPE_I32, p.used, p.m);
+      c_ = ggml_mul_mat_id(context(), b_, a_, ids_);
     } else {
-      a_ = ggml_new_tensor_2d(context, GGML_TYPE_F32, p.k, p.m);
-      c_ = ggml_mul_mat(context, b_, a_);
+      a_ = ggml_new_tensor_2d(context(), GGML_TYPE_F32, p.k, p.m);
+      c_ = ggml_mul_mat(context(), b_, a_);
     }
     c_->data = workload.c();
-    graph_ = ggml_new_graph(context);
-    ggml_build_forward_expand(graph_, c_);
   }
 
   // Moves the weights to the first extra buffer type that accepts them, as llama.cpp does.
@@ -77,43 +138,28 @@ class Graph {
     } else {
       weights_ = Copies(workload.first().b, ggml_nbytes(b_), workload.b_copies());
     }
-    ggml_threadpool_params parameters = ggml_threadpool_params_default(threads);
-    pool_.reset(ggml_threadpool_new(&parameters));
-    Pause();
-    plan_ = ggml_graph_plan(graph_, threads, pool_.get());
-    scratch_ = measure::Buffer(plan_.work_size);
-    plan_.work_data = reinterpret_cast<uint8_t*>(scratch_.data());
+    Plan(c_, threads);
   }
 
   void Run(const Call& call) {
     a_->data = const_cast<std::byte*>(call.a);
     b_->data = weights_[call.b_copy];
     if (ids_ != nullptr) ids_->data = const_cast<int32_t*>(call.ids);
-    if (ggml_graph_compute(graph_, &plan_) != GGML_STATUS_SUCCESS) {
-      throw std::runtime_error("ggml's graph failed");
-    }
+    Compute();
   }
 
-  // The pool would poll for a tenth of a second. The next call resumes it.
-  void Pause() { ggml_threadpool_pause(pool_.get()); }
-
  private:
-  ggml_context_ptr context_;
   ggml_tensor* a_ = nullptr;
   ggml_tensor* b_ = nullptr;
   ggml_tensor* c_ = nullptr;
   ggml_tensor* ids_ = nullptr;
-  ggml_cgraph* graph_ = nullptr;
   ggml_backend_buffer_ptr buffer_;
   Copies weights_;
-  measure::Buffer scratch_;
-  ggml_cplan plan_ = {};
-  std::unique_ptr<ggml_threadpool, void (*)(ggml_threadpool*)> pool_{nullptr, ggml_threadpool_free};
 };
 
 Variant MakeVariant(const char* name, bool repacks) {
   const auto prepare = [repacks](Workload& workload, int threads) -> MaybeContender {
-    const auto graph = std::make_shared<Graph>(workload);
+    const auto graph = std::make_shared<ProductGraph>(workload);
     if (repacks && !graph->UseRepackBuffer()) return {};
     graph->Load(workload, threads);
     measure::Contender contender =
@@ -149,9 +195,20 @@ measure::Dequantizer GgmlDequantizer() {
 
 MaybeContender GgmlRepack(Workload& workload) {
   Ggml();
-  const auto graph = std::make_shared<Graph>(workload);
+  const auto graph = std::make_shared<ProductGraph>(workload);
   if (!graph->UseRepackBuffer()) return {};
   return EachCall(workload, [graph](const Call& call) { graph->Repack(call.b); });
+}
+
+MaybeContender GgmlAttention(measure::AttentionWorkload& workload, int threads) {
+  Ggml();
+  const auto graph = std::make_shared<AttentionGraph>(workload.Next(), threads);
+  return measure::Contender{.name = "ggml",
+          .work = measure::Operations(workload.attention()),
+          .run = [&workload, graph](int64_t calls) {
+            for (int64_t i = 0; i < calls; ++i) graph->Run(workload.Next());
+          },
+          .after = [graph] { graph->Pause(); }};
 }
 
 }  // namespace innertile::bench

@@ -26,6 +26,8 @@ const Peer& Ggml() {
 measure::Dequantizer GgmlDequantizer() { return {}; }
 
 MaybeContender GgmlRepack(measure::Workload& /*workload*/) { return {}; }
+
+MaybeContender GgmlAttention(measure::AttentionWorkload& /*workload*/, int /*threads*/) { return {}; }
 #endif
 
 }  // namespace innertile::bench

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "measure/attention.h"
 #include "measure/reference.h"
 #include "measure/rounds.h"
 #include "measure/workload.h"
@@ -42,6 +43,9 @@ measure::Dequantizer GgmlDequantizer();
 
 // Repacks the workload's B once a call. Nothing where ggml does not repack the format.
 MaybeContender GgmlRepack(measure::Workload& workload);
+
+// FLASH_ATTN_EXT, or nothing if ggml is missing.
+MaybeContender GgmlAttention(measure::AttentionWorkload& workload, int threads);
 
 // A contender that hands each of the workload's calls to `multiply`.
 template <typename Multiply>
