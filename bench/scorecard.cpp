@@ -59,7 +59,8 @@ void Score(const Context& context, const Target& target,
   std::vector<Case> cases;
   cases.reserve(products.size());
   for (const measure::Product& product : products) {
-    cases.push_back({measure::TypesName(product), measure::ShapeName(product), [&] { return measurement(product); }});
+    cases.push_back({measure::TypesName(product), measure::ShapeName(product),
+                     [&] { return measurement(product); }});
   }
   Score(context, target, cases);
 }
@@ -75,8 +76,8 @@ void Score(const Context& context, const Target& target, const std::vector<Case>
   std::vector<Verdict> verdicts;
   measure::Samples ratios;
   for (const auto& [types, shape, measure_case] : cases) {
-    measure::ShowProgress(fmt::format("{} {}/{}: {} {}", target.id, verdicts.size() + 1,
-                                      cases.size(), types, shape));
+    measure::ShowProgress(
+        fmt::format("{} {}/{}: {} {}", target.id, verdicts.size() + 1, cases.size(), types, shape));
     Outcome outcome;
     try {
       outcome = measure_case();

@@ -53,7 +53,8 @@ class Graph {
   }
 
  private:
-  ggml_context_ptr context_{ggml_init({.mem_size = (8 * ggml_tensor_overhead()) + ggml_graph_overhead(), .no_alloc = true})};
+  ggml_context_ptr context_{ggml_init(
+      {.mem_size = (8 * ggml_tensor_overhead()) + ggml_graph_overhead(), .no_alloc = true})};
   ggml_cgraph* graph_ = nullptr;
   measure::Buffer scratch_;
   ggml_cplan plan_ = {};
@@ -66,7 +67,8 @@ class AttentionGraph : public Graph {
       : k_(Heads(p.k, p.depth, p.keys, p.kv_heads)), v_(Heads(p.v, p.depth, p.keys, p.kv_heads)) {
     ggml_tensor* mask = ggml_new_tensor_2d(context(), GGML_TYPE_F16, p.keys, p.queries);
     mask->data = const_cast<void*>(p.mask.data);
-    ggml_tensor* node = ggml_flash_attn_ext(context(), Heads(p.q, p.depth, p.queries, p.heads), k_, v_, mask, p.scale, 0, 0);
+    ggml_tensor* node = ggml_flash_attn_ext(context(), Heads(p.q, p.depth, p.queries, p.heads), k_,
+                                            v_, mask, p.scale, 0, 0);
     ggml_prec_set_acc(node, GGML_PREC_F32);  // as llama.cpp does
     node->data = p.out.data;
     Plan(node, threads);
@@ -79,7 +81,8 @@ class AttentionGraph : public Graph {
   }
 
  private:
-  ggml_tensor* Heads(const innertile_heads_input& input, int64_t depth, int64_t rows, int64_t heads) {
+  ggml_tensor* Heads(const innertile_heads_input& input, int64_t depth, int64_t rows,
+                     int64_t heads) {
     ggml_tensor* tensor = ggml_new_tensor_3d(context(), GgmlType(input.type), depth, rows, heads);
     const size_t unit = measure::IsBlockFormat(input.type) ? 1 : tensor->nb[0];
     tensor->nb[1] = input.row_stride * unit;
@@ -204,11 +207,12 @@ MaybeContender GgmlAttention(measure::AttentionWorkload& workload, int threads) 
   Ggml();
   const auto graph = std::make_shared<AttentionGraph>(workload.Next(), threads);
   return measure::Contender{.name = "ggml",
-          .work = measure::Operations(workload.attention()),
-          .run = [&workload, graph](int64_t calls) {
-            for (int64_t i = 0; i < calls; ++i) graph->Run(workload.Next());
-          },
-          .after = [graph] { graph->Pause(); }};
+                            .work = measure::Operations(workload.attention()),
+                            .run =
+                                [&workload, graph](int64_t calls) {
+                                  for (int64_t i = 0; i < calls; ++i) graph->Run(workload.Next());
+                                },
+                            .after = [graph] { graph->Pause(); }};
 }
 
 }  // namespace innertile::bench

@@ -27,7 +27,9 @@ measure::Dequantizer GgmlDequantizer() { return {}; }
 
 MaybeContender GgmlRepack(measure::Workload& /*workload*/) { return {}; }
 
-MaybeContender GgmlAttention(measure::AttentionWorkload& /*workload*/, int /*threads*/) { return {}; }
+MaybeContender GgmlAttention(measure::AttentionWorkload& /*workload*/, int /*threads*/) {
+  return {};
+}
 #endif
 
 }  // namespace innertile::bench

@@ -37,11 +37,11 @@ Value LookUpWords(const Machine& machine, Value table, Value indices, int count)
   return Concatenate(quarters);
 }
 
+}  // namespace
+
 Value HalfFloat(const Machine& machine, Value bits) {
   return Convert(machine, UnsignedCast(bits, kI16), Element::kF16, Element::kF32);
 }
-
-}  // namespace
 
 Value DecodeScale(const Machine& machine, const BlockFormat& format, Value bits) {
   if (format.scale_type == ScaleType::kPowerOfTwo) {

@@ -9,7 +9,8 @@
 
 namespace innertile {
 
-// From the bits of a format's scale, in 32-bit lanes, to its value.
+// From the bits of an f16, or of a format's scale, in 32-bit lanes, to their values.
+ir::Value HalfFloat(const Machine& machine, ir::Value bits);
 ir::Value DecodeScale(const Machine& machine, const BlockFormat& format, ir::Value bits);
 
 // From a code in each byte to its level plus `zero_point`, for a format that lists its levels.

@@ -86,7 +86,7 @@ class BlockMultiplyEmitter {
     const Streams plain_lhs(given.first, given.stride, real_rows_);
     const Streams lhs = pairs_ ? Streams(pairs_->first, pairs_->stride, rows_) : plain_lhs;
     weights_->StartPanel(first_rhs, Blocks());
-    const Prefetcher prefetcher(args);
+    const Prefetcher prefetcher(INNERTILE_ADDRESS(args, MultiplyArgs, prefetch));
     const SlowTile totals(rows_, vectors_, floats_, TilesFit(scheme_.HasSubScales() ? 3 : 2));
     Repeat(Blocks(), [&] {
       weights_->StartBlock();

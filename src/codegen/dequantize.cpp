@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <vector>
 
+#include "codegen/accumulate.h"
 #include "codegen/block_decoder.h"
+#include "codegen/store.h"
+#include "codegen/tile_loop.h"
 #include "model/arithmetic.h"
 #include "model/kernel_abi.h"
 
@@ -52,8 +55,76 @@ Value LoadLevels(const Machine& machine, const BlockFormat& format, Value block,
   return SignedCast(Slice(LookUpLevels(machine, format, codes, 0), 0, kRunValues), kI32);
 }
 
-Value InEachLane(const Field& field, Value block, int lanes) {
-  return Splat(Load({Kind::kInteger, field.Bits()}, block + field.pieces[0].first_bit / 8), lanes);
+// A scale or a minimum. It is decoded in the narrowest vector, where that costs least.
+Value BitsOf(const Field& field, Value block) {
+  const Value bits = Load({Kind::kInteger, field.Bits()}, block + field.pieces[0].first_bit / 8);
+  return UnsignedCast(Splat(bits, 4), kI32);
+}
+
+// Some whole runs of a block, as vectors of f32.
+Values Dequantize(const Machine& machine, const BlockFormat& format, Value block, Range values) {
+  const int lanes = machine.unit.bytes / 4;
+  const auto in_each_lane = [&](Value floats) { return Splat(Lane(floats, 0), lanes); };
+  const Value scale = in_each_lane(DecodeScale(machine, format, BitsOf(format.scale, block)));
+  Value addend;
+  if (format.minimum.Exists()) {
+    addend = in_each_lane(HalfFloat(machine, BitsOf(format.minimum, block)));
+  } else if (format.code_coding.offset != 0) {
+    addend = scale * format.code_coding.offset;
+  }
+  Values vectors;
+  for (int64_t first = values.begin; first < values.end; first += kRunValues) {
+    const Value run = LoadLevels(machine, format, block, static_cast<int>(first));
+    for (int lane = 0; lane < kRunValues; lane += lanes) {
+      // The product is exact, so it is the same whether or not it is fused.
+      const Value levels = SignedCast(Slice(run, lane, lanes), kF32);
+      vectors.push_back(addend.Exists() ? MultiplyAdd(machine, levels, scale, addend)
+                                        : levels * scale);
+    }
+  }
+  return vectors;
+}
+
+// Some of a tile's columns, through all the depth.
+Tile MultiplyColumns(const Machine& machine, const DequantizingMultiplyKey& key, Value args,
+                     Value rhs, Range columns) {
+  const Intrinsic& intrinsic = *key.intrinsic;
+  const BlockFormat& format = *key.format;
+  const Type type = AccumulatorType(intrinsic);
+  const Accumulators sums =
+      MakeAccumulators(key.rows, static_cast<int>(columns.Size()) / type.lanes,
+                       [&](int) { return Constant(type, 0); });
+  const Streams lhs(INNERTILE_ARGUMENT(kPointer, lhs), INNERTILE_ARGUMENT(kI64, lhs_row_stride),
+                    key.rows);
+  const Value step_stride = INNERTILE_ARGUMENT(kI64, rhs_step_stride);
+  const Variable step(rhs);
+  const auto take_step = [&] {
+    Values left;
+    for (int row = 0; row < key.rows; ++row) left.push_back(Broadcast(type, lhs.At(row, 0)));
+    size_t vector = 0;
+    for (int64_t column = columns.begin; column < columns.end; column += format.values) {
+      const Range values = RangeFrom(column % format.values, columns.end - column, format.values);
+      for (const Value right :
+           Dequantize(machine, format, *step + column / format.values * format.bytes, values)) {
+        for (int row = 0; row < key.rows; ++row) {
+          sums[row][vector].Set(
+              Accumulate(machine, intrinsic, *sums[row][vector], left[row], right));
+        }
+        ++vector;
+      }
+    }
+    lhs.Advance(4);
+    step.Add(step_stride);
+  };
+  const Prefetcher prefetcher(INNERTILE_ADDRESS(args, MultiplyArgs, prefetch));
+  const Value depth = INNERTILE_ARGUMENT(kI64, depth);
+  For(0, depth, kStepsPerTurn, [&](Value done) {
+    // What it fetches may be of a wider type than what it reads.
+    prefetcher.Step(kStepsPerTurn * static_cast<int>(columns.Size()) * Bytes(Element::kF16));
+    Repeat(Min(depth - done, kStepsPerTurn), take_step);
+  });
+  prefetcher.Save();
+  return Current(sums);
 }
 
 }  // namespace
@@ -74,32 +145,34 @@ void EmitDequantize(const Machine& machine, const DequantizeKey& key, Value args
   For(0, INNERTILE_FIELD(kI64, args, RelayoutArgs, depth), 1, [&](Value step) {
     const Variable block(source + step * source_stride);
     For(0, width, format.values, [&](Value column) {
-      const Value scale = DecodeScale(
-          machine, format, UnsignedCast(InEachLane(format.scale, *block, layout.lanes), kI32));
-      Value addend;
-      if (format.minimum.Exists()) {
-        addend = Convert(machine, InEachLane(format.minimum, *block, layout.lanes), Element::kF16,
-                         Element::kF32);
-      } else if (format.code_coding.offset != 0) {
-        addend = scale * format.code_coding.offset;
-      }
-      Values levels;
-      for (int first = 0; first < format.values; first += kRunValues) {
-        const Value run = LoadLevels(machine, format, *block, first);
-        for (int lane = 0; lane < kRunValues; lane += layout.lanes)
-          levels.push_back(Slice(run, lane, layout.lanes));
-      }
       const Value to = packed + step * step_stride + place_of(column);
-      for (int64_t first = 0; const Value level : levels) {
-        // The product is exact, so it is the same whether or not it is fused.
-        const Value floats = SignedCast(level, kF32);
-        Store(addend.Exists() ? MultiplyAdd(machine, floats, scale, addend) : floats * scale,
-              to + place_of(Index(first)));
+      for (int64_t first = 0;
+           const Value floats : Dequantize(machine, format, *block, {0, format.values})) {
+        Store(floats, to + place_of(Index(first)));
         first += layout.lanes;
       }
       block.Add(format.bytes);
     });
   });
+}
+
+void EmitDequantizingMultiply(const Machine& machine, const DequantizingMultiplyKey& key,
+                              Value args) {
+  const int width = key.vectors * key.intrinsic->lanes;
+  const int pass_width = RhsLayout(*key.intrinsic, Element::kF32).Width();
+  const auto compute = [&](Value rhs, Value /*columns*/) {
+    Tile tile(key.rows);
+    for (int first = 0; first < width; first += pass_width) {
+      const Tile part =
+          MultiplyColumns(machine, key, args, rhs, RangeFrom(first, pass_width, width));
+      for (int row = 0; row < key.rows; ++row)
+        tile[row].insert(tile[row].end(), part[row].begin(), part[row].end());
+    }
+    return tile;
+  };
+  SweepColumns(args, width, 1, compute,
+               CatalogueStore(machine, INNERTILE_ADDRESS(args, MultiplyArgs, store), Element::kF32,
+                              key.rows, width));
 }
 
 }  // namespace innertile

@@ -11,6 +11,10 @@ namespace innertile {
 // `args` points to RelayoutArgs.
 void EmitDequantize(const Machine& machine, const DequantizeKey& key, ir::Value args);
 
+// `args` points to MultiplyArgs. The sums have the bits that dequantized panels give.
+void EmitDequantizingMultiply(const Machine& machine, const DequantizingMultiplyKey& key,
+                              ir::Value args);
+
 }  // namespace innertile
 
 #endif  // INNERTILE_CODEGEN_DEQUANTIZE_H_

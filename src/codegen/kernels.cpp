@@ -36,6 +36,9 @@ struct Emitter {
   void operator()(const ExpandKey& key) const { EmitExpand(machine, key, arguments[0]); }
   void operator()(const QuantizeKey& key) const { EmitQuantize(machine, key, arguments[0]); }
   void operator()(const DequantizeKey& key) const { EmitDequantize(machine, key, arguments[0]); }
+  void operator()(const DequantizingMultiplyKey& key) const {
+    EmitDequantizingMultiply(machine, key, arguments[0]);
+  }
   void operator()(const SoftmaxKey& key) const { EmitSoftmax(machine, key, arguments[0]); }
   void operator()(const StepKey& key) const { EmitStep(machine, key, arguments[0]); }
   void operator()(const PeakKey& key) const { EmitPeak(machine, key, arguments[0]); }

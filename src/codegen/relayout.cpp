@@ -30,7 +30,8 @@ class RelayoutEmitter {
         step_stride_(operands.step_stride),
         panel_stride_(operands.panel_stride),
         width_(operands.width),
-        depth_(operands.depth) {}
+        depth_(operands.depth),
+        prefetch_(operands.prefetch.Exists() ? operands.prefetch : Constant(kPointer, 0)) {}
 
   void Emit() const {
     switch (key_.order) {
@@ -161,23 +162,39 @@ class RelayoutEmitter {
     return TransposeWithin128Bits(vectors);
   }
 
+  void TransposeSquares(Value column, Value depth, const Block& each_turn) const {
+    const Streams source(Source(column, Index(0)), width_stride_, layout_.lanes);
+    const Variable packed(Packed(column, Index(0)));
+    Repeat(depth >> Log2(SquareDepth()), [&] {
+      each_turn();
+      for (const Value step : TransposeSquare([&](int i) { return source.At(i, 0); })) {
+        Store(step, *packed);
+        packed.Add(step_stride_);
+      }
+      source.Advance(SquareDepth() * scalar_.Bytes());
+    });
+  }
+
   void Transpose() const {
     const Value whole_squares = depth_ & -SquareDepth();
     For(0, width_, layout_.lanes, [&](Value column) {
-      const Value is_whole = column + layout_.lanes <= width_;
-      If(is_whole, [&] {
+      const auto fetching_next_columns = [&] {
         const Value next = column + layout_.lanes;
         PrefetchRuns(Source(next, Index(0)), Min(width_ - next, layout_.lanes), width_stride_,
                      depth_);
-        const Streams source(Source(column, Index(0)), width_stride_, layout_.lanes);
-        const Variable packed(Packed(column, Index(0)));
-        Repeat(whole_squares >> Log2(SquareDepth()), [&] {
-          for (const Value step : TransposeSquare([&](int i) { return source.At(i, 0); })) {
-            Store(step, *packed);
-            packed.Add(step_stride_);
-          }
-          source.Advance(SquareDepth() * scalar_.Bytes());
-        });
+        TransposeSquares(column, whole_squares, [] {});
+      };
+      const auto fetching_as_told = [&] {
+        const Prefetcher prefetcher(prefetch_);
+        TransposeSquares(column, whole_squares,
+                         [&] { prefetcher.Step(layout_.lanes * SquareDepth() * scalar_.Bytes()); });
+        prefetcher.Save();
+      };
+      const Value is_whole = column + layout_.lanes <= width_;
+      // Only attention says what to fetch, and its keys are floats.
+      If(is_whole, [&] {
+        IsFloat(key_.source) ? If(prefetch_ == 0, fetching_next_columns, fetching_as_told)
+                             : fetching_next_columns();
       });
       TransposeEdge(column, Select(is_whole, whole_squares, 0));
     });
@@ -218,6 +235,7 @@ class RelayoutEmitter {
   Value panel_stride_;
   Value width_;
   Value depth_;
+  Value prefetch_;
 };
 
 }  // namespace
@@ -236,7 +254,8 @@ void EmitRelayout(const Machine& machine, const RelayoutKey& key, Value args) {
                 INNERTILE_FIELD(kI64, args, RelayoutArgs, step_stride),
                 INNERTILE_FIELD(kI64, args, RelayoutArgs, panel_stride),
                 INNERTILE_FIELD(kI64, args, RelayoutArgs, width),
-                INNERTILE_FIELD(kI64, args, RelayoutArgs, depth)});
+                INNERTILE_FIELD(kI64, args, RelayoutArgs, depth),
+                INNERTILE_FIELD(kPointer, args, RelayoutArgs, prefetch)});
 }
 
 }  // namespace innertile

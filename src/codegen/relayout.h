@@ -19,6 +19,7 @@ struct RelayoutOperands {
   ir::Value panel_stride;
   ir::Value width;
   ir::Value depth;
+  ir::Value prefetch;  // may be absent
 };
 
 void EmitRelayout(const Machine& machine, const RelayoutKey& key, const RelayoutOperands& operands);

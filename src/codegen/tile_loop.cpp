@@ -27,9 +27,7 @@ Prefetcher::Prefetcher(Value args)
       next_(Load(kPointer, Field(offsetof(PrefetchArgs, next)))),
       ticks_left_(Load(kI64, Field(offsetof(PrefetchArgs, ticks_left)))) {}
 
-Value Prefetcher::Field(size_t offset) const {
-  return args_ + static_cast<int64_t>(offsetof(MultiplyArgs, prefetch) + offset);
-}
+Value Prefetcher::Field(size_t offset) const { return args_ + static_cast<int64_t>(offset); }
 
 void Prefetcher::Step(int most_bytes, Pace pace) const {
   const auto read = [&](size_t offset) { return LoadInPlace(kI64, Field(offset)); };

@@ -31,7 +31,7 @@ class Streams {
   std::vector<ir::Variable> bases_;
 };
 
-// Walks the PrefetchArgs of a MultiplyArgs.
+// Walks the PrefetchArgs at an address.
 class Prefetcher {
  public:
   explicit Prefetcher(ir::Value args);

@@ -31,7 +31,8 @@ class TileEmitter {
         views_(intrinsic_.Views()),
         lhs_streams_(static_cast<int>(CeilDiv(key.rows, intrinsic_.Rows()))),
         lhs_step_(intrinsic_.Rows() * intrinsic_.k * Bytes(intrinsic_.StoredLhs())) {
-    if (in_.prefetching_args.Exists()) prefetcher_.emplace(in_.prefetching_args);
+    if (in_.prefetching_args.Exists())
+      prefetcher_.emplace(INNERTILE_ADDRESS(in_.prefetching_args, MultiplyArgs, prefetch));
   }
 
   [[nodiscard]] Tile OuterProducts() const {

@@ -110,6 +110,9 @@ struct RelayoutArgs {
   int64_t panel_stride;
   int64_t width;
   int64_t depth;
+  // If not null, a transpose fetches this in place of its own next rows. A turn is one vector of
+  // columns, 16 bytes deep as they are packed.
+  PrefetchArgs* prefetch;
 };
 using RelayoutFunction = void(const RelayoutArgs* args);
 

@@ -46,6 +46,9 @@ uint64_t CodeOf(const ExpandKey& key) {
 }
 uint64_t CodeOf(const QuantizeKey& key) { return CodeOf(*key.scheme.intrinsic, key.scheme); }
 uint64_t CodeOf(const DequantizeKey& key) { return Concatenate(key.needs, IndexOf(*key.format)); }
+uint64_t CodeOf(const DequantizingMultiplyKey& key) {
+  return Concatenate(IndexOf(*key.intrinsic), IndexOf(*key.format), key.rows, key.vectors);
+}
 uint64_t CodeOf(const SoftmaxKey& key) { return Concatenate(key.needs, key.step, key.result); }
 uint64_t CodeOf(const StepKey& key) { return Concatenate(IndexOf(*key.intrinsic)); }
 uint64_t CodeOf(const PeakKey& key) { return Concatenate(IndexOf(*key.intrinsic)); }
@@ -104,6 +107,11 @@ std::string NameOf(const QuantizeKey& key) {
 }
 std::string NameOf(const DequantizeKey& key) {
   return Join({"dequantize", WidestVectorUnit(key.needs).name, key.format->name});
+}
+std::string NameOf(const DequantizingMultiplyKey& key) {
+  return Join({"multiply", Name(*key.intrinsic),
+               Times(key.rows, key.vectors * key.intrinsic->lanes), key.format->name,
+               "dequantized"});
 }
 std::string NameOf(const SoftmaxKey& key) {
   constexpr std::array<std::string_view, 3> kSteps = {"weigh", "merge", "store"};

@@ -127,6 +127,15 @@ struct DequantizeKey {
   const BlockFormat* format;  // of 32 values
 };
 
+// A tile of f32 sums whose rhs is such runs, dequantized as they are loaded. It is one block of the
+// format wide, or one usual panel if that is wider.
+struct DequantizingMultiplyKey {
+  const Intrinsic* intrinsic;
+  const BlockFormat* format;
+  int rows;
+  int vectors;
+};
+
 enum class SoftmaxStep : uint8_t {
   kWeigh,  // turns a block's scores into weights, and rescales each state to its new largest score
   kMerge,  // adds the states of later keys to those of earlier ones
@@ -150,8 +159,9 @@ struct StepKey {
   const Intrinsic* intrinsic;
 };
 
-using KernelKey = std::variant<MultiplyKey, RelayoutKey, FinishKey, BlockMultiplyKey, RepackKey,
-                               ExpandKey, QuantizeKey, PeakKey, StepKey, DequantizeKey, SoftmaxKey>;
+using KernelKey =
+    std::variant<MultiplyKey, RelayoutKey, FinishKey, BlockMultiplyKey, RepackKey, ExpandKey,
+                 QuantizeKey, PeakKey, StepKey, DequantizeKey, DequantizingMultiplyKey, SoftmaxKey>;
 
 uint64_t Code(const KernelKey& key);  // distinct for distinct keys, and never 0
 Features Needs(const KernelKey& key);

@@ -32,7 +32,6 @@ constexpr double kStageCyclesPerVector = 2;
 constexpr double kWeighCyclesPerVector = 10;
 constexpr double kRowCycles =
     200;  // to stage a query, and to clear and then merge or store a state
-constexpr double kShortRunPenalty = 1.5;
 
 int64_t Lanes(const Target& target) { return WidestVectorUnit(target.features).bytes / 4; }
 
@@ -114,14 +113,16 @@ Workload WorkOf(const AttentionPlan& plan, const Division& division) {
       rows * (vectors / 2 + kWeighCyclesPerVector / lanes) + vectors * kStageCyclesPerVector;
   const double memory =
       Real(problem.k.RowBytes(problem.depth) + problem.v.RowBytes(problem.value_depth)) *
-      kMemoryCyclesPerByte * (division.heads < HeadsInARun(plan) ? kShortRunPenalty : 1);
+      kMemoryCyclesPerByte;
+  // Kernels cannot prefetch all of a block that comes in short runs.
+  const double exposed = 1 - Real(division.heads) / Real(HeadsInARun(plan));
+  const double key_cycles =
+      std::max(arithmetic / plan.target.vector_rate, memory) + exposed * memory;
   const int64_t hidden = problem.causal ? std::min(problem.queries, problem.keys) / 2 : 0;
   const double keys = Real(problem.keys - hidden) / Real(division.spans);
   return {.units = Lines(problem, division) * division.spans,
           .line_units = division.spans,
-          .unit_cycles =
-              Real(division.heads) *
-              (keys * std::max(arithmetic / plan.target.vector_rate, memory) + rows * kRowCycles),
+          .unit_cycles = Real(division.heads) * (keys * key_cycles + rows * kRowCycles),
           .chunk_cycles = 2 * kChunkCycles};
 }
 

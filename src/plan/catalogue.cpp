@@ -98,8 +98,12 @@ void AddBlockFormat(std::vector<KernelKey>& keys, Features features, const Block
   for (const bool inverse : {false, true}) {
     keys.emplace_back(RepackKey{WidestVectorUnit(features).needs, &format, inverse});
   }
-  if (ServesAsCache(format))
-    keys.emplace_back(DequantizeKey{WidestVectorUnit(features).needs, &format});
+  if (!ServesAsCache(format)) return;
+  keys.emplace_back(DequantizeKey{WidestVectorUnit(features).needs, &format});
+  for (const int vectors : kTileVectors) {
+    AddEachHeight(keys, DequantizingMultiplyKey{FastestFlatIntrinsic(features, kF32, kF32), &format,
+                                                0, vectors});
+  }
 }
 
 }  // namespace
@@ -154,9 +158,19 @@ int MostRows(const BlockMultiplyKey& key) {
   return unit.registers >= 32 && intrinsic.repeats == Repeats::kFromMemory ? kRowsOfTwoTiles : 4;
 }
 
+int MostRows(const DequantizingMultiplyKey& key) {
+  const int columns = key.vectors * key.intrinsic->lanes;
+  const int block = key.format->values;
+  const bool exists =
+      columns % block == 0 && columns <= std::max(block, RhsLayout(*key.intrinsic, kF32).Width());
+  // Decoding takes the other registers.
+  return exists && !WidestVectorUnit(key.intrinsic->needs).overwrites_operands ? 4 : 0;
+}
+
 int MostRows(const KernelKey& key) {
   if (const auto* dense = std::get_if<MultiplyKey>(&key)) return MostRows(*dense);
-  return MostRows(std::get<BlockMultiplyKey>(key));
+  if (const auto* blocks = std::get_if<BlockMultiplyKey>(&key)) return MostRows(*blocks);
+  return MostRows(std::get<DequantizingMultiplyKey>(key));
 }
 
 std::vector<KernelKey> CatalogueKeys(Features features) {

@@ -25,7 +25,8 @@ int RegistersFor(const MultiplyKey& key);
 // shorter ones too. 0 if there is none.
 int MostRows(const MultiplyKey& key);
 int MostRows(const BlockMultiplyKey& key);
-int MostRows(const KernelKey& key);  // either of those
+int MostRows(const DequantizingMultiplyKey& key);
+int MostRows(const KernelKey& key);  // any of those
 
 // What a CPU with these features may run.
 std::vector<KernelKey> CatalogueKeys(Features features);

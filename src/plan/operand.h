@@ -61,6 +61,7 @@ enum class Form : uint8_t {
   kQuantizedRows,
   kPackedBlocks,
   kBlockRows,
+  kBlockSteps,
   kExpandedBlocks,
 };
 

@@ -123,6 +123,19 @@ void ForEachBlockRows(const Source& source, Extent size, const VisitRhs& visit) 
   VisitExpanded(source, size, visit);
 }
 
+void ForEachBlockSteps(const Source& source, Extent size, Features features,
+                       const VisitRhs& visit) {
+  const Intrinsic& row = *FastestFlatIntrinsic(features, Element::kF32, Element::kF32);
+  const Layout staged = PanelsOf(row, Element::kF32, size.width);
+  Layout in_place = staged;
+  in_place.form = Form::kBlockSteps;
+  in_place.panel_width = std::max(staged.panel_width, source.weights->format->values);
+  // A block that is wider than a usual panel takes several passes, each with turns of its own.
+  in_place.turn_depth = staged.turn_depth * staged.panel_width / in_place.panel_width;
+  visit(row, {source, Staging::kNone, in_place});
+  visit(row, {source, Staging::kDequantize, staged});
+}
+
 Layout LhsLayoutOf(const Intrinsic& intrinsic, Form form) {
   return {.form = form,
           .panel = LhsLayout(intrinsic),
@@ -154,10 +167,8 @@ void ForEachRhs(const Source& source, Extent size, Element lhs, Features feature
       return ForEachPackedBlocks(source, size, visit);
     case Storage::kBlockRows:
       return ForEachBlockRows(source, size, visit);
-    case Storage::kBlockSteps: {
-      const Intrinsic& row = *FastestFlatIntrinsic(features, lhs, Element::kF32);
-      return visit(row, {source, Staging::kDequantize, PanelsOf(row, Element::kF32, size.width)});
-    }
+    case Storage::kBlockSteps:
+      return ForEachBlockSteps(source, size, features, visit);
   }
 }
 

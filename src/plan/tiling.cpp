@@ -92,6 +92,8 @@ KernelKey TileKey(const Tiling& tiling, const Operand& rhs, int rows, int vector
       return BlockMultiplyKey{blocks->scheme, BlockForm::kPacked, blocks->format, rows};
     case Form::kBlockRows:
       return BlockMultiplyKey{blocks->scheme, BlockForm::kRows, blocks->format, rows};
+    case Form::kBlockSteps:
+      return DequantizingMultiplyKey{&intrinsic, rhs.source.weights->format, rows, vectors};
     case Form::kAlongDepth:
       form = RhsForm::kDots;
       break;

@@ -54,8 +54,12 @@ AttentionLoop::AttentionLoop(const AttentionPlan& plan, const AttentionCall& cal
       call_(call),
       scratch_(scratch),
       queries_(plan.k.direct.lhs, {}, plan.target.features, kernels),
-      scores_(plan, plan.k, kernels, scratch),
-      values_(plan, plan.v, kernels, scratch),
+      scores_(plan, plan.k, kernels, scratch, places_.query_pitch,
+              {.row_stride = places_.scores_pitch,
+               .flags = kTimesAlpha,
+               .alpha = {.f32 = call.softcap == 0 ? call.scale : call.scale / call.softcap}}),
+      values_(plan, plan.v, kernels, scratch, places_.scores_pitch,
+              {.row_stride = places_.state_pitch, .flags = kPlusBetaC | kBetaIsOne}),
       softmax_{.state_stride = places_.state_pitch,
                .value_depth = problem_.value_depth,
                .scores_stride = places_.scores_pitch,
@@ -63,14 +67,7 @@ AttentionLoop::AttentionLoop(const AttentionPlan& plan, const AttentionCall& cal
                .mask_stride = problem_.mask.column_stride,
                .softcap = call.softcap,
                .has_alibi = call.alibi == nullptr ? 0 : 1,
-               .out_stride = problem_.out.column_stride},
-      scores_args_{
-          .lhs_row_stride = places_.query_pitch,
-          .store = {.row_stride = places_.scores_pitch,
-                    .flags = kTimesAlpha,
-                    .alpha = {.f32 = call.softcap == 0 ? call.scale : call.scale / call.softcap}}},
-      values_args_{.lhs_row_stride = places_.scores_pitch,
-                   .store = {.row_stride = places_.state_pitch, .flags = kPlusBetaC | kBetaIsOne}} {
+               .out_stride = problem_.out.column_stride} {
   const Features unit = WidestVectorUnit(plan.target.features).needs;
   weigh_ = kernels.Find<SoftmaxFunction>(SoftmaxKey{unit, SoftmaxStep::kWeigh});
   merge_ = kernels.Find<SoftmaxFunction>(SoftmaxKey{unit, SoftmaxStep::kMerge});
@@ -225,20 +222,19 @@ void AttentionLoop::AttendBlock(Range block, std::byte* states) {
   if (keys.Size() == 0) return;
   keys.begin &= -scores_.Alignment();
   const int64_t heads = line_.kv_heads.Size();
-  const int64_t tiles = heads * CeilDiv(line_.rows.Size(), plan_.tile_rows);
+  const int64_t tiles = CeilDiv(line_.rows.Size(), plan_.tile_rows);
   const auto scores_of = [&](int64_t row) {
     return scratch_ + places_.scores + row * places_.scores_pitch;
   };
 
   const CacheRows rows = RowsOf(keys);
-  scores_args_.prefetch = SpreadOver(values_.RunsOf(FirstHead(call_.v, problem_.v), heads, rows),
-                                     tiles * scores_.Turns(keys.Size()));
+  scores_.FetchMeanwhile(values_.RunsOf(FirstHead(call_.v, problem_.v), heads, rows), heads, tiles,
+                         keys.Size());
   softmax_.cache_rows = rows.table == nullptr ? nullptr : cache_rows_;
   ForEachTile(scores_, call_.k, problem_.k, rows, keys,
               [&](int64_t row, int64_t height, Range seen) {
-                scores_args_.lhs = scratch_ + places_.queries + row * places_.query_pitch;
-                scores_args_.store.out = scores_of(row);
-                scores_.Multiply(height, seen, scores_args_);
+                scores_.Multiply(scratch_ + places_.queries + row * places_.query_pitch, height,
+                                 seen, scores_of(row));
                 softmax_.rows = &rows_[row];
                 softmax_.row_count = height;
                 softmax_.states = states + row * places_.state_pitch;
@@ -249,17 +245,14 @@ void AttentionLoop::AttendBlock(Range block, std::byte* states) {
               });
 
   const CacheRows next = RowsOf(RangeFrom(block.end, plan_.block_keys, problem_.keys));
-  values_args_.prefetch =
-      next.count <= 0 ? NoPrefetch(this)
-                      : SpreadOver(scores_.RunsOf(FirstHead(call_.k, problem_.k), heads, next),
-                                   tiles * values_.Turns(keys.Size()));
+  values_.FetchMeanwhile(scores_.RunsOf(FirstHead(call_.k, problem_.k), heads, next), heads, tiles,
+                         keys.Size());
   std::array<int32_t, kSpanKeys> table;
   ForEachTile(values_, call_.v, problem_.v,
               zeroes_hidden_values_ ? RowsWithoutHidden(keys, table) : rows, keys,
               [&](int64_t row, int64_t height, Range seen) {
-                values_args_.lhs = scores_of(row);
-                values_args_.store.out = states + row * places_.state_pitch + kStateValuesOffset;
-                values_.Multiply(height, seen, values_args_);
+                values_.Multiply(scores_of(row), height, seen,
+                                 states + row * places_.state_pitch + kStateValuesOffset);
               });
 }
 

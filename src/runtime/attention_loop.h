@@ -72,8 +72,6 @@ class AttentionLoop {
   SoftmaxFunction* merge_;
   SoftmaxFunction* store_;
   SoftmaxArgs softmax_;
-  MultiplyArgs scores_args_;
-  MultiplyArgs values_args_;
 
   Line line_ = {};
   std::span<QueryRow> rows_;  // [KV head][row]

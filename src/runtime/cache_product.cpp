@@ -13,8 +13,39 @@ int64_t ColumnStep(const Layout& layout) {
 }  // namespace
 
 CacheProduct::CacheProduct(const AttentionPlan& plan, const CachePlan& cache,
-                           const KernelTable& kernels, std::byte* scratch)
-    : plan_(plan), cache_(cache), kernels_(kernels), scratch_(scratch) {}
+                           const KernelTable& kernels, std::byte* scratch, int64_t lhs_pitch,
+                           const StoreArgs& store)
+    : plan_(plan),
+      cache_(cache),
+      kernels_(kernels),
+      scratch_(scratch),
+      args_{.lhs_row_stride = lhs_pitch, .store = store} {}
+
+void CacheProduct::FetchMeanwhile(Runs runs, int64_t heads, int64_t tiles, int64_t keys) {
+  const Tiling& tiling = cache_.direct;
+  const Layout& layout = tiling.rhs.layout;
+  const int64_t columns = cache_.keys_are_columns ? keys : cache_.columns;
+  const int64_t depth = cache_.keys_are_columns ? cache_.columns : keys;
+  args_.prefetch = staging_prefetch_ = NoPrefetch(this);
+  if (runs.count <= 0 || runs.bytes <= 0) return;
+  // A transpose takes about as long as one tile, and memory must not stand idle meanwhile.
+  if (cache_.keys_are_columns && tiling.rhs.staging == Staging::kRelayout && tiles <= 2) {
+    Runs first_half = runs;
+    if (runs.count > plan_.target.memory_streams) {
+      first_half.count /= 2;
+      runs.first += first_half.count * runs.stride;
+      runs.count -= first_half.count;
+    } else {
+      first_half.bytes /= 2;
+      runs.first += first_half.bytes;
+      runs.bytes -= first_half.bytes;
+    }
+    const int64_t squares = columns / layout.panel.lanes * (depth * Bytes(layout.panel.type) / 16);
+    staging_prefetch_ = SpreadOver(first_half, heads * squares);
+  }
+  args_.prefetch = SpreadOver(
+      runs, heads * tiles * CeilDiv(columns, tiling.TileColumns()) * (depth / layout.turn_depth));
+}
 
 void CacheProduct::Gather(const std::byte* head, const CacheRows& rows, int64_t padded) const {
   const HeadsView& heads = cache_.heads;
@@ -51,7 +82,10 @@ void CacheProduct::Use(std::optional<Route>& route, const Tiling& tiling, const 
   route_ = &*route;
   const Box box = cache_.keys_are_columns ? Box{{0, cache_.columns}, {0, keys}}
                                           : Box{{0, keys}, {0, cache_.columns}};
-  panels_ = route->feed.Block(data, box, scratch_ + plan_.scratch.staged);
+  const Origin origin = {.data = data,
+                         .upcoming = staging_prefetch_.bytes > 0 ? &staging_prefetch_ : nullptr};
+  panels_ = tiling.rhs.IsStaged() ? route->feed.Stage(origin, box, scratch_ + plan_.scratch.staged)
+                                  : route->feed.Block(data, box, nullptr);
 }
 
 void CacheProduct::Load(const std::byte* head, const CacheRows& rows) {
@@ -69,7 +103,10 @@ void CacheProduct::Load(const std::byte* head, const CacheRows& rows) {
   }
 }
 
-void CacheProduct::Multiply(int64_t rows, Range keys, MultiplyArgs& args) {
+void CacheProduct::Multiply(const std::byte* lhs, int64_t rows, Range keys, std::byte* out) {
+  MultiplyArgs& args = args_;
+  args.lhs = lhs;
+  args.store.out = out;
   const Tiling& tiling = *route_->tiling;
   const Layout& layout = tiling.rhs.layout;
   const bool by_keys = cache_.keys_are_columns;
@@ -99,13 +136,6 @@ void CacheProduct::Multiply(int64_t rows, Range keys, MultiplyArgs& args) {
     args.columns = RoundDown(left, width);
     kernel(&args);
   }
-}
-
-int64_t CacheProduct::Turns(int64_t keys) const {
-  const Tiling& tiling = cache_.direct;
-  const int64_t columns = cache_.keys_are_columns ? keys : cache_.columns;
-  const int64_t depth = cache_.keys_are_columns ? cache_.columns : keys;
-  return CeilDiv(columns, tiling.TileColumns()) * (depth / tiling.rhs.layout.turn_depth);
 }
 
 Runs CacheProduct::RunsOf(const std::byte* head, int64_t heads, const CacheRows& rows) const {

@@ -24,17 +24,17 @@ struct CacheRows {
 class CacheProduct {
  public:
   CacheProduct(const AttentionPlan& plan, const CachePlan& cache, const KernelTable& kernels,
-               std::byte* scratch);
+               std::byte* scratch, int64_t lhs_pitch, const StoreArgs& store);
+
+  // Has the staging and the kernels of the next so many heads and tiles fetch these runs.
+  void FetchMeanwhile(Runs runs, int64_t heads, int64_t tiles, int64_t keys);
 
   void Load(const std::byte* head, const CacheRows& rows);
 
-  // `keys` counts from the block's first, and begins at a multiple of Alignment(). `args` has the
-  // lhs and the store.
-  void Multiply(int64_t rows, Range keys, MultiplyArgs& args);
+  // `keys` counts from the block's first, and begins at a multiple of Alignment().
+  void Multiply(const std::byte* lhs, int64_t rows, Range keys, std::byte* out);
   [[nodiscard]] int64_t Alignment() const { return cache_.direct.rhs.layout.panel_width; }
 
-  // Of the kernels' inner loops, for one tile of rows.
-  [[nodiscard]] int64_t Turns(int64_t keys) const;
   [[nodiscard]] Runs RunsOf(const std::byte* head, int64_t heads, const CacheRows& rows) const;
 
  private:
@@ -57,6 +57,8 @@ class CacheProduct {
   std::optional<Route> gathered_;
   Route* route_ = nullptr;
   Panels panels_ = {};
+  MultiplyArgs args_;
+  PrefetchArgs staging_prefetch_;
 };
 
 }  // namespace innertile

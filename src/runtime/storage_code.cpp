@@ -62,7 +62,7 @@ int64_t StageStrided(const Operand& operand, const StagingKernels& kernels, Orig
   const std::byte* first = StridedAt(source, origin.data, box);
   if (operand.staging == Staging::kRelayout) {
     Relayout(kernels.relayout, source, first, box.depth.Size(), box.width.Size(),
-             operand.layout.form, to, operand.layout.cell_bytes, pitch);
+             operand.layout.form, to, operand.layout.cell_bytes, pitch, origin.upcoming);
     return pitch;
   }
   for (int64_t row = 0; row < box.width.Size(); ++row) {
@@ -215,13 +215,17 @@ PrefetchArgs AheadInBlockRows(const Operand& operand, const std::byte* data, con
 
 // ---- Block steps
 
+Panels LocateBlockSteps(const Operand& operand, const std::byte* data, const Box& box) {
+  const Source& source = operand.source;
+  const BlockFormat& format = *source.weights->format;
+  return {data + box.depth.begin * source.depth_stride + ColumnBytes(format, box.width.begin),
+          source.depth_stride, ColumnBytes(format, operand.layout.panel_width)};
+}
+
 int64_t DequantizeBlockSteps(const Operand& operand, const StagingKernels& kernels, Origin origin,
                              const Box& box, std::byte* to, int64_t pitch) {
-  const Source& source = operand.source;
-  const std::byte* first = origin.data + box.depth.begin * source.depth_stride +
-                           ColumnBytes(*source.weights->format, box.width.begin);
-  Relayout(kernels.relayout, source, first, box.depth.Size(), box.width.Size(), Form::kPanels, to,
-           operand.layout.cell_bytes, pitch);
+  Relayout(kernels.relayout, operand.source, LocateBlockSteps(operand, origin.data, box).first,
+           box.depth.Size(), box.width.Size(), Form::kPanels, to, operand.layout.cell_bytes, pitch);
   return pitch;
 }
 
@@ -232,7 +236,7 @@ constexpr auto kStorageCode = std::to_array<StorageCode>({
     {LocatePackedPanels, RunsOfPackedPanels, WidenPackedPanels, nullptr},
     {LocatePackedBlocks, RunsOfPackedBlocks, ExpandPackedBlocks, AheadInPlanes},
     {LocateBlockRows, RunsOfBlockRows, ExpandBlockRows, AheadInBlockRows},
-    {nullptr, nullptr, DequantizeBlockSteps, nullptr},
+    {LocateBlockSteps, nullptr, DequantizeBlockSteps, nullptr},
 });
 
 }  // namespace
@@ -240,7 +244,8 @@ constexpr auto kStorageCode = std::to_array<StorageCode>({
 const StorageCode& CodeFor(Storage storage) { return kStorageCode[static_cast<size_t>(storage)]; }
 
 void Relayout(RelayoutFunction* kernel, const Source& source, const std::byte* first, int64_t depth,
-              int64_t width, Form form, std::byte* to, int64_t cell_bytes, int64_t pitch) {
+              int64_t width, Form form, std::byte* to, int64_t cell_bytes, int64_t pitch,
+              PrefetchArgs* upcoming) {
   RelayoutArgs args = {.source = first,
                        .source_width_stride = source.width_stride,
                        .source_depth_stride = source.depth_stride,
@@ -248,7 +253,8 @@ void Relayout(RelayoutFunction* kernel, const Source& source, const std::byte* f
                        .step_stride = cell_bytes,
                        .panel_stride = pitch,
                        .width = width,
-                       .depth = depth};
+                       .depth = depth,
+                       .prefetch = upcoming};
   if (form != Form::kPanels) {
     // To a relayout, each plain line is a step, and its panels are the line's cache lines.
     std::swap(args.source_width_stride, args.source_depth_stride);

@@ -16,6 +16,7 @@ namespace innertile {
 struct Origin {
   const std::byte* data;
   const int64_t* row_offsets = nullptr;  // of gathered rows, from `data`
+  PrefetchArgs* upcoming = nullptr;      // what a transpose should fetch meanwhile
 };
 
 // A part of an operand. It begins at a panel, and at a cache block of depth.
@@ -53,7 +54,8 @@ const StorageCode& CodeFor(Storage storage);
 
 // Calls a relayout from RelayoutFor(). `first` is the first value of the part to move.
 void Relayout(RelayoutFunction* kernel, const Source& source, const std::byte* first, int64_t depth,
-              int64_t width, Form form, std::byte* to, int64_t cell_bytes, int64_t pitch);
+              int64_t width, Form form, std::byte* to, int64_t cell_bytes, int64_t pitch,
+              PrefetchArgs* upcoming = nullptr);
 
 }  // namespace innertile
 

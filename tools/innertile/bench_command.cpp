@@ -37,7 +37,8 @@ constexpr std::array<Shape, 5> kDenseShapes = {
     {{1024, 1024, 1024}, {128, 3072, 768}, {16, 4096, 4096}, {1, 4096, 4096}, {64, 64, 64}}};
 constexpr std::array<Shape, 3> kBlockShapes = {
     {{kPromptTokens, 8192, 2048}, {16, 8192, 2048}, {1, 8192, 2048}}};
-constexpr std::array<Shape, 3> kAttentionShapes = {{{512, 4096, 128}, {16, 8192, 128}, {1, 8192, 128}}};
+constexpr std::array<Shape, 3> kAttentionShapes = {
+    {{512, 4096, 128}, {16, 8192, 128}, {1, 8192, 128}}};
 
 struct Options {
   std::vector<std::string> types;
@@ -218,22 +219,30 @@ void MeasureAttention(const Options& options, int threads, measure::Table& table
   if (!options.shape.empty()) shapes = {ParseShape(options.shape, /*allow_dynamic=*/false)};
   table.columns = {"cache", "queries×keys×depth", "Gop/s", "limit", "of limit"};
   table.notes = {
-      "The limit is the f32 peak. Up to 16 queries read their cache from DRAM, whose bandwidth may set a lower one.",
-      "Each result was checked before it was timed. Shares are medians of five rounds, with their range."};
+      "The limit is the f32 peak. Up to 16 queries read their cache from DRAM, whose bandwidth may "
+      "set a lower one.",
+      "Each result was checked before it was timed. Shares are medians of five rounds, with their "
+      "range."};
   measure::Machine machine(threads);
   for (const std::string& name : names) {
     for (const auto [queries, keys, depth] : shapes) {
       const measure::Attention attention = {ParseTypes(name).b, queries, keys, depth};
       measure::AttentionWorkload workload(attention);
       const measure::Contender ours = workload.MakeContender(threads);
-      if (const std::string fault = workload.Check(ours, measure::DequantizeByOneHot); !fault.empty()) {
-        throw std::runtime_error(fmt::format("wrong result for {} {}: {}", name, ShapeName(attention), fault));
+      if (const std::string fault = workload.Check(ours, measure::DequantizeByOneHot);
+          !fault.empty()) {
+        throw std::runtime_error(
+            fmt::format("wrong result for {} {}: {}", name, ShapeName(attention), fault));
       }
-      const auto rates = measure::Alternate({ours, machine.Peak(INNERTILE_F32, INNERTILE_F32), machine.ReadBandwidth()}, {.rounds = 5});
+      const auto rates = measure::Alternate(
+          {ours, machine.Peak(INNERTILE_F32, INNERTILE_F32), machine.ReadBandwidth()},
+          {.rounds = 5});
       const measure::Samples limit = Roofline(attention, rates[1], rates[2]);
-      table.rows.push_back({.cells = {Text(measure::TypeName(attention.cache)), Text(ShapeName(attention)), measure::Billions(rates[0]),
-                                      measure::Billions(limit), measure::Percent(measure::Ratio(rates[0], limit))},
-                            .plan = workload.Explain(threads)});
+      table.rows.push_back(
+          {.cells = {Text(measure::TypeName(attention.cache)), Text(ShapeName(attention)),
+                     measure::Billions(rates[0]), measure::Billions(limit),
+                     measure::Percent(measure::Ratio(rates[0], limit))},
+           .plan = workload.Explain(threads)});
     }
   }
 }
@@ -272,9 +281,9 @@ void MeasureProducts(const Options& options, int threads, measure::Table& table)
 void RunBench(const Options& options) {
   if (innertile_target() == nullptr) throw std::runtime_error(innertile_last_error());
   const int threads = options.threads > 0 ? options.threads : innertile_num_threads();
-  measure::Table table = {
-      .title = fmt::format("{}, {} kernels, {} thread{}", measure::CpuName(), innertile_target(),
-                           threads, threads == 1 ? "" : "s")};
+  measure::Table table = {.title =
+                              fmt::format("{}, {} kernels, {} thread{}", measure::CpuName(),
+                                          innertile_target(), threads, threads == 1 ? "" : "s")};
   (options.attention ? MeasureAttention : MeasureProducts)(options, threads, table);
   if (!options.json) {
     fmt::print("{}", measure::ToMarkdown(table));
@@ -301,7 +310,10 @@ void AddBenchCommand(CLI::App& app) {
       ->allow_extra_args(false)
       ->excludes(model);
   command->add_option("--shape", options->shape, "MxNxK")->excludes(model);
-  command->add_flag("--attention", options->attention, "Measure attention: --types are the cache's, and --shape is QUERIESxKEYSxDEPTH")->excludes(model);
+  command
+      ->add_flag("--attention", options->attention,
+                 "Measure attention: --types are the cache's, and --shape is QUERIESxKEYSxDEPTH")
+      ->excludes(model);
   command->add_option("--threads", options->threads, "Default: INNERTILE_THREADS, or all cores")
       ->check(CLI::Range(1, 1024));
   command->add_flag("--json", options->json, "Print JSON, with each product's plan");

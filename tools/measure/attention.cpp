@@ -25,18 +25,22 @@ int64_t RowOf(bool is_value, int64_t head, int64_t key) {
 void Validate(const Attention& attention) {
   const auto& [cache, queries, keys, depth, heads, kv_heads, by_heads] = attention;
   if (queries < 1 || queries > keys || depth < 1) {
-    throw std::invalid_argument("attention's shape is queries×keys×depth, with at least one query and at least as many keys");
+    throw std::invalid_argument(
+        "attention's shape is queries×keys×depth, with at least one query and at least as many "
+        "keys");
   }
   const auto real = [](int64_t size) { return static_cast<double>(size); };
   if (real(keys) * (8 * real(depth) * real(heads) + 2 * real(queries)) > kMostBytes) {
-    throw std::invalid_argument(fmt::format("attention of {} needs too much memory", ShapeName(attention)));
+    throw std::invalid_argument(
+        fmt::format("attention of {} needs too much memory", ShapeName(attention)));
   }
 }
 
 }  // namespace
 
 double Operations(const Attention& attention) {
-  const double visible = static_cast<double>(attention.keys) - static_cast<double>(attention.queries - 1) / 2;
+  const double visible =
+      static_cast<double>(attention.keys) - static_cast<double>(attention.queries - 1) / 2;
   return 4 * visible * static_cast<double>(attention.heads * attention.queries * attention.depth);
 }
 
@@ -46,13 +50,16 @@ int64_t StreamedBytes(const Attention& attention) {
 }
 
 std::string ShapeName(const Attention& attention) {
-  return fmt::format("{}×{}×{}, {} heads on {}{}", attention.queries, attention.keys, attention.depth, attention.heads, attention.kv_heads, attention.by_heads ? ", by heads" : "");
+  return fmt::format("{}×{}×{}, {} heads on {}{}", attention.queries, attention.keys,
+                     attention.depth, attention.heads, attention.kv_heads,
+                     attention.by_heads ? ", by heads" : "");
 }
 
 Samples Roofline(const Attention& attention, const Samples& peak, const Samples& bandwidth) {
   Samples limit = peak;
   for (size_t round = 0; StreamedBytes(attention) > 0 && round < limit.size(); ++round) {
-    limit[round] = std::min(limit[round], bandwidth[round] * Operations(attention) / static_cast<double>(StreamedBytes(attention)));
+    limit[round] = std::min(limit[round], bandwidth[round] * Operations(attention) /
+                                              static_cast<double>(StreamedBytes(attention)));
   }
   return limit;
 }
@@ -74,14 +81,16 @@ AttentionWorkload::AttentionWorkload(const Attention& attention) : attention_(at
   problem_.q = {q_.data(), INNERTILE_F32, 0, depth, heads * depth, 1};
   problem_.out = {out_.data(), INNERTILE_F32, 0, depth, heads * depth, 1};
   problem_.mask = {mask_.data(), INNERTILE_F16, 0, 0, keys, 1};
-  problem_.k = problem_.v = {nullptr, cache, 0, by_heads ? keys * row : row, by_heads ? row : kv_heads * row, 1};
+  problem_.k = problem_.v = {
+      nullptr, cache, 0, by_heads ? keys * row : row, by_heads ? row : kv_heads * row, 1};
   const char* plan = nullptr;
   Require(innertile_attention_explain(&problem_, &plan));  // refuses a type or a depth
 
   FillRandom(INNERTILE_F32, q_.data(), queries * heads * depth, 1);
   for (int64_t query = 0; query < queries; ++query) {
     auto* entries = reinterpret_cast<uint16_t*>(mask_.data()) + query * keys;
-    std::fill(std::fill_n(entries, keys - queries + query + 1, 0), entries + keys, kF16MinusInfinity);
+    std::fill(std::fill_n(entries, keys - queries + query + 1, 0), entries + keys,
+              kF16MinusInfinity);
   }
   rows_ = Buffer(kDistinctRows * row_bytes);
   FillRandom(cache, rows_.data(), kDistinctRows * depth, 2);
@@ -91,11 +100,13 @@ AttentionWorkload::AttentionWorkload(const Attention& attention) : attention_(at
   std::byte* to = caches_.data();
   for (const bool is_value : {false, true}) {
     for (int64_t i = 0; i < kv_heads * keys; ++i, to += row_bytes) {
-      const int64_t source = by_heads ? RowOf(is_value, i / keys, i % keys) : RowOf(is_value, i % kv_heads, i / kv_heads);
+      const int64_t source = by_heads ? RowOf(is_value, i / keys, i % keys)
+                                      : RowOf(is_value, i % kv_heads, i / kv_heads);
       std::memcpy(to, rows_.data() + source * row_bytes, row_bytes);
     }
   }
-  for (; to < caches_.data() + caches_.size(); to += pair_bytes) std::memcpy(to, caches_.data(), pair_bytes);
+  for (; to < caches_.data() + caches_.size(); to += pair_bytes)
+    std::memcpy(to, caches_.data(), pair_bytes);
 }
 
 const innertile_attention_problem& AttentionWorkload::Next() {
@@ -106,10 +117,11 @@ const innertile_attention_problem& AttentionWorkload::Next() {
 }
 
 Contender AttentionWorkload::MakeContender(int threads) {
-  return {.name = "Innertile", .work = Operations(attention_), .run = [this, threads](int64_t calls) {
-            problem_.threads = threads;
-            for (int64_t i = 0; i < calls; ++i) Require(innertile_attention(&Next()));
-          }};
+  return {
+      .name = "Innertile", .work = Operations(attention_), .run = [this, threads](int64_t calls) {
+        problem_.threads = threads;
+        for (int64_t i = 0; i < calls; ++i) Require(innertile_attention(&Next()));
+      }};
 }
 
 std::string AttentionWorkload::Explain(int threads) {
@@ -119,24 +131,29 @@ std::string AttentionWorkload::Explain(int threads) {
   return text;
 }
 
-std::vector<double> AttentionWorkload::ExpectedRow(int64_t query, int64_t head, const std::vector<float>& rows) const {
+std::vector<double> AttentionWorkload::ExpectedRow(int64_t query, int64_t head,
+                                                   const std::vector<float>& rows) const {
   const int64_t depth = attention_.depth;
   const int64_t kv_head = head / (attention_.heads / attention_.kv_heads);
-  const float* q = reinterpret_cast<const float*>(q_.data()) + (query * attention_.heads + head) * depth;
+  const float* q =
+      reinterpret_cast<const float*>(q_.data()) + (query * attention_.heads + head) * depth;
   std::vector<double> sums(depth);
   double total = 0;
   for (int64_t key = 0; key <= attention_.keys - attention_.queries + query; ++key) {
     double score = 0;
-    for (int64_t i = 0; i < depth; ++i) score += q[i] * rows[RowOf(false, kv_head, key) * depth + i];
+    for (int64_t i = 0; i < depth; ++i)
+      score += q[i] * rows[RowOf(false, kv_head, key) * depth + i];
     const double weight = std::exp(score * problem_.scale);
     total += weight;
-    for (int64_t i = 0; i < depth; ++i) sums[i] += weight * rows[RowOf(true, kv_head, key) * depth + i];
+    for (int64_t i = 0; i < depth; ++i)
+      sums[i] += weight * rows[RowOf(true, kv_head, key) * depth + i];
   }
   for (double& sum : sums) sum /= total;
   return sums;
 }
 
-std::string AttentionWorkload::Check(const Contender& contender, const Dequantizer& dequantize) const {
+std::string AttentionWorkload::Check(const Contender& contender,
+                                     const Dequantizer& dequantize) const {
   const auto& [cache, queries, keys, depth, heads, kv_heads, by_heads] = attention_;
   std::vector<float> rows(kDistinctRows * depth);
   for (int64_t i = 0; i < std::ssize(rows); ++i) {
@@ -151,7 +168,8 @@ std::string AttentionWorkload::Check(const Contender& contender, const Dequantiz
   for (const int64_t row : {int64_t{0}, queries * heads / 3, queries * heads - 1}) {
     double error = 0;
     double size = 0;
-    for (int64_t i = row * depth; const double expected : ExpectedRow(row / heads, row % heads, rows)) {
+    for (int64_t i = row * depth;
+         const double expected : ExpectedRow(row / heads, row % heads, rows)) {
       error += std::pow(LoadValue(INNERTILE_F32, out_.data(), i++) - expected, 2);
       size += expected * expected;
     }

@@ -51,7 +51,8 @@ class AttentionWorkload {
   [[nodiscard]] std::string Check(const Contender& contender, const Dequantizer& dequantize) const;
 
  private:
-  [[nodiscard]] std::vector<double> ExpectedRow(int64_t query, int64_t head, const std::vector<float>& rows) const;
+  [[nodiscard]] std::vector<double> ExpectedRow(int64_t query, int64_t head,
+                                                const std::vector<float>& rows) const;
 
   Attention attention_;
   Buffer rows_;  // K and V repeat these
