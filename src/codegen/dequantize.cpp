@@ -44,12 +44,12 @@ Value LoadCodes(const Field& codes, Value block, int first, Type scalar) {
   return all;
 }
 
-// Whole numbers, which lack the coding's offset.
 Value LoadLevels(const Machine& machine, const BlockFormat& format, Value block, int first) {
   if (format.code_coding.is_signed) {
     return SignedCast(LoadCodes(format.codes, block, first, kI8), kI32);
   }
-  if (format.levels.empty()) return LoadCodes(format.codes, block, first, kI32);
+  if (format.levels.empty())
+    return LoadCodes(format.codes, block, first, kI32) + format.code_coding.offset;
   const Value codes = Shuffle(LoadCodes(format.codes, block, first, kI8), machine.unit.bytes,
                               [](int lane) { return lane < kRunValues ? lane : -1; });
   return SignedCast(Slice(LookUpLevels(machine, format, codes, 0), 0, kRunValues), kI32);
@@ -67,20 +67,31 @@ Values Dequantize(const Machine& machine, const BlockFormat& format, Value block
   const auto in_each_lane = [&](Value floats) { return Splat(Lane(floats, 0), lanes); };
   const Value scale = in_each_lane(DecodeScale(machine, format, BitsOf(format.scale, block)));
   Value addend;
-  if (format.minimum.Exists()) {
+  if (format.minimum.Exists())
     addend = in_each_lane(HalfFloat(machine, BitsOf(format.minimum, block)));
-  } else if (format.code_coding.offset != 0) {
-    addend = scale * format.code_coding.offset;
+  // The product is exact, so it is the same whether or not it is fused.
+  const auto scaled = [&](Value levels) {
+    const Value floats = SignedCast(levels, kF32);
+    return addend.Exists() ? MultiplyAdd(machine, floats, scale, addend) : floats * scale;
+  };
+  // Where one register holds a value for every code, it is cheaper to scale those and pick.
+  Value table;
+  if (!machine.portable && !machine.unit.f32_lookup.empty() && 1 << format.codes.Bits() == lanes) {
+    table = scaled(ConstantLanes(kI32, lanes, [&](int code) {
+      return format.levels.empty() ? code + format.code_coding.offset : format.levels[code];
+    }));
   }
   Values vectors;
-  for (int64_t first = values.begin; first < values.end; first += kRunValues) {
-    const Value run = LoadLevels(machine, format, block, static_cast<int>(first));
-    for (int lane = 0; lane < kRunValues; lane += lanes) {
-      // The product is exact, so it is the same whether or not it is fused.
-      const Value levels = SignedCast(Slice(run, lane, lanes), kF32);
-      vectors.push_back(addend.Exists() ? MultiplyAdd(machine, levels, scale, addend)
-                                        : levels * scale);
+  for (auto first = static_cast<int>(values.begin); first < values.end; first += kRunValues) {
+    if (table.Exists()) {
+      vectors.push_back(
+          CallLlvmIntrinsic(machine.unit.f32_lookup, table.GetType(),
+                            Values{table, LoadCodes(format.codes, block, first, kI32)}));
+      continue;
     }
+    const Value run = LoadLevels(machine, format, block, first);
+    for (int lane = 0; lane < kRunValues; lane += lanes)
+      vectors.push_back(scaled(Slice(run, lane, lanes)));
   }
   return vectors;
 }

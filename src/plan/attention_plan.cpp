@@ -69,7 +69,7 @@ void PlaceScratch(AttentionPlan& plan) {
     return std::exchange(scratch.thread_bytes, scratch.thread_bytes + RoundUp(bytes, kCacheLine));
   };
   take(rows * int64_t{sizeof(QueryRow)});
-  scratch.query_pitch = plan.k.direct.lhs.layout.PanelPitch(plan.problem.depth);
+  scratch.query_pitch = plan.queries.layout.PanelPitch(plan.problem.depth);
   scratch.queries = take(rows * MostQueryPitch(plan.problem));
   scratch.scores = take(rows * scratch.scores_pitch);
   scratch.totals = take(rows * scratch.state_pitch);
@@ -242,7 +242,10 @@ void PlanCache(CachePlan& cache, const Source& lhs, const AttentionPlan& plan) {
                   column_stride, blocks};
   };
   cache.direct = TilingOf(cache, lhs, source(heads.row_stride, heads.column_stride), plan);
-  cache.gathered = TilingOf(cache, lhs, source(cache.RowBytes(), heads.UnitBytes()), plan);
+  const Source gathered = source(cache.RowBytes(), heads.UnitBytes());
+  const bool is_alike = heads.column_stride == heads.UnitBytes();
+  cache.gathered = is_alike ? cache.direct : TilingOf(cache, lhs, gathered, plan);
+  cache.gathered.rhs.source = gathered;
 }
 
 std::string TypeName(const HeadsView& heads) {
@@ -273,7 +276,12 @@ AttentionPlan::AttentionPlan(const AttentionShape& problem, const Target& target
   Divide(*this, most_threads);
   k = {problem.k, problem.depth, true};
   v = {problem.v, problem.value_depth, false};
-  PlanCache(k, {Storage::kGatheredRows, problem.q.type, problem.q.column_stride}, *this);
+  // Queries are always staged, since only then are a line's rows equally spaced.
+  const HeadsView& q = problem.q;
+  PlanCache(k, {Storage::kGatheredRows, q.type, q.column_stride}, *this);
+  queries = k.direct.lhs;
+  queries.source = {Storage::kStrided, q.type, q.column_stride,
+                    problem.queries == 1 ? q.head_stride : q.row_stride};
   PlanCache(v, {Storage::kStrided, Element::kF32, sizeof(float), scratch.scores_pitch}, *this);
   const int most_rows = std::min(
       {k.direct.tile_rows, k.gathered.tile_rows, v.direct.tile_rows, v.gathered.tile_rows});

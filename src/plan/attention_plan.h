@@ -81,7 +81,8 @@ struct AttentionPlan {
   int64_t spans = 1;  // of kSpanKeys, where threads share a line's keys; otherwise 1
   int tile_rows = 1;
   int threads = 1;
-  Workload work = {};  // numbered [line][span]
+  Workload work = {};    // numbered [line][span]
+  Operand queries = {};  // across the heads if there is one query, and otherwise down one head
   CachePlan k = {};
   CachePlan v = {};
   AttentionScratch scratch = {};

@@ -28,22 +28,6 @@ T At(const T* values, int64_t index, T otherwise = {}) {
   return otherwise;
 }
 
-// Calls visit(head, query) for each of a line's rows.
-template <typename Visit>
-void ForEachQuery(const AttentionShape& problem, const Line& line, const Visit& visit) {
-  const int64_t group = problem.Group();
-  for (int64_t kv_head = line.kv_heads.begin; kv_head < line.kv_heads.end; ++kv_head) {
-    int64_t query = line.rows.begin / group;
-    int64_t member = line.rows.begin % group;
-    for (int64_t left = line.rows.Size(); left > 0; --left) {
-      visit(kv_head * group + member, query);
-      if (++member < group) continue;
-      member = 0;
-      ++query;
-    }
-  }
-}
-
 }  // namespace
 
 AttentionLoop::AttentionLoop(const AttentionPlan& plan, const AttentionCall& call,
@@ -53,7 +37,7 @@ AttentionLoop::AttentionLoop(const AttentionPlan& plan, const AttentionCall& cal
       places_(plan.scratch),
       call_(call),
       scratch_(scratch),
-      queries_(plan.k.direct.lhs, {}, plan.target.features, kernels),
+      queries_(plan.queries, {}, plan.target.features, kernels),
       scores_(plan, plan.k, kernels, scratch, places_.query_pitch,
               {.row_stride = places_.scores_pitch,
                .flags = kTimesAlpha,
@@ -83,26 +67,47 @@ void AttentionLoop::ListRows(const Line& line) {
                     : call_.cache_rows + line.batch * call_.cache_rows_stride;
   const int64_t mask_batch = line.batch % problem_.mask_batches;
   QueryRow* row = rows_.data();
-  ForEachQuery(problem_, line, [&](int64_t head, int64_t query) {
-    const int64_t position = query + problem_.keys - problem_.queries;
-    const int64_t mask_head = head < problem_.mask_heads ? head : head % problem_.mask_heads;
-    *row++ = {.mask = call_.mask + problem_.mask.Offset(mask_batch, mask_head, query),
-              .out = call_.out + problem_.out.Offset(line.batch, head, query),
-              .position = position,
-              .visible = {0, problem_.causal ? position + 1 : problem_.keys},
-              .mask_slope = At(call_.mask_slopes, head, 1.0F),
-              .alibi = At(call_.alibi, head),
-              .sink = At(call_.sinks, head, -std::numeric_limits<float>::infinity())};
-  });
+  const int64_t group = problem_.Group();
+  for (int64_t kv_head = line.kv_heads.begin; kv_head < line.kv_heads.end; ++kv_head) {
+    int64_t query = line.rows.begin / group;
+    int64_t member = line.rows.begin % group;
+    for (int64_t left = line.rows.Size(); left > 0; --left) {
+      const int64_t head = kv_head * group + member;
+      const int64_t position = query + problem_.keys - problem_.queries;
+      const int64_t mask_head = problem_.mask.head_stride == 0 ? 0 : head % problem_.mask_heads;
+      *row++ = {.mask = call_.mask + problem_.mask.Offset(mask_batch, mask_head, query),
+                .out = call_.out + problem_.out.Offset(line.batch, head, query),
+                .position = position,
+                .visible = {0, problem_.causal ? position + 1 : problem_.keys},
+                .mask_slope = At(call_.mask_slopes, head, 1.0F),
+                .alibi = At(call_.alibi, head),
+                .sink = At(call_.sinks, head, -std::numeric_limits<float>::infinity())};
+      if (++member < group) continue;
+      member = 0;
+      ++query;
+    }
+  }
 }
 
 void AttentionLoop::StageQueries() {
-  std::byte* to = scratch_ + places_.queries;
-  ForEachQuery(problem_, line_, [&](int64_t head, int64_t query) {
-    const int64_t offset = problem_.q.Offset(line_.batch, head, query);
-    queries_.Stage({call_.q, &offset}, {{0, problem_.depth}, {0, 1}}, to);
-    to += places_.query_pitch;
-  });
+  const int64_t group = problem_.Group();
+  const int64_t height = line_.rows.Size();
+  // So many rows of the table, `step` apart, beginning with one of a KV head's.
+  const auto stage = [&](int64_t kv_head, int64_t row, int64_t count, int64_t step) {
+    const int64_t number = (kv_head - line_.kv_heads.begin) * height + row - line_.rows.begin;
+    queries_.Stage(
+        {call_.q + problem_.q.Offset(line_.batch, kv_head * group + row % group, row / group)},
+        {{0, problem_.depth}, {0, count}},
+        scratch_ + places_.queries + number * places_.query_pitch, step * places_.query_pitch);
+  };
+  if (problem_.queries == 1 && height == group) {
+    return stage(line_.kv_heads.begin, 0, std::ssize(rows_), 1);
+  }
+  for (int64_t kv_head = line_.kv_heads.begin; kv_head < line_.kv_heads.end; ++kv_head) {
+    for (int64_t row = line_.rows.begin; row < line_.rows.begin + std::min(group, height); ++row) {
+      stage(kv_head, row, CeilDiv(line_.rows.end - row, group), group);
+    }
+  }
 }
 
 // Sets a field of each row to what it sees of these keys, and gives the hull of those.

@@ -80,12 +80,22 @@ void CacheProduct::Use(std::optional<Route>& route, const Tiling& tiling, const 
                        int64_t keys) {
   if (!route) route = {&tiling, Feed(tiling.rhs, {}, plan_.target.features, kernels_)};
   route_ = &*route;
-  const Box box = cache_.keys_are_columns ? Box{{0, cache_.columns}, {0, keys}}
-                                          : Box{{0, keys}, {0, cache_.columns}};
-  const Origin origin = {.data = data,
+  data_ = data;
+  keys_ = keys;
+  // With one tile of rows no panel is read twice, so each is staged just before, and stays in L1.
+  stages_each_tile_ =
+      cache_.keys_are_columns && tiling.rhs.IsStaged() && plan_.line_rows <= plan_.tile_rows;
+  if (!stages_each_tile_) Bring({0, keys});
+}
+
+void CacheProduct::Bring(Range keys) {
+  const Box box =
+      cache_.keys_are_columns ? Box{{0, cache_.columns}, keys} : Box{keys, {0, cache_.columns}};
+  const Origin origin = {.data = data_,
                          .upcoming = staging_prefetch_.bytes > 0 ? &staging_prefetch_ : nullptr};
-  panels_ = tiling.rhs.IsStaged() ? route->feed.Stage(origin, box, scratch_ + plan_.scratch.staged)
-                                  : route->feed.Block(data, box, nullptr);
+  const Feed& feed = route_->feed;
+  panels_ = feed.operand().IsStaged() ? feed.Stage(origin, box, scratch_ + plan_.scratch.staged)
+                                      : feed.Block(data_, box, nullptr);
 }
 
 void CacheProduct::Load(const std::byte* head, const CacheRows& rows) {
@@ -104,38 +114,44 @@ void CacheProduct::Load(const std::byte* head, const CacheRows& rows) {
 }
 
 void CacheProduct::Multiply(const std::byte* lhs, int64_t rows, Range keys, std::byte* out) {
-  MultiplyArgs& args = args_;
-  args.lhs = lhs;
-  args.store.out = out;
   const Tiling& tiling = *route_->tiling;
   const Layout& layout = tiling.rhs.layout;
   const bool by_keys = cache_.keys_are_columns;
-  const int lanes = layout.panel.lanes;
-  // All but a narrow V's only panel are a power of two wide.
-  const auto panel_of = [&](int64_t column) { return column >> Log2(layout.panel_width); };
-  const std::byte* first = panels_.first + (by_keys ? panel_of(keys.begin) * panels_.panel_stride
-                                                    : keys.begin * panels_.cell_stride);
-  const int64_t columns =
-      (by_keys ? keys.Size() : cache_.columns) + ColumnStep(layout) - 1 & -ColumnStep(layout);
-  args.rhs_step_stride = panels_.cell_stride;
-  args.rhs_panel_stride = panels_.panel_stride;
-  args.depth = by_keys ? cache_.columns : keys.Size();
+  const int64_t step = ColumnStep(layout);
+  const int64_t columns = ((by_keys ? keys.Size() : cache_.columns) + step - 1) & -step;
+  args_.lhs = lhs;
+  args_.store.out = out;
+  args_.depth = by_keys ? cache_.columns : keys.Size();
   // Whole tiles, then whole panels, then the vectors that are left.
-  for (args.first_column = 0; args.first_column < columns; args.first_column += args.columns) {
-    const int64_t left = columns - args.first_column;
+  for (int64_t done = 0; done < columns; done += args_.columns) {
+    const int64_t left = columns - done;
     const int64_t width = left >= tiling.TileColumns()
                               ? tiling.TileColumns()
                               : std::min<int64_t>(left, layout.panel_width);
-    const auto vectors = static_cast<int>(width >> Log2(lanes));
-    MultiplyFunction*& kernel = route_->multiply[vectors][rows];
-    if (kernel == nullptr) {
-      kernel = kernels_.Find<MultiplyFunction>(
-          TileKey(tiling, tiling.rhs, static_cast<int>(rows), vectors));
+    const int64_t column = (by_keys ? keys.begin : 0) + done;
+    if (stages_each_tile_) {
+      Bring(RangeFrom(column, width, keys_));
+      args_.rhs = panels_.first;
+      args_.columns = width;
+    } else {
+      // Only a narrow V's one panel is not a power of two wide.
+      args_.rhs = panels_.first + (column >> Log2(layout.panel_width)) * panels_.panel_stride +
+                  (by_keys ? 0 : keys.begin) * panels_.cell_stride;
+      args_.columns = RoundDown(left, width);
     }
-    args.rhs = first + panel_of(args.first_column) * panels_.panel_stride;
-    args.columns = RoundDown(left, width);
-    kernel(&args);
+    args_.first_column = done;
+    args_.rhs_step_stride = panels_.cell_stride;
+    args_.rhs_panel_stride = panels_.panel_stride;
+    Kernel(static_cast<int>(rows), static_cast<int>(width >> Log2(layout.panel.lanes)))(&args_);
   }
+}
+
+MultiplyFunction* CacheProduct::Kernel(int rows, int vectors) {
+  MultiplyFunction*& kernel = route_->multiply[vectors][rows];
+  const Tiling& tiling = *route_->tiling;
+  if (kernel == nullptr)
+    kernel = kernels_.Find<MultiplyFunction>(TileKey(tiling, tiling.rhs, rows, vectors));
+  return kernel;
 }
 
 Runs CacheProduct::RunsOf(const std::byte* head, int64_t heads, const CacheRows& rows) const {

@@ -48,6 +48,8 @@ class CacheProduct {
 
   void Gather(const std::byte* head, const CacheRows& rows, int64_t padded) const;
   void Use(std::optional<Route>& route, const Tiling& tiling, const std::byte* data, int64_t keys);
+  void Bring(Range keys);
+  MultiplyFunction* Kernel(int rows, int vectors);
 
   const AttentionPlan& plan_;
   const CachePlan& cache_;
@@ -55,7 +57,12 @@ class CacheProduct {
   std::byte* scratch_;
   std::optional<Route> direct_;
   std::optional<Route> gathered_;
+
+  // Of the block at hand.
   Route* route_ = nullptr;
+  const std::byte* data_ = nullptr;
+  int64_t keys_ = 0;
+  bool stages_each_tile_ = false;
   Panels panels_ = {};
   MultiplyArgs args_;
   PrefetchArgs staging_prefetch_;

@@ -31,8 +31,9 @@ class Feed {
     return code_->just_ahead(operand_, data, box, turns);
   }
 
-  Panels Stage(Origin origin, const Box& box, std::byte* scratch) const {
-    const int64_t pitch = operand_.layout.PanelPitch(box.depth.Size());
+  // Panels are put `pitch` apart, or with 0, as their layout suggests.
+  Panels Stage(Origin origin, const Box& box, std::byte* scratch, int64_t pitch = 0) const {
+    if (pitch == 0) pitch = operand_.layout.PanelPitch(box.depth.Size());
     return {scratch, operand_.layout.cell_bytes,
             code_->stage(operand_, kernels_, origin, box, scratch, pitch)};
   }

@@ -6,31 +6,36 @@
 namespace innertile {
 namespace {
 
+template <typename Bits, int64_t kCount>
+bool AllAre(Bits hidden, const std::byte* entries) {
+  Bits differences = 0;
+  for (int64_t i = 0; i < kCount; ++i) {
+    Bits bits;
+    std::memcpy(&bits, entries + i * sizeof bits, sizeof bits);
+    differences |= bits ^ hidden;
+  }
+  return differences == 0;
+}
+
+// Drops hidden keys from one end, in runs of so many.
+template <typename Bits, int64_t kCount>
+void Drop(const std::byte* row, int64_t stride, Bits hidden, bool at_end, Range& keys) {
+  while (keys.Size() >= kCount &&
+         AllAre<Bits, kCount>(hidden, row + (at_end ? keys.end - kCount : keys.begin) * stride)) {
+    at_end ? keys.end -= kCount : keys.begin += kCount;
+  }
+}
+
 template <typename Bits>
 Range Trim(const std::byte* row, int64_t stride, Range keys, Bits hidden) {
-  const auto differs = [&](const std::byte* entry) {
-    Bits bits;
-    std::memcpy(&bits, entry, sizeof bits);
-    return static_cast<Bits>(bits ^ hidden);
-  };
-  constexpr int64_t kRun = 2 * kCacheLine / sizeof(Bits);
-  const auto hides_run = [&](int64_t first) {
-    if (stride != sizeof(Bits) || keys.Size() < kRun) return false;
-    Bits any = 0;
-    for (int64_t key = 0; key < kRun; ++key)
-      any |= differs(row + (first + key) * int64_t{sizeof(Bits)});
-    return any == 0;
-  };
-  const auto hides = [&](int64_t key) {
-    return keys.Size() > 0 && differs(row + key * stride) == 0;
-  };
-  if (hides(keys.begin)) {
-    while (hides_run(keys.begin)) keys.begin += kRun;
-    while (hides(keys.begin)) ++keys.begin;
-  }
-  if (hides(keys.end - 1)) {
-    while (hides_run(keys.end - kRun)) keys.end -= kRun;
-    while (hides(keys.end - 1)) --keys.end;
+  for (const bool at_end : {false, true}) {
+    if (keys.Size() <= 0) break;
+    if (!AllAre<Bits, 1>(hidden, row + (at_end ? keys.end - 1 : keys.begin) * stride)) continue;
+    if (stride == sizeof(Bits)) {
+      Drop<Bits, 2 * kCacheLine / sizeof(Bits)>(row, stride, hidden, at_end, keys);
+      Drop<Bits, 8>(row, stride, hidden, at_end, keys);
+    }
+    Drop<Bits, 1>(row, stride, hidden, at_end, keys);
   }
   return keys;
 }
