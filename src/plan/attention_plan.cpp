@@ -28,17 +28,17 @@ constexpr int64_t kMostTilesThatConvert = 2;
 constexpr int64_t kMostSharedBytesPerThread = 8 * kMiB;
 
 // Cycles, from profiles on an Emerald Rapids.
-constexpr double kStageCyclesPerVector = 2;
+constexpr double kStageCyclesPerVector = 5;
 constexpr double kWeighCyclesPerVector = 10;
 constexpr double kRowCycles =
     200;  // to stage a query, and to clear and then merge or store a state
 
 int64_t Lanes(const Target& target) { return WidestVectorUnit(target.features).bytes / 4; }
 
+// With 64 keys a prompt of depth 128 is 3% slower, and with 256 one token is. Deeper heads take
+// fewer, so that a staged block stays in L2.
 int64_t BlockKeys(const AttentionShape& problem) {
-  // Staged as f32, K's block and V's then take 128 KiB between them.
-  const auto keys = std::bit_floor<uint64_t>(32 * kKiB / (problem.depth + problem.value_depth));
-  return std::clamp<int64_t>(static_cast<int64_t>(keys), 64, kSpanKeys);
+  return problem.depth + problem.value_depth <= 512 ? 128 : 64;
 }
 
 // ---- Scratch
@@ -146,7 +146,8 @@ void Divide(AttentionPlan& plan, int most_threads) {
   const auto weigh = [&](const Division& each) {
     const Workload work = WorkOf(plan, each);
     const double cycles =
-        Real(CeilDiv(work.units, threads)) * work.unit_cycles + Waste(work, threads);
+        std::max(Real(CeilDiv(work.units, threads)) * work.unit_cycles,
+                 Real(work.units) * work.unit_cycles / threads + Waste(work, threads));
     if (cycles >= least_cycles || SharedBytes(plan, each) > Real(plan.scratch.most_shared_bytes))
       return;
     least_cycles = cycles;
