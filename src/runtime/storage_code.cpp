@@ -190,27 +190,16 @@ int64_t ExpandBlockRows(const Operand& operand, const StagingKernels& kernels, O
   return pitch;
 }
 
-// A kernel reads a panel's columns side by side, but memory is fastest in address order. So the
-// next panel's columns are fetched one after another, each in its share of a panel's turns.
+// A kernel reads a panel's columns side by side, but memory is fastest in a few long streams. So
+// each block of depth fetches its share of the next panel's columns, whole.
 PrefetchArgs AheadInBlockRows(const Operand& operand, const std::byte* data, const Box& box,
-                              int64_t /*turns*/) {
-  constexpr int64_t kLeadBytes = 2 * kKiB;
-  const Source& source = operand.source;
-  const BlockFormat& format = *source.weights->format;
-  const int64_t width = operand.layout.panel_width;
-  const int64_t column_bytes = ColumnBytes(format, source.weights->k);
-  const int64_t hop = width * format.bytes * operand.layout.turn_depth / format.values;
-  // As if the columns had no gaps between them.
-  const int64_t ahead = width * (column_bytes + ColumnBytes(format, box.depth.begin)) + kLeadBytes;
-  const int64_t into_column = ahead % column_bytes;
-  const int64_t gap = source.width_stride - column_bytes;
-  return {
-      .next = BlockRowsAt(source, data, 0, box.width.begin + ahead / column_bytes) + into_column,
-      .ticks_left = gap == 0 ? kNoLaps : (column_bytes - into_column) * kTicksPerTurn / hop,
-      .bytes = hop,
-      .hop = hop,
-      .lap_ticks = column_bytes * kTicksPerTurn / hop,
-      .leap = gap};
+                              int64_t turns) {
+  const int64_t k = operand.source.weights->k;
+  const auto column = [&](int64_t depth) {
+    return box.width.end + operand.layout.panel_width * depth / k;
+  };
+  const Box next = {{0, k}, {column(box.depth.begin), column(box.depth.end)}};
+  return SpreadOver(RunsOfBlockRows(operand.source, data, next), turns);
 }
 
 // ---- Block steps
