@@ -100,3 +100,11 @@ def test_bench():
     arguments = ["bench", "--types", "bf16", "--shape", "64x48x32", "--threads", "1"]
     assert "Gop/s" in succeed(*arguments).decode()
     assert "bf16" in json.dumps(json.loads(succeed(*arguments, "--json")))
+
+
+def test_bench_of_attention():
+    arguments = ["--attention", "--types", "Q8_0", "--shape", "20x100x32", "--threads", "1"]
+    (row,) = json.loads(succeed("bench", "--json", *arguments))["rows"]
+    assert "attention queries=20 keys=100 heads=32/8 depth=32/32 types=f32,q8_0" in json.dumps(row)
+    assert "at least as many keys" in fail("bench", "--attention", "--shape", "9x8x32")
+    assert "q4_k" in fail("bench", "--attention", "--types", "q4_k")
