@@ -6,6 +6,8 @@
 
 #include "comparison.h"
 #include "innertile/innertile_jit.hpp"
+#include "model/intrinsic.h"
+#include "model/public_types.h"
 #include "peers/peer.h"
 #include "scorecard.h"
 #include "suites.h"
@@ -115,6 +117,12 @@ void RunD5(const Context& context) {
     product.accumulates = true;
     product.may_cycle = false;
   }
+  // No ukernel uses AMX, so those types are compared only on a target without it.
+  std::erase_if(products, [](const Product& product) {
+    const Element type = ElementOf(product.a);
+    return FastestIntrinsic(FindTarget(innertile_target())->features, type, type)->matrix !=
+           nullptr;
+  });
   const Peer ukernels = Plans(true);
   const Peer generated = Plans(false);
   Score(context, target, products, [&](const Product& product) {

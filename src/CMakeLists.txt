@@ -14,14 +14,14 @@ innertile_folder(model SOURCES
 
 innertile_folder(plan USES innertile_model SOURCES
   attention_plan.cpp blocking.cpp catalogue.cpp compiled_plan.cpp cost.cpp describe.cpp
-  distribution.cpp plan.cpp schedule.cpp scratch.cpp sharing.cpp storage.cpp tiling.cpp
-  weights_layout.cpp)
+  distribution.cpp matrix_cost.cpp plan.cpp schedule.cpp scratch.cpp sharing.cpp storage.cpp
+  tiling.cpp weights_layout.cpp)
 
 innertile_folder(runtime USES innertile_plan Threads::Threads SOURCES
   activation_cache.cpp attention_job.cpp attention_loop.cpp block_loop.cpp cache_product.cpp
   chunk_queue.cpp compiled_job.cpp cpu.cpp cpu_features.cpp expert_groups.cpp expert_job.cpp
   feed.cpp host.cpp job.cpp linked_plan.cpp memory.cpp os.cpp packed_weights.cpp placement.cpp
-  pool.cpp prepared_problem.cpp product_job.cpp report.cpp storage_code.cpp team.cpp
+  pool.cpp prepared_problem.cpp product_job.cpp report.cpp self_check.cpp storage_code.cpp team.cpp
   visible_keys.cpp)
 
 add_subdirectory(io)
@@ -68,9 +68,10 @@ innertile_folder(codegen USES innertile_plan innertile_ukernels SOURCES
   accumulate.cpp activation.cpp block_bits.cpp block_decoder.cpp block_multiply.cpp
   block_weights.cpp compile_problem.cpp compiled_loops.cpp compiled_store.cpp cross_targets.cpp
   dequantize.cpp epilogue.cpp ir_statements.cpp ir_values.cpp kernels.cpp lhs_operands.cpp
-  loaded_object.cpp module.cpp multiply.cpp packed_bits.cpp polynomial.cpp portable_model.cpp
-  quantize.cpp relayout.cpp repack.cpp softmax.cpp squares.cpp store.cpp tile_loop.cpp
-  tile_product.cpp ukernel_library.cpp vectors.cpp)
+  loaded_object.cpp matrix_multiply.cpp matrix_product.cpp matrix_registers.cpp module.cpp
+  multiply.cpp packed_bits.cpp polynomial.cpp portable_model.cpp quantize.cpp relayout.cpp
+  repack.cpp softmax.cpp squares.cpp store.cpp tile_loop.cpp tile_product.cpp ukernel_library.cpp
+  vectors.cpp)
 target_include_directories(innertile_codegen SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
 
 add_subdirectory(jit)

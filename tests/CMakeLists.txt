@@ -23,7 +23,8 @@ innertile_precompile(innertile_test_support <gtest/gtest.h>)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
   set(INNERTILE_TESTED_TARGETS cortex-a53 neoverse-n1 apple-m1 neoverse-v2)
 else()
-  set(INNERTILE_TESTED_TARGETS x86-64 haswell alderlake skylake-avx512 cascadelake znver5)
+  set(INNERTILE_TESTED_TARGETS
+    x86-64 haswell alderlake skylake-avx512 cascadelake znver5 sapphirerapids)
 endif()
 
 # Compiles black-box tests once and links them twice: NAME_test with the real library, and
@@ -66,6 +67,7 @@ endfunction()
 innertile_add_suite(api
   api/accumulation_test.cpp
   api/activation_test.cpp
+  api/amx_test.cpp
   api/batch_test.cpp
   api/cache_blocks_test.cpp
   api/callers_threads_test.cpp

@@ -7,6 +7,7 @@
 
 #include "api/error.h"
 #include "runtime/os.h"
+#include "runtime/self_check.h"
 
 // NOLINTNEXTLINE(modernize-avoid-c-arrays, readability-identifier-naming): the build emits it.
 extern "C" const innertile::CatalogueEntry innertile_catalogue[];
@@ -27,6 +28,7 @@ std::mutex creating;
   if (Library* library = the_library.load()) return *library;
   auto* library = new Library{.host = DetectHost(INNERTILE_RUNS_EVERYTHING),
                               .kernels = KernelTable(innertile_catalogue)};
+  if (!INNERTILE_RUNS_EVERYTHING) DropFaultyMatrixUnits(library->kernels, library->host);
   library->threads = library->host.default_threads;
   the_library = library;
   if (library->reporter.IsTracing()) std::atexit([] { TheLibrary().reporter.CloseTrace(); });

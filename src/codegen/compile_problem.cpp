@@ -86,7 +86,9 @@ CompiledModule CompileProblem(const CompiledProblem& problem, const CompileOptio
   const CompiledPlan plan =
       MakeCompiledPlan(problem, ukernels ? std::optional(ukernels->Symbols()) : std::nullopt);
   try {
-    return Compile(plan, options, ukernels, !IsSmall(problem));
+    // It is the runtime that asks Linux for a matrix unit's registers.
+    return Compile(plan, options, ukernels,
+                   !IsSmall(problem) || plan.tile.intrinsic->matrix != nullptr);
   } catch (const StackBudgetExceeded&) {
     return Compile(plan, options, ukernels, true);  // scratch comes from the runtime
   }

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "codegen/compiled_store.h"
+#include "codegen/matrix_product.h"
 #include "codegen/relayout.h"
 #include "codegen/tile_loop.h"
 #include "codegen/tile_product.h"
@@ -81,7 +82,7 @@ class LoopEmitter {
         k_(Size(plan.problem.k, offsetof(KernelPart, k))),
         store_(machine, plan, arguments[2], arguments[3], n_),
         rows_{plan.Rows(), plan.blocking.rows, plan.tile.rows,
-              plan.Rows() == kDynamic || intrinsic_.swizzle != nullptr},
+              plan.Rows() == kDynamic || !intrinsic_.IsFlat()},
         columns_{plan.Columns(), plan.blocking.columns, plan.tiling.TileColumns(),
                  plan.Columns() == kDynamic || !plan.ukernel.empty()},
         depth_{plan.problem.k, plan.blocking.depth} {
@@ -94,6 +95,9 @@ class LoopEmitter {
     if (plan.tiling.swapped) std::swap(lhs_, rhs_);
     if (part_.Exists()) OfferScratch(INNERTILE_FIELD(kPointer, part_, KernelPart, scratch));
     ReserveBuffers();
+    if (intrinsic_.matrix != nullptr) {
+      matrix_.emplace(machine, plan.tile, plan.panel, Index(plan.tile.rows));
+    }
   }
 
   void Emit() const {
@@ -113,6 +117,7 @@ class LoopEmitter {
         });
       });
     });
+    if (matrix_) matrix_->GiveBack();
   }
 
  private:
@@ -229,11 +234,47 @@ class LoopEmitter {
   }
 
   void PrefetchResults(Value row, Value column, const Span& depth, Value sums_offset) const {
-    If(depth.end == k_, [&] { store_.Expect({row, column}); });
+    If(depth.end == k_, [&] { store_.Expect({row, column, Index(rows_.tile)}); });
     if (depth_.IsOneBlock()) return;
     const int64_t bytes = rows_.tile * columns_.tile * Bytes(intrinsic_.acc);
     For(0, Index(bytes), kCacheLine,
         [&](Value offset) { Prefetch(sums_buffer_ + sums_offset + offset, CacheLevel::kL1); });
+  }
+
+  [[nodiscard]] bool PrefetchesLhs() const {
+    return plan_.blocking.prefetching == Prefetching::kNextRows &&
+           plan_.tiling.lhs.source.IsAlongDepth();
+  }
+
+  // A tile has too many lines to ask for at once, so each turn fetches a share of what comes next.
+  void MultiplyOnMatrixUnit(const TileOperands& operands, int vectors, const TilePlace& place,
+                            const Span& depth, const Variable& sums_offset, Value next_rows,
+                            const Variable& fetched) const {
+    const int64_t lhs_share = CeilDiv(rows_.tile, columns_.block / columns_.tile);
+    const int64_t row_share = CeilDiv(rows_.tile * intrinsic_.Depth(), plan_.blocking.depth);
+    const int64_t row_bytes = int64_t{vectors} * plan_.panel.VectorBytes();
+    const Variable upcoming(next_rows + *fetched * lhs_.width_stride);
+    const Variable expected(Index(0));
+    const auto each_turn = [&] {
+      for (int64_t row = 0; PrefetchesLhs() && row < lhs_share; ++row) {
+        Prefetch(*upcoming + lhs_.width_stride * row, CacheLevel::kL2);
+      }
+      upcoming.Add(intrinsic_.Depth() * Bytes(plan_.tiling.lhs.source.type));
+      For(*expected, Min(*expected + row_share, place.rows), 1, [&](Value row) {
+        If(depth.end == k_, [&] { store_.Expect({place.row + row, place.column, Index(1)}); });
+        for (int64_t line = 0; !depth_.IsOneBlock() && line < row_bytes; line += kCacheLine) {
+          Prefetch(sums_buffer_ + *sums_offset + row * row_bytes + line, CacheLevel::kL1);
+        }
+      });
+      expected.Add(row_share);
+    };
+    matrix_->Sum(operands, vectors, each_turn, {});
+    fetched.Add(lhs_share);
+    For(0, place.rows, 1, [&](Value row) {
+      WhenSummed(matrix_->Row(row, vectors), depth, sums_offset, [&](const Tile& sums) {
+        store_.Consume(sums, {place.row + row, place.column, Index(1), place.columns});
+      });
+    });
   }
 
   void MultiplyBlock(const Span& rows, const Span& columns, const Span& depth) const {
@@ -252,11 +293,11 @@ class LoopEmitter {
       key.rows = static_cast<int>(height);
       AimAtLhs(operands, lhs_.At(depth.begin, row), real_rows);
       if (key.unbiases) operands.row_starts = RowStartsForBias(machine_, key, operands);
+      if (matrix_) matrix_->StartRows(operands);
       const Variable fetched(Index(0));
       columns_.ForEachTile(columns, [&](Value column, int64_t width, Value real_columns) {
-        if (plan_.blocking.prefetching == Prefetching::kNextRows &&
-            plan_.tiling.lhs.source.IsAlongDepth()) {
-          const Value next_rows = lhs_.At(depth.begin, row + height);
+        const Value next_rows = lhs_.At(depth.begin, row + height);
+        if (PrefetchesLhs() && !matrix_) {
           // A tall tile has no registers left to address more rows.
           if (dots || !plan_.ukernel.empty() || height > 16) {
             PrefetchLhs(next_rows, fetched);
@@ -264,7 +305,7 @@ class LoopEmitter {
             operands.upcoming = ShareOfRows(next_rows, height, fetched);
           }
         }
-        if (!IsSmall(plan_.problem)) PrefetchResults(row, column, depth, *sums_offset);
+        if (!IsSmall(plan_.problem) && !matrix_) PrefetchResults(row, column, depth, *sums_offset);
         const int lanes = plan_.panel.lanes;
         if (!dots) key.vectors = static_cast<int>(CeilDiv(width, lanes));
         operands.rhs =
@@ -272,6 +313,10 @@ class LoopEmitter {
                             operands.rhs_panel_stride;
         operands.columns = real_columns;
         if (!stages_rhs_) operands.last_lanes = Index((width - 1) % lanes + 1);
+        if (matrix_) {
+          return MultiplyOnMatrixUnit(operands, key.vectors, {row, column, real_rows, real_columns},
+                                      depth, sums_offset, next_rows, fetched);
+        }
         WhenSummed(TileProduct(machine_, key, plan_.panel, operands), depth, sums_offset,
                    [&](const Tile& sums) {
                      store_.Consume(Unswizzle(intrinsic_, sums),
@@ -315,6 +360,7 @@ class LoopEmitter {
   Value lhs_buffer_;
   Value rhs_buffer_;
   Value sums_buffer_;
+  std::optional<MatrixProduct> matrix_;
 };
 
 }  // namespace

@@ -66,7 +66,7 @@ void CompiledStore::StoreVector(Value sums, const TilePlace& place) const {
 void CompiledStore::Expect(const TilePlace& place) const {
   if (!IsContiguous()) return;
   const int64_t bytes = plan_.tiling.TileColumns() * Bytes(epilogue_.result);
-  For(place.row, place.row + plan_.tile.rows, 1, [&](Value row) {
+  For(place.row, place.row + place.rows, 1, [&](Value row) {
     for (int64_t offset = bytes - 1; offset >= 0; offset -= kCacheLine) {
       Prefetch(LanesOf(c_, epilogue_.result, {row, place.column}).first + offset, CacheLevel::kL1);
     }

@@ -138,6 +138,7 @@ Value Gather(Type scalar, Value base, Value byte_offsets);
 
 enum class CacheLevel : uint8_t { kL1, kL2 };
 void Prefetch(Value address, CacheLevel level);
+void PrefetchToWrite(Value address);  // also takes the line from any other core
 
 struct StackBudgetExceeded : std::length_error {
   using std::length_error::length_error;
@@ -163,7 +164,8 @@ Value InlineIr(std::string_view text, Type result, std::span<const std::string_v
 // Calls a function of this module that gives a value like its first argument. `body` defines it.
 Value CallHelper(const std::string& name, const Values& arguments,
                  const std::function<Value(const Values&)>& body);
-Value CallLlvmIntrinsic(std::string_view name, Type result, std::span<const Value> arguments);
+Value CallLlvmIntrinsic(std::string_view name, std::optional<Type> result,
+                        std::span<const Value> arguments);
 
 // A mutable local. It ends up in a register.
 class Variable {

@@ -103,6 +103,12 @@ void Prefetch(Value address, CacheLevel level) {
       {address.Raw(), Builder().getInt32(0), Builder().getInt32(locality), Builder().getInt32(1)});
 }
 
+void PrefetchToWrite(Value address) {
+  Builder().CreateIntrinsic(
+      llvm::Intrinsic::prefetch, {Llvm(kPointer)},
+      {address.Raw(), Builder().getInt32(1), Builder().getInt32(3), Builder().getInt32(1)});
+}
+
 Value LocalBuffer(int64_t bytes) {
   FunctionState& state = *CurrentFunction();
   bytes = RoundUp(bytes, kCacheLine);
@@ -192,8 +198,10 @@ Value CallHelper(const std::string& name, const Values& arguments,
   return Value(Builder().CreateCall(helper, RawValues(arguments)));
 }
 
-Value CallLlvmIntrinsic(std::string_view name, Type result, std::span<const Value> arguments) {
-  return Value(Builder().CreateIntrinsic(Llvm(result), llvm::Intrinsic::lookupIntrinsicID(name),
+Value CallLlvmIntrinsic(std::string_view name, std::optional<Type> result,
+                        std::span<const Value> arguments) {
+  return Value(Builder().CreateIntrinsic(result ? Llvm(*result) : Builder().getVoidTy(),
+                                         llvm::Intrinsic::lookupIntrinsicID(name),
                                          RawValues(arguments)));
 }
 

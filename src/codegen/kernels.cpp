@@ -50,10 +50,11 @@ const Architecture& ArchitectureFor(Features features, Instructions instructions
   return instructions == Instructions::kPortable ? HostArchitecture() : ArchitectureOf(features);
 }
 
-void DefineKernel(Module& module, const KernelKey& key, Instructions instructions) {
+void DefineKernel(Module& module, const KernelKey& key, Instructions instructions,
+                  Linkage linkage) {
   const Machine machine = {WidestVectorUnit(Needs(key)), instructions == Instructions::kPortable};
   module.Define({SymbolName(key), machine.portable ? HostLlvmFeatures() : LlvmFeatures(Needs(key)),
-                 Parameters(key)},
+                 Parameters(key), std::nullopt, linkage},
                 [&](const Values& arguments) {
                   std::visit(Emitter{machine, arguments}, key);
                   return ir::Value();

@@ -17,7 +17,8 @@ enum class Instructions : uint8_t {
 const Architecture& ArchitectureFor(Features features, Instructions instructions);
 
 // Defines the function SymbolName(key).
-void DefineKernel(Module& module, const KernelKey& key, Instructions instructions);
+void DefineKernel(Module& module, const KernelKey& key, Instructions instructions,
+                  Linkage linkage = Linkage::kLibrary);
 
 }  // namespace innertile
 

@@ -212,7 +212,7 @@ std::string Module::Compile(Output output) {
 }
 
 std::set<std::string> LlvmFeaturesOf(const Target& target) {
-  const auto machine = CreateMachine(ArchitectureOf(target.features), target.name);
+  const auto machine = CreateMachine(ArchitectureOf(target.features), target.LlvmName());
   std::set<std::string> names;
   for (const auto& feature : machine->getMCSubtargetInfo()->getEnabledProcessorFeatures()) {
     names.insert(feature.Key);

@@ -2,6 +2,7 @@
 
 #include "codegen/accumulate.h"
 #include "codegen/lhs_operands.h"
+#include "codegen/matrix_multiply.h"
 #include "codegen/store.h"
 #include "codegen/tile_loop.h"
 #include "codegen/tile_product.h"
@@ -13,6 +14,7 @@ namespace innertile {
 using namespace ir;  // NOLINT(google-build-using-namespace)
 
 void EmitMultiply(const Machine& machine, const MultiplyKey& key, Value args) {
+  if (key.intrinsic->matrix != nullptr) return EmitMatrixMultiply(machine, key, args);
   const PanelLayout layout = RhsLayout(*key.intrinsic, key.stored);
   const Intrinsic& intrinsic = *key.intrinsic;
   const bool whole_panels = key.form == RhsForm::kPanels && key.vectors >= layout.vectors;
@@ -54,6 +56,7 @@ void EmitMultiply(const Machine& machine, const MultiplyKey& key, Value args) {
 }
 
 void EmitPeak(const Machine& machine, const PeakKey& key, Value iterations) {
+  if (key.intrinsic->matrix != nullptr) return EmitMatrixPeak(machine, key, iterations);
   const Intrinsic& intrinsic = *key.intrinsic;
   const Type type = AccumulatorType(intrinsic);
   // Normal numbers in every float format, so that no product takes a slow path.
@@ -79,6 +82,7 @@ void EmitPeak(const Machine& machine, const PeakKey& key, Value iterations) {
 }
 
 void EmitStep(const Machine& machine, const StepKey& key, Value vectors) {
+  if (key.intrinsic->matrix != nullptr) return EmitMatrixStep(machine, key, vectors);
   const Intrinsic& intrinsic = *key.intrinsic;
   const auto slot = [&](int number) { return vectors + number * kStepVectorBytes; };
   const Value acc = Load(AccumulatorType(intrinsic), slot(0));

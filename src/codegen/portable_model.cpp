@@ -35,7 +35,39 @@ Value AddToOdd(Value left, Value right) {
   return NarrowToOdd(Select(Abs(error) > 0, toward_zero | 1, bits));
 }
 
+// One of the k values of each lane's group.
+Value Term(const Machine& machine, const Intrinsic& intrinsic, Value groups, Element type,
+           int term) {
+  const int bits = 8 * Bytes(type);
+  const Value top = groups << (32 - bits * (term + 1));
+  if (type == Element::kBF16) return FlushToZero(Reinterpret(top & -0x10000, kF32));
+  if (type == Element::kF16)
+    return Convert(machine, UnsignedCast(top >> 16, kI16), type, intrinsic.acc);
+  return type == Element::kU8 ? top >> (32 - bits) : ShiftRightSigned(top, 32 - bits);
+}
+
 }  // namespace
+
+Value RunMatrixModel(const Machine& machine, const Intrinsic& intrinsic, Value acc, Value lhs,
+                     Value rhs) {
+  const Type groups = kI32.Times(intrinsic.lanes);
+  const bool is_float = intrinsic.model == Model::kEvenAndOddSums;
+  std::vector<Variable> sums;
+  sums.reserve(intrinsic.k);
+  for (int term = 0; term < intrinsic.k; ++term) sums.emplace_back(Constant(acc.GetType(), 0));
+  For(0, Index(intrinsic.matrix->steps), 1, [&](Value step) {
+    const Value left = Splat(Load(kI32, lhs + step * kI32.Bytes()), groups.lanes);
+    const Value right = Load(groups, rhs + step * groups.Bytes());
+    for (int term = 0; term < intrinsic.k; ++term) {
+      const Value a = Term(machine, intrinsic, left, intrinsic.lhs, term);
+      const Value b = Term(machine, intrinsic, right, intrinsic.rhs, term);
+      sums[term].Set(is_float ? FlushToZero(Fma(a, b, *sums[term])) : *sums[term] + a * b);
+    }
+  });
+  if (is_float) return FlushToZero(FlushToZero(acc) + FlushToZero(*sums[0] + *sums[1]));
+  for (const Variable& sum : sums) acc = acc + *sum;
+  return acc;
+}
 
 Value RunModel(const Machine& machine, const Intrinsic& intrinsic, Value acc, Value lhs,
                Value rhs) {
@@ -82,6 +114,8 @@ Value RunModel(const Machine& machine, const Intrinsic& intrinsic, Value acc, Va
                                      MultiplyToOdd(left[term + 1], right[term + 1])));
       }
       break;
+    case Model::kEvenAndOddSums:
+      throw std::logic_error("only a matrix unit has even and odd sums");
   }
   return acc;
 }

@@ -1,6 +1,7 @@
 #include "codegen/store.h"
 
 #include "codegen/epilogue.h"
+#include "codegen/tile_loop.h"
 #include "model/arithmetic.h"
 #include "model/kernel_abi.h"
 
@@ -26,18 +27,23 @@ EpilogueOperation PlusBetaC(Value store, Type type) {
           .operand = [=] { return Splat(STORE_FIELD(type.Scalar(), beta), type.lanes); }};
 }
 
-// One vector of one row of C.
-void FinishVector(const Machine& machine, const FinishKey& key, Value store, const TilePlace& place,
-                  Value sums_address, Value out_row) {
+// One vector of each of some rows of C. They share their tests, and their scale and bias.
+void FinishVectors(const Machine& machine, const FinishKey& key, Value store,
+                   const TilePlace& place, const Values& sums_addresses, const Values& out_rows,
+                   Value column_stride) {
   const Element math = EpilogueType(key.result);
   const Type sums_type = TypeOf(key.acc).Times(machine.unit.bytes / Bytes(key.acc));
   const Type type = TypeOf(math).Times(sums_type.lanes);
-  const Variable sums(Load(sums_type, sums_address));
+  Accumulators sums(1);
+  for (const Value address : sums_addresses) sums[0].emplace_back(Load(sums_type, address));
   For(0, STORE_FIELD(kI64, partial_count), 1, [&](Value partial) {
-    const Value row = STORE_FIELD(kPointer, partials) +
-                      partial * STORE_FIELD(kI64, partial_stride) +
-                      place.row * STORE_FIELD(kI64, partial_row_stride);
-    sums.Add(LoadUpTo(machine, sums_type, row + place.column * Bytes(key.acc), place.columns));
+    const Value stride = STORE_FIELD(kI64, partial_row_stride);
+    Value row = STORE_FIELD(kPointer, partials) + partial * STORE_FIELD(kI64, partial_stride) +
+                place.row * stride + place.column * Bytes(key.acc);
+    for (const Variable& sum : sums[0]) {
+      sum.Add(LoadUpTo(machine, sums_type, row, place.columns));
+      row = row + stride;
+    }
   });
   const auto with_vector = [&](Action action, Value values) {
     const auto load = [=, &machine] {
@@ -61,9 +67,9 @@ void FinishVector(const Machine& machine, const FinishKey& key, Value store, con
                      .activation = static_cast<Activation>(each),
                      .odds = Odds::kUnlikely});
   }
-  EmitEpilogue(machine, {key.acc, math, key.result}, chain, {*sums}, [&](int) {
-    const Value stride = STORE_FIELD(kI64, column_stride);
-    return LanesInMemory{out_row + place.column * stride, stride, place.columns};
+  EmitEpilogue(machine, {key.acc, math, key.result}, chain, Current(sums)[0], [&](int row) {
+    return LanesInMemory{out_rows[row] + place.column * column_stride, column_stride,
+                         place.columns};
   });
 }
 
@@ -139,24 +145,96 @@ void CatalogueStore::Expect(const TilePlace& place) const {
   }
 }
 
+CatalogueRowStore::CatalogueRowStore(const Machine& machine, Value store, Element acc, Value sums,
+                                     int columns)
+    : machine_(machine), store_(store), acc_(acc), sums_(sums), columns_(columns) {}
+
+void CatalogueRowStore::Expect(const TilePlace& place) const {
+  const Value store = store_;
+  const Value first = STORE_FIELD(kPointer, out) + place.column * STORE_FIELD(kI64, column_stride);
+  For(place.row, place.row + place.rows, 1, [&](Value row) {
+    const Value out = first + row * STORE_FIELD(kI64, row_stride);
+    for (int offset = columns_ * Bytes(acc_) - 1; offset >= 0; offset -= kCacheLine) {
+      PrefetchToWrite(out + offset);
+    }
+  });
+}
+
+void CatalogueRowStore::Consume(const TilePlace& place) const {
+  const Value store = store_;
+  const Type type = TypeOf(acc_).Times(machine_.unit.bytes / Bytes(acc_));
+  const int64_t row_bytes = int64_t{columns_} * Bytes(acc_);
+  const Value flags =
+      STORE_FIELD(kI64, flags) & (kTimesAlpha | kPlusBetaC | kNeedsFinish | kBetaIsOne);
+  const auto store_rows = [&](bool adds) {
+    const Value stride = STORE_FIELD(kI64, row_stride);
+    const Variable out(STORE_FIELD(kPointer, out) + place.row * stride +
+                       place.column * Bytes(acc_));
+    const Variable sums(sums_ + place.row * row_bytes);
+    Repeat(place.rows, [&] {
+      for (int64_t offset = 0; offset < row_bytes; offset += type.Bytes()) {
+        const Value vector = Load(type, *sums + offset);
+        Store(adds ? vector + Load(type, *out + offset) : vector, *out + offset);
+      }
+      sums.Add(row_bytes);
+      out.Add(stride);
+    });
+  };
+  If((place.columns == columns_) & ((flags == 0) | (flags == (kPlusBetaC | kBetaIsOne))),
+     [&] { If(flags == 0, [&] { store_rows(false); }, [&] { store_rows(true); }); },
+     [&] {
+       const Value first_row = INNERTILE_ADDRESS(store, StoreArgs, first_row);
+       Store(place.row, first_row);
+       Call(STORE_FIELD(kPointer, finish),
+            Values{store, sums_ + place.row * row_bytes, Index(row_bytes), place.rows,
+                   place.columns, place.column});
+       Store(Index(0), first_row);
+     },
+     Odds::kLikely);
+}
+
 void EmitFinish(const Machine& machine, const FinishKey& key, const Values& arguments) {
   const Value store = arguments[0];
-  const Value sums = arguments[1];
   const Value sums_row_stride = arguments[2];
   const Value columns = arguments[4];
   const Value first_column = arguments[5];
-  For(0, arguments[3], 1, [&](Value row) {
-    const Value offsets = STORE_FIELD(kPointer, row_offsets);
-    const Value out_row = STORE_FIELD(kPointer, out) +
-                          IfElse(
-                              offsets != 0, [&] { return Load(kI64, offsets + row * 8); },
-                              [&] { return row * STORE_FIELD(kI64, row_stride); });
-    const Value sums_row = sums + row * sums_row_stride;
-    For(0, columns, machine.unit.bytes / Bytes(key.acc), [&](Value column) {
-      FinishVector(machine, key, store, {row, first_column + column, Index(1), columns - column},
-                   sums_row + column * Bytes(key.acc), out_row);
+  const int lanes = machine.unit.bytes / Bytes(key.acc);
+  const Variable sums(arguments[1]);
+  const Variable row(STORE_FIELD(kI64, first_row));
+  const Value end_row = *row + arguments[3];
+  const auto finish_rows = [&](int count, Value column_stride,
+                               const std::function<Value(Value)>& lanes_from) {
+    For(*row, end_row - (count - 1), count, [&](Value first) {
+      const Value offsets = STORE_FIELD(kPointer, row_offsets);
+      Values out_rows;
+      for (int i = 0; i < count; ++i) {
+        out_rows.push_back(STORE_FIELD(kPointer, out) +
+                           IfElse(
+                               offsets != 0, [&] { return Load(kI64, offsets + (first + i) * 8); },
+                               [&] { return (first + i) * STORE_FIELD(kI64, row_stride); }));
+      }
+      For(0, columns, lanes, [&](Value column) {
+        Values from;
+        for (int i = 0; i < count; ++i)
+          from.push_back(*sums + sums_row_stride * i + column * Bytes(key.acc));
+        FinishVectors(machine, key, store,
+                      {first, first_column + column, Index(count), lanes_from(column)}, from,
+                      out_rows, column_stride);
+      });
+      sums.Add(sums_row_stride * count);
+      row.Add(count);
     });
-  });
+  };
+  const Value column_stride = STORE_FIELD(kI64, column_stride);
+  if (machine.unit.MasksFreely()) {
+    If(((columns & (lanes - 1)) == 0) & (column_stride == Bytes(key.result)) &
+           ((STORE_FIELD(kI64, flags) & kVectorsPerRow) == 0),
+       [&] {
+         finish_rows(kRowsFinishedTogether, Index(Bytes(key.result)),
+                     [&](Value) { return Index(lanes); });
+       });
+  }
+  finish_rows(1, column_stride, [&](Value column) { return columns - column; });
 }
 
 #undef STORE_FIELD

@@ -31,6 +31,28 @@ class CatalogueStore final : public TileConsumer {
   int columns_;
 };
 
+// The same for a tile that waits in a buffer, of which a place names some rows. Whole rows that
+// only replace C, or add to it, go straight there.
+class CatalogueRowStore {
+ public:
+  // The buffer's rows are `columns` wide, which is a whole number of vectors.
+  CatalogueRowStore(const Machine& machine, ir::Value store, Element acc, ir::Value sums,
+                    int columns);
+
+  void Expect(const TilePlace& place) const;
+  void Consume(const TilePlace& place) const;
+
+ private:
+  const Machine& machine_;
+  ir::Value store_;
+  Element acc_;
+  ir::Value sums_;
+  int columns_;
+};
+
+// With AVX-512 a finish kernel is fastest on multiples of this many rows.
+inline constexpr int kRowsFinishedTogether = 4;
+
 // The body of a FinishFunction.
 void EmitFinish(const Machine& machine, const FinishKey& key, const ir::Values& arguments);
 

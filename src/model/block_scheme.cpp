@@ -15,7 +15,7 @@ constexpr int kLargestI16 = std::numeric_limits<int16_t>::max();
 int LongestRun(const Intrinsic& row, const BlockFormat& format) {
   const bool takes_bytes = row.lhs == Element::kI8 && Bytes(row.rhs) == 1;
   const bool takes_pairs = Multiplies(row, Element::kI16, Element::kI16) && row.k == 2;
-  if (row.Rows() > 1 || !(takes_bytes || takes_pairs)) return 0;
+  if (!row.IsFlat() || !(takes_bytes || takes_pairs)) return 0;
   // No activation is -128, so a pair of products never wraps.
   int run = format.Group();
   if (row.model != Model::kSaturatePairs) return run;

@@ -1,16 +1,15 @@
 #include "model/intrinsic.h"
 
-#include <limits>
-
 namespace innertile {
 namespace {
 
-const Intrinsic* Fastest(Features features, Element lhs, Element rhs, int most_rows) {
+template <typename RateOf>
+const Intrinsic* Fastest(Features features, Element lhs, Element rhs, bool flat, RateOf rate) {
   const Intrinsic* best = nullptr;
   for (const Intrinsic& row : Intrinsics()) {
     const bool serves =
-        Has(features, row.needs) && Multiplies(row, lhs, rhs) && row.Rows() <= most_rows;
-    if (serves && (best == nullptr || Rate(row) >= Rate(*best))) best = &row;
+        Has(features, row.needs) && Multiplies(row, lhs, rhs) && (!flat || row.IsFlat());
+    if (serves && (best == nullptr || rate(row) >= rate(*best))) best = &row;
   }
   return best;
 }
@@ -24,9 +23,9 @@ int IndexOf(const Intrinsic& intrinsic) {
 std::string Name(const Intrinsic& intrinsic, bool swapped) {
   const std::string lanes = std::to_string(intrinsic.lanes);
   std::string name(intrinsic.family);
-  const std::string rows = std::to_string(intrinsic.Rows());
+  const std::string rows = std::to_string(intrinsic.Height());
   name += swapped ? "_" + lanes + "x" + rows + "x" : "_" + rows + "x" + lanes + "x";
-  name += std::to_string(intrinsic.k) + "_";
+  name += std::to_string(intrinsic.Depth()) + "_";
   name += Name(intrinsic.acc);
   name += "_";
   name += Name(swapped ? intrinsic.StoredRhs() : intrinsic.StoredLhs());
@@ -42,15 +41,21 @@ bool Widens(Element stored, Element operand) {
 bool Multiplies(const Intrinsic& row, Element lhs, Element rhs) {
   const bool is_exact = row.acc == Accumulator(lhs) && row.model != Model::kWrapPairs;
   return row.Views() == 1 && is_exact && Widens(lhs, row.lhs) &&
-         (Widens(rhs, row.rhs) || (AddsBias(rhs, row.rhs) && row.Rows() == 1));
+         (Widens(rhs, row.rhs) || (AddsBias(rhs, row.rhs) && row.IsFlat()));
 }
 
 const Intrinsic* FastestIntrinsic(Features features, Element lhs, Element rhs) {
-  return Fastest(features, lhs, rhs, std::numeric_limits<int>::max());
+  return Fastest(features, lhs, rhs, false, Rate);
 }
 
 const Intrinsic* FastestFlatIntrinsic(Features features, Element lhs, Element rhs) {
-  return Fastest(features, lhs, rhs, 1);
+  return Fastest(features, lhs, rhs, true, Rate);
+}
+
+const Intrinsic* CheapestFlatIntrinsic(const Target& target, Element lhs, Element rhs) {
+  return Fastest(target.features, lhs, rhs, true, [&](const Intrinsic& row) {
+    return static_cast<float>(row.Products()) / IssueCycles(row, target);
+  });
 }
 
 }  // namespace innertile

@@ -26,6 +26,7 @@ enum class Model : uint8_t {
   kSaturatePairs,      // the sum of a lane's products saturates, and then is added
   kWrapPairs,          // the sum of each two products wraps at 16 bits, and then is added
   kPairsRoundedToOdd,  // each two products are added first; all rounds to odd, and flushes to zero
+  kEvenAndOddSums,     // even and odd products are fused into two new sums; all flushes to zero
 };
 
 // Where the instruction can find the k values that it repeats in every lane.
@@ -50,6 +51,15 @@ struct Swizzle {
   int (*column)(int view, int lane);
 };
 
+// Makes a row two-dimensional, in registers of its own, as AMX is. One instruction does what the
+// 1×n×k row would do for `rows` rows and `steps` steps. So it reads the flat row's layouts: plain
+// rows of the lhs, and panels of the rhs.
+struct MatrixUnit {
+  int rows;
+  int steps;
+  int registers;
+};
+
 struct Intrinsic {
   std::string_view family;
   int lanes;
@@ -64,10 +74,13 @@ struct Intrinsic {
   int latency;         // from accumulator to accumulator
   // LLVM IR that makes %result from %acc, %lhs and %rhs. $acc and $in stand for their types.
   // Where the accumulator spans registers, it is applied to each, with a like share of the rhs.
+  // For a matrix unit it is the name of an LLVM intrinsic that takes those three registers.
   std::string_view ir;
   Model model;
   const Swizzle* swizzle = nullptr;
+  const MatrixUnit* matrix = nullptr;
 
+  // The rows that lie interleaved in one operand.
   [[nodiscard]] int Rows() const { return swizzle == nullptr ? 1 : swizzle->rows; }
   [[nodiscard]] int Views() const { return swizzle == nullptr ? 1 : swizzle->views; }
   [[nodiscard]] bool WidensOperands() const {
@@ -78,6 +91,16 @@ struct Intrinsic {
   // An accumulator may span several registers.
   [[nodiscard]] int AccumulatorLanes() const { return Rows() * lanes / (Views() * Views()); }
   [[nodiscard]] int AccumulatorRegisters() const { return AccumulatorLanes() / lanes; }
+
+  // What one instruction covers: rows of C, values of K, and products in all.
+  [[nodiscard]] int Height() const { return matrix == nullptr ? Rows() : matrix->rows; }
+  [[nodiscard]] int Depth() const { return matrix == nullptr ? k : k * matrix->steps; }
+  [[nodiscard]] int Products() const { return Height() * lanes / (Views() * Views()) * Depth(); }
+  [[nodiscard]] bool IsFlat() const { return Height() == 1; }
+  // Of the kind that holds its accumulators.
+  [[nodiscard]] int Registers() const {
+    return matrix == nullptr ? WidestVectorUnit(needs).registers : matrix->registers;
+  }
 };
 
 std::span<const Intrinsic> Intrinsics();
@@ -85,7 +108,18 @@ int IndexOf(const Intrinsic& intrinsic);
 
 // Products a cycle.
 inline float Rate(const Intrinsic& intrinsic) {
-  return static_cast<float>(intrinsic.AccumulatorLanes() * intrinsic.k) / intrinsic.issue_cycles;
+  return static_cast<float>(intrinsic.Products()) / intrinsic.issue_cycles;
+}
+
+// From one instruction to the next, on this target's cores.
+inline float IssueCycles(const Intrinsic& intrinsic, const Target& target) {
+  const float rate = intrinsic.needs == kAvx512Bf16 ? target.bf16_dot_rate : 1;
+  return intrinsic.issue_cycles / (target.vector_rate * rate);
+}
+
+// Kernels exist for the multiples of this many rows. A matrix unit's are told how many are real.
+inline int KernelRowStep(const Intrinsic& intrinsic) {
+  return intrinsic.matrix == nullptr ? 1 : intrinsic.matrix->rows;
 }
 
 // Whether a tile keeps its lhs in registers while the rhs passes, whatever its shape.
@@ -107,6 +141,9 @@ bool Multiplies(const Intrinsic& row, Element lhs, Element rhs);
 // The fastest such row, which may be several rows tall; and the fastest that is 1×n×k.
 const Intrinsic* FastestIntrinsic(Features features, Element lhs, Element rhs);
 const Intrinsic* FastestFlatIntrinsic(Features features, Element lhs, Element rhs);
+
+// The flat row that takes this target's cores the fewest cycles, though it may have to widen.
+const Intrinsic* CheapestFlatIntrinsic(const Target& target, Element lhs, Element rhs);
 
 // Whether every value of `stored` survives conversion to `operand`.
 bool Widens(Element stored, Element operand);

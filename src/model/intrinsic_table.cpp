@@ -46,6 +46,11 @@ constexpr std::string_view kVdpbf16ps = R"(
   %l = bitcast $in %lhs to <32 x bfloat>
   %r = bitcast $in %rhs to <32 x bfloat>
   %result = call $acc @llvm.x86.avx512bf16.dpbf16ps.512($acc %acc, <32 x bfloat> %r, <32 x bfloat> %l))";
+constexpr std::string_view kTdpbf16ps = "llvm.x86.tdpbf16ps";
+constexpr std::string_view kTdpfp16ps = "llvm.x86.tdpfp16ps";
+constexpr std::string_view kTdpbssd = "llvm.x86.tdpbssd";
+constexpr std::string_view kTdpbusd = "llvm.x86.tdpbusd";
+constexpr std::string_view kTdpbsud = "llvm.x86.tdpbsud";
 
 constexpr std::string_view kSmlal = R"(
   %product = call $acc @llvm.aarch64.neon.smull($in %rhs, $in %lhs)
@@ -99,6 +104,8 @@ constexpr Swizzle kBytes16x16 = {.rows = 16,
                                  .row = [](int view, int lane) { return lane / 4 * 4 + view; },
                                  .column = [](int view, int lane) { return 4 * view + lane % 4; }};
 
+constexpr MatrixUnit kTiles = {.rows = 16, .steps = 16, .registers = 8};
+
 // Where two rows are equally fast, the later one wins.
 // clang-format off
 constexpr auto kIntrinsics = std::to_array<Intrinsic>({
@@ -122,6 +129,11 @@ constexpr auto kIntrinsics = std::to_array<Intrinsic>({
   {"avx512vnni", 16, 4, kI8,   kU8,   kI32, kAvx512Vnni, kFromMemory, 0, 0.5,  4, kVpdpbusdLhs512, kMultiplyThenAdd},
   {"avx512vnni", 16, 4, kU8,   kI8,   kI32, kAvx512Vnni, kNothing,    0, 0.5,  4, kVpdpbusdRhs512, kMultiplyThenAdd},
   {"avx512bf16", 16, 2, kBF16, kBF16, kF32, kAvx512Bf16, kFromMemory, 0, 0.5,  6, kVdpbf16ps,      kFusedFlushToZero},
+  {"amx",        16, 2, kBF16, kBF16, kF32, kAmx,        kNothing,    0, 16,  16, kTdpbf16ps,      kEvenAndOddSums,  nullptr, &kTiles},
+  {"amx",        16, 2, kF16,  kF16,  kF32, kAmxFp16,    kNothing,    0, 16,  16, kTdpfp16ps,      kEvenAndOddSums,  nullptr, &kTiles},
+  {"amx",        16, 4, kI8,   kI8,   kI32, kAmx,        kNothing,    0, 16,  16, kTdpbssd,        kMultiplyThenAdd, nullptr, &kTiles},
+  {"amx",        16, 4, kU8,   kI8,   kI32, kAmx,        kNothing,    0, 16,  16, kTdpbusd,        kMultiplyThenAdd, nullptr, &kTiles},
+  {"amx",        16, 4, kI8,   kU8,   kI32, kAmx,        kNothing,    0, 16,  16, kTdpbsud,        kMultiplyThenAdd, nullptr, &kTiles},
 
   {"neon",        4, 1, kF32,  kF32,  kF32, kNeon,       kFromLane,   0, 0.5,  2, kFma,            kFused},
   {"neon",        2, 1, kF64,  kF64,  kF64, kNeon,       kFromLane,   0, 0.5,  2, kFma,            kFused},

@@ -49,6 +49,7 @@ struct StoreArgs {
   const std::byte* scale;
   const std::byte* bias;
   int64_t activation;
+  int64_t first_row;  // where a finish kernel's sums belong; only a matrix unit's kernels move it
 };
 
 // Memory that will be needed next. In each turn of its inner loop a kernel fetches `bytes` at
@@ -97,6 +98,7 @@ struct MultiplyArgs {
   PlanePosition position;  // for packed blocks, where `rhs` is the whole matrix
   PrefetchArgs prefetch;
   StoreArgs store;
+  int64_t rows;  // only a matrix unit's kernels read this; the others have theirs built in
 };
 using MultiplyFunction = void(MultiplyArgs* args);
 
@@ -130,6 +132,7 @@ using BlockFunction = void(const BlockArgs* args);
 using PeakFunction = void(int64_t iterations);
 
 // `vectors` are acc, lhs and rhs, and then room for the instruction's result and for the model's.
+// Each has a vector for each row of a matrix unit's registers.
 using StepFunction = void(std::byte* vectors);
 inline constexpr int kStepVectorBytes = 64;
 

@@ -125,9 +125,10 @@ std::string NameOf(const PeakKey& key) { return Join({"peak", Name(*key.intrinsi
 
 PanelLayout RhsLayout(const Intrinsic& intrinsic, Element stored) {
   // An eighth of the registers across leaves room for six rows, the tile with the fewest loads.
+  // A matrix unit has room for two by two accumulators beside their operands.
   return {.type = stored,
           .lanes = intrinsic.lanes,
-          .vectors = WidestVectorUnit(intrinsic.needs).registers / 8,
+          .vectors = std::max(intrinsic.Registers() / 8, 2),
           .group = intrinsic.k};
 }
 

@@ -21,6 +21,8 @@ constexpr auto kFeatures = std::to_array<FeatureInfo>({
     {kAvx512, "avx512", "+avx512f,+avx512cd,+avx512bw,+avx512dq,+avx512vl"},
     {kAvx512Vnni, "avx512vnni", "+avx512vnni"},
     {kAvx512Bf16, "avx512bf16", "+avx512bf16"},
+    {kAmx, "amx", "+amx-tile,+amx-int8,+amx-bf16,+prfchw"},
+    {kAmxFp16, "amxfp16", "+amx-fp16"},
     {kNeon, "neon", "+neon"},
     {kDotProd, "dotprod", "+dotprod"},
     {kFp16Fml, "fp16fml", "+fp16fml"},
@@ -44,6 +46,9 @@ constexpr auto kVectorUnits = std::to_array<VectorUnit>({
 
 constexpr Features kAvx512All = kAvx512Vnni | kAvx512Bf16;
 constexpr Features kArmAll = kDotProd | kFp16Fml | kI8mm | kArmBf16;
+
+// On an Emerald Rapids a bare loop takes 2 cycles for each vdpbf16ps, and 0.5 for each FMA.
+constexpr float kGoldenCoveBf16 = 0.25;
 
 // Later sets of features are better. L1 counts up to 64 KiB, and a shared L2 by one core's share.
 // The first row with a given set of features stands for unknown CPUs that have that set.
@@ -69,9 +74,12 @@ constexpr auto kTargets = std::to_array<Target>({
     {"icelake-server", kAvx512Vnni, {48 * kKiB, 1280 * kKiB}, 1},
     {"tigerlake", kAvx512Vnni, {48 * kKiB, 1280 * kKiB}, 0.5},
     {"cooperlake", kAvx512All, {32 * kKiB, kMiB}, 1},
-    {"sapphirerapids", kAvx512All, {48 * kKiB, 2 * kMiB}, 1},
+    {"sapphirerapids-noamx", kAvx512All, {48 * kKiB, 2 * kMiB}, 1, 4, false, kGoldenCoveBf16},
     {"znver4", kAvx512All, {32 * kKiB, kMiB}, 0.5, 4, true},
     {"znver5", kAvx512All, {48 * kKiB, kMiB}, 1, 1, true},
+    {"sapphirerapids", kAmx, {48 * kKiB, 2 * kMiB}, 1, 4, false, kGoldenCoveBf16},
+    {"emeraldrapids", kAmx, {48 * kKiB, 2 * kMiB}, 1, 4, false, kGoldenCoveBf16},
+    {"graniterapids", kAmxFp16, {48 * kKiB, 2 * kMiB}, 1, 4, false, kGoldenCoveBf16},
 
     {"cortex-a53", kNeon, {32 * kKiB, 128 * kKiB}, 0.5},
     {"cortex-a72", kNeon, {32 * kKiB, 256 * kKiB}, 0.5},
@@ -133,6 +141,11 @@ const Target& BestTarget(Features features) {
       std::ranges::find_if(kTargets.rbegin(), kTargets.rend(),
                            [&](const Target& target) { return Has(features, target.features); });
   return *std::ranges::find(kTargets, last->features, &Target::features);
+}
+
+Target WithUsableAmx(const Target& target, Features usable) {
+  if (!Has(target.features, kAmx) || Has(usable, target.features)) return target;
+  return *FindTarget(Has(usable, kAmx) ? "sapphirerapids" : "sapphirerapids-noamx");
 }
 
 std::string TargetNames(Features having) {

@@ -19,6 +19,8 @@ inline constexpr Features kAvx512 = kAvx2 | 2;  // F, CD, BW, DQ and VL
 inline constexpr Features kAvx512Vnni = kAvx512 | 4;
 inline constexpr Features kAvx512Bf16 = kAvx512 | 8;
 inline constexpr Features kAvxVnni = kAvx2 | 0x10;
+inline constexpr Features kAmx = kAvx512Vnni | kAvx512Bf16 | 0x40;  // TILE, INT8 and BF16
+inline constexpr Features kAmxFp16 = kAmx | 0x80;
 
 inline constexpr Features kNeon = 0x100;
 inline constexpr Features kDotProd = kNeon | 0x200;
@@ -71,7 +73,7 @@ struct Caches {
 };
 
 struct Target {
-  std::string_view name;  // LLVM's
+  std::string_view name;  // LLVM's, but for a suffix of "-noamx"
   Features features;
   Caches caches;
   float vector_rate;  // widest-vector instructions a cycle, over those of a two-multiplier core
@@ -79,6 +81,9 @@ struct Target {
   // from four, a Zen 5 loses a quarter, and a Skylake-SP does best with two.
   int memory_streams = 4;
   bool has_spare_pipes = false;  // which shift and mask the widest vectors beside the multipliers
+  float bf16_dot_rate = 1;       // of vdpbf16ps, over that of the other vector multiplies
+
+  [[nodiscard]] std::string_view LlvmName() const { return name.substr(0, name.find("-noamx")); }
 };
 
 std::span<const Target> Targets();
@@ -87,6 +92,9 @@ std::string TargetNames(Features having = 0);
 
 // The most capable target that a CPU with these features runs.
 const Target& BestTarget(Features features);
+
+// The same cores with no more of AMX than `usable` has, since a process may be refused it.
+Target WithUsableAmx(const Target& target, Features usable);
 
 }  // namespace innertile
 

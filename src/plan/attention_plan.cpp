@@ -193,7 +193,7 @@ Tiling TilingOf(const CachePlan& cache, const Source& lhs, const Source& rhs,
   const auto consider = [&](const Intrinsic& intrinsic, const Operand& operand) {
     const Layout& layout = operand.layout;
     // Only these all give the same sums.
-    if (layout.form == Form::kAlongDepth || (layout.blocks == nullptr && intrinsic.Rows() > 1))
+    if (layout.form == Form::kAlongDepth || (layout.blocks == nullptr && !intrinsic.IsFlat()))
       return;
     Tiling tiling = best;
     tiling.intrinsic = &intrinsic;
@@ -211,7 +211,7 @@ Tiling TilingOf(const CachePlan& cache, const Source& lhs, const Source& rhs,
       if (SuitsRows(tiling)) best = tiling;
     }
   };
-  ForEachRhs(rhs, {best.depth, best.columns}, lhs.type, plan.target.features, std::ref(consider));
+  ForEachRhs(rhs, {best.depth, best.columns}, lhs.type, plan.target, std::ref(consider));
   ForEachLhs(lhs, best.depth, *best.intrinsic, best.rhs,
              [&](const Operand& operand) { best.lhs = operand; });
 

@@ -160,7 +160,20 @@ void ForEachBlocking(const Tiling& tiling, const Target& target, const BlockBudg
   };
   const int64_t depth = DeepBlock(tiling, target, budget);
   offer(ResidentBlock(tiling, caches, budget, depth), false);
-  if (IsFromMemory(tiling, caches)) offer(StreamedBlock(tiling, caches, depth), true);
+  if (tiling.intrinsic->matrix == nullptr || tiling.Weights() != nullptr) {
+    if (IsFromMemory(tiling, caches)) offer(StreamedBlock(tiling, caches, depth), true);
+    return;
+  }
+  // A matrix unit is done too soon to hide the fetching of a plain operand's next block. It outruns
+  // every cache, so its choice is between wide blocks, whose lhs fits L1, and deep ones.
+  const Layout& rhs = tiling.rhs.layout;
+  for (const int64_t row_bytes : {kMatrixRowBytes / 2, 2 * kMatrixRowBytes}) {
+    const int64_t other =
+        EvenPart(tiling.depth, row_bytes / Bytes(tiling.intrinsic->lhs), rhs.turn_depth);
+    if (other != depth && rhs.PanelBytes(other) <= budget.rhs_bytes) {
+      offer(ResidentBlock(tiling, caches, budget, other), false);
+    }
+  }
 }
 
 void SplitDepth(const Tiling& tiling, double cycles, Blocking& blocking) {

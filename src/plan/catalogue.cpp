@@ -20,8 +20,8 @@ constexpr std::array kOrders = {SourceOrder::kAlongWidth, SourceOrder::kAlongDep
                                 SourceOrder::kStrided};
 
 template <typename Key>
-void AddEachHeight(std::vector<KernelKey>& keys, Key key) {
-  for (key.rows = 1; key.rows <= MostRows(key); ++key.rows) keys.emplace_back(key);
+void AddEachHeight(std::vector<KernelKey>& keys, Key key, int step = 1) {
+  for (key.rows = step; key.rows <= MostRows(key); key.rows += step) keys.emplace_back(key);
 }
 
 void AddRelayouts(std::vector<KernelKey>& keys, Features needs, Element source,
@@ -43,7 +43,7 @@ void AddDense(std::vector<KernelKey>& keys, const Intrinsic& intrinsic, Element 
         key.vectors = vectors;
         for (const bool by_columns : {false, true}) {
           key.lhs_by_columns = by_columns;
-          AddEachHeight(keys, key);
+          AddEachHeight(keys, key, KernelRowStep(intrinsic));
         }
       }
     }
@@ -61,6 +61,7 @@ void AddDense(std::vector<KernelKey>& keys, Features features, Element lhs, Elem
 
 // Those of a step that are live at once: one side of the tile, and one value of the other.
 int OperandRegisters(const Intrinsic& intrinsic, int rows, int vectors) {
+  if (intrinsic.matrix != nullptr) return rows + vectors;
   if (intrinsic.Views() > 1) return std::min(rows, vectors) + 2;
   if (HoldsLhs(intrinsic)) return rows + 2;
   return std::min(rows, vectors) + 1;
@@ -114,7 +115,7 @@ bool ReadsRowsAsPanels(const Intrinsic& intrinsic, int vectors) {
 
 int RegistersFor(const MultiplyKey& key) {
   const Intrinsic& intrinsic = *key.intrinsic;
-  const int rows = static_cast<int>(CeilDiv(key.rows, intrinsic.Rows())) * intrinsic.Views();
+  const int rows = static_cast<int>(CeilDiv(key.rows, intrinsic.Height())) * intrinsic.Views();
   const int vectors = key.vectors * intrinsic.Views();
   return rows * vectors * intrinsic.AccumulatorRegisters() +
          OperandRegisters(intrinsic, rows, vectors) + intrinsic.temporaries +
@@ -124,9 +125,10 @@ int RegistersFor(const MultiplyKey& key) {
 int MostRows(const MultiplyKey& key) {
   const Intrinsic& intrinsic = *key.intrinsic;
   const VectorUnit& unit = WidestVectorUnit(intrinsic.needs);
-  if (intrinsic.Rows() > 1 && key.form != RhsForm::kPanels) return 0;
+  if (!intrinsic.IsFlat() && key.form != RhsForm::kPanels) return 0;
   if (key.form == RhsForm::kRows && ReadsRowsAsPanels(intrinsic, key.vectors)) return 0;
   if (key.lhs_by_columns && !CanReadLhsByColumns(key)) return 0;
+  if (intrinsic.matrix != nullptr) return key.vectors <= 2 ? 2 * intrinsic.Height() : 0;
   MultiplyKey tallest = key;
   tallest.rows = kMostTileRows;
   if (key.form == RhsForm::kDots) {
@@ -195,6 +197,10 @@ std::vector<KernelKey> CatalogueKeys(Features features) {
     AddDense(keys, features, lhs, rhs);
   }
   for (const BlockFormat& format : BlockFormats()) AddBlockFormat(keys, features, format);
+  // For the check of a matrix unit at first use.
+  for (const Intrinsic& row : Intrinsics()) {
+    if (row.matrix != nullptr && Has(features, row.needs)) keys.emplace_back(StepKey{&row});
+  }
   return keys;
 }
 

@@ -132,7 +132,7 @@ int RegistersWhenFolded(const MultiplyKey& tile) {
 }
 
 bool Fits(const MultiplyKey& tile) {
-  return RegistersWhenFolded(tile) <= WidestVectorUnit(tile.intrinsic->needs).registers;
+  return RegistersWhenFolded(tile) <= tile.intrinsic->Registers();
 }
 
 MultiplyKey KeyOf(const Tiling& tiling) {
@@ -156,7 +156,7 @@ Tiling WithWantedTile(const Tiling& tiling, std::pair<int64_t, int64_t> m_by_n) 
   const Intrinsic& row = *tiling.intrinsic;
   const auto [rows, columns] = tiling.swapped ? std::pair(m_by_n.second, m_by_n.first) : m_by_n;
   const std::string name = "tile " + to_string(m_by_n.first) + "x" + to_string(m_by_n.second);
-  if (rows < 1 || columns < 1 || rows % row.Rows() != 0 || columns % row.lanes != 0) {
+  if (rows < 1 || columns < 1 || rows % row.Height() != 0 || columns % row.lanes != 0) {
     Refuse(name + " is not a whole number of " + Name(row, tiling.swapped) + " each way");
   }
   constexpr int64_t kAbsurd = 4096;
@@ -166,7 +166,7 @@ Tiling WithWantedTile(const Tiling& tiling, std::pair<int64_t, int64_t> m_by_n) 
   Refuse(name + " does not fit the registers: with " + Name(row, tiling.swapped) + " it needs " +
          (std::max(rows, columns) > kAbsurd ? "over " : "") +
          to_string(RegistersWhenFolded(KeyOf(tiled))) + ", and there are " +
-         to_string(WidestVectorUnit(row.needs).registers));
+         to_string(row.Registers()));
 }
 
 // The same product on another intrinsic, with its rhs staged and its usual tile.
@@ -189,7 +189,7 @@ void ChooseUkernel(CompiledPlan& plan, const std::set<std::string>& symbols) {
   const Intrinsic& row = *tiling.intrinsic;
   for (const Element stored : {tiling.rhs.source.type, row.rhs}) {
     const std::string symbol = UkernelSymbol(row, tiling.swapped, stored);
-    if (!symbols.contains(symbol)) continue;
+    if (!symbols.contains(symbol) || row.matrix != nullptr) continue;
     tiling = WithIntrinsic(tiling, row);
     tiling.rhs.layout.panel.type = stored;
     tiling = WithTile(tiling, tiling.tile_rows, tiling.tile_vectors);
@@ -204,7 +204,7 @@ bool MayTakeAnyTile(const CompiledPlan& plan) {
   const Tiling& tiling = plan.tiling;
   const MultiplyKey key = KeyOf(tiling);
   return IsSmall(plan.problem) && plan.ukernel.empty() && key.form == RhsForm::kPanels &&
-         key.intrinsic->swizzle == nullptr &&
+         key.intrinsic->IsFlat() &&
          tiling.columns * tiling.depth * Bytes(key.stored) <= plan.problem.target.caches.l1;
 }
 
@@ -239,8 +239,10 @@ CompiledPlan MakeCompiledPlan(const CompiledProblem& problem,
   CheckProblem(problem);
   const std::optional<OrientedIntrinsic> wanted = WantedIntrinsic(problem);
   Chooser chooser(problem);
-  ForEachTiling(TypicalProblem(problem), problem.target.features, [&](const Tiling& tiling) {
+  ForEachTiling(TypicalProblem(problem), problem.target, [&](const Tiling& tiling) {
     if (!CanCompile(tiling, problem)) return;
+    // A matrix unit has no ukernels, and needs the runtime to ask for its registers.
+    if (tiling.intrinsic->matrix != nullptr && (ukernels || IsSmall(problem))) return;
     if (!wanted) return chooser.Offer(tiling);
     if (tiling.swapped == wanted->swapped) chooser.Offer(WithIntrinsic(tiling, *wanted->row));
   });
@@ -248,7 +250,7 @@ CompiledPlan MakeCompiledPlan(const CompiledProblem& problem,
   if (ukernels) ChooseUkernel(plan, *ukernels);
   if (problem.tile) plan.tiling = WithWantedTile(plan.tiling, *problem.tile);
   const Intrinsic& row = *plan.tiling.intrinsic;
-  plan.tiling.tile_rows = static_cast<int>(RoundUp(plan.tiling.tile_rows, row.Rows()));
+  plan.tiling.tile_rows = static_cast<int>(RoundUp(plan.tiling.tile_rows, row.Height()));
   if (!problem.tile && MayTakeAnyTile(plan)) {
     OfferEveryTile(plan.tiling, chooser);
   } else {
@@ -268,6 +270,7 @@ CompiledPlan MakeCompiledPlan(const CompiledProblem& problem,
   }
   const Source& lhs = plan.tiling.lhs.source;
   plan.stages_lhs = row.swizzle != nullptr || lhs.type != row.lhs || !lhs.IsAlongDepth() ||
+                    (row.matrix != nullptr && plan.tiling.lhs.IsStaged()) ||
                     (problem.k != kDynamic && problem.k % row.k != 0);
   return plan;
 }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "plan/matrix_cost.h"
+
 namespace innertile {
 namespace {
 
@@ -46,8 +48,7 @@ double DecodeOperations(const Source& source) {
 }
 
 double IssueCycles(const Tiling& tiling, const Target& target, double rows, double vectors) {
-  const Intrinsic& intrinsic = *tiling.intrinsic;
-  return rows * vectors * intrinsic.issue_cycles / target.vector_rate;
+  return rows * vectors * IssueCycles(*tiling.intrinsic, target);
 }
 
 // For one block of a format in one tile. `rows` counts rows of intrinsics.
@@ -128,6 +129,7 @@ double SweepCycles(const Tiling& tiling, const Blocking& blocking, const Target&
 }
 
 double MultiplyCycles(const Tiling& tiling, const Blocking& blocking, const Target& target) {
+  if (tiling.intrinsic->matrix != nullptr) return MatrixCycles(tiling, blocking, target);
   const auto sweeps = [&](int64_t count, double height) {
     return count == 0 || height == 0 ? 0
                                      : Real(count) * SweepCycles(tiling, blocking, target, height);

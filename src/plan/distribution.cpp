@@ -13,6 +13,9 @@ namespace {
 // and the time until streams from memory are at full speed.
 constexpr double kSharedLineCycles = 40;
 constexpr double kStreamStartCycles = 3000;
+// What that move adds for a matrix unit, which has too little work to hide it; on an Emerald
+// Rapids.
+constexpr double kMatrixSharedLineCycles = 160;
 
 // Distributions are weighed by their waste: what they add to each thread's time.
 class Distributor {
@@ -37,6 +40,10 @@ class Distributor {
   }
 
  private:
+  [[nodiscard]] double ExposedLineCycles() const {
+    return tiling_.intrinsic->matrix == nullptr ? 0 : kMatrixSharedLineCycles;
+  }
+
   // Of reading, and if need be staging, one more time.
   [[nodiscard]] double LhsPassCycles(const Distribution& trial, int64_t rows) const {
     return (trial.shared_lhs.Exists() ? 0 : StageLhsCycles(tiling_, blocking_, rows)) +
@@ -102,7 +109,7 @@ class Distributor {
     width = std::min(width, across);
     const double pass = along_rows ? RhsPassCycles(trial, width) : LhsPassCycles(trial, width);
     // Neighbouring ranges of columns share a cache line in each row of C.
-    const double edges = along_rows ? 0 : kSharedLineCycles * Real(width);
+    const double edges = along_rows ? 0 : (kSharedLineCycles + ExposedLineCycles()) * Real(width);
     trial.multiplying = {.units = units,
                          .line_units = line_units,
                          .unit_cycles = cycles / Real(units),
@@ -128,9 +135,11 @@ class Distributor {
       const int64_t tile = along_rows ? tiling_.TileColumns() : tiling_.tile_rows;
       int64_t width = along_rows ? blocking_.columns : blocking_.rows;
       const int64_t fewest_lines = CeilDiv(across, width);
+      // Narrower lines along the rows have more neighbours to share cache lines of C with.
       const double line_cycles =
           Real(tiling_.batches) *
-          (kChunkCycles + (along_rows ? LhsPassCycles(trial, tiling_.rows)
+          (kChunkCycles + (along_rows ? LhsPassCycles(trial, tiling_.rows) +
+                                            ExposedLineCycles() * Real(tiling_.rows)
                                       : RhsPassCycles(trial, tiling_.columns)));
       for (;; width = EvenPart(across, RoundUp(width / 2, tile), tile)) {
         const double added = Real(CeilDiv(across, width) - fewest_lines) * line_cycles;

@@ -13,7 +13,7 @@ void ForEachCandidate(const Problem& problem, const Target& target,
     ForEachBlocking(tiling, target, LibraryBudget(problem, tiling, target.caches),
                     std::ref(with_blocking));
   };
-  ForEachTiling(problem, target.features, std::ref(price));
+  ForEachTiling(problem, target, std::ref(price));
 }
 
 Plan CompletePlan(const Candidate& candidate, int threads) {

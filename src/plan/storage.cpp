@@ -20,7 +20,7 @@ Layout PanelsOf(const Intrinsic& intrinsic, Element type, int64_t width) {
           .panel_width = fitted.Width(),
           .cell_depth = intrinsic.k,
           .cell_bytes = fitted.StepBytes(),
-          .turn_depth = kStepsPerTurn * intrinsic.k,
+          .turn_depth = TurnDepth(intrinsic),
           .edge = Edge::kNarrowerTile};
 }
 
@@ -58,34 +58,41 @@ Layout BlocksOf(const WeightsLayout& weights, Form form, int vectors, int64_t ce
 // Activations of another type than the weights' take another intrinsic, if it reads the same steps.
 const Intrinsic& IntrinsicFor(const WeightsLayout& weights, Element lhs, Features features) {
   const Intrinsic& own = *weights.intrinsic;
-  const Intrinsic& row = *(own.Rows() > 1 ? FastestIntrinsic(features, lhs, weights.element)
-                                          : FastestFlatIntrinsic(features, lhs, weights.element));
-  return row.k == own.k && row.Rows() == own.Rows() ? row : own;
+  const Intrinsic& row = *(own.IsFlat() ? FastestFlatIntrinsic(features, lhs, weights.element)
+                                        : FastestIntrinsic(features, lhs, weights.element));
+  return row.k == own.k && row.Height() == own.Height() ? row : own;
 }
 
 // Sums are the same whether a kernel interleaves the rows itself or finds them in panels.
 void ForEachOuterProduct(const Source& source, Extent size, const Intrinsic& row,
                          const VisitRhs& visit) {
-  if (row.Rows() == 1 && size.depth > 0 && source.IsAlongWidth() && size.depth % row.k == 0) {
+  if (row.IsFlat() && size.depth > 0 && source.IsAlongWidth() && size.depth % row.k == 0) {
     visit(row, {source, Staging::kNone, RowsOf(row, source.type, size.width)});
   }
   visit(row, StagedRhs(source, row, size.width));
 }
 
-void ForEachStrided(const Source& source, Extent size, Element lhs, Features features,
+void ForEachStrided(const Source& source, Extent size, Element lhs, const Target& target,
                     const VisitRhs& visit) {
+  const Features features = target.features;
   if (const WeightsLayout* weights = source.weights) {
     const Intrinsic& row = IntrinsicFor(*weights, lhs, features);
     if (!weights->by_columns) return ForEachOuterProduct(source, size, row, visit);
     return visit(row, {source, Staging::kNone, DotsOf(row, source.type)});
   }
-  const Intrinsic& flat = *FastestFlatIntrinsic(features, lhs, source.type);
-  if (size.depth > 0 && source.IsAlongDepth()) {
-    visit(flat, {source, Staging::kNone, DotsOf(flat, source.type)});
+  const auto with_row = [&](const Intrinsic& row) {
+    if (row.IsFlat() && size.depth > 0 && source.IsAlongDepth()) {
+      visit(row, {source, Staging::kNone, DotsOf(row, source.type)});
+    }
+    ForEachOuterProduct(source, size, row, visit);
+  };
+  const Intrinsic* flat = FastestFlatIntrinsic(features, lhs, source.type);
+  with_row(*flat);
+  if (size.depth == 0) return;
+  for (const Intrinsic* rival : {CheapestFlatIntrinsic(target, lhs, source.type),
+                                 FastestIntrinsic(features, lhs, source.type)}) {
+    if (rival != flat) with_row(*rival);
   }
-  ForEachOuterProduct(source, size, flat, visit);
-  const Intrinsic& fastest = *FastestIntrinsic(features, lhs, source.type);
-  if (&fastest != &flat && size.depth > 0) ForEachOuterProduct(source, size, fastest, visit);
 }
 
 void ForEachPackedPanels(const Source& source, Extent size, Element lhs, Features features,
@@ -155,20 +162,20 @@ Layout QuantizedRowsOf(const WeightsLayout& weights) {
 
 }  // namespace
 
-void ForEachRhs(const Source& source, Extent size, Element lhs, Features features,
+void ForEachRhs(const Source& source, Extent size, Element lhs, const Target& target,
                 const VisitRhs& visit) {
   switch (source.storage) {
     case Storage::kStrided:
     case Storage::kGatheredRows:
-      return ForEachStrided(source, size, lhs, features, visit);
+      return ForEachStrided(source, size, lhs, target, visit);
     case Storage::kPackedPanels:
-      return ForEachPackedPanels(source, size, lhs, features, visit);
+      return ForEachPackedPanels(source, size, lhs, target.features, visit);
     case Storage::kPackedBlocks:
       return ForEachPackedBlocks(source, size, visit);
     case Storage::kBlockRows:
       return ForEachBlockRows(source, size, visit);
     case Storage::kBlockSteps:
-      return ForEachBlockSteps(source, size, features, visit);
+      return ForEachBlockSteps(source, size, target.features, visit);
   }
 }
 
@@ -182,6 +189,11 @@ void ForEachLhs(const Source& source, int64_t depth, const Intrinsic& intrinsic,
   }
   const bool is_usable = source.storage == Storage::kStrided && source.type == intrinsic.lhs;
   const Layout rows = LhsLayoutOf(intrinsic, Form::kAlongDepth);
+  // A matrix unit reads many rows side by side, which at some strides evict each other.
+  if (intrinsic.matrix != nullptr) {
+    if (is_usable && source.IsAlongDepth()) visit({source, Staging::kNone, rows});
+    return visit({source, Staging::kRelayout, rows});
+  }
   if (depth == 0 || (is_usable && source.IsAlongDepth() && depth % intrinsic.k == 0)) {
     return visit({source, Staging::kNone, rows});
   }

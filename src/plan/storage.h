@@ -17,7 +17,7 @@ struct Extent {
 
 // Each intrinsic that can multiply this rhs by an lhs of that type, with each operand that feeds
 // it.
-void ForEachRhs(const Source& source, Extent size, Element lhs, Features features,
+void ForEachRhs(const Source& source, Extent size, Element lhs, const Target& target,
                 const std::function<void(const Intrinsic&, const Operand&)>& visit);
 
 // Each operand that feeds the intrinsic beside this rhs.

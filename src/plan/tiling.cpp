@@ -51,7 +51,7 @@ void ForEachTile(Tiling& tiling, const std::function<void(const Tiling&)>& visit
 
 }  // namespace
 
-void ForEachTiling(const Problem& problem, Features features,
+void ForEachTiling(const Problem& problem, const Target& target,
                    const std::function<void(const Tiling&)>& visit) {
   const Source a = SourceOfA(problem);
   const Source b = SourceOfB(problem);
@@ -76,7 +76,7 @@ void ForEachTiling(const Problem& problem, Features features,
       ForEachLhs(lhs, problem.k, intrinsic, operand, std::ref(with_lhs));
     };
     // By reference, since a std::function would allocate room for a copy.
-    ForEachRhs(swapped ? a : b, {tiling.depth, tiling.columns}, lhs.type, features,
+    ForEachRhs(swapped ? a : b, {tiling.depth, tiling.columns}, lhs.type, target,
                std::ref(with_rhs));
   }
 }
@@ -107,7 +107,7 @@ KernelKey TileKey(const Tiling& tiling, const Operand& rhs, int rows, int vector
                      .form = form,
                      .stored = rhs.layout.panel.type,
                      .unbiases = AddsBias(rhs.source.type, intrinsic.rhs),
-                     .rows = rows,
+                     .rows = static_cast<int>(RoundUp(rows, KernelRowStep(intrinsic))),
                      .vectors = vectors,
                      .lhs_by_columns = tiling.lhs.layout.form == Form::kAlongWidth};
 }

@@ -44,7 +44,7 @@ struct Tiling {
 };
 
 // Every tiling that the catalogue has kernels for.
-void ForEachTiling(const Problem& problem, Features features,
+void ForEachTiling(const Problem& problem, const Target& target,
                    const std::function<void(const Tiling&)>& visit);
 
 // The kernel for a tile of this size, which reads its rhs as `rhs` lays it out.

@@ -13,12 +13,22 @@ namespace {
 // token streams fastest from shallow blocks, and many store their sums least often with deep ones.
 constexpr int64_t kDepthOfRowsInPlace = 128;
 
+const Intrinsic& IntrinsicOfPanels(const Target& target, Element element, int64_t k) {
+  const Intrinsic& fastest = *FastestIntrinsic(target.features, element, element);
+  // A matrix unit rounds any activations to its own type, and f16 has too little range for that.
+  // Nor does it repay being configured for less than one instruction's depth.
+  const bool suits =
+      fastest.matrix == nullptr || (element != Element::kF16 && k >= fastest.Depth());
+  return !fastest.IsFlat() && suits ? fastest : *CheapestFlatIntrinsic(target, element, element);
+}
+
 }  // namespace
 
 int64_t BlockDepth(const Target& target, const Intrinsic& intrinsic, int64_t k) {
   // A tile's rows of the lhs stay in L1 while the rhs streams past them.
-  const auto row_bytes = static_cast<int64_t>(std::bit_floor<uint64_t>(target.caches.l1 / 12));
-  return EvenPart(k, row_bytes / Bytes(intrinsic.lhs), int64_t{kStepsPerTurn} * intrinsic.k);
+  auto row_bytes = static_cast<int64_t>(std::bit_floor<uint64_t>(target.caches.l1 / 12));
+  if (intrinsic.matrix != nullptr) row_bytes = kMatrixRowBytes;
+  return EvenPart(k, row_bytes / Bytes(intrinsic.lhs), TurnDepth(intrinsic));
 }
 
 WeightsLayout DenseWeightsLayout(const Target& target, Element element, int64_t k, int64_t n) {
@@ -38,7 +48,7 @@ WeightsLayout DenseWeightsLayout(const Target& target, Element element, int64_t 
     layout.cell_bytes = kCacheLine;
     return layout;
   }
-  layout.intrinsic = FastestIntrinsic(target.features, element, element);
+  layout.intrinsic = &IntrinsicOfPanels(target, element, k);
   const PanelLayout panel = FittedToWidth(RhsLayout(*layout.intrinsic, element), n);
   layout.block_depth = BlockDepth(target, *layout.intrinsic, k);
   layout.panel_width = panel.Width();
@@ -77,7 +87,10 @@ WeightsLayout InPlace(WeightsLayout packed, const Target& target, int64_t depth_
   // summed.
   const Source source = layout.AsSource();
   layout.by_columns = source.IsAlongDepth();
-  const Intrinsic& flat = *FastestFlatIntrinsic(target.features, layout.element, layout.element);
+  // Widening the activations pays only where many columns share that work.
+  const Intrinsic& flat = packed.by_columns
+                              ? *packed.intrinsic
+                              : *CheapestFlatIntrinsic(target, layout.element, layout.element);
   layout.intrinsic = &flat;
   if (layout.by_columns) {
     layout.block_depth =

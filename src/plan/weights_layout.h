@@ -71,6 +71,15 @@ WeightsLayout BlockWeightsLayout(const Target& target, const BlockFormat& format
 WeightsLayout InPlace(WeightsLayout packed, const Target& target, int64_t depth_stride,
                       int64_t width_stride);
 
+// A matrix unit would store its sums too often with rows that fit L1. On an Emerald Rapids, half of
+// this loses up to 40% on packed weights, and twice this gains nothing.
+inline constexpr int64_t kMatrixRowBytes = 2 * kKiB;
+
+// Of one turn of the inner loop of a kernel whose rhs is in panels.
+inline int TurnDepth(const Intrinsic& intrinsic) {
+  return intrinsic.matrix == nullptr ? kStepsPerTurn * intrinsic.k : intrinsic.Depth();
+}
+
 // The depth of a cache block whose rhs is in panels.
 int64_t BlockDepth(const Target& target, const Intrinsic& intrinsic, int64_t k);
 

@@ -43,6 +43,11 @@ class BlockLoop {
   }
 
  private:
+  // Rows are best cut where a panel of the lhs ends, and where a kernel is full.
+  [[nodiscard]] int64_t RowMultiple() const {
+    return tiling_.lhs.layout.panel_width << plan_.log2_row_step;
+  }
+
   // Of the kernels' inner loops, for so many rows of the block at hand.
   [[nodiscard]] int64_t Turns(int64_t rows) const {
     return CeilDiv(rows, tiling_.tile_rows) * CeilDiv(columns_.Size(), tiling_.TileColumns()) *
@@ -120,7 +125,7 @@ class BlockLoop {
     args_.rhs_panel_stride = panels.panel_stride;
     args_.first_column = columns.begin - columns_.begin;
     args_.columns = columns.Size();
-    plan_.multiply[stretch][rows](&args_);
+    plan_.Multiply(stretch, rows, args_);
   }
 
   [[nodiscard]] Panels PanelsFrom(int64_t column) const {
@@ -138,7 +143,7 @@ class BlockLoop {
     args_.lhs_step_stride = lhs.cell_stride;
     const Range tiles = {columns_.begin, std::min(columns_.end, plan_.tiles_end)};
     for (int64_t left = all.Size(); left > 0;) {
-      const int64_t rows = NextShare(left, tiling_.tile_rows, panel_rows);
+      const int64_t rows = NextShare(left, tiling_.tile_rows, RowMultiple());
       if (tiles.Size() > 0) Sweep(LinkedPlan::kTiles, tiles, panels_, rows);
       if (columns_.end > plan_.tiles_end) {
         const Range panels = {plan_.tiles_end, plan_.panels_end};
@@ -168,8 +173,7 @@ class BlockLoop {
     const PrefetchArgs pace = prefetches_rows ? args_.prefetch : PrefetchArgs{};
     for (Range group = {rows_.begin, rows_.begin}; group.end < rows_.end;) {
       group.begin = group.end;
-      group.end += NextShare(rows_.end - group.begin, blocking_.lhs_group_rows,
-                             tiling_.lhs.layout.panel_width);
+      group.end += NextShare(rows_.end - group.begin, blocking_.lhs_group_rows, RowMultiple());
       if (prefetches_rows) {
         const Runs next = LhsRuns(group.end);
         args_.prefetch = pace;
@@ -213,8 +217,8 @@ void SweepOnce(const LinkedPlan& plan, MultiplyArgs& args) {
   args.columns = tiling.columns;
   args.prefetch = NoPrefetch(&args);
   for (int64_t left = tiling.rows;;) {
-    const int64_t rows = NextShare(left, tiling.tile_rows);
-    plan.multiply[stretch][rows](&args);
+    const int64_t rows = NextShare(left, tiling.tile_rows, 1 << plan.log2_row_step);
+    plan.Multiply(stretch, rows, args);
     left -= rows;
     if (left == 0) return;
     args.lhs += rows * args.lhs_row_stride;

@@ -64,6 +64,7 @@ CpuId ReadCpuId() {
                .leaf1_ecx = leaf1.ecx,
                .leaf7_ebx = leaf7.ebx,
                .leaf7_ecx = leaf7.ecx,
+               .leaf7_edx = leaf7.edx,
                .leaf7_1_eax = leaf7.eax >= 1 ? Leaf(7, 1).eax : 0};
   if ((leaf1.ecx & bit_OSXSAVE) != 0) {
     uint32_t low = 0;

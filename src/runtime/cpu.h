@@ -21,6 +21,7 @@ std::string CpuBrand();
 // exceptions.
 #ifdef __aarch64__
 
+inline constexpr uint32_t kDefaultFloatMode = 0;
 inline uint32_t FloatMode() {
   uint64_t mode = 0;
   asm volatile("mrs %0, fpcr" : "=r"(mode));
@@ -33,6 +34,7 @@ inline void PauseInSpinLoop() { asm volatile("isb"); }
 
 #else
 
+inline constexpr uint32_t kDefaultFloatMode = 0x1f80;
 inline constexpr uint32_t kExceptionFlags = 0x3f;
 inline uint32_t FloatMode() { return __builtin_ia32_stmxcsr() & ~kExceptionFlags; }
 inline void SetFloatMode(uint32_t mode) {

@@ -26,6 +26,11 @@ Features FeaturesOf(const CpuId& cpu) {
   features |= kAvx512;
   if (AllSet(cpu.leaf7_ecx, {11})) features |= kAvx512Vnni;
   if (AllSet(cpu.leaf7_1_eax, {5})) features |= kAvx512Bf16;
+  if (Has(features, kAvx512Vnni | kAvx512Bf16) &&
+      AllSet(cpu.leaf7_edx, {/*BF16*/ 22, /*TILE*/ 24, /*INT8*/ 25}) &&
+      AllSet(cpu.xcr0, {/*TILECFG*/ 17, /*TILEDATA*/ 18})) {
+    features |= AllSet(cpu.leaf7_1_eax, {21}) ? kAmxFp16 : kAmx;
+  }
   return features;
 }
 

@@ -15,6 +15,7 @@ struct CpuId {
   uint32_t leaf1_ecx;
   uint32_t leaf7_ebx;
   uint32_t leaf7_ecx;
+  uint32_t leaf7_edx;
   uint32_t leaf7_1_eax;
   uint64_t xcr0;  // which registers the operating system saves
 };

@@ -157,6 +157,16 @@ int DefaultThreads(std::string_view innertile_threads, std::string_view omp_thre
   return cores;
 }
 
+void Host::GiveUp(Features amx, std::string_view why) {
+  const Features bits = amx == kAmxFp16 ? kAmxFp16 ^ kAmx : kAmxFp16 ^ (kAvx512Vnni | kAvx512Bf16);
+  cpu_features &= static_cast<Features>(~bits);
+  const Target rest = WithUsableAmx(target, cpu_features);
+  if (rest.features == target.features) return;
+  target.name = rest.name;
+  target.features = rest.features;
+  amx_note = why;
+}
+
 Host DetectHost(bool runs_everything) {
   const Cpu cpu = DetectCpu();
   Host host = {.target = *cpu.target, .cpu_features = cpu.features, .cores = UsableCores("")};
@@ -168,7 +178,7 @@ Host DetectHost(bool runs_everything) {
     if (asked == nullptr) {
       host.error = "INNERTILE_TARGET=" + name + " is unknown; the targets are " +
                    TargetNames(HostArchitecture().baseline);
-    } else if (!runs_everything && !Has(cpu.features, asked->features)) {
+    } else if (!runs_everything && !Has(cpu.features, WithUsableAmx(*asked, 0).features)) {
       host.error = "INNERTILE_TARGET=" + name + " needs " + FeatureNames(asked->features) +
                    ", but this CPU has only " + FeatureNames(cpu.features);
     } else {
@@ -177,6 +187,15 @@ Host DetectHost(bool runs_everything) {
     }
   }
   host.target.caches = ReadCaches("", host.target.caches);
+  if (runs_everything) return host;
+  // Asking changes what the process may do with signal stacks, so it is left to targets with AMX.
+  if (!Has(host.target.features, kAmx) || !Has(cpu.features, kAmx)) {
+    host.GiveUp(kAmx, "this CPU or its kernel lacks it");
+  } else if (!os::AskForAmx()) {
+    host.GiveUp(kAmx, "Linux refused it, as it does beside a small alternate signal stack");
+  } else if (!Has(cpu.features, kAmxFp16)) {
+    host.GiveUp(kAmxFp16, "this CPU lacks it for f16");
+  }
   return host;
 }
 

@@ -27,10 +27,14 @@ int DefaultThreads(std::string_view innertile_threads, std::string_view omp_thre
 
 struct Host {
   Target target;
-  Features cpu_features;  // whatever INNERTILE_TARGET says
+  Features cpu_features;  // whatever INNERTILE_TARGET says; but AMX only if the target has it
   std::string error;      // why INNERTILE_TARGET cannot be honoured, if it cannot
   int cores;
   int default_threads;
+  std::string_view amx_note;  // why the target has less of AMX than was wanted, if it has
+
+  // Goes on without these features, and with the target that is left.
+  void GiveUp(Features amx, std::string_view why);
 };
 
 // `runs_everything` is for the library of portable models.

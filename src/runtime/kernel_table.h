@@ -17,6 +17,8 @@ class KernelTable {
     for (; entries->code != 0; ++entries) functions_.emplace(entries->code, entries->function);
   }
 
+  [[nodiscard]] bool Contains(const KernelKey& key) const { return functions_.contains(Code(key)); }
+
   template <typename Function>
   [[nodiscard]] Function* Find(const KernelKey& key) const {
     const auto found = functions_.find(Code(key));

@@ -27,11 +27,13 @@ void Link(const Plan& plan, const KernelTable& kernels, LinkedPlan& linked) {
   const bool is_padded = layout.edge == Edge::kWholeTile;
   linked.tiles_end = RoundDown(tiling.columns, is_padded ? 1 : tiling.TileColumns());
   linked.panels_end = RoundDown(tiling.columns, is_padded ? 1 : layout.panel_width);
+  const int row_step = KernelRowStep(*tiling.intrinsic);
+  linked.log2_row_step = Log2(row_step);
 
   const auto find = [&](LinkedPlan::Stretch stretch, const Operand& rhs, int64_t columns) {
     const auto vectors = static_cast<int>(CeilDiv(columns, layout.panel.lanes));
-    for (int rows = 1; rows <= tiling.tile_rows; ++rows) {
-      linked.multiply[stretch][rows] =
+    for (int rows = 1; rows <= tiling.tile_rows; rows += row_step) {
+      linked.multiply[stretch][(rows - 1) / row_step] =
           kernels.Find<MultiplyFunction>(TileKey(tiling, rhs, rows, vectors));
     }
   };

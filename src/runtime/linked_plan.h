@@ -18,7 +18,14 @@ struct LinkedPlan : Plan {
   // whole tiles, whole panels (if tiles are wider than that), and the edge.
   enum Stretch : uint8_t { kTiles, kPanels, kEdge };
 
-  std::array<std::array<MultiplyFunction*, kMostTileRows + 1>, 3> multiply;
+  // Sets the rows in `args`, and calls the shortest kernel that has room for them.
+  void Multiply(Stretch stretch, int64_t rows, MultiplyArgs& args) const {
+    args.rows = rows;
+    multiply[stretch][(rows - 1) >> log2_row_step](&args);
+  }
+
+  std::array<std::array<MultiplyFunction*, kMostTileRows>, 3> multiply;
+  int log2_row_step;  // from one of those kernels to the next
   int64_t tiles_end;
   int64_t panels_end;
   // One block, read in place by one stretch's kernels, needs none of the loops over blocks.

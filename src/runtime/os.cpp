@@ -123,6 +123,16 @@ CpuBan::~CpuBan() {
   if (narrowed_) SetAffinity(thread_id_, allowed_);
 }
 
+bool AskForAmx() {
+#ifdef __x86_64__
+  constexpr int kRequestPermission = 0x1023;  // ARCH_REQ_XCOMP_PERM, which older headers lack
+  constexpr int kTileData = 18;
+  return syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
+#else
+  return false;
+#endif
+}
+
 int CurrentCpu() { return sched_getcpu(); }
 
 std::vector<int> AllowedCpus() {

@@ -55,6 +55,10 @@ class CpuBan {
   bool narrowed_ = false;
 };
 
+// For all threads of the process, and its children until they exec. Linux refuses where a thread's
+// alternate signal stack is too small for AMX's registers, and afterwards refuses such stacks.
+bool AskForAmx();
+
 int CurrentCpu();                // negative if unknown
 std::vector<int> AllowedCpus();  // never empty
 int64_t ProcessId();

@@ -35,6 +35,8 @@ TARGETS = {
     "neoverse-n1": "asimddp",
     "neoverse-v2": "i8mm",
 }
+# These repeat another target's code for most types, so only some tests take them.
+AMX_TARGETS = {"sapphirerapids": "amx_tile", "graniterapids": "amx_fp16"}
 CPU_FLAGS = Path("/proc/cpuinfo").read_text().split()
 
 _libc = ctypes.CDLL(None)
@@ -97,7 +99,7 @@ class Compiled:
         self.dynamic = [size == "?" for size in shape.split("x")]
         self.flags = [str(flag) for flag in flags]
         stem = Path(f"compiled{next(_serials)}").resolve()
-        portable = [] if TARGETS[target] in CPU_FLAGS else ["--portable"]
+        portable = [] if (TARGETS | AMX_TARGETS)[target] in CPU_FLAGS else ["--portable"]
         common = ["--types", types, "--shape", shape, "--target", target, "-o", f"{stem}.o"]
         done = run(*common, *portable, *flags)
         assert done.returncode == 0, done.stderr

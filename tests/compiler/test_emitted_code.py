@@ -91,7 +91,7 @@ def kernels(catalogue, pattern):
 
 def test_no_hot_loop_spills(catalogue):
     spilling = []
-    for name, code in kernels(catalogue, "multiply_"):
+    for name, code in kernels(catalogue, "multiply_(?!amx)"):
         loop = hot_loop(code)
         assert MULTIPLIES.search(loop), name
         if "Spill" in loop:
@@ -102,6 +102,27 @@ def test_no_hot_loop_spills(catalogue):
         "multiply_sse2_1x4x2_i32_i16_5x8_i16_panels",
     }
     assert set(spilling) <= sse2
+
+
+def test_amx_kernels_configure_the_tiles_and_give_them_back(catalogue):
+    names = [name for name in catalogue if name.startswith("multiply_amx")]
+    assert len(names) == 20
+    for name in names:
+        file_check(catalogue[name], "CHECK: sttilecfg\nCHECK: ldtilecfg\nCHECK: tdp")
+        assert "tilerelease" in catalogue[name], name
+
+
+def test_amx_f16_kernels_are_those_of_bf16_but_for_one_instruction(catalogue):
+    """Few CPUs can run them, so this holds them to the kernels that more can."""
+
+    def instructions(name):
+        lines = re.findall(r"^\t([a-z][^#\n]*)", catalogue[name], re.M)
+        return [re.sub(r"(\.LBB|\.LCPI)\d+", "", line).strip() for line in lines]
+
+    for tile in ("16x16", "16x32", "32x16", "32x32"):
+        bf16 = instructions(f"multiply_amx_16x16x32_f32_bf16_{tile}_bf16_panels")
+        f16 = instructions(f"multiply_amx_16x16x32_f32_f16_{tile}_f16_panels")
+        assert [line.replace("tdpbf16ps", "tdpfp16ps") for line in bf16] == f16 != bf16
 
 
 def test_no_relayout_divides_or_loops_over_single_elements(catalogue):

@@ -9,6 +9,7 @@
 
 #include "api/checked_problem.h"
 #include "api/library.h"
+#include "model/public_types.h"
 #include "plan/describe.h"
 #include "quantized/layer.h"
 #include "support/dequantize.h"
@@ -19,7 +20,7 @@ namespace {
 
 // Runs each plan on guarded scratch, and then calls `check`. Gives the ways in which they read B.
 std::set<std::string> ForEachPlan(const std::function<innertile_problem()>& start,
-                                  const std::function<void()>& check) {
+                                  const std::function<void()>& check, bool only_matrix = false) {
   const auto checked = std::make_unique<CheckedProblem>();
   CheckProblem(start(), *checked);
   PreparedProblem& prepared = checked->prepared;
@@ -29,6 +30,7 @@ std::set<std::string> ForEachPlan(const std::function<innertile_problem()>& star
   std::set<std::string> ways;
   int turn = 0;
   ForEachCandidate(prepared.problem, target, [&](const Candidate& candidate) {
+    if (only_matrix && candidate.tiling.intrinsic->matrix == nullptr) return;
     const Plan plan = CompletePlan(candidate, ++turn % 2 == 0 ? 1 : 16);
     SCOPED_TRACE(DescribeInLine(plan, target));
     ways.insert(Describe(plan).b);
@@ -71,6 +73,29 @@ TEST_P(EveryPlan, IsRight) {
   for (const char* way : {"packed", "packed,streamed", "in-place", "dot-products", "prepacked"}) {
     EXPECT_TRUE(ways.contains(way)) << way;
   }
+}
+
+// A matrix unit loses to vectors on the small products that sweep the other kernels' edges.
+TEST(EveryMatrixPlan, StaysWithinItsOperandsAtEveryEdge) {
+  const Features features = TheLibrary().CheckedTarget().features;
+  int swept = 0;
+  for (const Types& types : KernelTypes()) {
+    if (FastestIntrinsic(features, ElementOf(types.a), ElementOf(types.b))->matrix == nullptr)
+      continue;
+    ++swept;
+    // Up to two tiles and one each way, and two instructions and one in depth.
+    for (int64_t i = 0; i < 130 && !HasFailure(); ++i) {
+      Case spec = {
+          .types = types, .shape = {1 + (i % 65), 1 + (i * 7 % 66), 1 + i}, .packed = i % 5 == 4};
+      spec = WithEdge(WithTransposes(spec, static_cast<int>(i % 3 == 0 ? i % 8 : 0)),
+                      i % 7 == 0 ? Edge::kStart : Edge::kEnd);
+      Product product(i % 4 == 1 ? WithEpilogue(spec) : spec);
+      const auto ways = ForEachPlan([&] { return product.Start(); },
+                                    [&] { EXPECT_TRUE(product.IsRight()); }, /*only_matrix=*/true);
+      EXPECT_TRUE(spec.packed || !ways.empty()) << spec;
+    }
+  }
+  if (swept == 0) GTEST_SKIP() << "this target has no matrix unit";
 }
 
 // Each block of these activations has 127 in it and only whole numbers, so quantizing loses

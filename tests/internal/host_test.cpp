@@ -202,6 +202,28 @@ TEST(Cpu, FeatureBitsAndXcr0OutrankTheModelNumber) {
   EXPECT_EQ(NameOf(zen5), "znver5");
 }
 
+constexpr CpuId kSapphireRapids = {.signature = 0x806f8,
+                                   .leaf1_ecx = 0x7ffefbff,
+                                   .leaf7_ebx = 0xd39ffffb,
+                                   .leaf7_ecx = 1U << 11,
+                                   .leaf7_edx = 1U << 22 | 1U << 24 | 1U << 25,
+                                   .leaf7_1_eax = 1U << 4 | 1U << 5,
+                                   .xcr0 = 0x600e7};
+
+TEST(Cpu, AmxNeedsItsFeatureBitsAndAKernelThatSavesIt) {
+  CpuId cpu = kSapphireRapids;
+  EXPECT_EQ(NameOf(cpu), "sapphirerapids");
+  cpu.leaf7_1_eax |= 1U << 21;
+  EXPECT_EQ(NameOf(cpu), "graniterapids");
+  cpu.xcr0 = 0xe7;
+  EXPECT_FALSE(Has(Identify(cpu).features, kAmx));
+  for (const int bit : {22, 24, 25}) {
+    cpu = kSapphireRapids;
+    cpu.leaf7_edx &= ~(1U << bit);
+    EXPECT_FALSE(Has(Identify(cpu).features, kAmx)) << bit;
+  }
+}
+
 TEST_F(MockRoot, ACgroupIsFoundAfterAPageOfOthers) {
   Write("/proc/self/cgroup", "9:name=other:/" + std::string(9000, 'x') + "\n0::/job");
   Write("/sys/fs/cgroup/job/cpu.max", "300000 100000");

@@ -8,6 +8,7 @@
 
 #include "runtime/cpu.h"
 #include "runtime/kernel_table.h"
+#include "runtime/os.h"
 #include "support/random.h"
 
 // NOLINTNEXTLINE(modernize-avoid-c-arrays, readability-identifier-naming): the build emits it.
@@ -15,8 +16,6 @@ extern "C" const innertile::CatalogueEntry innertile_bare_catalogue[];
 
 namespace innertile {
 namespace {
-
-using Vectors = std::array<std::array<std::byte, kStepVectorBytes>, 5>;
 
 // Wholly random bits, the extremes, or floats so close in size that their sums round and cancel.
 uint64_t AnyBits(Element type, int style, test::Random& random) {
@@ -55,23 +54,25 @@ TEST_P(Models, GiveTheInstructionsBits) {
   if (!Has(DetectCpu().features, row.needs)) {
     GTEST_SKIP() << "this CPU lacks some of " << FeatureNames(row.needs);
   }
+  if (row.matrix != nullptr && !os::AskForAmx()) GTEST_SKIP() << "Linux refuses AMX";
+  const int slot = kStepVectorBytes * KernelRowStep(row);
+  const int result_bytes = row.Products() / row.Depth() * Bytes(row.acc);
   auto* step = KernelTable(innertile_bare_catalogue).Find<StepFunction>(StepKey{&row});
   test::Random random(1);
-  for (int trial = 0; trial < 2000; ++trial) {
-    Vectors vectors = {};
+  for (int trial = 0; trial < (row.matrix == nullptr ? 2000 : 400); ++trial) {
+    std::vector<std::byte> vectors(size_t{5} * slot);
     const std::array types = {row.acc, row.lhs, row.rhs};
     for (size_t i = 0; i < types.size(); ++i) {
       const int style = i == 0 ? trial / 4 % 4 : trial % 4;
-      for (int offset = 0; offset < kStepVectorBytes; offset += Bytes(types[i])) {
+      for (int offset = 0; offset < slot; offset += Bytes(types[i])) {
         const uint64_t bits = AnyBits(types[i], style, random);
-        std::memcpy(&vectors[i][offset], &bits, Bytes(types[i]));
+        std::memcpy(&vectors[(i * slot) + offset], &bits, Bytes(types[i]));
       }
     }
-    step(vectors[0].data());
-    for (int offset = 0; offset < row.AccumulatorLanes() * Bytes(row.acc);
-         offset += Bytes(row.acc)) {
-      const std::byte* real = &vectors[3][offset];
-      const std::byte* model = &vectors[4][offset];
+    step(vectors.data());
+    for (int offset = 0; offset < result_bytes; offset += Bytes(row.acc)) {
+      const std::byte* real = &vectors[(3 * slot) + offset];
+      const std::byte* model = &vectors[(4 * slot) + offset];
       // Which NaN comes out is left open.
       ASSERT_TRUE(std::memcmp(real, model, Bytes(row.acc)) == 0 ||
                   (IsNan(row.acc, real) && IsNan(row.acc, model)))

@@ -90,6 +90,28 @@ TEST(Planner, OneRowOfSignedBytesGetsOneRowOfVpdpbusd) {
   EXPECT_TRUE(plan.tile.starts_with("1x")) << plan.tile;
 }
 
+std::string IntrinsicFor(const char* target, Element a, Element b, int64_t m, int64_t n,
+                         int64_t k) {
+  const Problem problem = {
+      .m = m, .n = n, .k = k, .a = {a, k, 1}, .b = {b, n, 1}, .c = {Accumulator(a), n, 1}};
+  return Describe(MakePlan(problem, *FindTarget(target), 2)).intrinsic;
+}
+
+TEST(Planner, AmxTakesLargeProductsAndLeavesTinyOnes) {
+  EXPECT_EQ(IntrinsicFor("sapphirerapids", kBF16, kBF16, 512, 512, 512), "amx_16x16x32_f32_bf16");
+  EXPECT_EQ(IntrinsicFor("sapphirerapids", kU8, kI8, 512, 512, 512), "amx_16x16x64_i32_u8i8");
+  EXPECT_EQ(IntrinsicFor("graniterapids", kF16, kF16, 512, 512, 512), "amx_16x16x32_f32_f16");
+  EXPECT_EQ(IntrinsicFor("sapphirerapids", kF16, kF16, 512, 512, 512), "avx512_1x16x1_f32_f32");
+  EXPECT_TRUE(IntrinsicFor("sapphirerapids", kI8, kI8, 8, 16, 16).starts_with("avx512vnni"));
+  EXPECT_TRUE(FastestFlatIntrinsic(kAmxFp16, kF16, kF16)->IsFlat());
+}
+
+TEST(Planner, WidensBf16WhereItsDotInstructionIsSlow) {
+  EXPECT_EQ(IntrinsicFor("sapphirerapids-noamx", kBF16, kBF16, 512, 512, 512),
+            "avx512_1x16x1_f32_f32");
+  EXPECT_EQ(IntrinsicFor("znver4", kBF16, kBF16, 512, 512, 512), "avx512bf16_1x16x2_f32_bf16");
+}
+
 TEST(Schedule, ChunksCoverEachUnitOnce) {
   for (int seed = 0; seed < 5000; ++seed) {
     test::Random random(seed);

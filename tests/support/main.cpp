@@ -1,6 +1,7 @@
 // Runs the tests on the target that INNERTILE_TARGET names, or says why this CPU cannot.
 #include <gtest/gtest.h>
 
+#include <cstdlib>
 #include <iostream>
 #include <string>
 #include <string_view>
@@ -33,8 +34,16 @@ int main(int argc, char** argv) {
   testing::UnitTest::GetInstance()->listeners().Append(new SkipReporter);
   // A child asks, so that tests of first use find the library as it was loaded.
   const int probe = innertile::test::InForkedChild([] {
-    if (innertile_target() != nullptr) return 0;
-    std::cerr << "Skipped: " << innertile_last_error() << '\n';
+    const char* asked = std::getenv("INNERTILE_TARGET");
+    const char* target = innertile_target();
+    // Without AMX, a target that has it goes on as another.
+    const bool lacks_amx = target != nullptr && asked != nullptr &&
+                           std::string_view(asked) != target &&
+                           std::string_view(target).starts_with("sapphirerapids");
+    if (target != nullptr && !lacks_amx) return 0;
+    std::cerr << "Skipped: "
+              << (lacks_amx ? "this process lacks that target's AMX" : innertile_last_error())
+              << '\n';
     return kSkipped;
   });
   return probe != 0 ? probe : RUN_ALL_TESTS();

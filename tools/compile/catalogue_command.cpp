@@ -76,9 +76,13 @@ void EmitCatalogue(const Options& options) {
       options.kind == "portable" ? Instructions::kPortable : Instructions::kReal;
   Module module(ArchitectureFor(ChosenArchitecture(options).baseline, instructions));
   std::vector<DataWord> entries;  // as CatalogueEntry
+  // The real catalogue has some of the bare one's functions, and a program may link both.
+  const Linkage linkage =
+      options.kind == "bare" && options.shards == 1 ? Linkage::kPrivate : Linkage::kLibrary;
   int number = 0;
   for (const auto& [code, key] : KeysByCode(options)) {
-    if (number++ % options.shards + 1 == options.shard) DefineKernel(module, key, instructions);
+    if (number++ % options.shards + 1 == options.shard)
+      DefineKernel(module, key, instructions, linkage);
     entries.insert(entries.end(), {static_cast<int64_t>(code), SymbolName(key)});
   }
   entries.resize(entries.size() + 2);

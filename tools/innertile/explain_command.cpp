@@ -9,6 +9,7 @@
 
 #include "common/named_problem.h"
 #include "innertile/commands.h"
+#include "innertile/library_host.h"
 #include "plan/cost.h"
 #include "plan/describe.h"
 #include "runtime/host.h"
@@ -48,7 +49,7 @@ Json CandidateJson(const Plan& plan) {
 }
 
 Json Explain(const Options& options) {
-  const Host host = DetectHost();
+  const Host host = LibraryHost();
   if (options.target.empty() && !host.error.empty()) throw std::runtime_error(host.error);
   const Target& target = options.target.empty() ? host.target : ParseTarget(options.target);
   const NamedProblem named = MakeProblem(ParseTypes(options.types),

@@ -9,6 +9,7 @@
 #include "common/arguments.h"
 #include "common/text.h"
 #include "innertile/commands.h"
+#include "innertile/library_host.h"
 #include "model/arithmetic.h"
 #include "model/block_format.h"
 #include "model/intrinsic.h"
@@ -35,19 +36,23 @@ std::string PathOfLibrary(std::string_view file) {
 }
 
 void PrintInfo() {
-  const Host host = DetectHost();
+  const Host host = LibraryHost();
   if (!host.error.empty()) throw std::runtime_error(host.error);
   const Target& target = host.target;
   PrintLine("version", innertile_version());
   PrintLine("cpu", Printable(CpuBrand()));
   PrintLine("target", fmt::format("{} ({})", target.name, FeatureNames(target.features)));
+  if (!host.amx_note.empty()) PrintLine("amx", "given up: " + std::string(host.amx_note));
   PrintLine("caches",
             fmt::format("L1 {} KiB, L2 {} KiB", target.caches.l1 / kKiB, target.caches.l2 / kKiB));
   PrintLine("threads", fmt::format("{}, on {} usable cores", host.default_threads, host.cores));
   for (const std::string_view name : {"f32", "f64", "f16", "bf16", "i16", "i8", "u8i8"}) {
     const OperandTypes types = ParseTypes(name);
-    PrintLine(name,
-              Name(*FastestIntrinsic(target.features, ElementOf(types.a), ElementOf(types.b))));
+    const Intrinsic* fastest =
+        FastestIntrinsic(target.features, ElementOf(types.a), ElementOf(types.b));
+    if (fastest->IsFlat())
+      fastest = CheapestFlatIntrinsic(target, ElementOf(types.a), ElementOf(types.b));
+    PrintLine(name, Name(*fastest));
   }
   std::string formats;
   for (const BlockFormat& format : BlockFormats()) {

@@ -14,7 +14,8 @@
 namespace innertile::measure {
 namespace {
 
-constexpr double kPeakCallOperations = 1e7;  // about 0.1 ms: threads end a turn together
+constexpr double kPeakCallOperations = 1e7;    // about 0.1 ms: threads end a turn together
+constexpr int64_t kLeastPeakIterations = 256;  // as long on a matrix unit
 constexpr size_t kLineBytes = 64;
 constexpr size_t kPieceBytes = size_t{2} << 20U;
 constexpr int64_t kPieces = 256;
@@ -49,7 +50,8 @@ Contender Machine::Peak(innertile_type a, innertile_type b) {
   if (const auto known = peaks_.find({a, b}); known != peaks_.end()) return known->second;
   std::vector<Contender> candidates;
   for (const PeakLoop& loop : PeakLoops(a, b)) {
-    const int64_t iterations = std::llround(kPeakCallOperations / loop.operations_per_iteration);
+    const int64_t iterations = std::max<int64_t>(
+        std::llround(kPeakCallOperations / loop.operations_per_iteration), kLeastPeakIterations);
     const auto call = [loop, iterations](int64_t) { loop.run(iterations); };
     candidates.push_back({.name = std::string(loop.intrinsic),
                           .work = loop.operations_per_iteration * static_cast<double>(iterations),

@@ -18,8 +18,9 @@ std::vector<std::string> IntrinsicNames() {
 }
 
 bool Serves(const Intrinsic& row, Element a, Element b) {
-  if (IsFloat(a) && !IsFloat(b)) return !IsFloat(row.acc);
-  return Multiplies(row, a, b);
+  if (IsFloat(a) && !IsFloat(b)) return !IsFloat(row.acc) && row.matrix == nullptr;
+  // For packed bf16 weights, a matrix unit rounds any activations to bf16.
+  return Multiplies(row, row.matrix != nullptr && b == Element::kBF16 ? b : a, b);
 }
 
 }  // namespace
@@ -34,8 +35,7 @@ std::vector<PeakLoop> PeakLoops(innertile_type a, innertile_type b) {
   for (const Intrinsic& row : Intrinsics()) {
     const bool is_widest = WidestVectorUnit(row.needs).bytes == WidestVectorUnit(features).bytes;
     if (Has(features, row.needs) && is_widest && Serves(row, ElementOf(a), ElementOf(b))) {
-      loops.push_back({names[IndexOf(row)],
-                       2.0 * row.AccumulatorLanes() * row.k * kPeakIntrinsicsPerIteration,
+      loops.push_back({names[IndexOf(row)], 2.0 * row.Products() * kPeakIntrinsicsPerIteration,
                        kernels.Find<PeakFunction>(PeakKey{&row})});
     }
   }
