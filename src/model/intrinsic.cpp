@@ -14,7 +14,18 @@ const Intrinsic* Fastest(Features features, Element lhs, Element rhs, bool flat,
   return best;
 }
 
+float TableRate(const Intrinsic& row) { return Rate(row); }
+
 }  // namespace
+
+float IssueCycles(const Intrinsic& intrinsic, const Target& target) {
+  if (intrinsic.matrix != nullptr) return intrinsic.issue_cycles;
+  float rate = target.vector_rate;
+  if (intrinsic.lhs == Element::kBF16) rate *= target.rates.bf16;
+  if (!IsFloat(intrinsic.lhs)) rate *= target.rates.integer;
+  if (intrinsic.Rows() > 1) rate *= target.rates.tall;
+  return intrinsic.issue_cycles / rate;
+}
 
 int IndexOf(const Intrinsic& intrinsic) {
   return static_cast<int>(&intrinsic - Intrinsics().data());
@@ -45,17 +56,16 @@ bool Multiplies(const Intrinsic& row, Element lhs, Element rhs) {
 }
 
 const Intrinsic* FastestIntrinsic(Features features, Element lhs, Element rhs) {
-  return Fastest(features, lhs, rhs, false, Rate);
+  return Fastest(features, lhs, rhs, false, TableRate);
 }
 
 const Intrinsic* FastestFlatIntrinsic(Features features, Element lhs, Element rhs) {
-  return Fastest(features, lhs, rhs, true, Rate);
+  return Fastest(features, lhs, rhs, true, TableRate);
 }
 
 const Intrinsic* CheapestFlatIntrinsic(const Target& target, Element lhs, Element rhs) {
-  return Fastest(target.features, lhs, rhs, true, [&](const Intrinsic& row) {
-    return static_cast<float>(row.Products()) / IssueCycles(row, target);
-  });
+  return Fastest(target.features, lhs, rhs, true,
+                 [&](const Intrinsic& row) { return Rate(row, target); });
 }
 
 }  // namespace innertile

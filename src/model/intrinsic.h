@@ -112,9 +112,9 @@ inline float Rate(const Intrinsic& intrinsic) {
 }
 
 // From one instruction to the next, on this target's cores.
-inline float IssueCycles(const Intrinsic& intrinsic, const Target& target) {
-  const float rate = intrinsic.needs == kAvx512Bf16 ? target.bf16_dot_rate : 1;
-  return intrinsic.issue_cycles / (target.vector_rate * rate);
+float IssueCycles(const Intrinsic& intrinsic, const Target& target);
+inline float Rate(const Intrinsic& intrinsic, const Target& target) {
+  return static_cast<float>(intrinsic.Products()) / IssueCycles(intrinsic, target);
 }
 
 // Kernels exist for the multiples of this many rows. A matrix unit's are told how many are real.

@@ -47,8 +47,10 @@ constexpr auto kVectorUnits = std::to_array<VectorUnit>({
 constexpr Features kAvx512All = kAvx512Vnni | kAvx512Bf16;
 constexpr Features kArmAll = kDotProd | kFp16Fml | kI8mm | kArmBf16;
 
-// On an Emerald Rapids a bare loop takes 2 cycles for each vdpbf16ps, and 0.5 for each FMA.
-constexpr float kGoldenCoveBf16 = 0.25;
+// From loops of bare instructions; docs/targets.md has the measurements and their sources.
+constexpr MultiplyRates kGoldenCove = {.bf16 = 0.25};
+constexpr MultiplyRates kGracemont = {.integer = 0.5};
+constexpr MultiplyRates kAppleM2 = {.bf16 = 0.25, .tall = 0.5};
 
 // Later sets of features are better. L1 counts up to 64 KiB, and a shared L2 by one core's share.
 // The first row with a given set of features stands for unknown CPUs that have that set.
@@ -66,7 +68,9 @@ constexpr auto kTargets = std::to_array<Target>({
     {"raptorlake", kAvxVnni, {48 * kKiB, 2 * kMiB}, 1},
     {"meteorlake", kAvxVnni, {48 * kKiB, 2 * kMiB}, 1},
     {"arrowlake", kAvxVnni, {48 * kKiB, 2 * kMiB}, 1},
-    {"gracemont", kAvxVnni, {32 * kKiB, 512 * kKiB}, 0.5},
+    {"gracemont", kAvxVnni, {32 * kKiB, 512 * kKiB}, 0.5, 4, false, kGracemont},
+    {"sierraforest", kAvxVnni, {32 * kKiB, kMiB}, 0.5},
+    {"clearwaterforest", kAvxVnni, {32 * kKiB, kMiB}, 1},
     {"skylake-avx512", kAvx512, {32 * kKiB, kMiB}, 1, 2},
     {"x86-64-v4", kAvx512, {32 * kKiB, kMiB}, 1},
     {"cascadelake", kAvx512Vnni, {32 * kKiB, kMiB}, 1, 2},
@@ -74,12 +78,12 @@ constexpr auto kTargets = std::to_array<Target>({
     {"icelake-server", kAvx512Vnni, {48 * kKiB, 1280 * kKiB}, 1},
     {"tigerlake", kAvx512Vnni, {48 * kKiB, 1280 * kKiB}, 0.5},
     {"cooperlake", kAvx512All, {32 * kKiB, kMiB}, 1},
-    {"sapphirerapids-noamx", kAvx512All, {48 * kKiB, 2 * kMiB}, 1, 4, false, kGoldenCoveBf16},
+    {"sapphirerapids-noamx", kAvx512All, {48 * kKiB, 2 * kMiB}, 1, 4, false, kGoldenCove},
     {"znver4", kAvx512All, {32 * kKiB, kMiB}, 0.5, 4, true},
     {"znver5", kAvx512All, {48 * kKiB, kMiB}, 1, 1, true},
-    {"sapphirerapids", kAmx, {48 * kKiB, 2 * kMiB}, 1, 4, false, kGoldenCoveBf16},
-    {"emeraldrapids", kAmx, {48 * kKiB, 2 * kMiB}, 1, 4, false, kGoldenCoveBf16},
-    {"graniterapids", kAmxFp16, {48 * kKiB, 2 * kMiB}, 1, 4, false, kGoldenCoveBf16},
+    {"sapphirerapids", kAmx, {48 * kKiB, 2 * kMiB}, 1, 4, false, kGoldenCove},
+    {"emeraldrapids", kAmx, {48 * kKiB, 2 * kMiB}, 1, 4, false, kGoldenCove},
+    {"graniterapids", kAmxFp16, {48 * kKiB, 2 * kMiB}, 1, 4, false, kGoldenCove},
 
     {"cortex-a53", kNeon, {32 * kKiB, 128 * kKiB}, 0.5},
     {"cortex-a72", kNeon, {32 * kKiB, 256 * kKiB}, 0.5},
@@ -91,7 +95,7 @@ constexpr auto kTargets = std::to_array<Target>({
     {"neoverse-v1", kArmAll, {64 * kKiB, kMiB}, 2},
     {"neoverse-n2", kArmAll, {64 * kKiB, 512 * kKiB}, 1},
     {"cortex-a710", kArmAll, {32 * kKiB, 256 * kKiB}, 1},
-    {"apple-m2", kArmAll, {64 * kKiB, kMiB}, 2},
+    {"apple-m2", kArmAll, {64 * kKiB, kMiB}, 2, 4, false, kAppleM2},
 });
 
 std::string Join(Features features, std::string_view FeatureInfo::* field, char separator) {

@@ -72,6 +72,13 @@ struct Caches {
   int64_t l2;
 };
 
+// How often a core issues some kinds of vector multiply, over what its f32 FMAs would suggest.
+struct MultiplyRates {
+  float bf16 = 1;
+  float integer = 1;
+  float tall = 1;  // for instructions that span several rows; it applies beside the two above
+};
+
 struct Target {
   std::string_view name;  // LLVM's, but for a suffix of "-noamx"
   Features features;
@@ -81,7 +88,7 @@ struct Target {
   // from four, a Zen 5 loses a quarter, and a Skylake-SP does best with two.
   int memory_streams = 4;
   bool has_spare_pipes = false;  // which shift and mask the widest vectors beside the multipliers
-  float bf16_dot_rate = 1;       // of vdpbf16ps, over that of the other vector multiplies
+  MultiplyRates rates = {};
 
   [[nodiscard]] std::string_view LlvmName() const { return name.substr(0, name.find("-noamx")); }
 };

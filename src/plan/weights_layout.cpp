@@ -19,7 +19,8 @@ const Intrinsic& IntrinsicOfPanels(const Target& target, Element element, int64_
   // Nor does it repay being configured for less than one instruction's depth.
   const bool suits =
       fastest.matrix == nullptr || (element != Element::kF16 && k >= fastest.Depth());
-  return !fastest.IsFlat() && suits ? fastest : *CheapestFlatIntrinsic(target, element, element);
+  const Intrinsic& flat = *CheapestFlatIntrinsic(target, element, element);
+  return suits && Rate(fastest, target) > Rate(flat, target) ? fastest : flat;
 }
 
 }  // namespace

@@ -43,15 +43,41 @@ Features FeaturesOf(const HardwareCapabilities& cpu) {
   return features;
 }
 
+struct IntelModel {
+  uint32_t number;  // in family 6, as Linux's intel-family.h has them
+  std::string_view target;
+};
+
+// Those that cost otherwise than the first target with their features, or have a name of their own.
+constexpr auto kIntelModels = std::to_array<IntelModel>({
+    {0x55, "cooperlake"},  // Skylake-SP and Cascade Lake too, which its features tell apart
+    {0x6a, "icelake-server"},
+    {0x6c, "icelake-server"},
+    // Ice Lake, Tiger Lake and Rocket Lake clients have one 512-bit multiplier.
+    {0x7d, "icelake-client"},
+    {0x7e, "icelake-client"},
+    {0x8c, "icelake-client"},
+    {0x8d, "icelake-client"},
+    {0xa7, "icelake-client"},
+    {0xcf, "emeraldrapids"},
+    // Efficiency cores alone.
+    {0xbe, "gracemont"},
+    {0xaf, "sierraforest"},
+    {0xb6, "sierraforest"},
+    {0xdd, "clearwaterforest"},
+});
+
+// Any other Intel core with vdpbf16ps is a Golden Cove or later, though its AMX may be hidden.
+constexpr std::string_view kLaterIntel = "sapphirerapids-noamx";
+
 Names LikelyNames(const CpuId& cpu) {
   const uint32_t family = (cpu.signature >> 8 & 0xf) + (cpu.signature >> 20 & 0xff);
   const uint32_t model = (cpu.signature >> 4 & 0xf) | (cpu.signature >> 12 & 0xf0);
   if (cpu.is_amd && family == 0x17) return {model < 0x30 ? "znver1" : "znver2"};
   if (cpu.is_amd && family >= 0x19) return {"znver3", family == 0x19 ? "znver4" : "znver5"};
-  // Ice Lake, Tiger Lake and Rocket Lake clients have one 512-bit multiplier.
-  constexpr std::array kClients = {0x7dU, 0x7eU, 0x8cU, 0x8dU, 0xa7U};
-  if (family == 6 && std::ranges::count(kClients, model) > 0) return {"icelake-client"};
-  return {};
+  const auto* known = std::ranges::find(kIntelModels, model, &IntelModel::number);
+  if (family == 6 && known != kIntelModels.end()) return {known->target, kLaterIntel};
+  return {kLaterIntel};
 }
 
 Names LikelyNames(const HardwareCapabilities& cpu) {

@@ -224,6 +224,41 @@ TEST(Cpu, AmxNeedsItsFeatureBitsAndAKernelThatSavesIt) {
   }
 }
 
+TEST(Cpu, TheModelNumberChoosesOnlyAmongTargetsWithTheSameFeatures) {
+  const auto name = [](CpuId cpu, uint32_t model) {
+    cpu.signature = (model >> 4 << 16) | 0x600 | ((model & 0xf) << 4);
+    return NameOf(cpu);
+  };
+  CpuId cpu = kSapphireRapids;
+  EXPECT_EQ(name(cpu, 0xcf), "emeraldrapids");
+  EXPECT_EQ(name(cpu, 0xfe), "sapphirerapids");
+  cpu.leaf7_edx = 0;
+  EXPECT_EQ(name(cpu, 0x8f), "sapphirerapids-noamx");
+  EXPECT_EQ(name(cpu, 0xcf), "sapphirerapids-noamx");
+  EXPECT_EQ(name(cpu, 0x55), "cooperlake");
+  cpu.leaf7_1_eax = 0;
+  EXPECT_EQ(name(cpu, 0x55), "cascadelake");
+  EXPECT_EQ(name(cpu, 0x6a), "icelake-server");
+  EXPECT_EQ(name(cpu, 0x7e), "icelake-client");
+  cpu.leaf7_ebx = 0x239c27eb;
+  EXPECT_EQ(name(cpu, 0xbe), "haswell");
+  cpu.leaf7_1_eax = 1U << 4;
+  EXPECT_EQ(name(cpu, 0xbe), "gracemont");
+  EXPECT_EQ(name(cpu, 0xaf), "sierraforest");
+  EXPECT_EQ(name(cpu, 0xdd), "clearwaterforest");
+  EXPECT_EQ(name(cpu, 0x97), "alderlake");
+}
+
+TEST(Cpu, Zen4AndZen5DifferByFamily) {
+  CpuId cpu = kSapphireRapids;
+  cpu.is_amd = true;
+  cpu.leaf7_edx = 0;
+  cpu.signature = 0xa10f11;
+  EXPECT_EQ(NameOf(cpu), "znver4");
+  cpu.signature = 0xb00f21;
+  EXPECT_EQ(NameOf(cpu), "znver5");
+}
+
 TEST_F(MockRoot, ACgroupIsFoundAfterAPageOfOthers) {
   Write("/proc/self/cgroup", "9:name=other:/" + std::string(9000, 'x') + "\n0::/job");
   Write("/sys/fs/cgroup/job/cpu.max", "300000 100000");

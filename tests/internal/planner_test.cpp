@@ -110,6 +110,13 @@ TEST(Planner, WidensBf16WhereItsDotInstructionIsSlow) {
   EXPECT_EQ(IntrinsicFor("sapphirerapids-noamx", kBF16, kBF16, 512, 512, 512),
             "avx512_1x16x1_f32_f32");
   EXPECT_EQ(IntrinsicFor("znver4", kBF16, kBF16, 512, 512, 512), "avx512bf16_1x16x2_f32_bf16");
+  EXPECT_EQ(IntrinsicFor("apple-m2", kBF16, kBF16, 512, 512, 512), "neon_1x4x1_f32_f32");
+  const auto packed = [](const char* target) {
+    return Name(*DenseWeightsLayout(*FindTarget(target), kBF16, 512, 512).intrinsic);
+  };
+  EXPECT_EQ(packed("sapphirerapids-noamx"), "avx512_1x16x1_f32_f32");
+  EXPECT_EQ(packed("apple-m2"), "neon_1x4x1_f32_f32");
+  EXPECT_EQ(packed("neoverse-v1"), "bf16_2x4x4_f32_bf16");
 }
 
 TEST(Schedule, ChunksCoverEachUnitOnce) {
