@@ -106,7 +106,7 @@ std::unique_ptr<innertile_weights> Pack(const innertile_packing& packing) {
     weights->scale = tail + TailBytes(layout);
     std::memcpy(tail + TailBytes(layout), packing.scale, ScaleBytes(packing.matrices, packing.n));
   }
-  PackWeights(weights->stored, layout, data, library.kernels, threads);
+  PackWeights(weights->stored, layout, data, library.kernels, threads, library.host.weights_nodes);
   weights->stored = {layout, packing.matrices, data, layout.MatrixBytes()};
   weights->footprint = Footprint(tail - data);
   return weights;

@@ -13,8 +13,9 @@ constexpr int64_t kSpinNanoseconds = 100'000;
 }  // namespace
 
 void ChunkQueue::Open(Work& work, int threads) {
-  work_ = &work;
-  float_mode_ = FloatMode();
+  // From call to call these seldom change, and then their line stays in every thread's cache.
+  if (work_ != &work) work_ = &work;
+  if (const uint32_t mode = FloatMode(); float_mode_ != mode) float_mode_ = mode;
   done_.store(0, std::memory_order_relaxed);
   const uint64_t generation = (state_.load(std::memory_order_relaxed) >> 44) + 1;
   state_.store(generation << 44 | static_cast<uint64_t>(threads) << 32 |

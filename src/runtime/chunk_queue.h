@@ -51,11 +51,13 @@ class ChunkQueue {
 
   void RunClaimed(uint32_t unclaimed, int thread);
 
+  // Each counter that every thread changes has a cache line to itself, and what they only read has
+  // another. Otherwise a claim would take the line from the thread that claimed just before.
   alignas(kCacheLine) std::atomic<uint64_t> state_ = 0;
-  Work* work_ = nullptr;
-  uint32_t float_mode_ = 0;
-  std::atomic<int> guests_ = 0;
   alignas(kCacheLine) std::atomic<uint32_t> done_ = 0;
+  alignas(kCacheLine) std::atomic<int> guests_ = 0;
+  alignas(kCacheLine) Work* work_ = nullptr;
+  uint32_t float_mode_ = 0;
   std::atomic<int> sleepers_ = 0;
 };
 

@@ -48,10 +48,9 @@ std::string CpuFolder(const std::string& root, int64_t cpu) {
   return root + "/sys/devices/system/cpu/cpu" + std::to_string(cpu);
 }
 
-// From a file such as "0-3,8".
-std::vector<int> ReadCpuList(const std::string& path) {
+// From text such as "0-3,8".
+std::vector<int> ParseList(std::string_view text) {
   constexpr int64_t kLastCpu = 8191;
-  const std::string text = os::ReadSmallFile(path);
   std::vector<int> cpus;
   for (std::string_view rest = text; !rest.empty() && rest != "\n";) {
     std::string_view range = TakeUntil(rest, ',');
@@ -61,6 +60,8 @@ std::vector<int> ReadCpuList(const std::string& path) {
   }
   return cpus;
 }
+
+std::vector<int> ReadCpuList(const std::string& path) { return ParseList(os::ReadSmallFile(path)); }
 
 std::vector<int> ThreadsOfCore(const std::string& root, int cpu) {
   const std::vector<int> cpus =
@@ -101,7 +102,11 @@ int WorthwhileCpus(const std::string& root, const std::vector<int>& allowed) {
   };
   const bool is_hybrid =
       ThreadsOfCore(root, allowed.front()).size() != ThreadsOfCore(root, allowed.back()).size();
-  if (!is_hybrid && capacity(allowed.front()) == capacity(allowed.back())) {
+  // A core's second thread finds its multipliers busy, and halves the caches that plans count on.
+  // Few CPUs are often a virtual machine's, whose siblings may be made up.
+  constexpr size_t kFewCpus = 8;
+  if (allowed.size() <= kFewCpus && !is_hybrid &&
+      capacity(allowed.front()) == capacity(allowed.back())) {
     return static_cast<int>(allowed.size());
   }
   std::map<int, int64_t> cores;  // by their first thread
@@ -112,6 +117,25 @@ int WorthwhileCpus(const std::string& root, const std::vector<int>& allowed) {
   // A chunk is about a quarter of a thread's share, so a slower core would finish last.
   return static_cast<int>(
       std::ranges::count_if(cores, [&](const auto& core) { return 4 * core.second >= fastest; }));
+}
+
+std::vector<int> NodesToSpreadOver(const std::string& root, const std::vector<int>& allowed) {
+  const std::string folder = root + "/sys/devices/system/node/";
+  std::vector<int> nodes = ReadCpuList(folder + "has_memory");
+  if (nodes.size() < 2) return {};
+  constexpr std::string_view kField = "\nMems_allowed_list:";
+  const std::string status = os::ReadSmallFile(root + "/proc/self/status");
+  std::vector<int> permitted = nodes;
+  if (const size_t at = status.find(kField); at != std::string::npos) {
+    std::string_view rest = std::string_view(status).substr(at + kField.size());
+    permitted = ParseList(TakeUntil(rest, '\n'));
+  }
+  std::erase_if(nodes, [&](int node) {
+    const std::vector<int> cpus = ReadCpuList(folder + "node" + std::to_string(node) + "/cpulist");
+    return std::ranges::count(permitted, node) == 0 ||
+           std::ranges::find_first_of(cpus, allowed) == cpus.end();
+  });
+  return nodes.size() < 2 ? std::vector<int>() : nodes;
 }
 
 std::optional<int> ReadCpuQuota(const std::string& root) {
@@ -173,6 +197,7 @@ Host DetectHost(bool runs_everything) {
   host.default_threads =
       DefaultThreads(os::Environment("INNERTILE_THREADS"), os::Environment("OMP_NUM_THREADS"),
                      std::min(host.cores, WorthwhileCpus("", os::AllowedCpus())));
+  host.weights_nodes = NodesToSpreadOver("", os::AllowedCpus());
   if (const std::string name(os::Environment("INNERTILE_TARGET")); !name.empty()) {
     const Target* asked = FindTarget(name);
     if (asked == nullptr) {

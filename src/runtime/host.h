@@ -19,8 +19,12 @@ Caches ReadCaches(const std::string& root, Caches defaults);
 std::optional<int> ReadCpuQuota(const std::string& root);  // in cores, rounded up
 int UsableCores(const std::string& root);
 
-// All of them where cores are alike. Otherwise one thread for each core, but for the very slow.
+// All of a few CPUs of like cores. Otherwise one thread for each core, but for the very slow.
 int WorthwhileCpus(const std::string& root, const std::vector<int>& allowed);
+
+// The NUMA nodes that have one of these CPUs, and memory that the process may use. Empty unless
+// there are several.
+std::vector<int> NodesToSpreadOver(const std::string& root, const std::vector<int>& allowed);
 
 // From INNERTILE_THREADS, OMP_NUM_THREADS or the usable cores; the first that makes sense.
 int DefaultThreads(std::string_view innertile_threads, std::string_view omp_threads, int cores);
@@ -31,7 +35,8 @@ struct Host {
   std::string error;      // why INNERTILE_TARGET cannot be honoured, if it cannot
   int cores;
   int default_threads;
-  std::string_view amx_note;  // why the target has less of AMX than was wanted, if it has
+  std::vector<int> weights_nodes;  // that packed weights are spread over
+  std::string_view amx_note;       // why the target has less of AMX than was wanted, if it has
 
   // Goes on without these features, and with the target that is left.
   void GiveUp(Features amx, std::string_view why);

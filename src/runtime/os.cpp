@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <linux/futex.h>
+#include <linux/mempolicy.h>
 #include <pthread.h>
 #include <sched.h>
 #include <sys/mman.h>
@@ -121,6 +122,22 @@ CpuBan::CpuBan(int64_t thread_id, std::span<const int> cpus) : thread_id_(thread
 
 CpuBan::~CpuBan() {
   if (narrowed_) SetAffinity(thread_id_, allowed_);
+}
+
+Interleaving::Interleaving(std::span<const int> nodes) {
+  int mode = 0;
+  if (nodes.empty() || syscall(SYS_get_mempolicy, &mode, nullptr, 0L, nullptr, 0L) != 0) return;
+  if (mode != MPOL_DEFAULT) return;
+  std::array<uint64_t, 16> set = {};  // 1,024 nodes, the most that Linux can be built for
+  constexpr int64_t kNodes = 8 * sizeof set;
+  for (const int node : nodes) {
+    if (node < kNodes) set[node / 64] |= uint64_t{1} << node % 64;
+  }
+  is_set_ = syscall(SYS_set_mempolicy, int64_t{MPOL_INTERLEAVE}, set.data(), kNodes + 1) == 0;
+}
+
+Interleaving::~Interleaving() {
+  if (is_set_) syscall(SYS_set_mempolicy, int64_t{MPOL_DEFAULT}, nullptr, 0L);
 }
 
 bool AskForAmx() {

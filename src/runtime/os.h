@@ -55,6 +55,19 @@ class CpuBan {
   bool narrowed_ = false;
 };
 
+// While it lasts, the pages that this thread is first to touch are dealt out to these NUMA nodes.
+// It does nothing if there are none, or where the thread or the memory has a policy of its own.
+class Interleaving {
+ public:
+  explicit Interleaving(std::span<const int> nodes);
+  Interleaving(const Interleaving&) = delete;
+  Interleaving& operator=(const Interleaving&) = delete;
+  ~Interleaving();
+
+ private:
+  bool is_set_ = false;
+};
+
 // For all threads of the process, and its children until they exec. Linux refuses where a thread's
 // alternate signal stack is too small for AMX's registers, and afterwards refuses such stacks.
 bool AskForAmx();

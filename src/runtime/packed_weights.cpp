@@ -6,6 +6,7 @@
 #include "plan/schedule.h"
 #include "plan/storage.h"
 #include "runtime/block_rows.h"
+#include "runtime/os.h"
 #include "runtime/storage_code.h"
 
 namespace innertile {
@@ -40,11 +41,13 @@ void ForEachPortion(const WeightsLayout& layout, Range panels, int64_t most_pane
 class Packer final : public Work {
  public:
   Packer(const StoredWeights& in_place, const WeightsLayout& layout, std::byte* packed,
-         const KernelTable& kernels, const Workload& workload, int threads)
+         const KernelTable& kernels, const Workload& workload, int threads,
+         std::span<const int> nodes)
       : in_place_(in_place),
         source_(in_place.layout.AsSource()),
         layout_(layout),
         packed_(packed),
+        nodes_(nodes),
         schedule_(workload, threads) {
     const Features unit = WidestVectorUnit(layout.intrinsic->needs).needs;
     if (layout.format != nullptr) {
@@ -61,6 +64,7 @@ class Packer final : public Work {
 
   void Run(int chunk, int /*thread*/) override {
     constexpr int64_t kDenseColumns = 512;
+    const os::Interleaving interleaving(nodes_);
     const bool dense = layout_.format == nullptr;
     ForEachPortion(layout_, schedule_.Chunk(chunk), dense ? kDenseColumns / layout_.panel_width : 1,
                    [&](const Portion& portion) {
@@ -107,6 +111,7 @@ class Packer final : public Work {
   Source source_;
   const WeightsLayout& layout_;
   std::byte* packed_;
+  std::span<const int> nodes_;
   Schedule schedule_;
   RelayoutFunction* relayout_ = nullptr;
   BlockFunction* repack_ = nullptr;
@@ -130,7 +135,7 @@ void CopyWeightsInPlace(const StoredWeights& weights, std::byte* out) {
 }  // namespace
 
 void PackWeights(const StoredWeights& in_place, const WeightsLayout& layout, std::byte* packed,
-                 const KernelTable& kernels, Threads threads) {
+                 const KernelTable& kernels, Threads threads, std::span<const int> nodes) {
   if (layout.k == 0) return;
   const Workload workload = {.units = in_place.matrices * layout.Panels(),
                              .line_units = layout.Panels(),
@@ -138,7 +143,7 @@ void PackWeights(const StoredWeights& in_place, const WeightsLayout& layout, std
                              .chunk_cycles = 10 * kChunkCycles};
   threads.count = UsefulThreads(Real(workload.units) * workload.unit_cycles, threads.count);
   const Team team(threads);
-  Packer packer(in_place, layout, packed, kernels, workload, team.Size());
+  Packer packer(in_place, layout, packed, kernels, workload, team.Size(), nodes);
   team.Run(packer);
 }
 

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "plan/weights_layout.h"
 #include "runtime/kernel_table.h"
@@ -19,9 +20,10 @@ struct StoredWeights {
   int64_t matrix_stride;  // in bytes
 };
 
-// From weights in place to `packed`, which has room for their matrices in that layout.
+// From weights in place to `packed`, which has room for their matrices in that layout. Any
+// core may multiply any part, so the pages that this is first to touch are spread over `nodes`.
 void PackWeights(const StoredWeights& in_place, const WeightsLayout& layout, std::byte* packed,
-                 const KernelTable& kernels, Threads threads);
+                 const KernelTable& kernels, Threads threads, std::span<const int> nodes);
 
 // The bytes of one column, as UnpackWeights writes them: [matrix][column][depth].
 int64_t PublicColumnBytes(const WeightsLayout& layout);

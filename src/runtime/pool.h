@@ -31,12 +31,13 @@ class Pool {
   void WakeChildren(int thread);
 
   ChunkQueue queue_;
-  std::atomic<bool> taken_ = false;
+  // Callers write these in every call, so they are off the lines that spinning workers read.
+  alignas(kCacheLine) std::atomic<bool> taken_ = false;
   int threads_ = 1;
   int64_t last_unaided_ = 0;
-  std::atomic<int> cores_ = 1;
+  alignas(kCacheLine) std::atomic<int> cores_ = 1;
   std::atomic<int> seated_ = 1;  // the threads of the present call that can have a core each
-  std::array<std::atomic<uint32_t>, kMostThreads> asleep_ = {};
+  alignas(kCacheLine) std::array<std::atomic<uint32_t>, kMostThreads> asleep_ = {};
   std::array<int64_t, kMostThreads> thread_ids_ = {};
   Placement placement_;
 };

@@ -108,7 +108,33 @@ TEST_F(MockRoot, SlowerCoresThatKeepUpAllCount) {
   EXPECT_EQ(WorthwhileCpus(root, cpus), 10);
 }
 
-TEST_F(MockRoot, LikeCoresKeepAllTheirThreadsAndTheirWholeL2) {
+TEST_F(MockRoot, AboveEightCpusEachCoreHasOneThread) {
+  const std::vector<int> cpus = AddCores({{16, 2, 1, "48K", "2048K"}});
+  EXPECT_EQ(WorthwhileCpus(root, cpus), 16);
+  EXPECT_EQ(WorthwhileCpus(root, {cpus.begin(), cpus.begin() + 10}), 5);
+  EXPECT_EQ(WorthwhileCpus(root, {0, 2, 4, 6, 8, 10, 12, 14, 16, 17}), 9);
+  EXPECT_EQ(WorthwhileCpus(root + "/nothing", cpus), 32);
+}
+
+TEST_F(MockRoot, WeightsAreSpreadOverTheNodesWithOurCpusAndMemory) {
+  using Nodes = std::vector<int>;
+  const std::vector<int> everywhere = {0, 4, 8, 13};
+  EXPECT_EQ(NodesToSpreadOver(root, everywhere), Nodes{});
+  // Node 2 has no memory, and node 4 no CPUs.
+  const std::string folder = "/sys/devices/system/node/";
+  Write(folder + "has_memory", "0-1,3-4");
+  for (int node = 0; node < 5; ++node) {
+    Write(folder + "node" + std::to_string(node) + "/cpulist",
+          node == 4 ? "" : std::to_string(4 * node) + "-" + std::to_string((4 * node) + 3));
+  }
+  EXPECT_EQ(NodesToSpreadOver(root, everywhere), (Nodes{0, 1, 3}));
+  EXPECT_EQ(NodesToSpreadOver(root, {1, 7}), (Nodes{0, 1}));
+  EXPECT_EQ(NodesToSpreadOver(root, {4, 5}), Nodes{});
+  Write("/proc/self/status", "Name:\ttest\nMems_allowed:\t1e\nMems_allowed_list:\t1-4\nOther:\t0");
+  EXPECT_EQ(NodesToSpreadOver(root, everywhere), (Nodes{1, 3}));
+}
+
+TEST_F(MockRoot, FewLikeCoresKeepAllTheirThreadsAndTheirWholeL2) {
   EXPECT_EQ(WorthwhileCpus(root, AddCores({{4, 2, 1, "48K", "1024K"}})), 8);
   EXPECT_EQ(ReadCaches(root, {}).l2, 1 << 20);
 }
