@@ -37,6 +37,12 @@ Outcome Simulate(const measure::Product& product, int cores) {
         outcome.verdict,
         AtLeast(measure::Summarize({1 - replayed.idle_share}), 1 - measure::kMostIdleShare));
   }
+  const std::vector<double> like_cores(cores, 1);
+  const measure::Memory spread = measure::ServerMemory(cores);
+  for (const measure::Memory& memory : {measure::Memory{1, spread.bytes_per_cycle}, spread}) {
+    const double share = Replay(list, like_cores).cycles / Replay(list, like_cores, memory).cycles;
+    outcome.cells.push_back(Figure(100 * share, "{:.0f}%"));
+  }
   if (!IsEnoughWork(alone, cores)) outcome.verdict = kNotJudged;
   return outcome;
 }
@@ -46,10 +52,10 @@ Outcome Simulate(const measure::Product& product, int cores) {
 void RunS5(const Context& context) {
   const Target target = {
       .id = "S5",
-      .subject = "simulated, with no limit on bandwidth",
+      .subject = "simulated; only the last two columns limit bandwidth",
       .condition = "idle under 10% of the time, where each core has a million cycles of work",
       .columns = {"chunks", "packed", "a quarter slow: idle", "a quarter slow: of ideal",
-                  "one slow: idle", "one slow: of ideal"},
+                  "one slow: idle", "one slow: of ideal", "B on one node: kept", "B spread: kept"},
       .for_any_threads = true};
   std::vector<measure::Product> products = measure::ReplayedProducts();
   // A known miss: C is too large for K to be split, and too narrow for many cheap chunks.

@@ -15,6 +15,7 @@
 #include "measure/system.h"
 #include "measure/table.h"
 #include "measure/team.h"
+#include "measure/unlike_cores.h"
 #include "peers/peer.h"
 #include "scorecard.h"
 #include "suites.h"
@@ -49,6 +50,7 @@ class Confinement {
   Confinement& operator=(const Confinement&) = delete;
   ~Confinement() { measure::ConfineAllThreads(allowed_); }
 
+  [[nodiscard]] const std::vector<int>& cpus() const { return cpus_; }
   [[nodiscard]] int last_cpu() const { return cpus_.back(); }
 
  private:
@@ -74,8 +76,9 @@ Contender BesideBusyLoop(Contender contender, int cpu) {
 }
 
 // What most libraries do: one equal part for each thread, and a wait for the slowest.
-Contender StaticSplit(measure::Workload& workload, int threads, Timeline* timeline = nullptr) {
-  const auto team = std::make_shared<measure::Team>(threads);
+Contender StaticSplit(measure::Workload& workload, int threads, Timeline* timeline = nullptr,
+                      std::shared_ptr<measure::Team> team = nullptr) {
+  if (team == nullptr) team = std::make_shared<measure::Team>(threads);
   const auto parts = std::make_shared<std::vector<measure::Multiplier>>();
   for (int i = 0; i < threads; ++i) parts->emplace_back(workload, i, threads).Prepare();
   Contender contender = EachCall(workload, [team, parts, timeline](const measure::Call& call) {
@@ -161,6 +164,54 @@ Outcome RecordTimelines(const Context& context, const Product& product) {
   }
   outcome.cells.push_back(measure::Times(Ratio(rates[1], rates[0])));
   return outcome;
+}
+
+// Dynamic chunks on the team's threads, or the whole product on one of them.
+Contender OnTeam(measure::Workload& workload, measure::Multiplier& whole, measure::Team& team,
+                 int threads, int only_member = -1) {
+  const auto lend = [](void* lender, int32_t /*threads*/, void (*work)(void*), void* argument) {
+    static_cast<measure::Team*>(lender)->Run([&](int) { work(argument); });
+  };
+  whole.Prepare();
+  Contender contender = EachCall(workload, [=, &whole, &team](const measure::Call& call) {
+    innertile_problem problem = whole.Aim(call, threads);
+    problem.parallel_for = lend;
+    problem.parallel_for_context = &team;
+    if (only_member < 0) return measure::Require(innertile_matmul(&problem));
+    // A refusal leaves C wrong, which the check before the timing finds.
+    team.Run([&](int member) {
+      if (member == only_member) innertile_matmul(&problem);
+    });
+  });
+  contender.work = measure::Operations(workload.product());
+  return contender;
+}
+
+Outcome CompareOnUnlikeCores(const Context& context, const Product& product) {
+  const int threads = context.threads;
+  const Confinement confinement(threads);
+  measure::Workload workload(product);
+  const measure::Reference reference = MakeReference(context, workload);
+  measure::Multiplier whole(workload);
+  const auto team = std::make_shared<measure::Team>(threads);
+  std::vector<Contender> contenders = {
+      OnTeam(workload, whole, *team, threads), StaticSplit(workload, threads, nullptr, team),
+      OnTeam(workload, whole, *team, 1, 0), OnTeam(workload, whole, *team, 1, threads - 1)};
+  const measure::UnlikeCores cores(*team, confinement.cpus());
+  for (Contender& contender : contenders) {
+    RequireCorrect(reference, contender);
+    contender.before = [&] { cores.Start(); };
+    contender.after = [&] { cores.Stop(); };
+  }
+  const auto rates = measure::Alternate(contenders, {.rounds = context.rounds.rounds,
+                                                     .seconds = 2,
+                                                     .turn_seconds = 0.05,
+                                                     .separate_cpus = false});
+  const Summary to_static = Ratio(rates[0], rates[1]);
+  return {.cells = {Percent(Ratio(rates[3], rates[2])), Billions(rates[0]), Billions(rates[1]),
+                    measure::Times(to_static)},
+          .verdict = AtLeast(to_static, 1.35),
+          .plan = whole.Explain(threads)};
 }
 
 }  // namespace
@@ -282,6 +333,20 @@ void RunS4(const Context& context) {
                          .columns = {"static", "chunks", "to static"}};
   Score(context, target, Choose(context, {{.m = 2048, .n = 2048, .k = 2048}}),
         [&](const Product& product) { return RecordTimelines(context, product); });
+}
+
+void RunS6(const Context& context) {
+  const Target target = {
+      .id = "S6",
+      .subject = "each thread pinned, and one slowed to half, Gop/s",
+      .condition = "dynamic chunks at least 1.35× a static split (1.5× is the limit)",
+      .columns = {"slow core", "dynamic", "static", "to static"}};
+  std::vector<Product> products = LongProducts(context);
+  if (context.types.empty() && !context.shape && !products.empty()) {
+    products.push_back(ExpertProduct(INNERTILE_Q4_K, 256, kExpertLayers[1]));
+  }
+  Score(context, target, products,
+        [&](const Product& product) { return CompareOnUnlikeCores(context, product); });
 }
 
 }  // namespace innertile::bench

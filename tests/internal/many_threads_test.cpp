@@ -81,6 +81,29 @@ TEST(Replay, AStaticSplitWaitsForItsSlowestCore) {
   EXPECT_DOUBLE_EQ(replayed.idle_share, 7.0 / 16);
 }
 
+TEST(Replay, ChunksWaitForTheirNodes) {
+  const ChunkList reads = {.chunks = {4, {100, 0, 1000}}, .threads = 4};
+  EXPECT_DOUBLE_EQ(Replay(reads, {1, 1, 1, 1}, {1, 5}).cycles, 800);
+  EXPECT_DOUBLE_EQ(Replay(reads, {1, 1, 1, 1}, {2, 5}).cycles, 400);
+  EXPECT_DOUBLE_EQ(Replay(reads, {1, 1, 1, 1}, {2, 50}).cycles, 100);
+}
+
+TEST(ManyThreads, SpreadingWeightsOverNodesSpeedsUpOneTokenAndNotAPrompt) {
+  const auto gain = [](int64_t tokens) {
+    const Product product = ModelProduct(INNERTILE_Q6_K, tokens, 128256, 4096);
+    const ChunkList list = ListChunks(product, *FindTarget("sapphirerapids"), 128);
+    double bytes = 0;
+    for (const ChunkList::Chunk& chunk : list.chunks) bytes += chunk.bytes;
+    EXPECT_NEAR(bytes, 128256.0 * 4096 / 256 * 210, 1000);
+    const std::vector<double> speeds(128, 1);
+    const Memory spread = ServerMemory(128);
+    return Replay(list, speeds, {1, spread.bytes_per_cycle}).cycles /
+           Replay(list, speeds, spread).cycles;
+  };
+  EXPECT_GT(gain(1), 3);
+  EXPECT_LT(gain(512), 1.05);
+}
+
 TEST(Replay, AStageWaitsForTheOneBefore) {
   const ChunkList stages = {.chunks = {{100, 0}, {50, 1}, {50, 1}}, .threads = 2};
   const Replayed replayed = Replay(stages, {1, 1});

@@ -54,6 +54,7 @@ double CountPortions(const Plan& plan, Range units, ChunkList& list) {
     const Portion portion = PortionOf(tiling, plan.blocking, plan.distribution, units, line);
     Count(plan, portion.rows.Size(), portion.columns.Size(), portion.depth.Size(), list);
   }
+  list.b_values += (list.values - before) / Real(tiling.rows);
   return (list.values - before) / (Real(tiling.rows) * Real(tiling.columns) * Real(tiling.depth)) *
          Real(work.units);
 }
@@ -66,6 +67,7 @@ double CountExperts(const PreparedProblem& prepared, const ExpertGroups& experts
     const Plan& plan = prepared.PlanFor(group.rows.Size());
     const int64_t columns = ColumnsOf(group, plan.tiling, units).Size();
     Count(plan, group.rows.Size(), columns, plan.tiling.depth, list);
+    list.b_values += Real(columns) * Real(plan.tiling.depth);
     share += Real(group.units.Size()) * Real(columns) / Real(plan.tiling.columns);
   }
   return share;
@@ -130,12 +132,15 @@ ChunkList ListChunks(const Product& product, const Target& target, int threads) 
                               planned.threads, scratch.Data(), reporter);
 
   ChunkList list = {.threads = planned.threads, .plan = DescribeInLine(planned, planned.threads)};
+  const double value_bytes = Real(MatrixBytes(product)) / Real(product.n) / Real(product.k);
   const auto add_stage = [&](const Schedule& stage, const auto& count_units) {
     for (int i = 0; i < stage.Chunks(); ++i) {
+      const double before = list.b_values;
       const double cycles = count_units(stage.Chunk(i)) * stage.work().unit_cycles;
       list.work_cycles += cycles;
       list.chunks.push_back({cycles + stage.work().chunk_cycles,
-                             job.Prerequisites(static_cast<int>(list.chunks.size()))});
+                             job.Prerequisites(static_cast<int>(list.chunks.size())),
+                             (list.b_values - before) * value_bytes});
     }
   };
   const Plan& plan = planned.plans[0];
@@ -167,15 +172,18 @@ std::vector<double> OneAtHalfSpeed(int cores) {
   return speeds;
 }
 
-Replayed Replay(const ChunkList& list, std::vector<double> speeds) {
+Replayed Replay(const ChunkList& list, std::vector<double> speeds, const Memory& memory) {
   std::ranges::sort(speeds);
   std::vector<double> free_at(std::min<size_t>(list.threads, speeds.size()));
   std::vector<double> done_at = {0};  // [n]: when the first n chunks are done
   double busy = 0;
+  double served_at = 0;
   for (const ChunkList::Chunk& chunk : list.chunks) {
     const auto core = std::ranges::min_element(free_at);
     const double cycles = chunk.cycles / speeds[core - free_at.begin()];
-    *core = std::max(*core, done_at[chunk.prerequisites]) + cycles;
+    const double start = std::max(*core, done_at[chunk.prerequisites]);
+    served_at = std::max(served_at, start) + chunk.bytes / memory.nodes / memory.bytes_per_cycle;
+    *core = std::max(start + cycles, chunk.bytes > 0 ? served_at : 0);
     done_at.push_back(std::max(done_at.back(), *core));
     busy += cycles;
   }

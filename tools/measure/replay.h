@@ -1,10 +1,12 @@
 // The runtime's own list of chunks for any target and thread count, replayed on imaginary cores.
-// Times are the cost model's estimates, so a replay knows nothing of bandwidth.
+// Times are the cost model's estimates. Bandwidth limits only the first read of each byte of B.
 #ifndef INNERTILE_TOOLS_MEASURE_REPLAY_H_
 #define INNERTILE_TOOLS_MEASURE_REPLAY_H_
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
+#include <limits>
 #include <string>
 #include <vector>
 
@@ -23,12 +25,14 @@ struct ChunkList {
   struct Chunk {
     double cycles;
     int prerequisites;
+    double bytes = 0;  // its share of B, as stored
   };
 
   std::vector<Chunk> chunks;
   int threads = 0;            // that may claim them
   double work_cycles = 0;     // without the overheads of the chunks
   double values = 0;          // multiply-adds in all the chunks
+  double b_values = 0;        // that they read from memory
   int64_t shared_bytes = 0;   // packed once, for all threads
   int64_t private_bytes = 0;  // packed by a thread for itself
   std::string plan;
@@ -49,8 +53,19 @@ struct Replayed {
   double idle_share;  // of all the cores' time until then
 };
 
+// The NUMA nodes that B is spread over, evenly, and what each delivers. By default there is no
+// limit.
+struct Memory {
+  int nodes = 1;
+  double bytes_per_cycle = std::numeric_limits<double>::infinity();
+};
+
+// A made-up server: a node for each 32 cores, with 250 GB/s at 2.5 GHz.
+inline Memory ServerMemory(int cores) { return {std::max(cores / 32, 1), 100}; }
+
 // A free core claims the next chunk. Slow cores claim first, and so get the largest chunks.
-Replayed Replay(const ChunkList& list, std::vector<double> speeds);
+// A chunk ends no sooner than its bytes arrive, and nodes serve chunks in that order.
+Replayed Replay(const ChunkList& list, std::vector<double> speeds, const Memory& memory = {});
 
 }  // namespace innertile::measure
 

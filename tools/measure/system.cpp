@@ -91,6 +91,8 @@ std::vector<int> AllowedCpus() {
 
 void PinThisThread(int cpu) { SetAffinity(0, {cpu}); }
 
+void PinThread(int thread_id, int cpu) { SetAffinity(thread_id, {cpu}); }
+
 void ConfineAllThreads(const std::vector<int>& cpus) {
   for (const pid_t id : ThreadIds()) SetAffinity(id, cpus);
 }

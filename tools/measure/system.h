@@ -17,8 +17,9 @@ std::string CpuName();
 // The CPUs that this thread may use. Each core's first hardware thread comes before any second.
 std::vector<int> AllowedCpus();
 
-// Both throw std::system_error on failure.
+// These throw std::system_error on failure.
 void PinThisThread(int cpu);
+void PinThread(int thread_id, int cpu);
 void ConfineAllThreads(const std::vector<int>& cpus);
 
 // While it lasts, this thread has the first allowed CPU and the others have the rest. Left to
