@@ -24,6 +24,16 @@ def test_version():
     assert re.fullmatch(rb"innertile \d+\.\d+\.\d+\n", succeed("--version"))
 
 
+def test_bench_report():
+    page = succeed("bench", "--report", "--types", "i8", "--shape", "64x64x64").decode()
+    cpu, instructions, kernels, speeds = page.split("\n### ")[1:]
+    assert re.search(rf"\| target +\| {explain()['target']} ", cpu)
+    assert re.search(rf"\| {explain('bf16', '512x512x512')['intrinsic']} +\| agrees ", instructions)
+    assert len(re.findall(r"\| right ", kernels)) >= 25
+    assert "of peak" in speeds
+    assert "--json" in fail("bench", "--report", "--json")
+
+
 def test_bad_usage():
     bare = run()
     assert bare.returncode == 2

@@ -1,5 +1,6 @@
 add_executable(innertile_cli
   bench_command.cpp
+  bench_report.cpp
   column_values.cpp
   explain_command.cpp
   info_command.cpp

@@ -11,6 +11,7 @@
 #include <string_view>
 #include <vector>
 
+#include "bench_report.h"
 #include "commands.h"
 #include "common/arguments.h"
 #include "common/text.h"
@@ -317,7 +318,11 @@ void AddBenchCommand(CLI::App& app) {
   command->add_option("--threads", options->threads, "Default: INNERTILE_THREADS, or all cores")
       ->check(CLI::Range(1, 1024));
   command->add_flag("--json", options->json, "Print JSON, with each product's plan");
-  command->callback([options] { RunBench(*options); });
+  const CLI::Option* report = command->add_flag("--report")
+                                  ->description("Print a page to send in, with a self-check")
+                                  ->excludes("--json");
+  const auto run = [options] { RunBench(*options); };
+  command->callback([=] { report->count() > 0 ? PrintReport(run) : run(); });
 }
 
 }  // namespace innertile::tools

@@ -8,7 +8,6 @@
 #include <string>
 #include <vector>
 
-#include "measure/peak.h"
 #include "measure/system.h"
 
 namespace innertile::measure {
@@ -46,18 +45,20 @@ void ReadPiece(const std::byte* piece) {
 
 }  // namespace
 
+Contender Machine::Repeat(const PeakLoop& loop) {
+  const int64_t iterations = std::max<int64_t>(
+      std::llround(kPeakCallOperations / loop.operations_per_iteration), kLeastPeakIterations);
+  const auto call = [loop, iterations](int64_t) { loop.run(iterations); };
+  return {.name = std::string(loop.intrinsic),
+          .work = loop.operations_per_iteration * static_cast<double>(iterations),
+          .run = [this, call](int64_t calls) { team_.Share(calls, call); },
+          .before = [this] { team_.Wake(); }};
+}
+
 Contender Machine::Peak(innertile_type a, innertile_type b) {
   if (const auto known = peaks_.find({a, b}); known != peaks_.end()) return known->second;
   std::vector<Contender> candidates;
-  for (const PeakLoop& loop : PeakLoops(a, b)) {
-    const int64_t iterations = std::max<int64_t>(
-        std::llround(kPeakCallOperations / loop.operations_per_iteration), kLeastPeakIterations);
-    const auto call = [loop, iterations](int64_t) { loop.run(iterations); };
-    candidates.push_back({.name = std::string(loop.intrinsic),
-                          .work = loop.operations_per_iteration * static_cast<double>(iterations),
-                          .run = [this, call](int64_t calls) { team_.Share(calls, call); },
-                          .before = [this] { team_.Wake(); }});
-  }
+  for (const PeakLoop& loop : PeakLoops(a, b)) candidates.push_back(Repeat(loop));
   if (candidates.empty()) throw std::runtime_error("no peak loop multiplies " + TypeName(b));
   return peaks_[{a, b}] = Fastest(candidates);
 }

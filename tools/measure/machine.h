@@ -8,6 +8,7 @@
 
 #include "innertile/innertile.h"
 #include "measure/operands.h"
+#include "measure/peak.h"
 #include "measure/rounds.h"
 #include "measure/team.h"
 
@@ -20,6 +21,9 @@ class Machine {
 
   // Operations per second of the fastest peak loop, whose intrinsic names the contender.
   Contender Peak(innertile_type a, innertile_type b);
+
+  // The same of one loop.
+  Contender Repeat(const PeakLoop& loop);
 
   // Bytes per second read from DRAM, by the fastest of several access patterns.
   Contender ReadBandwidth();

@@ -4,6 +4,7 @@
 
 #include "model/public_types.h"
 #include "runtime/kernel_table.h"
+#include "runtime/self_check.h"
 
 // NOLINTNEXTLINE(modernize-avoid-c-arrays, readability-identifier-naming): the build emits it.
 extern "C" const innertile::CatalogueEntry innertile_bare_catalogue[];
@@ -23,11 +24,32 @@ bool Serves(const Intrinsic& row, Element a, Element b) {
   return Multiplies(row, row.matrix != nullptr && b == Element::kBF16 ? b : a, b);
 }
 
+const KernelTable& BareKernels() {
+  static const KernelTable kernels(innertile_bare_catalogue);
+  return kernels;
+}
+
+PeakLoop LoopOf(const Intrinsic& row) {
+  static const std::vector<std::string> names = IntrinsicNames();
+  return {names[IndexOf(row)], 2.0 * row.Products() * kPeakIntrinsicsPerIteration,
+          BareKernels().Find<PeakFunction>(PeakKey{&row})};
+}
+
 }  // namespace
 
+std::vector<CheckedIntrinsic> CheckIntrinsics() {
+  constexpr int kProducts = 200;
+  const Features features = DetectHost().cpu_features;
+  std::vector<CheckedIntrinsic> checked;
+  for (const Intrinsic& row : Intrinsics()) {
+    if (!Has(features, row.needs)) continue;
+    auto* step = BareKernels().Find<StepFunction>(StepKey{&row});
+    checked.push_back({LoopOf(row), AgreesWithModel(row, step, kProducts)});
+  }
+  return checked;
+}
+
 std::vector<PeakLoop> PeakLoops(innertile_type a, innertile_type b) {
-  static const std::vector<std::string> names = IntrinsicNames();
-  static const KernelTable kernels(innertile_bare_catalogue);
   const char* target = innertile_target();
   if (target == nullptr) throw std::runtime_error(innertile_last_error());
   const Features features = FindTarget(target)->features;
@@ -35,8 +57,7 @@ std::vector<PeakLoop> PeakLoops(innertile_type a, innertile_type b) {
   for (const Intrinsic& row : Intrinsics()) {
     const bool is_widest = WidestVectorUnit(row.needs).bytes == WidestVectorUnit(features).bytes;
     if (Has(features, row.needs) && is_widest && Serves(row, ElementOf(a), ElementOf(b))) {
-      loops.push_back({names[IndexOf(row)], 2.0 * row.Products() * kPeakIntrinsicsPerIteration,
-                       kernels.Find<PeakFunction>(PeakKey{&row})});
+      loops.push_back(LoopOf(row));
     }
   }
   return loops;

@@ -20,6 +20,14 @@ struct PeakLoop {
 // fastest of them. Dense integers get exact sequences only; block formats get all 8-bit ones.
 std::vector<PeakLoop> PeakLoops(innertile_type a, innertile_type b);
 
+struct CheckedIntrinsic {
+  PeakLoop loop;
+  bool agrees;  // with its portable model, bit for bit, on random operands
+};
+
+// Every instruction sequence that this process may run, whether or not the target uses it.
+std::vector<CheckedIntrinsic> CheckIntrinsics();
+
 }  // namespace innertile::measure
 
 #endif  // INNERTILE_TOOLS_MEASURE_PEAK_H_
