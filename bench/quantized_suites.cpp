@@ -23,47 +23,27 @@ using measure::Product;
 using measure::Summary;
 using measure::Text;
 
-// The shares of the machine's limits that a format must reach. 0 sets no such target.
-struct Format {
-  innertile_type type;
-  double of_peak = 0.65;
-  double of_bandwidth = 0.9;
-};
-
-// 55% where scales change every 16 weights; 75% under 4 bits a weight.
-constexpr std::array<Format, 18> kFormats = {{{INNERTILE_Q4_0},
-                                              {INNERTILE_Q4_1},
-                                              {INNERTILE_Q5_0},
-                                              {INNERTILE_Q5_1},
-                                              {INNERTILE_Q8_0},
-                                              {INNERTILE_Q2_K, 0.55, 0.75},
-                                              {INNERTILE_Q3_K, 0.55, 0.75},
-                                              {INNERTILE_Q4_K},
-                                              {INNERTILE_Q5_K},
-                                              {INNERTILE_Q6_K, 0.55},
-                                              {INNERTILE_MXFP4},
-                                              {INNERTILE_IQ4_NL},
-                                              {INNERTILE_IQ4_XS},
-                                              {INNERTILE_IQ3_S, 0, 0},
-                                              {INNERTILE_IQ3_XXS, 0, 0},
-                                              {INNERTILE_IQ2_S, 0, 0},
-                                              {INNERTILE_IQ2_XS, 0, 0},
-                                              {INNERTILE_IQ2_XXS, 0, 0}}};
+constexpr auto kFormats = std::to_array<innertile_type>(
+    {INNERTILE_Q4_0,    INNERTILE_Q4_1,  INNERTILE_Q5_0,   INNERTILE_Q5_1,    INNERTILE_Q8_0,
+     INNERTILE_Q2_K,    INNERTILE_Q3_K,  INNERTILE_Q4_K,   INNERTILE_Q5_K,    INNERTILE_Q6_K,
+     INNERTILE_MXFP4,   INNERTILE_NVFP4, INNERTILE_IQ4_NL, INNERTILE_IQ4_XS,  INNERTILE_IQ3_S,
+     INNERTILE_IQ3_XXS, INNERTILE_IQ2_S, INNERTILE_IQ2_XS, INNERTILE_IQ2_XXS, INNERTILE_IQ1_M,
+     INNERTILE_IQ1_S,   INNERTILE_Q2_0,  INNERTILE_TQ2_0,  INNERTILE_TQ1_0,   INNERTILE_Q1_0});
 
 constexpr int64_t kLargestSmallBatch = 16;
 
-Format FormatOf(innertile_type type) {
-  const auto known = std::ranges::find(kFormats, type, &Format::type);
-  return known != kFormats.end() ? *known : Format{type};
+// On one token, decoding these takes longer than reading them.
+bool IsNarrow(innertile_type type) {
+  const auto bits = static_cast<double>(8 * innertile_type_block_bytes(type));
+  return type == INNERTILE_IQ3_S ||
+         bits < 3.4 * static_cast<double>(innertile_type_block_values(type));
 }
 
 // A chosen shape goes to the suites whose range of M holds it.
 std::vector<Product> EveryFormat(const Context& context, const std::vector<int64_t>& rows,
                                  int64_t fewest_rows, int64_t most_rows) {
   if (context.shape && (context.shape->m < fewest_rows || context.shape->m > most_rows)) return {};
-  std::vector<innertile_type> types(kFormats.size());
-  std::ranges::transform(kFormats, types.begin(), &Format::type);
-  return LayerProducts(context, types, rows);
+  return LayerProducts(context, {kFormats.begin(), kFormats.end()}, rows);
 }
 
 // A chosen shape gives the tokens, N and K; with no known layer's N and K it gets gpt-oss's
@@ -114,15 +94,18 @@ Target PromptTarget(const char* id, const char* subject, const char* condition) 
 
 void ScoreDecode(const Context& context, const char* id, const char* subject,
                  const std::vector<Product>& products) {
-  const Target target = {.id = id,
-                         .subject = fmt::format("{}, GB/s of weights", subject),
-                         .condition =
-                             "never behind ggml, and at least 90% of DRAM read bandwidth (75% "
-                             "under 4 bits; IQ2 and IQ3 exempt)",
-                         .columns = {"Innertile", "ggml", "DRAM", "to ggml", "of DRAM"}};
+  const Target target = {
+      .id = id,
+      .subject = fmt::format("{}, GB/s of weights", subject),
+      .condition =
+          "at least 90% of DRAM read bandwidth, and never behind ggml; for IQ3 and under 3.4 bits, "
+          "at least 2× ggml, unless that bandwidth is reached",
+      .columns = {"Innertile", "ggml", "DRAM", "to ggml", "of DRAM"}};
   Score(context, target, products, [&](const Product& product) {
-    return AgainstGgmlAndLimit(context, product, Limit::kBandwidth, 1,
-                               FormatOf(product.b).of_bandwidth);
+    Outcome outcome = AgainstGgmlAndLimit(context, product, Limit::kBandwidth, 1, 0.9);
+    if (IsNarrow(product.b) && outcome.ratio)
+      outcome.verdict = std::min(outcome.verdict, AtLeast(*outcome.ratio, 2));
+    return outcome;
   });
 }
 
@@ -207,14 +190,14 @@ std::vector<Product> LayerProducts(const Context& context, std::vector<innertile
 }
 
 void RunQ1(const Context& context) {
-  Target target = PromptTarget(
-      "Q1", "a prompt",
-      "every format at least 1.4× ggml, geometric mean at least 2×, and at least 65% of the 8-bit "
-      "peak (55% where scales change every 16 weights; IQ2 and IQ3 exempt)");
+  Target target =
+      PromptTarget("Q1", "a prompt",
+                   "every format at least 1.4× ggml, geometric mean at least 2×, and at least 65% "
+                   "of the peak of the fastest exact instructions for its range");
   target.geometric_mean = 2;
   const auto products = EveryFormat(context, {256}, kLargestSmallBatch + 1, INT64_MAX);
   Score(context, target, products, [&](const Product& product) {
-    return AgainstGgmlAndLimit(context, product, Limit::kPeak, 1.4, FormatOf(product.b).of_peak);
+    return AgainstGgmlAndLimit(context, product, Limit::kPeak, 1.4, 0.65);
   });
 }
 
@@ -258,7 +241,8 @@ void RunQ6(const Context& context) {
                          .columns = {"in place", "packed", "ggml", "to packed", "to ggml"}};
   const std::vector<int64_t> rows = {1, 2, 4, 16, 512};
   std::vector<Product> products = EveryFormat(context, rows, 1, INT64_MAX);
-  for (const innertile_type type : {INNERTILE_F32, INNERTILE_F16, INNERTILE_BF16}) {
+  for (const innertile_type type :
+       {INNERTILE_F32, INNERTILE_F16, INNERTILE_BF16, INNERTILE_F8_E4M3}) {
     if (!context.types.empty() &&
         !std::ranges::count(context.types, type, &tools::OperandTypes::b)) {
       continue;

@@ -9,8 +9,8 @@ function(innertile_folder folder)
 endfunction()
 
 innertile_folder(model SOURCES
-  block_format.cpp block_format_table.cpp block_scheme.cpp code_books.cpp epilogue.cpp
-  intrinsic.cpp intrinsic_table.cpp kernel_key.cpp public_types.cpp target.cpp)
+  block_format.cpp block_format_table.cpp block_scheme.cpp code_book_iq1.cpp code_books.cpp
+  epilogue.cpp intrinsic.cpp intrinsic_table.cpp kernel_key.cpp public_types.cpp target.cpp)
 
 innertile_folder(plan USES innertile_model SOURCES
   attention_plan.cpp blocking.cpp catalogue.cpp compiled_plan.cpp cost.cpp describe.cpp
@@ -66,7 +66,8 @@ endif()
 # What links this chooses an LLVM: the shared one, or a private copy.
 innertile_folder(codegen USES innertile_plan innertile_ukernels SOURCES
   accumulate.cpp activation.cpp block_bits.cpp block_decoder.cpp block_multiply.cpp
-  block_weights.cpp compile_problem.cpp compiled_loops.cpp compiled_store.cpp cross_targets.cpp
+  block_weights.cpp code_book.cpp
+  compile_problem.cpp compiled_loops.cpp compiled_store.cpp cross_targets.cpp
   dequantize.cpp epilogue.cpp ir_statements.cpp ir_values.cpp kernels.cpp lhs_operands.cpp
   loaded_object.cpp matrix_multiply.cpp matrix_product.cpp matrix_registers.cpp module.cpp
   multiply.cpp packed_bits.cpp polynomial.cpp portable_model.cpp quantize.cpp relayout.cpp

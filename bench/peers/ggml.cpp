@@ -22,6 +22,7 @@ using measure::Workload;
 
 ggml_type GgmlType(innertile_type type) {
   if (measure::IsBlockFormat(type)) return static_cast<ggml_type>(type - 256);
+  if (type == INNERTILE_F8_E4M3) return GGML_TYPE_F8_E4M3;
   if (type == INNERTILE_F16) return GGML_TYPE_F16;
   return type == INNERTILE_BF16 ? GGML_TYPE_BF16 : GGML_TYPE_F32;
 }

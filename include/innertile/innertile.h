@@ -36,7 +36,7 @@ INNERTILE_API const char* innertile_last_error(void);
 
 // | A              | B                       | sums in | C                   |
 // |----------------|-------------------------|---------|---------------------|
-// | f32, f16, bf16 | f32, f16, bf16          | f32     | f32, f16, bf16      |
+// | f32, f16, bf16 | f32, f16, bf16, f8_e4m3 | f32     | f32, f16, bf16      |
 // | f64            | f64                     | f64     | f64                 |
 // | i16            | i16                     | i32     | i32, f32, f16, bf16 |
 // | i8, u8         | i8                      | i32     | i32, f32, f16, bf16 |
@@ -51,6 +51,7 @@ enum {
   INNERTILE_U8 = 6,
   INNERTILE_I16 = 7,
   INNERTILE_I32 = 8,
+  INNERTILE_F8_E4M3 = 9,  // with no infinities; only for B, and for attention's K and V
 
   // ggml's block formats, for innertile_pack(). Each is 256 plus its type number in GGUF files.
   INNERTILE_Q4_0 = 258,
@@ -66,11 +67,18 @@ enum {
   INNERTILE_IQ2_XXS = 272,
   INNERTILE_IQ2_XS = 273,
   INNERTILE_IQ3_XXS = 274,
+  INNERTILE_IQ1_S = 275,
   INNERTILE_IQ4_NL = 276,
   INNERTILE_IQ3_S = 277,
   INNERTILE_IQ2_S = 278,
   INNERTILE_IQ4_XS = 279,
-  INNERTILE_MXFP4 = 295
+  INNERTILE_IQ1_M = 285,
+  INNERTILE_TQ1_0 = 290,
+  INNERTILE_TQ2_0 = 291,
+  INNERTILE_MXFP4 = 295,
+  INNERTILE_NVFP4 = 296,
+  INNERTILE_Q1_0 = 297,
+  INNERTILE_Q2_0 = 298
 };
 
 // The lower-case name, such as "bf16" or "q4_k". NULL for a type that this library lacks.
@@ -314,7 +322,7 @@ typedef struct innertile_attention_problem {
   int64_t kv_batches;
 
   innertile_heads_input q;     // queries × depth: f32, f16 or bf16
-  innertile_heads_input k;     // keys × depth: those, or a block format of 32 values
+  innertile_heads_input k;     // keys × depth: those, f8_e4m3, or a block format of 32 values
   innertile_heads_input v;     // keys × value_depth: as K, in a type of its own
   innertile_heads_output out;  // queries × value_depth: f32, f16 or bf16
 

@@ -30,12 +30,15 @@ class Error : public std::runtime_error {
   innertile_status status_;
 };
 
-// Storage for 16-bit floats. They have no arithmetic.
+// Storage for narrow floats. They have no arithmetic.
 struct F16 {
   uint16_t bits;
 };
 struct BF16 {
   uint16_t bits;
+};
+struct F8E4M3 {
+  uint8_t bits;
 };
 
 // A view that owns nothing. Strides count elements; the default is row-major with no gaps.
@@ -82,6 +85,7 @@ constexpr innertile_type TypeOf() {
                                    : std::is_same_v<const T, const double>  ? INNERTILE_F64
                                    : std::is_same_v<const T, const F16>     ? INNERTILE_F16
                                    : std::is_same_v<const T, const BF16>    ? INNERTILE_BF16
+                                   : std::is_same_v<const T, const F8E4M3>  ? INNERTILE_F8_E4M3
                                    : std::is_same_v<const T, const int8_t>  ? INNERTILE_I8
                                    : std::is_same_v<const T, const uint8_t> ? INNERTILE_U8
                                    : std::is_same_v<const T, const int16_t> ? INNERTILE_I16

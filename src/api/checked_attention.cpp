@@ -35,7 +35,8 @@ void RequireType(bool serves, innertile_type type, std::string_view name,
 
 void CheckCache(innertile_type type, std::string_view name, int64_t depth,
                 std::string_view depth_name) {
-  RequireType(IsCacheFormat(type), type, name, ", or a block format of 32 values");
+  RequireType(type == INNERTILE_F8_E4M3 || IsCacheFormat(type), type, name,
+              ", or f8_e4m3, or a block format of 32 values");
   if (depth > kDeepestAttention) {
     Fail(INNERTILE_UNSUPPORTED, depth_name, " is ", depth, "; attention takes at most ",
          kDeepestAttention);

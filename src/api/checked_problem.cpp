@@ -24,6 +24,9 @@ Element CheckedElement(innertile_type type, std::string_view operand) {
 }
 
 void CheckTypes(const innertile_problem& problem, Element a, Element b, Element c) {
+  if (a == kF8 || c == kF8) {
+    Fail(INNERTILE_UNSUPPORTED, a == kF8 ? "a" : "c", ".type is f8_e4m3, which only B can be");
+  }
   const bool quantized = problem.weights != nullptr && b == kNone;
   const bool serves = Accumulator(a) == kF32 ? quantized || Accumulator(b) == kF32
                                              : (a == kU8 ? b == kI8 : a == b && a != kI32);

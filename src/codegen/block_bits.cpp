@@ -36,7 +36,7 @@ class PackedBits final : public BlockBits {
   void EndSlice() override { slice_.Add(GetSizes().slice_bytes); }
 
   Value Gather(int vector, const WordBits& wanted) override {
-    const bool in_header = std::ranges::count(header_string_, wanted[0]) > 0;
+    const bool in_header = std::ranges::count(header_string_, std::ranges::max(wanted)) > 0;
     const BitString& string = in_header ? header_string_ : slice_string_;
     return MoveBits(
         wanted, [&](int bit) { return Find(string, bit); },
@@ -56,32 +56,38 @@ class PackedBits final : public BlockBits {
   Variable slice_;
 };
 
-// Exchanges the bits under `mask` with those `distance` above them.
-Value SwapBits(Value word, int distance, int64_t mask) {
-  const Value differing = (word ^ (word >> distance)) & mask;
-  return word ^ differing ^ (differing << distance);
-}
+// 32 bits that hold an item of one or two bits for each of some weights, side by side.
+struct NarrowItems {
+  WordBits bits;
+  int item_bits;
 
-// Moves bit w to SignPosition(w), by exchanging two pairs of the digits of w.
-Value SpreadOverBytes(Value word) {
-  return SwapBits(SwapBits(word, 7, 0x00aa00aa), 14, 0x0000cccc);
-}
-
-// For each 32 weights that have one bit each, side by side: those bits, in the weights' order.
-std::vector<WordBits> OneBitFields(const BlockFormat& format) {
-  std::vector<WordBits> fields;
-  const Piece& high = format.codes.pieces[1];
-  const bool has_high_bits =
-      format.code_book.empty() && high.bits == 1 && high.axes[0].bit_stride == 1;
-  for (int first = 0; first < format.values && (has_high_bits || format.signs.Exists());
-       first += 32) {
-    WordBits& bits = fields.emplace_back();
-    for (int weight = 0; weight < 32; ++weight) {
-      bits[weight] = has_high_bits ? format.codes.BitsOf(first + weight).back()
-                                   : SignBit(format, first + weight);
-    }
+  // Once spread, the items of each step are at one height in the four bytes.
+  [[nodiscard]] int SpreadPosition(int bit) const {
+    return item_bits == 1 ? SignPosition(bit) : bit / 2 % 4 * 8 + bit / 8 * 2 + bit % 2;
   }
-  return fields;
+  // Exchanges two pairs of the digits of each bit's position.
+  [[nodiscard]] Value Spread(Value word) const {
+    return item_bits == 1 ? SwapBits(SwapBits(word, 7, 0x00aa00aa), 14, 0x0000cccc)
+                          : SwapBits(SwapBits(word, 6, 0x00cc00cc), 12, 0x0000f0f0);
+  }
+};
+
+std::vector<NarrowItems> NarrowItemsOf(const BlockFormat& format) {
+  std::vector<NarrowItems> words;
+  const auto add = [&](int item_bits, const std::function<int(int)>& bit_of) {
+    for (int first = 0; first < format.values * item_bits; first += 32) {
+      words.push_back({.item_bits = item_bits});
+      for (int bit = 0; bit < 32; ++bit) words.back().bits[bit] = bit_of(first + bit);
+    }
+  };
+  if (format.signs.Exists()) add(1, [&](int weight) { return SignBit(format, weight); });
+  for (const Piece& piece : format.codes.pieces) {
+    const bool is_narrow =
+        (piece.bits == 1 || piece.bits == 2) && piece.axes[0].bit_stride == piece.bits;
+    if (is_narrow && format.code_book.empty())
+      add(piece.bits, [&](int bit) { return piece.first_bit + bit; });
+  }
+  return words;
 }
 
 // Blocks are transposed onto the stack one block ahead of their decoding, a few squares in each
@@ -94,7 +100,7 @@ class RowBits final : public BlockBits {
         vectors_(vectors),
         column_stride_(column_stride),
         squares_(format),
-        one_bit_fields_(OneBitFields(format)),
+        narrow_items_(NarrowItemsOf(format)),
         half_bytes_(std::bit_ceil<unsigned>(squares_.Words() * vectors * type_.Bytes())),
         stack_(LocalBuffer(2 * half_bytes_)),
         half_(Index(0)),
@@ -122,7 +128,7 @@ class RowBits final : public BlockBits {
     spread_words_.clear();
   }
   void StartTurn(int turn) override {
-    const int turns = format_.values / kTurnValues;
+    const int turns = format_.values / kBlockTurnValues;
     const int all = SquareCount() * vectors_;
     If(
         *blocks_left_ > 0,
@@ -158,12 +164,12 @@ class RowBits final : public BlockBits {
     }
   }
 
-  // Picking single bits out one by one would cost more than all the rest, so each word of them is
+  // Picking narrow items out one by one would cost more than all the rest, so each word of them is
   // first spread over the four bytes. Those words are numbered after the squares'.
   [[nodiscard]] BitPlace PlaceOf(int bit) const {
-    for (int number = 0; const WordBits& field : one_bit_fields_) {
-      if (const auto* found = std::ranges::find(field, bit); found != field.end()) {
-        return {squares_.Words() + number, SignPosition(static_cast<int>(found - field.begin()))};
+    for (int number = squares_.Words(); const NarrowItems& items : narrow_items_) {
+      if (const auto* found = std::ranges::find(items.bits, bit); found != items.bits.end()) {
+        return {number, items.SpreadPosition(static_cast<int>(found - items.bits.begin()))};
       }
       ++number;
     }
@@ -178,9 +184,9 @@ class RowBits final : public BlockBits {
     if (number < squares_.Words()) return TransposedWord(vector, number);
     Value& spread = spread_words_[{vector, number}];
     if (!spread.Exists()) {
-      spread = SpreadOverBytes(MoveBits(
-          one_bit_fields_[number - squares_.Words()],
-          [&](int bit) { return squares_.PlaceOf(bit); },
+      const NarrowItems& items = narrow_items_[number - squares_.Words()];
+      spread = items.Spread(MoveBits(
+          items.bits, [&](int bit) { return squares_.PlaceOf(bit); },
           [&](int word) { return TransposedWord(vector, word); }));
     }
     return spread;
@@ -191,7 +197,7 @@ class RowBits final : public BlockBits {
   int vectors_;
   Value column_stride_;
   Squares squares_;
-  std::vector<WordBits> one_bit_fields_;
+  std::vector<NarrowItems> narrow_items_;
   std::set<int> used_words_;  // of overlapping squares, some words hold nothing new
   int64_t half_bytes_;
   Value stack_;  // two halves, for the block at hand and the next

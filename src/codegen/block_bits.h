@@ -10,9 +10,6 @@
 
 namespace innertile {
 
-// Of one turn of a loop over a slice that is a whole block.
-inline constexpr int kTurnValues = 32;
-
 // A block is read as a header, and then as equal slices that the same code serves.
 struct BlockSizes {
   int header_bytes;  // of a panel

@@ -2,9 +2,9 @@
 
 #include <string>
 #include <utility>
-#include <vector>
 
 #include "codegen/accumulate.h"
+#include "model/arithmetic.h"
 
 namespace innertile {
 namespace {
@@ -12,30 +12,6 @@ namespace {
 using namespace ir;  // NOLINT(google-build-using-namespace)
 
 constexpr int kLevels = 16;
-
-// A code book's entry, with its first step's digits in the low halves of the four bytes and its
-// second step's in the high halves.
-uint32_t SpreadDigits(uint32_t entry) {
-  uint32_t spread = 0;
-  for (int digit = 0; digit < 8; ++digit) {
-    spread |= (entry >> (4 * digit) & 0xf) << (digit % 4 * 8 + digit / 4 * 4);
-  }
-  return spread;
-}
-
-// Gather instructions are microcode on AMD and on patched Intel cores, so each entry is loaded.
-Value LookUpWords(const Machine& machine, Value table, Value indices, int count) {
-  Values quarters;
-  for (int first = 0; first < count; first += 4) {
-    Values entries;
-    for (int i = first; i < first + 4; ++i) {
-      entries.push_back(
-          Load(kI32, table + UnsignedCast(LoadInPlace(kI32, indices + 4 * i), kI64) * 4));
-    }
-    quarters.push_back(Pin(machine, FromLanes(entries)));
-  }
-  return Concatenate(quarters);
-}
 
 }  // namespace
 
@@ -75,13 +51,20 @@ BlockDecoder::BlockDecoder(const Machine& machine, const BlockScheme& scheme,
       scheme_(scheme),
       format_(format),
       vectors_(vectors),
-      bits_(std::move(bits)) {}
+      bits_(std::move(bits)) {
+  if (format.trits.Exists())
+    fractions_ = LocalBuffer(int64_t{format.codes.Items()} * vectors * scheme.Lanes());
+  if (format.code_book.empty()) return;
+  code_book_.emplace(machine, scheme, format, vectors, [this](int vector, int first, int count) {
+    return Extract(vector, format_.codes, first, count);
+  });
+}
 
-Value BlockDecoder::Extract(int vector, const Field& field, int first_item, int count) {
+Value BlockDecoder::Extract(int vector, const Field& field, int first_item, int count, int shift) {
   WordBits wanted;
   wanted.fill(kNoBit);
   for (int item = 0; item < count; ++item) {
-    int position = item * 32 / count;
+    int position = item * 32 / count + shift;
     for (const int bit : field.BitsOf(first_item + item)) wanted[position++] = bit;
   }
   return bits_->Gather(vector, wanted);
@@ -106,14 +89,22 @@ Value BlockDecoder::SubMinimumPair(int vector, int pair) {
 }
 
 Value BlockDecoder::SubScale(int vector, int group) {
+  if (format_.has_e4m3_sub_scales) {
+    // As an f16, these seven bits have 1/256 of their value.
+    const Value bits = Extract(vector, format_.sub_scales, group);
+    return HalfFloat(machine_, Select(bits == 0x7f, Constant(bits.GetType(), 0), bits & 0x7f)
+                                   << 7) *
+           (256.0 * format_.scale_factor);
+  }
   const Coding& coding = format_.sub_scale_coding;
-  Value number = Extract(vector, format_.sub_scales, group);
+  Value number = format_.sub_scales.Exists() ? Extract(vector, format_.sub_scales, group)
+                                             : Constant(kI32.Times(scheme_.Lanes()), 1);
   if (coding.is_signed) {
     const int spare = 32 - format_.sub_scales.Bits();
     number = ShiftRightSigned(number << spare, spare);
   }
   number = number * coding.multiplier + coding.offset;
-  if (scheme_.intrinsic->acc != Element::kI16) return SignedCast(number, kF32);
+  if (!scheme_.SubScalesInIntegers()) return SignedCast(number, kF32);
   const Value halves = Reinterpret(number, kI16);
   return Shuffle(halves, halves.Lanes(), [](int lane) { return lane & ~1; });
 }
@@ -131,50 +122,50 @@ Value BlockDecoder::Signs(int vector, int first_weight) {
   return stored | (parity & int64_t{0xf0000000});
 }
 
-int BlockDecoder::CodeOffset(int vector, int code) const {
-  return (code * vectors_ + vector) * scheme_.VectorBytes();
-}
-
-// All at once: a store that queued behind the look-ups before it would hold up those after it.
-void BlockDecoder::StoreCodes() {
-  const int count = format_.codes.Items() * GetSizes().slice_values / format_.values;
-  codes_ = LocalBuffer(CodeOffset(0, count));
-  for (int code = 0; code < count; ++code) {
-    for (int vector = 0; vector < vectors_; ++vector) {
-      StoreInPlace(Extract(vector, format_.codes, code), codes_ + CodeOffset(vector, code));
-    }
+// Each at the top of the four bits of its weight's digit.
+Value BlockDecoder::SignsOfEight(int vector, int eight) {
+  constexpr int64_t kTops = 0x88888888;
+  Value& signs = carried_[vector].signs;
+  if (format_.signs.Exists()) {
+    if (eight % 4 == 0) signs = Signs(vector, 8 * eight);
+    return (signs << (3 - eight % 4)) & kTops;
   }
+  const int eights = format_.values / 8 / format_.shared_signs.Items();
+  if (eight % eights == 0)
+    signs = ShiftRightSigned(Extract(vector, format_.shared_signs, eight / eights, 1, 31), 31);
+  return signs & kTops;
 }
 
-Value BlockDecoder::CodeBookDigits(int vector, int step) const {
-  std::vector<uint32_t> entries;
-  entries.reserve(format_.code_book.size());
-  for (const uint32_t entry : format_.code_book) entries.push_back(SpreadDigits(entry));
-  const Value table =
-      ConstantBytes("code_book_" + std::string(format_.name), std::as_bytes(std::span(entries)));
-  const auto look_up = [&](int code) {
-    return LookUpWords(machine_, table, codes_ + CodeOffset(vector, code), scheme_.Lanes());
-  };
-  const bool one_step_each = format_.values / format_.codes.Items() == kStepValues;
-  return one_step_each ? look_up(step) | (look_up(step + 1) << 4) : look_up(step / 2);
+// A byte's first digit is the third that it lies in, and tripling it, as it wraps, drops that
+// digit. Bytes are kept 128 less, since only signed ones compare on every target.
+Value BlockDecoder::Trits(int vector, int step) {
+  const int place = format_.trits.BitsOf(step * kStepValues)[0];
+  const Type type = kI8.Times(scheme_.VectorBytes());
+  const Value kept = fractions_ + (place / 32 * vectors_ + vector) * type.Bytes();
+  const Value bytes =
+      place % 8 == 0
+          ? Reinterpret(Extract(vector, format_.codes, place / 8, kStepValues), kI8) ^ 0x80
+          : LoadInPlace(type, kept);
+  StoreInPlace(Pin(machine_, bytes + bytes) + bytes, kept);
+  return UnsignedCast(bytes >= 86 - 128, kI8) + UnsignedCast(bytes >= 171 - 128, kI8);
 }
 
 Value BlockDecoder::StepBytes(int vector, int step) {
   const int zero_point = ZeroPoint(*scheme_.intrinsic, format_);
-  if (format_.code_book.empty()) {
-    const Value codes = Extract(vector, format_.codes, step * kStepValues, kStepValues);
+  if (format_.trits.Exists()) return Trits(vector, step);
+  if (!code_book_) {
+    const Value codes = Extract(vector, format_.codes, step * kStepValues, kStepValues,
+                                Log2(format_.code_coding.multiplier));
     if (!format_.levels.empty()) return LookUpLevels(machine_, format_, codes, zero_point);
     return format_.code_coding.is_signed ? codes ^ (int64_t{0x01010101} * zero_point) : codes;
   }
-  Carried& carried = carried_[vector];
-  if (step == 0 && vector == 0) StoreCodes();
-  if (step % 8 == 0) carried.signs = Signs(vector, step * kStepValues);
+  Value& digits = carried_[vector].digits;
+  if (step == 0 && vector == 0) code_book_->StartSlice(GetSizes().slice_values);
   if (step % 2 == 0) {
-    const Value signs = (carried.signs << (3 - step % 8 / 2)) & int64_t{0x88888888};
-    carried.digits = CodeBookDigits(vector, step) | signs;
+    const Value signs = SignsOfEight(vector, step / 2);
+    digits = code_book_->Digits(vector, step / 2) | signs;
   }
-  return LookUpLevels(machine_, format_, (carried.digits >> (step % 2 * 4)) & 0x0f0f0f0f,
-                      zero_point);
+  return LookUpLevels(machine_, format_, (digits >> (step % 2 * 4)) & 0x0f0f0f0f, zero_point);
 }
 
 Value BlockDecoder::Part(int vector, int part) {

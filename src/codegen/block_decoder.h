@@ -4,8 +4,10 @@
 
 #include <array>
 #include <memory>
+#include <optional>
 
 #include "codegen/block_weights.h"
+#include "codegen/code_book.h"
 
 namespace innertile {
 
@@ -42,12 +44,11 @@ class BlockDecoder final : public BlockWeights {
     ir::Value bytes;   // of 4
   };
 
-  // `count` items of a field, spread evenly over each 32-bit lane.
-  ir::Value Extract(int vector, const Field& field, int first_item, int count = 1);
+  // `count` items of a field, spread evenly over each 32-bit lane, each `shift` bits up its share.
+  ir::Value Extract(int vector, const Field& field, int first_item, int count = 1, int shift = 0);
   ir::Value Signs(int vector, int first_weight);
-  [[nodiscard]] int CodeOffset(int vector, int code) const;
-  void StoreCodes();
-  [[nodiscard]] ir::Value CodeBookDigits(int vector, int step) const;
+  ir::Value SignsOfEight(int vector, int eight);
+  ir::Value Trits(int vector, int step);
   ir::Value StepBytes(int vector, int step);
 
   const Machine& machine_;
@@ -56,7 +57,8 @@ class BlockDecoder final : public BlockWeights {
   int vectors_;
   std::unique_ptr<BlockBits> bits_;
   std::array<Carried, kBlockPanelVectors> carried_;
-  ir::Value codes_;  // a slice's code-book indices, on the stack
+  std::optional<CodeBook> code_book_;
+  ir::Value fractions_;  // on the stack, what is left of each byte of trits
 };
 
 }  // namespace innertile

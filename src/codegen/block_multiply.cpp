@@ -71,7 +71,6 @@ class BlockMultiplyEmitter {
         pair_intrinsic_(scheme_.PairIntrinsic()),
         weights_(MakeBlockWeights(machine, key, args)),
         sizes_(weights_->GetSizes()),
-        turn_values_(key.form == BlockForm::kRows ? kTurnValues : sizes_.slice_values),
         places_(PlacesOf(scheme_, intrinsic_)),
         floats_(kF32.Times(scheme_.Lanes() * intrinsic_.Rows())),
         words_(floats_.AsInteger()),
@@ -134,11 +133,10 @@ class BlockMultiplyEmitter {
   void StartTurn(const Prefetcher& prefetcher, int turn) const {
     const int bytes =
         sizes_.header_bytes + scheme_.block / sizes_.slice_values * sizes_.slice_bytes;
-    prefetcher.Step(bytes * turn_values_ / scheme_.block,
+    prefetcher.Step(bytes * kBlockTurnValues / scheme_.block,
                     decodes_ ? Prefetcher::Pace::kFull : Prefetcher::Pace::kAsNeeded);
     weights_->StartTurn(turn);
   }
-  [[nodiscard]] bool SumsPairs() const { return intrinsic_.acc == Element::kI16; }
   [[nodiscard]] bool HasLevels() const { return !decodes_ && scheme_.ExpandsToLevels(); }
   [[nodiscard]] bool SumsInMantissa() const {
     return HasLevels() && machine_.unit.converts_i32_slowly;
@@ -240,16 +238,18 @@ class BlockMultiplyEmitter {
     return SumsInMantissa() ? BitCast(sums, floats_) - whole_mantissa_ : AsFloats(sums);
   }
 
-  // totals = before + sums * (the weights' scales * the activations' scale)
+  // totals = before + (sums * the weights' scales) * the activations' scale
+  // The two scales are never multiplied by themselves, since that product can be denormal, and
+  // slow.
   void AddScaled(const Getter& sums, const Streams& lhs, const PerVector& scales,
                  const SlowTile& totals, const Getter& before) const {
     Value row_scale;
     ForEach([&](int row, int vector) {
-      const Value floats = Pin(machine_, AsFloats(sums(row, vector)));
+      Value floats = Pin(machine_, AsFloats(sums(row, vector)));
+      if (scales) floats = Pin(machine_, floats * scales(vector));
       const Value addend = before(row, vector);
       if (vector == 0) row_scale = OfRow(lhs, row, places_.scale);
-      const Value scale = scales ? scales(vector) * row_scale : row_scale;
-      totals.Set(row, vector, MultiplyAdd(machine_, floats, scale, addend));
+      totals.Set(row, vector, MultiplyAdd(machine_, floats, row_scale, addend));
     });
   }
 
@@ -260,21 +260,23 @@ class BlockMultiplyEmitter {
         const Value before = block_sums.Get(row, vector);
         const Value run = sums[row][vector];
         block_sums.Set(row, vector,
-                       SumsPairs() ? Accumulate(machine_, pair_intrinsic_, before, scale, run)
-                                   : Pin(machine_, MultiplyAdd(machine_, RunAsFloats(run),
-                                                               BitCast(scale, floats_), before)));
+                       scheme_.SubScalesInIntegers()
+                           ? Accumulate(machine_, pair_intrinsic_, before, scale, run)
+                           : Pin(machine_, MultiplyAdd(machine_, RunAsFloats(run),
+                                                       BitCast(scale, floats_), before)));
       }
     }
   }
 
   void AddGroups(const Streams& lhs, const Prefetcher& prefetcher, const SlowTile& totals) {
-    const SlowTile block_sums(rows_, vectors_, SumsPairs() ? words_ : floats_, TilesFit(2));
+    const SlowTile block_sums(rows_, vectors_, scheme_.SubScalesInIntegers() ? words_ : floats_,
+                              TilesFit(2));
     const int slices = scheme_.block / sizes_.slice_values;
     const int value_bytes = sizes_.slice_values * scheme_.Parts() * intrinsic_.Rows();
     const Variable start_shift(Index(0));
     Repeat(slices, [&] {
       for (int first = 0; first < sizes_.slice_values; first += scheme_.run) {
-        if (first % turn_values_ == 0) StartTurn(prefetcher, first / turn_values_);
+        if (first % kBlockTurnValues == 0) StartTurn(prefetcher, first / kBlockTurnValues);
         AddSubScaled(Run(lhs, *start_shift, first), first / scheme_.group, block_sums);
       }
       lhs.Advance(value_bytes);
@@ -344,7 +346,6 @@ class BlockMultiplyEmitter {
   const Intrinsic& pair_intrinsic_;
   std::unique_ptr<BlockWeights> weights_;
   BlockSizes sizes_;
-  int turn_values_;
   ActivationPlaces places_;
   Type floats_;
   Type words_;

@@ -19,7 +19,7 @@ class BlockWeights : public BlockCursor {
   virtual ir::Value SubMinimumPair(int vector, int pair) = 0;
 
   // These two count from the start of the slice at hand.
-  // Twice as i16 for a 16-bit accumulator; otherwise f32.
+  // Twice as i16 if the scheme sub-scales in integers; otherwise f32.
   virtual ir::Value SubScale(int vector, int group) = 0;
   // Ask for each vector's parts in order: later ones reuse the work of earlier ones.
   virtual ir::Value Part(int vector, int part) = 0;

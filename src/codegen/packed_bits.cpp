@@ -93,16 +93,15 @@ BitString SliceString(const BlockFormat& format, int slice) {
   const PackedBlock packed = PackedBlockOf(format);
   const int slices = format.values / packed.slice_values;
   BitString string(8L * packed.slice_bytes, kNoBit);
+  const bool has_code_for_each = format.codes.Items() == format.values;
   for (int offset = 0; offset < packed.slice_values; offset += 32) {
     const int weight = slice * packed.slice_values + offset;
-    if (format.code_book.empty()) {
-      PlaceCodes(string, format.codes, weight, offset * format.codes.Bits());
-    } else {
-      PlaceSigns(string, format, weight, offset);
-    }
+    if (has_code_for_each) PlaceCodes(string, format.codes, weight, offset * format.codes.Bits());
+    if (format.signs.Exists()) PlaceSigns(string, format, weight, offset);
   }
   Fill(string, format.sub_scales, slice, slices);
-  if (!format.code_book.empty()) Fill(string, format.codes, slice, slices);
+  Fill(string, format.shared_signs, slice, slices);
+  if (!has_code_for_each) Fill(string, format.codes, slice, slices);
   return string;
 }
 
@@ -135,6 +134,11 @@ BitPlace Find(const BitString& string, int bit) {
     ++number;
   }
   throw std::logic_error("a bit of the block is in none of its format's fields");
+}
+
+Value SwapBits(Value word, int distance, int64_t mask) {
+  const Value differing = (word ^ (word >> distance)) & mask;
+  return word ^ differing ^ (differing << distance);
 }
 
 Value MoveBits(const WordBits& wanted, const std::function<BitPlace(int)>& place_of,

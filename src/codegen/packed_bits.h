@@ -63,6 +63,9 @@ void StoreWord(ir::Value value, ir::Value string, Word word, int vector);
 using BitPlace = std::pair<int, int>;
 BitPlace Find(const BitString& string, int bit);
 
+// Exchanges the bits under `mask` with those `distance` above them.
+ir::Value SwapBits(ir::Value word, int distance, int64_t mask);
+
 // 32-bit lanes whose bit i is `wanted[i]`, or zero for kNoBit. Bits that move by the same distance
 // from the same word share one shift and one mask.
 ir::Value MoveBits(const WordBits& wanted, const std::function<BitPlace(int)>& place_of,

@@ -67,7 +67,8 @@ void EmitQuantize(const Machine& machine, const QuantizeKey& key, Value args) {
   const Value zero_point = INNERTILE_FIELD(kI64, args, BlockArgs, zero_point);
   Repeat(INNERTILE_FIELD(kI64, args, BlockArgs, blocks), [&] {
     const Value largest = LargestMagnitude(machine, *from, scheme.block);
-    const Value scale = largest / 127 + largest * 0;
+    const Value scale =
+        Select(largest <= kSmallestBlock, Constant(kF32, 0), largest) / 127 + largest * 0;
     const Value inverse = Select(largest > kSmallestBlock, Constant(kF32, 127) / largest, 0);
     Store(scale, *to + scheme.ActivationScaleOffset());
     For(0, Index(scheme.block / kSliceValues), 1, [&](Value slice) {

@@ -54,10 +54,19 @@ Value F32ToBf16(Value floats) {
   return UnsignedCast(Select(is_nan, (bits >> 16) | 0x40, DropBitsToNearestEven(bits, 16)), kI16);
 }
 
+// An f16 with these bits has 1/256 of the value. Adding one to a NaN's carries into the exponent's
+// top bit, which makes the f16 a NaN too.
+Value F8AsF16(Value bytes) {
+  const Value bits = SignedCast(bytes, kI16) << 7;
+  return bits ^ ((bits + 0x80) & 0x4000);
+}
+
 Value ToF32(const Machine& machine, Value vector, Element from) {
   switch (from) {
     case Element::kF32:
       return vector;
+    case Element::kF8:
+      return ToF32(machine, F8AsF16(vector), Element::kF16) * 256;
     case Element::kBF16:
       return Reinterpret(UnsignedCast(vector, kI32) << 16, kF32);
     case Element::kF16:

@@ -44,11 +44,22 @@ double LoadF16(const std::byte* at) {
   return (bits >> 15) != 0 ? -magnitude : magnitude;
 }
 
+double LoadF8E4M3(const std::byte* at) {
+  const int bits = LoadBits<uint8_t>(at);
+  const int exponent = (bits >> 3) & 15;
+  if ((bits & 127) == 127) return std::numeric_limits<double>::quiet_NaN();
+  const double magnitude =
+      std::ldexp((bits & 7) + (exponent > 0 ? 8 : 0), std::max(exponent, 1) - 10);
+  return bits > 127 ? -magnitude : magnitude;
+}
+
 constexpr auto kElementTypes = std::to_array<ElementType>({
     {"float16", 'f', 2, INNERTILE_F16, LoadF16},
     {"float32", 'f', 4, INNERTILE_F32, Load<float>},
     {"float64", 'f', 8, INNERTILE_F64, Load<double>},
     {"bfloat16", 'V', 2, INNERTILE_BF16, LoadBf16},  // ml_dtypes saves it as two opaque bytes
+    // Only in GGUF files: in .npy files, several types look alike as one opaque byte.
+    {"float8_e4m3fn", 0, 1, INNERTILE_F8_E4M3, LoadF8E4M3},
     {"int8", 'i', 1, INNERTILE_I8, Load<int8_t>},
     {"int16", 'i', 2, INNERTILE_I16, Load<int16_t>},
     {"int32", 'i', 4, INNERTILE_I32, Load<int32_t>},

@@ -48,7 +48,8 @@ int BlockFormat::LowestLevel() const {
 }
 
 int BlockFormat::HighestLevel() const {
-  return levels.empty() ? LowestLevel() + (1 << codes.Bits()) - 1 : std::ranges::max(levels);
+  if (!levels.empty()) return std::ranges::max(levels);
+  return LowestLevel() + code_coding.multiplier * (trits.Exists() ? 2 : (1 << codes.Bits()) - 1);
 }
 
 int IndexOf(const BlockFormat& format) { return static_cast<int>(&format - BlockFormats().data()); }

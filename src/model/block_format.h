@@ -32,7 +32,7 @@ struct Piece {
 
 // An array of small numbers. Where several pieces hold an item, the earlier has its lower bits.
 struct Field {
-  std::array<Piece, 3> pieces;
+  std::array<Piece, 4> pieces;
 
   [[nodiscard]] bool Exists() const { return pieces[0].bits != 0; }
   [[nodiscard]] int Items() const;
@@ -66,18 +66,23 @@ struct BlockFormat {
   // digit picks a level. Signs come in eights; where only seven are stored, their parity is even.
   std::span<const uint32_t> code_book;
   Field signs;
+  Field shared_signs;  // instead, one for each of a few equal groups of weights
+
+  // With trits, a code is a byte that holds a fraction in base 3, and a weight is one of its
+  // digits. This field has a bit for each weight, and bit n of a byte stands for its digit n.
+  Field trits;
 
   Field scale;
   ScaleType scale_type = ScaleType::kF16;
-  float scale_factor = 1;
-  Field sub_scales;  // one for each group of weights
+  float scale_factor = 1;  // on the scale, or on float sub-scales
+  Field sub_scales;        // one for each group of weights
   Coding sub_scale_coding;
-  Field minimum;       // f16
-  Field sub_minimums;  // one for each group
+  bool has_e4m3_sub_scales = false;  // floats, whose sign is ignored and whose NaN counts as 0
+  Field minimum;                     // f16
+  Field sub_minimums;                // one for each group
 
-  [[nodiscard]] int Group() const {
-    return sub_scales.Exists() ? values / sub_scales.Items() : values;
-  }
+  // Without sub-scales, a long block still adds up in groups of 32, whose sub-scales are 1.
+  [[nodiscard]] int Group() const { return sub_scales.Exists() ? values / sub_scales.Items() : 32; }
   [[nodiscard]] int LowestLevel() const;
   [[nodiscard]] int HighestLevel() const;
 };

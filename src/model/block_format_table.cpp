@@ -15,7 +15,10 @@ constexpr Piece FromItem(int item, Piece piece) {
   piece.first_item = item;
   return piece;
 }
-constexpr Field Of(Piece low, Piece middle = {}, Piece high = {}) { return {{low, middle, high}}; }
+template <typename... Pieces>
+constexpr Field Of(Pieces... pieces) {
+  return {{pieces...}};
+}
 
 // `count` items, end to end.
 constexpr Piece Run(int byte, int bits, int count) { return Bits(Byte(byte), bits, {count, bits}); }
@@ -44,6 +47,8 @@ constexpr std::array<int8_t, 16> WithSigns(std::array<int8_t, 8> magnitudes) {
 }
 
 constexpr auto kFp4Levels = WithSigns({0, 1, 2, 3, 4, 6, 8, 12});  // twice E2M1's values
+// Eight times -1, 0 and 1, plus an eighth; or with the sign, minus an eighth.
+constexpr std::array<int8_t, 16> kIq1Levels = {-7, 1, 9, 0, 0, 0, 0, 0, -9, -1, 7};
 constexpr auto kIq2Levels = WithSigns({8, 25, 43});
 constexpr auto kIq3XxsLevels =
     WithSigns({2, 6, 10, 14, 18, 22, 26, 31});  // halved, for longer runs
@@ -143,6 +148,41 @@ constexpr auto kFormats = std::to_array<BlockFormat>({
    .code_book = kIq2XxsGrid, .signs = Of(Bits(Byte(6), 7, {4, 7}, {8, 64})),
    .scale = Half(0), .scale_factor = 0.125,
    .sub_scales = Of(Bits(Byte(6) + 28, 4, {8, 64})), .sub_scale_coding = kOdd},
+
+  {.name = "iq1_s", .type = INNERTILE_IQ1_S, .values = 256, .bytes = 50,
+   .codes = Of(Run(2, 8, 32), Bits(Byte(34), 3, {4, 3}, {8, 16})), .levels = kIq1Levels,
+   .code_book = kIq1Grid, .shared_signs = Of(Bits(Byte(34) + 15, 1, {8, 16})),
+   .scale = Half(0), .scale_factor = 0.125,
+   .sub_scales = Of(Bits(Byte(34) + 12, 3, {8, 16})), .sub_scale_coding = kOdd},
+
+  {.name = "iq1_m", .type = INNERTILE_IQ1_M, .values = 256, .bytes = 56,
+   .codes = Of(Run(0, 8, 32), Bits(Byte(32), 3, {32, 4})), .levels = kIq1Levels,
+   .code_book = kIq1Grid, .shared_signs = Of(Bits(Byte(32) + 3, 1, {32, 4})),
+   .scale = Of(Bits(Byte(49) + 4, 4), Bits(Byte(51) + 4, 4),
+               Bits(Byte(53) + 4, 4), Bits(Byte(55) + 4, 4)), .scale_factor = 0.125,
+   .sub_scales = Of(Bits(Byte(48), 3, {4, 3}, {4, 16})), .sub_scale_coding = kOdd},
+
+  {.name = "tq1_0", .type = INNERTILE_TQ1_0, .values = 256, .bytes = 54,
+   .codes = Of(Run(0, 8, 52)), .code_coding = {-1},
+   .trits = Of(Bits(0, 1, {32, 8}, {5, 1}), FromItem(160, Bits(Byte(32), 1, {16, 8}, {5, 1})),
+               FromItem(240, Bits(Byte(48), 1, {4, 8}, {4, 1}))),
+   .scale = Half(52)},
+
+  {.name = "tq2_0", .type = INNERTILE_TQ2_0, .values = 256, .bytes = 66,
+   .codes = Of(Planes(0, 2, 32, 256)), .code_coding = {-1},
+   .scale = Half(64)},
+
+  {.name = "nvfp4", .type = INNERTILE_NVFP4, .values = 64, .bytes = 36,
+   .codes = Of(Planes(4, 4, 8, 64)), .levels = kFp4Levels,
+   .scale_factor = 0.5, .sub_scales = Of(Run(0, 8, 4)), .has_e4m3_sub_scales = true},
+
+  {.name = "q1_0", .type = INNERTILE_Q1_0, .values = 128, .bytes = 18,
+   .codes = Of(Run(2, 1, 128)), .code_coding = {.offset = -1, .multiplier = 2},
+   .scale = Half(0)},
+
+  {.name = "q2_0", .type = INNERTILE_Q2_0, .values = 64, .bytes = 18,
+   .codes = Of(Run(2, 2, 64)), .code_coding = {-1},
+   .scale = Half(0)},
 });
 // clang-format on
 

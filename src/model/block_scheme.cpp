@@ -40,7 +40,10 @@ BlockScheme ChooseScheme(Features features, const BlockFormat& format) {
   BlockScheme best = {.block = format.values,
                       .group = format.Group(),
                       .has_scale = format.scale.Exists(),
-                      .minimums = Minimums::kNone};
+                      .minimums = Minimums::kNone,
+                      .has_float_sub_scales = format.has_e4m3_sub_scales,
+                      // Gathers are microcode on AMD, and on the Intel cores before these.
+                      .gathers = Has(features, kAmx) && !format.code_book.empty()};
   if (format.minimum.Exists()) {
     best.minimums = format.sub_minimums.Exists() ? Minimums::kPerGroup : Minimums::kPerBlock;
   }
@@ -60,10 +63,11 @@ BlockScheme ChooseScheme(Features features, const BlockFormat& format) {
 PackedBlock PackedBlockOf(const BlockFormat& format) {
   const int header_bits =
       FieldBits(format.scale) + FieldBits(format.minimum) + FieldBits(format.sub_minimums);
-  const int body_bits =
-      FieldBits(format.codes) + FieldBits(format.signs) + FieldBits(format.sub_scales);
+  const int body_bits = FieldBits(format.codes) + FieldBits(format.signs) +
+                        FieldBits(format.shared_signs) + FieldBits(format.sub_scales);
   // Short slices make small kernels, but each is padded to a whole byte.
-  for (int slice_values = 32;; slice_values *= 2) {
+  // Trits fill their bytes unevenly, so no two parts of their block are alike.
+  for (int slice_values = format.trits.Exists() ? format.values : 32;; slice_values *= 2) {
     const int slices = format.values / slice_values;
     PackedBlock packed = {.header_bytes = static_cast<int>(CeilDiv(header_bits, 8)),
                           .slice_values = slice_values,

@@ -14,6 +14,7 @@
 namespace innertile {
 
 inline constexpr int kStepValues = 4;
+inline constexpr int kBlockTurnValues = 32;  // a kernel prefetches once for so many
 inline constexpr int kBlockPanelVectors = 2;
 
 enum class Minimums : uint8_t { kNone, kPerBlock, kPerGroup };
@@ -29,8 +30,14 @@ struct BlockScheme {
   bool has_zero;
   bool has_scale;
   Minimums minimums;
+  bool has_float_sub_scales;
+  bool gathers;  // the entries of a code book, where that is faster than loading each
 
   [[nodiscard]] bool HasSubScales() const { return group < block; }
+  // A 16-bit accumulator is widened by multiplying it with its sub-scale, if that is whole.
+  [[nodiscard]] bool SubScalesInIntegers() const {
+    return intrinsic->acc == Element::kI16 && !has_float_sub_scales;
+  }
   [[nodiscard]] int VectorBytes() const { return intrinsic->lanes * Bytes(intrinsic->acc); }
   [[nodiscard]] int Lanes() const { return VectorBytes() / 4; }
   [[nodiscard]] int PanelWidth() const { return kBlockPanelVectors * Lanes(); }

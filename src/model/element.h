@@ -10,7 +10,7 @@
 namespace innertile {
 
 // Numbered as the C interface numbers them.
-enum class Element : uint8_t { kNone, kF32, kF64, kF16, kBF16, kI8, kU8, kI16, kI32 };
+enum class Element : uint8_t { kNone, kF32, kF64, kF16, kBF16, kI8, kU8, kI16, kI32, kF8 };
 
 struct ElementInfo {
   std::string_view name;
@@ -19,7 +19,7 @@ struct ElementInfo {
   bool is_float;
 };
 
-inline constexpr std::array<ElementInfo, 9> kElements = {{
+inline constexpr std::array<ElementInfo, 10> kElements = {{
     {"none", "none", 0, false},
     {"f32", "float32", 4, true},
     {"f64", "float64", 8, true},
@@ -29,6 +29,7 @@ inline constexpr std::array<ElementInfo, 9> kElements = {{
     {"u8", "uint8", 1, false},
     {"i16", "int16", 2, false},
     {"i32", "int32", 4, false},
+    {"f8_e4m3", "float8_e4m3fn", 1, true},
 }};
 
 constexpr std::string_view Name(Element type) { return kElements[static_cast<size_t>(type)].name; }

@@ -45,6 +45,8 @@ std::string Name(const Intrinsic& intrinsic, bool swapped) {
 }
 
 bool Widens(Element stored, Element operand) {
+  // A 16-bit intrinsic would hold them too, but would round the activations of such weights.
+  if (stored == Element::kF8) return operand == Element::kF32;
   return stored == operand || (IsFloat(stored) == IsFloat(operand) &&
                                Bytes(stored) < Bytes(operand) && operand != Element::kF64);
 }

@@ -28,21 +28,24 @@ uint64_t CodeOf(const RelayoutKey& key) {
 uint64_t CodeOf(const FinishKey& key) { return Concatenate(key.needs, key.acc, key.result); }
 uint64_t CodeOf(const Intrinsic& intrinsic, const BlockScheme& scheme) {
   const int flags = (scheme.has_zero ? 1 : 0) + (scheme.has_scale ? 2 : 0) +
-                    4 * static_cast<int>(scheme.minimums);
+                    4 * static_cast<int>(scheme.minimums) + (scheme.has_float_sub_scales ? 16 : 0);
   return Concatenate(IndexOf(intrinsic), scheme.block / kStepValues, scheme.group / kStepValues,
                      scheme.run / kStepValues, flags);
 }
+// Only the kernels that decode a format gather.
+int FormatCode(const BlockFormat* format, const BlockScheme& scheme) {
+  return format == nullptr ? 0 : 2 * IndexOf(*format) + (scheme.gathers ? 2 : 1);
+}
 uint64_t CodeOf(const BlockMultiplyKey& key) {
-  return Concatenate(CodeOf(key.GetIntrinsic(), key.scheme),
-                     key.format == nullptr ? 0 : IndexOf(*key.format) + 1,
+  return Concatenate(CodeOf(key.GetIntrinsic(), key.scheme), FormatCode(key.format, key.scheme),
                      32 * static_cast<int>(key.form) + key.rows);
 }
 uint64_t CodeOf(const RepackKey& key) {
   return Concatenate(key.needs, IndexOf(*key.format), key.inverse);
 }
 uint64_t CodeOf(const ExpandKey& key) {
-  return Concatenate(CodeOf(*key.scheme.expanded_intrinsic, key.scheme), IndexOf(*key.format),
-                     key.from);
+  return Concatenate(CodeOf(*key.scheme.expanded_intrinsic, key.scheme),
+                     FormatCode(key.format, key.scheme), key.from);
 }
 uint64_t CodeOf(const QuantizeKey& key) { return CodeOf(*key.scheme.intrinsic, key.scheme); }
 uint64_t CodeOf(const DequantizeKey& key) { return Concatenate(key.needs, IndexOf(*key.format)); }
@@ -86,13 +89,15 @@ std::string NameOf(const FinishKey& key) {
 std::string NameOf(const BlockScheme& scheme) {
   return Join({"blocks", Times(scheme.block, scheme.group) + "x" + std::to_string(scheme.run),
                scheme.has_zero ? "zero" : "", scheme.has_scale ? "scale" : "",
-               scheme.minimums == Minimums::kNone ? "" : "minimum"});
+               scheme.minimums == Minimums::kNone ? "" : "minimum",
+               scheme.has_float_sub_scales ? "floats" : ""});
 }
 std::string NameOf(const BlockMultiplyKey& key) {
   return Join({"multiply", Name(key.GetIntrinsic()),
                Times(key.rows, key.Vectors() * key.scheme.Lanes()),
                key.format == nullptr ? NameOf(key.scheme) : std::string(key.format->name),
-               key.form == BlockForm::kRows ? "in_place" : ""});
+               key.form == BlockForm::kRows ? "in_place" : "",
+               key.format != nullptr && key.scheme.gathers ? "gathered" : ""});
 }
 std::string NameOf(const RepackKey& key) {
   return Join(
@@ -100,7 +105,8 @@ std::string NameOf(const RepackKey& key) {
 }
 std::string NameOf(const ExpandKey& key) {
   return Join({"expand", Name(*key.scheme.expanded_intrinsic), key.format->name,
-               key.from == BlockForm::kRows ? "in_place" : ""});
+               key.from == BlockForm::kRows ? "in_place" : "",
+               key.scheme.gathers ? "gathered" : ""});
 }
 std::string NameOf(const QuantizeKey& key) {
   return Join({"quantize", Name(*key.scheme.intrinsic), NameOf(key.scheme)});

@@ -38,7 +38,7 @@ constexpr auto kArchitectures = std::to_array<Architecture>({
 // Widest first.
 constexpr auto kVectorUnits = std::to_array<VectorUnit>({
     {"avx512", kAvx512, 64, 32, 1, true, true, false, false, "llvm.x86.avx512.pshuf.b.512",
-     "llvm.x86.avx512.permvar.sf.512"},
+     "llvm.x86.avx512.permvar.sf.512", "llvm.x86.avx512.vpermi2var.hi.512"},
     {"avx2", kAvx2, 32, 16, 4, true, true, false, false, "llvm.x86.avx2.pshuf.b"},
     {"sse2", kSse2, 16, 16, 0, false, false, true, false, ""},
     {"neon", kNeon, 16, 32, 0, true, true, false, true, "llvm.aarch64.neon.tbl1"},

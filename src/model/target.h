@@ -56,7 +56,8 @@ struct VectorUnit {
   bool overwrites_operands;
   bool converts_i32_slowly;      // to f32, at half the rate of an addition or less
   std::string_view byte_lookup;  // LLVM's name for a 16-entry table look-up; empty if there is none
-  std::string_view f32_lookup = {};  // the same, for a table of f32 in one register
+  std::string_view f32_lookup = {};     // the same, for a table of f32 in one register
+  std::string_view halves_lookup = {};  // and for one of 16-bit entries in two
 
   // AVX2's masked store takes 40 micro-operations on AMD, so only a full set of masks counts.
   [[nodiscard]] constexpr bool MasksFreely() const { return smallest_masked_element == 1; }

@@ -73,7 +73,8 @@ int LoadingTemporaries(const MultiplyKey& key) {
   const int interleaving =
       key.form == RhsForm::kRows && key.intrinsic->k > 1 ? key.intrinsic->k : 0;
   if (key.stored == key.intrinsic->StoredRhs()) return interleaving;
-  if (key.stored == kF16 && !unit.converts_f16) return interleaving + 6;
+  if ((key.stored == kF16 || key.stored == kF8) && !unit.converts_f16) return interleaving + 6;
+  if (key.stored == kF8) return 4;
   const bool needs_one =
       AddsBias(key.stored, key.intrinsic->rhs) ||
       (key.stored == kF16 && !HoldsLhs(*key.intrinsic) && key.form != RhsForm::kDots) ||
@@ -151,9 +152,9 @@ int MostRows(const BlockMultiplyKey& key) {
     const int free = unit.registers - key.scheme.intrinsic->temporaries - kBlockPanelVectors - 1;
     return is_baseline ? 4 : std::min(kMostTileRows, free / kBlockPanelVectors);
   }
-  // Decoding takes registers. Code books take so long that few rows are enough to repay expanding.
+  // Decoding takes registers. Code books and trits take so long that few rows repay expanding.
   if (is_baseline) return 0;
-  if (!key.format->code_book.empty()) return 2;
+  if (!key.format->code_book.empty() || key.format->trits.Exists()) return 2;
   // Unrolled through a whole block, these kernels are long, so only the heights that pay exist.
   if (key.form == BlockForm::kRows) return 4;
   const Intrinsic& intrinsic = key.GetIntrinsic();
@@ -180,6 +181,9 @@ std::vector<KernelKey> CatalogueKeys(Features features) {
   const Features unit = WidestVectorUnit(features).needs;
   for (const Element result : kFloats) {
     for (const Element other : kFloats) AddDense(keys, features, result, other);
+    // A product may be swapped, so B's own type can be on either side.
+    AddDense(keys, features, result, kF8);
+    AddDense(keys, features, kF8, result);
     // Weights fix the intrinsic, whatever the activations are.
     for (const auto fastest : {FastestFlatIntrinsic, FastestIntrinsic}) {
       AddRelayouts(keys, features, result, LhsLayout(*fastest(features, kBF16, kBF16)));

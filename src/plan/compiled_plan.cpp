@@ -24,6 +24,9 @@ int64_t Typical(int64_t size) { return size == kDynamic ? kStandIn : std::max<in
 
 void CheckProblem(const CompiledProblem& wanted) {
   const Element a = wanted.a;
+  if (a == Element::kF8 || wanted.b == Element::kF8 || wanted.epilogue.result == Element::kF8) {
+    Refuse("a compiled problem takes no f8_e4m3");
+  }
   const bool pairs = a == Element::kU8 ? wanted.b == Element::kI8 : wanted.b == a;
   if (!pairs || a == Element::kNone || a == Element::kI32) {
     Refuse("A of " + std::string(Name(a)) + " cannot be multiplied by B of " +

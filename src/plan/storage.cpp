@@ -9,9 +9,6 @@ namespace {
 
 using VisitRhs = std::function<void(const Intrinsic&, const Operand&)>;
 
-// Kernels of quantized weights take a turn for each 32 of them, but for wider packed slices.
-constexpr int kBlockTurnDepth = 32;
-
 Layout PanelsOf(const Intrinsic& intrinsic, Element type, int64_t width) {
   const PanelLayout usual = RhsLayout(intrinsic, type);
   const PanelLayout fitted = FittedToWidth(usual, width);
@@ -50,7 +47,7 @@ Layout BlocksOf(const WeightsLayout& weights, Form form, int vectors, int64_t ce
           .panel_width = vectors * scheme.Lanes(),
           .cell_depth = scheme.block,
           .cell_bytes = static_cast<int>(cell_bytes),
-          .turn_depth = kBlockTurnDepth,
+          .turn_depth = kBlockTurnValues,
           .edge = Edge::kWholeTile,
           .blocks = &weights};
 }
@@ -112,9 +109,9 @@ void VisitExpanded(const Source& source, Extent size, const VisitRhs& visit) {
 
 void ForEachPackedBlocks(const Source& source, Extent size, const VisitRhs& visit) {
   const WeightsLayout& weights = *source.weights;
-  Layout layout = BlocksOf(weights, Form::kPackedBlocks, kBlockPanelVectors, weights.cell_bytes);
-  layout.turn_depth = PackedBlockOf(*weights.format).slice_values;
-  visit(*weights.intrinsic, {source, Staging::kNone, layout});
+  visit(*weights.intrinsic,
+        {source, Staging::kNone,
+         BlocksOf(weights, Form::kPackedBlocks, kBlockPanelVectors, weights.cell_bytes)});
   VisitExpanded(source, size, visit);
 }
 

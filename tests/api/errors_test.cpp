@@ -50,8 +50,13 @@ TEST(BadProblem, MissingData) {
   ExpectRefused("c.data", [](auto& p) { p.c.data = nullptr; });
 }
 
+TEST(BadProblem, F8AnywhereButInB) {
+  ExpectRefused("a.type", [](auto& p) { p.a.type = INNERTILE_F8_E4M3; });
+  ExpectRefused("c.type", [](auto& p) { p.c.type = INNERTILE_F8_E4M3; });
+}
+
 TEST(BadProblem, UnknownTypes) {
-  for (const innertile_type type : {0, -1, 9, 1000}) {
+  for (const innertile_type type : {0, -1, 100, 1000}) {
     ExpectRefused("a.type", [=](auto& p) { p.a.type = type; });
     ExpectRefused("b.type", [=](auto& p) { p.b.type = type; });
     ExpectRefused("c.type", [=](auto& p) { p.c.type = type; });

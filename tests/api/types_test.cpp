@@ -2,8 +2,11 @@
 #include <gtest/gtest.h>
 
 #include <array>
+#include <cmath>
 #include <cstdint>
+#include <numeric>
 
+#include "support/element.h"
 #include "support/product.h"
 
 namespace innertile::test {
@@ -45,6 +48,27 @@ TEST_P(Combination, KeepsEveryBitOfItsOperands) {
   }
 }
 
+TEST(F8Weights, EveryByteHasItsValue) {
+  for (const int64_t m : {1, 20}) {
+    Product product(
+        {.types = {INNERTILE_F32, INNERTILE_F8_E4M3, INNERTILE_F32}, .shape = {m, 256, 1}});
+    std::array<uint8_t, 256> bytes = {};
+    std::iota(bytes.begin(), bytes.end(), 0);
+    product.a.Fill(1);
+    innertile_problem problem = product.Start();
+    problem.b.data = bytes.data();
+    ASSERT_TRUE(Succeeded(Multiply(problem)));
+    for (const uint8_t& byte : bytes) {
+      const double value = Load(INNERTILE_F8_E4M3, &byte);
+      const double found = product.c.At(m - 1, byte);
+      EXPECT_TRUE(std::isnan(value) ? std::isnan(found) : found == value) << +byte << ": " << found;
+    }
+    // The largest value and the smallest, as the format's definition gives them.
+    EXPECT_EQ(product.c.At(0, 0x7E), 448);
+    EXPECT_EQ(product.c.At(0, 0x81), -0x1p-9);
+  }
+}
+
 TEST(TypeNames, RoundTrip) {
   struct Row {
     innertile_type type;
@@ -52,14 +76,15 @@ TEST(TypeNames, RoundTrip) {
     const char* alias;
     int64_t bytes;
   };
-  const std::array<Row, 8> rows = {{{INNERTILE_F32, "f32", "float32", 4},
+  const std::array<Row, 9> rows = {{{INNERTILE_F32, "f32", "float32", 4},
                                     {INNERTILE_F64, "f64", "Float64", 8},
                                     {INNERTILE_F16, "f16", "float16", 2},
                                     {INNERTILE_BF16, "bf16", "BF16", 2},
                                     {INNERTILE_I8, "i8", "int8", 1},
                                     {INNERTILE_U8, "u8", "uint8", 1},
                                     {INNERTILE_I16, "i16", "int16", 2},
-                                    {INNERTILE_I32, "i32", "INT32", 4}}};
+                                    {INNERTILE_I32, "i32", "INT32", 4},
+                                    {INNERTILE_F8_E4M3, "f8_e4m3", "float8_e4m3fn", 1}}};
   for (const Row& row : rows) {
     EXPECT_STREQ(innertile_type_name(row.type), row.name);
     EXPECT_EQ(innertile_type_from_name(row.name), row.type);
@@ -70,7 +95,7 @@ TEST(TypeNames, RoundTrip) {
 }
 
 TEST(TypeNames, UnknownOnesGiveNothing) {
-  for (const innertile_type type : {0, -1, 9, 256, 260, INT32_MAX}) {
+  for (const innertile_type type : {0, -1, 100, 256, 260, INT32_MAX}) {
     EXPECT_EQ(innertile_type_name(type), nullptr);
     EXPECT_EQ(innertile_type_block_values(type), 0);
     EXPECT_EQ(innertile_type_block_bytes(type), 0);

@@ -44,7 +44,7 @@ if(NOT INNERTILE_EMULATE_ALL)
     Attention.More* Attention.Pieces* Attention.TheDeepest* Attention.ValuesThat*
     AttentionBits.Depend* AttentionBits.Ignore* AttentionBits.*However* AttentionCache.EveryLayout*
     AttentionScratch.*)
-  foreach(format i* m* q2* q3* q5* q6* q8* q4_0)
+  foreach(format i* m* n* t* q1* q2* q3* q5* q6* q8* q4_0)
     list(APPEND left_out
       Quantized.EverySizeBetweenGuards/${format} AttentionCache.KeysAcross*/${format})
   endforeach()

@@ -17,9 +17,10 @@ namespace innertile::test {
 
 inline constexpr std::array<innertile_type, 3> kFloatTypes = {INNERTILE_F32, INNERTILE_F16,
                                                               INNERTILE_BF16};
-inline constexpr std::array<innertile_type, 10> kCacheTypes = {
-    INNERTILE_F32,  INNERTILE_F16,  INNERTILE_BF16, INNERTILE_Q8_0,   INNERTILE_Q4_0,
-    INNERTILE_Q4_1, INNERTILE_Q5_0, INNERTILE_Q5_1, INNERTILE_IQ4_NL, INNERTILE_MXFP4};
+inline constexpr std::array<innertile_type, 11> kCacheTypes = {
+    INNERTILE_F32,    INNERTILE_F16,   INNERTILE_BF16,   INNERTILE_Q8_0,
+    INNERTILE_Q4_0,   INNERTILE_Q4_1,  INNERTILE_Q5_0,   INNERTILE_Q5_1,
+    INNERTILE_IQ4_NL, INNERTILE_MXFP4, INNERTILE_F8_E4M3};
 
 struct AttentionCase {
   int64_t batches = 1;

@@ -153,7 +153,7 @@ def test_size_of_every_ggml_type(kind):
 
 
 @pytest.mark.parametrize(
-    ("kind", "name"), [(Type.IQ1_S, "iq1_s"), (31, "q4_0_4_4"), (99, "ggml type 99")]
+    ("kind", "name"), [(Type.Q8_K, "q8_k"), (31, "q4_0_4_4"), (99, "ggml type 99")]
 )
 def test_unsupported_type_is_named_and_spoils_no_other_tensor(kind, name):
     tensors = [tensor(sizes=W.shape[::-1]), tensor(b"odd", (256, 1), kind)]

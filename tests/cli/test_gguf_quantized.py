@@ -2,49 +2,20 @@
 
 import json
 
-import gguf
+import ml_dtypes
 import numpy as np
 import pytest
-from gguf_files import write_model
+from blocks import F16_SCALES, Format, Later, Type
+from gguf_files import tensor, write_model, write_raw
 from harness import assert_same, matmul, refused_matmul, small, succeed
-
-Type = gguf.GGMLQuantizationType
-# Where each format keeps its f16 scales. MXFP4 has an exponent in its first byte instead.
-SCALE_OFFSETS = {
-    Type.Q4_0: [0],
-    Type.Q4_1: [0, 2],
-    Type.Q5_0: [0],
-    Type.Q5_1: [0, 2],
-    Type.Q8_0: [0],
-    Type.Q2_K: [80, 82],
-    Type.Q3_K: [108],
-    Type.Q4_K: [0, 2],
-    Type.Q5_K: [0, 2],
-    Type.Q6_K: [208],
-    Type.IQ2_XXS: [0],
-    Type.IQ2_XS: [0],
-    Type.IQ2_S: [0],
-    Type.IQ3_XXS: [0],
-    Type.IQ3_S: [0],
-    Type.IQ4_NL: [0],
-    Type.IQ4_XS: [0],
-    Type.MXFP4: [],
-}
 
 
 def write_random_weights(kind, *shape):
     """Writes m.gguf:w as random bytes with finite scales, and returns its values."""
-    random = np.random.default_rng(3)
-    values, size = gguf.GGML_QUANT_SIZES[kind]
-    blocks = random.integers(0, 256, (np.prod(shape) // values, size), "u1")
-    for offset in SCALE_OFFSETS[kind]:
-        scales = random.uniform(-0.02, 0.02, (len(blocks), 1)).astype("f2")
-        blocks[:, offset : offset + 2] = scales.view("u1")
-    if kind == Type.MXFP4:
-        blocks[:, 0] = random.integers(122, 126, len(blocks))
-    data = blocks.reshape(*shape[:-1], -1)
+    fmt = Format(kind, np.random.default_rng(3))
+    data = fmt.random(*shape)
     write_model({"w": (data, kind)})
-    return gguf.dequantize(data, kind).astype("f8")
+    return fmt.values(data)
 
 
 def gaussian(*shape):
@@ -56,12 +27,26 @@ def assert_close(actual, expected):
     assert np.sum((actual - expected) ** 2) < 1e-4 * np.sum(expected**2)
 
 
-@pytest.mark.parametrize("kind", SCALE_OFFSETS, ids=lambda kind: kind.name)
+@pytest.mark.parametrize(
+    "kind", [kind for kind in F16_SCALES if isinstance(kind, Type)], ids=lambda kind: kind.name
+)
 def test_every_format(kind):
     w, x = write_random_weights(kind, 77, 512), gaussian(2, 5, 512)
     batch = matmul(x, "m.gguf:w")
     assert_close(batch, x @ w.T)
     assert_same(matmul(x[1, 3], "m.gguf:w", "--threads", "1"), batch[1, 3])
+
+
+def test_types_that_the_gguf_package_cannot_write():
+    fmt, x = Format(Later.Q2_0, np.random.default_rng(3)), gaussian(5, 128)
+    blocks = fmt.random(7, 128)
+    write_raw(tensors=[tensor(sizes=(128, 7), ggml_type=fmt.type)], data=blocks.tobytes())
+    assert_close(matmul(x, "m.gguf:w"), x @ fmt.values(blocks).T)
+
+    w = gaussian(7, 128).astype(ml_dtypes.float8_e4m3fn)
+    write_raw(tensors=[tensor(sizes=(128, 7), ggml_type=43)], data=w.tobytes())
+    assert_close(matmul(x, "m.gguf:w"), x @ w.astype("f8").T)
+    assert "only the second operand" in refused_matmul("m.gguf:w", x.T)
 
 
 @pytest.mark.parametrize("shape", [(256,), (3, 20, 256)], ids=str)

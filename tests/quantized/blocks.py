@@ -1,12 +1,15 @@
 """Random weights in each block format, and their values according to the gguf package."""
 
 from dataclasses import dataclass
+from enum import IntEnum
 
 import gguf
 import numpy as np
 from gguf import GGMLQuantizationType as Type
 
-# The offsets of each block's f16 scales. MXFP4 has an 8-bit exponent at offset 0 instead.
+Later = IntEnum("Later", {"Q2_0": 42})  # than the gguf package
+SIZES = {**gguf.GGML_QUANT_SIZES, Later.Q2_0: (64, 18)}
+# The offsets of each block's f16 scales. Format.random knows the scales of those that have none.
 F16_SCALES = {
     Type.Q4_0: (0,),
     Type.Q4_1: (0, 2),
@@ -26,6 +29,13 @@ F16_SCALES = {
     Type.IQ2_S: (0,),
     Type.IQ2_XS: (0,),
     Type.IQ2_XXS: (0,),
+    Type.IQ1_M: (),
+    Type.IQ1_S: (0,),
+    Type.TQ2_0: (64,),
+    Type.TQ1_0: (52,),
+    Type.NVFP4: (),
+    Later.Q2_0: (0,),
+    Type.Q1_0: (0,),
 }
 
 
@@ -36,7 +46,7 @@ class Format:
 
     @property
     def block(self):
-        return gguf.GGML_QUANT_SIZES[self.type][0]
+        return SIZES[self.type][0]
 
     def random(self, *shape, any_scale=False, fill=None):
         """Bytes for weights of shape [..., N, K].
@@ -44,7 +54,7 @@ class Format:
         Scales are all of a like size, so that no block hides another, unless `any_scale` asks for
         every finite exponent. `fill` is one byte for everything but the scales' exponents.
         """
-        block_bytes = gguf.GGML_QUANT_SIZES[self.type][1]
+        block_bytes = SIZES[self.type][1]
         count = int(np.prod(shape)) // self.block
         blocks = self.rng.integers(0, 256, (count, block_bytes), np.uint8)
         if fill is not None:
@@ -55,10 +65,34 @@ class Format:
         if self.type == Type.MXFP4:
             # Above 240, a weight times an activation of 127 could overflow f32.
             blocks[:, 0] = self.rng.integers(*((0, 241) if any_scale else (122, 125)), count)
+        if self.type == Type.NVFP4 and not any_scale:
+            blocks[:, :4] = self.rng.integers(16, 32, (count, 4))
+        if self.type == Type.IQ1_M:
+            # The f16 scale is the top four bits of each of the last four 16-bit words.
+            exponents = self.rng.integers(*((0, 31) if any_scale else (8, 10)), count, np.uint8)
+            blocks[:, 53] = (blocks[:, 53] & 0x3F) | (exponents << 6)
+            blocks[:, 55] = (blocks[:, 55] & 0x8F) | (exponents >> 2 << 4)
         return blocks.reshape(*shape[:-1], -1)
 
+    def with_nan_scale(self, block):
+        """None where the format has no such thing."""
+        block = block.copy()
+        if self.type == Type.IQ1_M:
+            block[49::2] |= 0xF0
+        elif F16_SCALES[self.type]:
+            block[F16_SCALES[self.type][0] :][:2] = 0xFF
+        else:
+            return None
+        return block
+
     def values(self, blocks):
-        return gguf.dequantize(blocks, self.type).astype(np.float64)
+        if self.type not in (Type.Q1_0, Later.Q2_0):
+            return gguf.dequantize(blocks, self.type).astype(np.float64)
+        # The gguf package cannot decode these two. tests/ggml holds them to ggml's own decoding.
+        each = blocks.reshape(-1, 18)
+        bits = np.unpackbits(each[:, 2:], axis=1, bitorder="little").astype(np.float64)
+        levels = 2 * bits - 1 if self.type == Type.Q1_0 else bits[:, ::2] + 2 * bits[:, 1::2] - 1
+        return (each[:, :2].copy().view(np.float16) * levels).reshape(*blocks.shape[:-1], -1)
 
     def whole_activations(self, *shape):
         """Values that 8 bits hold exactly, whether a block of them is 32 or 256 long."""

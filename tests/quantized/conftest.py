@@ -11,7 +11,7 @@ from blocks import F16_SCALES, Format
 
 BUILD = Path(os.environ.get("INNERTILE_BUILD_DIR", Path(__file__).parents[2] / "build"))
 MODELLED = ("haswell", "alderlake", "skylake-avx512", "cascadelake", "znver5")
-LIBRARIES = [("innertile", target) for target in ("x86-64", *MODELLED)] + [
+LIBRARIES = [("innertile", target) for target in ("x86-64", *MODELLED, "sapphirerapids")] + [
     ("innertile_portable", target) for target in MODELLED
 ]
 

@@ -20,7 +20,8 @@ TEST(EveryFormat, HasExperts) {
 }
 
 using Experts = FormatTest;
-INSTANTIATE_TEST_SUITE_P(, Experts, testing::Values(kQ4K, kMxfp4, kScaledI8, kF32, kF16, kBf16),
+INSTANTIATE_TEST_SUITE_P(, Experts,
+                         testing::Values(kQ4K, kMxfp4, kScaledI8, kF32, kF16, kBf16, kF8),
                          testing::PrintToStringParamName());
 
 TEST_P(Experts, AnyNumberOfTokensAndSlots) {

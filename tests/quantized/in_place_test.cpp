@@ -86,7 +86,7 @@ TEST_P(InPlaceBlocks, SeeLaterWrites) {
 
 using InPlaceAnyType = FormatTest;
 INSTANTIATE_TEST_SUITE_P(, InPlaceAnyType,
-                         testing::Values(kQ4K, kMxfp4, kScaledI8, kF32, kF16, kBf16),
+                         testing::Values(kQ4K, kMxfp4, kScaledI8, kF32, kF16, kBf16, kF8),
                          testing::PrintToStringParamName());
 
 TEST_P(InPlaceAnyType, ExpertsThatAreNotUsedAreNotTouched) {

@@ -41,7 +41,14 @@ std::vector<Format> BlockFormats() {
           {INNERTILE_IQ3_XXS, "iq3_xxs", 256, 98},
           {INNERTILE_IQ2_S, "iq2_s", 256, 82},
           {INNERTILE_IQ2_XS, "iq2_xs", 256, 74},
-          {INNERTILE_IQ2_XXS, "iq2_xxs", 256, 66}};
+          {INNERTILE_IQ2_XXS, "iq2_xxs", 256, 66},
+          {INNERTILE_IQ1_M, "iq1_m", 256, 56},
+          {INNERTILE_IQ1_S, "iq1_s", 256, 50},
+          {INNERTILE_TQ2_0, "tq2_0", 256, 66},
+          {INNERTILE_TQ1_0, "tq1_0", 256, 54},
+          {INNERTILE_NVFP4, "nvfp4", 64, 36},
+          {INNERTILE_Q2_0, "q2_0", 64, 18},
+          {INNERTILE_Q1_0, "q1_0", 128, 18}};
 }
 
 std::vector<Format> QuantizedFormats() {

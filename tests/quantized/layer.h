@@ -32,6 +32,7 @@ inline constexpr Format kMxfp4 = {INNERTILE_MXFP4, "mxfp4", 32, 17};
 inline constexpr Format kScaledI8 = {INNERTILE_I8, "i8", 1, 1};
 inline constexpr Format kF32 = {INNERTILE_F32, "f32", 1, 4};
 inline constexpr Format kF16 = {INNERTILE_F16, "f16", 1, 2};
+inline constexpr Format kF8 = {INNERTILE_F8_E4M3, "f8_e4m3", 1, 1};
 inline constexpr Format kBf16 = {INNERTILE_BF16, "bf16", 1, 2};
 
 std::vector<Format> BlockFormats();

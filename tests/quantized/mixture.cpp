@@ -104,7 +104,7 @@ void Mixture::ExpectPlainBitsEveryWay() {
 }
 
 testing::AssertionResult AnyLayerKeepsTheContracts(Choices& choose) {
-  const Format format = choose.OneIn(5) ? choose.OneOf(std::array{kF32, kF16, kBf16})
+  const Format format = choose.OneIn(5) ? choose.OneOf(std::array{kF32, kF16, kBf16, kF8})
                                         : choose.OneOf(QuantizedFormats());
   const bool routed = choose.OneIn(2);
   const Sizes sizes = AnySizes(choose, format, routed);

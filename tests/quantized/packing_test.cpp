@@ -100,7 +100,7 @@ TEST_P(Packing, IsTheOnlyWayInForABlockFormat) {
 TEST(QuantizedWeights, AnUnknownFormatIsRefused) {
   const Layer layer(kQ4K, 256, 4);
   innertile_packing packing = layer.Packing();
-  packing.b.type = 256 + 19;  // IQ1_S
+  packing.b.type = 256 + 15;  // Q8_K, which ggml keeps for activations
   EXPECT_TRUE(Refused(TryToPack(packing), "b.type"));
 }
 

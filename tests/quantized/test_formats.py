@@ -3,8 +3,9 @@
 import math
 
 import numpy as np
+import pytest
 from binding import Weights
-from blocks import assert_within, narrow, rounding_bound, widen
+from blocks import Format, Type, assert_within, narrow, rounding_bound, widen
 
 FLOATS = ("f32", "f16", "bf16")
 ACTIVATIONS = {
@@ -29,7 +30,6 @@ def test_runs_may_lie_apart_and_backwards(library, fmt):
 
 
 def test_each_weight_has_its_value_at_any_scale(library, fmt):
-    # 8192 groups of 8 weights, against 1024 entries in the largest code book.
     n, k = 256, 256
     blocks = fmt.random(n, k, any_scale=True)
     w = fmt.values(blocks)
@@ -40,6 +40,50 @@ def test_each_weight_has_its_value_at_any_scale(library, fmt):
     assert_within(weights.multiply(x), 127 * w.T, bound)
     one_by_one = np.concatenate([weights.multiply(row[np.newaxis]) for row in x])
     assert_within(one_by_one, 127 * w.T, bound)
+
+
+# For a block's first code: the byte with its low bits, the byte with its high ones, and their range.
+FIRST_CODES = {
+    Type.IQ1_S: (2, 34, 8),
+    Type.IQ1_M: (0, 32, 8),
+    Type.IQ2_S: (2, 66, 4),
+    Type.IQ2_XS: (2, 3, 2),
+    Type.IQ3_S: (2, 66, 2),
+    Type.IQ2_XXS: (2, 3, 1),
+    Type.IQ3_XXS: (2, 3, 1),
+    Type.TQ1_0: (0, 48, 1),
+}
+
+
+@pytest.mark.parametrize("kind", FIRST_CODES, ids=lambda kind: kind.name.lower())
+def test_every_entry_of_a_code_book(library, kind):
+    fmt = Format(kind, np.random.default_rng(1))
+    low, high, pages = FIRST_CODES[kind]
+    blocks = fmt.random(256 * pages, 256)
+    codes = np.arange(len(blocks))
+    blocks[:, low] = codes % 256
+    blocks[:, high] = blocks[:, high] // pages * pages + codes // 256
+    w = fmt.values(blocks)
+    weights = Weights(library, kind, blocks, 256)
+    for m in (1, 13):
+        x = fmt.whole_activations(m, 256)
+        assert_within(weights.multiply(x), x @ w.T, rounding_bound(x, w))
+
+
+def test_a_scale_of_nan_reaches_its_own_column_alone(library, fmt):
+    blocks = fmt.random(40, fmt.block)
+    spoiled = fmt.with_nan_scale(blocks[17])
+    if spoiled is None:
+        # MXFP4 has no such scale, and NVFP4's counts as zero, as in ggml.
+        blocks[17, : 4 if fmt.type == Type.NVFP4 else 0] = 0x7F
+    else:
+        blocks[17] = spoiled
+    weights = Weights(library, fmt.type, blocks, fmt.block)
+    for m in (1, 13):
+        result = weights.multiply(fmt.whole_activations(m, fmt.block))
+        assert (
+            np.isnan(result).tolist() == [[n == 17 and spoiled is not None for n in range(40)]] * m
+        )
 
 
 def test_whole_activations_leave_only_f32_rounding(library, fmt):

@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <cfenv>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
@@ -31,6 +32,24 @@ TEST(QuantizedValues, LargeActivationsOverflowNothing) {
   std::fill_n(layer.source.data() + 4, 16, std::byte{0x33});
   for (const double activation : {3000.0, 1e30, 1e-30}) {
     ExpectConstantProduct(layer, activation, 32 * activation * ((0.5 * 3) + 2));
+  }
+}
+
+// A product that underflows takes a slow path on most CPUs. These results are normal numbers.
+TEST(QuantizedValues, TinyActivationsCauseNoUnderflow) {
+  Layer layer(kQ80, 32, 1);
+  Store(INNERTILE_F16, 0x1.8p-12, layer.source.data());
+  std::fill_n(layer.source.data() + 2, 32, std::byte{100});
+  for (const int64_t m : {1, 13}) {
+    Tensor a(INNERTILE_F32, m, 32);
+    a.Fill(1e-35);
+    Tensor c(INNERTILE_F32, m, 1);
+    innertile_problem problem = layer.Times(m, a, c);
+    problem.threads = 1;
+    std::feclearexcept(FE_UNDERFLOW);
+    ASSERT_TRUE(Succeeded(Multiply(problem)));
+    EXPECT_EQ(std::fetestexcept(FE_UNDERFLOW), 0);
+    EXPECT_NEAR(c.At(m - 1, 0) / (3200 * 0x1.8p-12 * 1e-35), 1, 1e-6);
   }
 }
 

@@ -16,6 +16,7 @@ std::vector<Types> AllTypes() {
         all.push_back({a, b, c});
       }
     }
+    all.push_back({c, INNERTILE_F8_E4M3, c});
   }
   return all;
 }

@@ -45,6 +45,24 @@ struct Half {
   }
 };
 
+// E4M3 has no infinity. It rounds to nearest even, and beyond 448, to NaN.
+struct Quarter {
+  static uint8_t Encode(double value) {
+    if (!(std::abs(value) <= 464)) return 0x7F;
+    const int exponent = std::max(ExponentOf(value), -6);
+    const auto steps = std::lrint(std::abs(value) * PowerOfTwo(3 - exponent));
+    return (std::signbit(value) ? 0x80 : 0) | (((exponent + 6) << 3) + steps);
+  }
+
+  static double Decode(uint8_t bits) {
+    if ((bits & 0x7F) == 0x7F) return std::numeric_limits<double>::quiet_NaN();
+    const int exponent = bits >> 3 & 15;
+    const double fraction = (bits & 7) / 8.0;
+    return (bits < 0x80 ? 1 : -1) *
+           (exponent == 0 ? fraction / 64 : (1 + fraction) * PowerOfTwo(exponent - 7));
+  }
+};
+
 template <typename T>
 T Read(const void* address) {
   T value;
@@ -63,14 +81,15 @@ struct Facts {
 };
 
 // In the order of the type numbers, from INNERTILE_F32.
-constexpr std::array<Facts, 8> kFacts = {{{"f32", 4},
+constexpr std::array<Facts, 9> kFacts = {{{"f32", 4},
                                           {"f64", 8},
                                           {"f16", 2},
                                           {"bf16", 2},
                                           {"i8", 1},
                                           {"u8", 1},
                                           {"i16", 2},
-                                          {"i32", 4}}};
+                                          {"i32", 4},
+                                          {"f8_e4m3", 1}}};
 
 }  // namespace
 
@@ -94,6 +113,8 @@ double Load(innertile_type type, const void* address) {
       return Half<10>::Decode(Read<uint16_t>(address));
     case INNERTILE_BF16:
       return Half<7>::Decode(Read<uint16_t>(address));
+    case INNERTILE_F8_E4M3:
+      return Quarter::Decode(Read<uint8_t>(address));
     case INNERTILE_I8:
       return Read<int8_t>(address);
     case INNERTILE_U8:
@@ -118,6 +139,9 @@ void Store(innertile_type type, double value, void* address) {
       break;
     case INNERTILE_BF16:
       Write(Half<7>::Encode(value), address);
+      break;
+    case INNERTILE_F8_E4M3:
+      Write(Quarter::Encode(value), address);
       break;
     case INNERTILE_I8:
     case INNERTILE_U8:

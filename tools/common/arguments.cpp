@@ -127,7 +127,7 @@ innertile_type ParseType(std::string_view text) {
 OperandTypes ParseTypes(std::string_view text) {
   if (NamesU8I8(Normalize(text))) return {INNERTILE_U8, INNERTILE_I8, INNERTILE_I32};
   const innertile_type type = ParseType(text);
-  if (IsBlockFormat(type)) return {INNERTILE_F32, type, INNERTILE_F32};
+  if (IsBlockFormat(type) || type == INNERTILE_F8_E4M3) return {INNERTILE_F32, type, INNERTILE_F32};
   switch (type) {
     case INNERTILE_F64:
       return {type, type, INNERTILE_F64};

@@ -18,16 +18,21 @@ constexpr std::array<innertile_type, 4> kIntegerResults = {INNERTILE_I32, INNERT
 
 bool IsFloat(const Operand& operand) { return std::ranges::count(kFloats, operand.type) > 0; }
 
+// As B, it takes an A of any of those.
+bool TakesFloats(const Operand& operand) {
+  return IsFloat(operand) || operand.IsQuantized() || operand.type == INNERTILE_F8_E4M3;
+}
+
 bool FitsInt16(const Operand& operand) {
   const io::ElementType& element = *operand.array.element;
-  return element.type == INNERTILE_I16 || (element.bytes == 1 && !operand.IsQuantized());
+  return element.type == INNERTILE_I16 || (element.bytes == 1 && !TakesFloats(operand));
 }
 
 // A NumPy type that A and B can share. A model's tensor stays as it is.
 std::string_view CommonType(const Operand& a, const Operand& b) {
-  const bool any_float = IsFloat(a) || IsFloat(b) || b.IsQuantized();
+  const bool any_float = IsFloat(a) || TakesFloats(b);
   if (FitsInt16(a) && FitsInt16(b)) return "int16";
-  if (b.IsTensor()) return IsFloat(b) || b.IsQuantized() ? "float32" : b.array.element->name;
+  if (b.IsTensor()) return TakesFloats(b) ? "float32" : b.array.element->name;
   if (a.type == INNERTILE_F64 || b.type == INNERTILE_F64) return "float64";
   return any_float ? "float32" : "float64";
 }
@@ -36,7 +41,7 @@ std::string HowToConvert(const Operand& a, const Operand& b) {
   const std::string_view common = CommonType(a, b);
   const auto serves = [&](const Operand& operand) {
     return operand.array.element->name == common ||
-           (common == "float32" && (IsFloat(operand) || operand.IsQuantized()));
+           (common == "float32" && (&operand == &b ? TakesFloats(b) : IsFloat(a)));
   };
   const std::string_view which = serves(a)   ? b.argument
                                  : serves(b) ? a.argument
@@ -50,7 +55,7 @@ bool IsScaledI8(const Operand& a, const Operand& b) { return IsFloat(a) && b.typ
 
 std::span<const innertile_type> ResultTypes(const Operand& a, const Operand& b, bool has_scale) {
   const bool eight_bit = a.type == INNERTILE_I8 || a.type == INNERTILE_U8;
-  if (IsFloat(a) && (IsFloat(b) || b.IsQuantized())) return kFloats;
+  if (IsFloat(a) && TakesFloats(b)) return kFloats;
   if (IsScaledI8(a, b) && has_scale) return kFloats;
   if (a.type == INNERTILE_F64 && b.type == INNERTILE_F64) return kDoubles;
   if (a.type == INNERTILE_I16 && b.type == INNERTILE_I16) return kIntegerResults;
@@ -59,6 +64,8 @@ std::span<const innertile_type> ResultTypes(const Operand& a, const Operand& b, 
   std::string way_out = "no kernel takes these types; " + HowToConvert(a, b);
   if (IsScaledI8(a, b)) {
     way_out = "8-bit weights need their column scales; give --scale";
+  } else if (a.type == INNERTILE_F8_E4M3) {
+    way_out = "f8_e4m3 can be only the second operand";
   } else if (b.IsTensor() && b.type == INNERTILE_I32) {
     way_out = "i32 is a type of results only";
   }

@@ -94,6 +94,10 @@ std::vector<int> HalfOffsets(innertile_type type) {
       return {108};
     case INNERTILE_Q6_K:
       return {208};
+    case INNERTILE_TQ1_0:
+      return {52};
+    case INNERTILE_TQ2_0:
+      return {64};
     default:
       return {0};
   }
@@ -107,6 +111,14 @@ void FillQuantizedBlock(innertile_type type, std::byte* block, std::mt19937_64& 
   }
   if (type == INNERTILE_MXFP4) {
     Store<uint8_t>(block, 127 - 8 + (random() % 4));  // its scale is a bare exponent
+    return;
+  }
+  if (type == INNERTILE_NVFP4) {
+    for (int at = 0; at < 4; ++at) Store<uint8_t>(block + at, 1 + (random() % 31));  // E4M3 scales
+    return;
+  }
+  if (type == INNERTILE_IQ1_M) {
+    block[55] = (block[55] & std::byte{0x8f}) | std::byte{0x10};  // the top of its scale's exponent
     return;
   }
   for (const int at : HalfOffsets(type)) StoreFloat<uint16_t>(block + at, random(), 10, 15 - 10);
@@ -125,6 +137,9 @@ void FillBlock(innertile_type type, std::byte* block, std::mt19937_64& random) {
       break;
     case INNERTILE_F16:
       StoreFloat<uint16_t>(block, random(), 10, 15 - 4);
+      break;
+    case INNERTILE_F8_E4M3:
+      StoreFloat<uint8_t>(block, random(), 3, 7 - 4);
       break;
     case INNERTILE_I32:
       StoreNonZero<uint32_t>(block, random);
@@ -197,6 +212,10 @@ double LoadValue(innertile_type type, const std::byte* data, int64_t index) {
       return std::bit_cast<float>(uint32_t{Load<uint16_t>(data, index)} << 16U);
     case INNERTILE_F16:
       return HalfToDouble(Load<uint16_t>(data, index));
+    case INNERTILE_F8_E4M3: {  // but for NaN, which FillRandom never makes
+      const unsigned bits = Load<uint8_t>(data, index);
+      return 256 * HalfToDouble((bits & 0x80U) << 8U | (bits & 0x7fU) << 7U);
+    }
     case INNERTILE_I32:
       return Load<int32_t>(data, index);
     case INNERTILE_I16:

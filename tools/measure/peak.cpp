@@ -18,8 +18,13 @@ std::vector<std::string> IntrinsicNames() {
   return names;
 }
 
-bool Serves(const Intrinsic& row, Element a, Element b) {
-  if (IsFloat(a) && !IsFloat(b)) return !IsFloat(row.acc) && row.matrix == nullptr;
+bool Serves(const Intrinsic& row, Features features, Element a, innertile_type b_type) {
+  const Element b = ElementOf(b_type);
+  if (IsFloat(a) && !IsFloat(b)) {
+    // The fastest that are exact for the format's range.
+    const BlockScheme scheme = ChooseScheme(features, *FindBlockFormat(b_type));
+    return &row == scheme.intrinsic || &row == scheme.expanded_intrinsic;
+  }
   // For packed bf16 weights, a matrix unit rounds any activations to bf16.
   return Multiplies(row, row.matrix != nullptr && b == Element::kBF16 ? b : a, b);
 }
@@ -56,7 +61,7 @@ std::vector<PeakLoop> PeakLoops(innertile_type a, innertile_type b) {
   std::vector<PeakLoop> loops;
   for (const Intrinsic& row : Intrinsics()) {
     const bool is_widest = WidestVectorUnit(row.needs).bytes == WidestVectorUnit(features).bytes;
-    if (Has(features, row.needs) && is_widest && Serves(row, ElementOf(a), ElementOf(b))) {
+    if (Has(features, row.needs) && is_widest && Serves(row, features, ElementOf(a), b)) {
       loops.push_back(LoopOf(row));
     }
   }
