@@ -190,11 +190,12 @@ Tiling TilingOf(const CachePlan& cache, const Source& lhs, const Source& rhs,
                  .columns = cache.keys_are_columns ? plan.block_keys : cache.columns,
                  .depth = cache.keys_are_columns ? cache.columns : plan.block_keys,
                  .acc = Element::kF32};
+  // One intrinsic, and never dot products, so that every tiling gives the same sums.
+  const Intrinsic* plain =
+      rhs.weights == nullptr ? CheapestFlatIntrinsic(plan.target, lhs.type, rhs.type) : nullptr;
   const auto consider = [&](const Intrinsic& intrinsic, const Operand& operand) {
     const Layout& layout = operand.layout;
-    // Only these all give the same sums.
-    if (layout.form == Form::kAlongDepth || (layout.blocks == nullptr && !intrinsic.IsFlat()))
-      return;
+    if (layout.form == Form::kAlongDepth || (plain != nullptr && &intrinsic != plain)) return;
     Tiling tiling = best;
     tiling.intrinsic = &intrinsic;
     tiling.rhs = operand;
