@@ -65,8 +65,9 @@ def test_the_interpreter_exits_while_daemon_threads_multiply(run_python):
 import threading, innertile, numpy as np
 a, started = np.ones((100, 100), np.float32), threading.Semaphore(0)
 def multiply():
+    weights = innertile.pack(a)
     while True:
-        innertile.matmul(a, a)
+        innertile.matmul(a, weights)
         started.release()
 for _ in range(3):
     threading.Thread(target=multiply, daemon=True).start()

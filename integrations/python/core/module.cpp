@@ -6,6 +6,8 @@
 using namespace innertile::python;  // NOLINT(google-build-using-namespace)
 
 NB_MODULE(_core, module) {  // NOLINT(readability-identifier-naming)
+  // What a daemon thread holds is never freed, and that is no fault to report at exit.
+  nb::set_leak_warnings(false);
   ImportNumpy();
   const auto any = nb::arg().none();
 
