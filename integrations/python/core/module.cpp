@@ -1,4 +1,5 @@
 // innertile._core. It is private, and takes its arguments by position alone.
+#include "array_attention.h"
 #include "products.h"
 #include "torch_linear.h"
 #include "weights.h"
@@ -41,6 +42,8 @@ NB_MODULE(_core, module) {  // NOLINT(readability-identifier-naming)
         return MatmulId(x, w, ids, {out, out_dtype, scale, bias, activation});
       },
       any, any, any, any, any, any, any, any);
+  module.def("attention", AttendToArrays, any, any, any, any, nb::arg(), any, any, any, any, any,
+             any);
   module.def(
       "as_array", [](nb::handle value, const char* name) { return Array(value, name).object(); },
       any, nb::arg());

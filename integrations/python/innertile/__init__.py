@@ -1,10 +1,11 @@
-"""Matrix multiplication on CPUs, for NumPy arrays and DLPack tensors."""
+"""Matrix multiplication and attention on CPUs, for NumPy arrays and DLPack tensors."""
 
 import importlib
 from types import ModuleType
 from typing import TYPE_CHECKING
 
 from innertile import _core, ggml
+from innertile._attention import attention
 from innertile._products import explain, matmul, matmul_id
 from innertile._quantize import quantize
 from innertile._threads import get_num_threads, set_num_threads
@@ -12,6 +13,7 @@ from innertile._weights import Weights, pack, pack_quantized
 
 __all__ = [
     "Weights",
+    "attention",
     "explain",
     "get_num_threads",
     "ggml",

@@ -53,6 +53,20 @@ def matmul_id(
     activation: object,
     /,
 ) -> Any: ...
+def attention(
+    q: object,
+    k: object,
+    v: object,
+    mask: object,
+    causal: bool,
+    scale: object,
+    softcap: object,
+    alibi: object,
+    sinks: object,
+    out: object,
+    out_dtype: object,
+    /,
+) -> Any: ...
 def as_array(value: object, name: str, /) -> NDArray[Any]: ...
 def block(format: str, /) -> tuple[int, int]: ...
 def version() -> str: ...

@@ -1,0 +1,102 @@
+"""innertile.attention, against PyTorch's scaled_dot_product_attention.
+
+Run it with PYTHONPATH=build/python build/venv/bin/python. The contenders take turns, and a figure
+is the median of the rounds. PyTorch has no quantized cache, so those rows are set against its f16.
+"""
+
+import argparse
+import functools
+import itertools
+import statistics
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import gguf
+import innertile
+import numpy as np
+import torch
+from torch.nn import functional
+
+DTYPES = {"f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16}
+FORMATS = [*DTYPES, "q8_0", "q4_0"]
+# Queries, keys, heads, KV heads and depth.
+PROMPTS = [(512, 4096, 16, 4, depth) for depth in (64, 128)]
+TOKENS = [(1, 8192, 32, 8, 64), (1, 8192, 32, 8, 128), (1, 8192, 8, 1, 128)]
+TOKENS += [(queries, 8192, 32, 8, 128) for queries in (2, 16)]
+# Tokens go through this many bytes of caches in turn, so that none is in the CPU's own.
+COLD_BYTES = 1 << 29
+ROUND_SECONDS = 0.05
+
+
+def copies(cache: torch.Tensor, is_cold: bool) -> Iterator[torch.Tensor]:
+    return itertools.cycle(
+        cache.repeat(COLD_BYTES // cache.nbytes if is_cold else 1, 1, 1, 1, 1, 1)
+    )
+
+
+def ours(q: torch.Tensor, caches: Iterator[torch.Tensor], format: str) -> Any:
+    k, v = (
+        x if format in DTYPES else innertile.pack_quantized(x, format, copy=False)
+        for x in next(caches)
+    )
+    return innertile.attention(q, k, v)
+
+
+def theirs(q: torch.Tensor, caches: Iterator[torch.Tensor]) -> Any:
+    k, v = next(caches)
+    return functional.scaled_dot_product_attention(q, k, v, enable_gqa=True)
+
+
+def seconds(call: Callable[[], object]) -> float:
+    # The other contender's spinning threads fall asleep meanwhile.
+    time.sleep(0.02)
+    start, calls = time.perf_counter(), 0
+    while (elapsed := time.perf_counter() - start) < ROUND_SECONDS:
+        call()
+        calls += 1
+    return elapsed / calls
+
+
+def measure(sizes: tuple[int, ...], format: str, rounds: int) -> None:
+    queries, keys, heads, kv_heads, depth = sizes
+    q, cache = torch.randn(1, heads, queries, depth), torch.randn(2, 1, kv_heads, keys, depth)
+    dtype, is_cold = DTYPES.get(format, torch.float16), sizes in TOKENS
+    stored = cache.to(dtype)
+    caches = own_caches = copies(stored, is_cold)
+    if format not in DTYPES:
+        kind = gguf.GGMLQuantizationType[format.upper()]
+        stored = torch.from_numpy(gguf.quantize(cache.numpy(), kind))
+        own_caches = copies(stored, is_cold)
+    calls = (
+        functools.partial(ours, q, own_caches, format),
+        functools.partial(theirs, q.to(dtype), caches),
+    )
+    expected = theirs(q, iter([cache])).numpy()
+    error = np.linalg.norm(calls[0]() - expected) / np.linalg.norm(expected)
+    calls[1]()
+    times = [[seconds(call) for call in calls] for _ in range(rounds)]
+    own = statistics.median(mine for mine, _ in times)
+    ratio = statistics.median(other / mine for mine, other in times)
+    print(
+        f"{queries:3} on {keys}, {heads:2}/{kv_heads} heads of {depth:3}, {format:5}"
+        f"{own * 1e3:9.3f} ms{4 * heads * queries * keys * depth / own / 1e9:6.0f} GFLOP/s"
+        f"{stored.nbytes / own / 1e9:6.1f} GB/s{ratio:7.2f}× PyTorch  error {error:.0e}",
+        flush=True,
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--formats", nargs="+", choices=FORMATS, default=FORMATS)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--threads", type=int, default=2)
+    options = parser.parse_args()
+    torch.set_num_threads(options.threads)
+    innertile.set_num_threads(options.threads)
+    for sizes, format in itertools.product(PROMPTS + TOKENS, options.formats):
+        measure(sizes, format, options.rounds)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,131 @@
+#include "array_attention.h"
+
+#include <cmath>
+#include <limits>
+#include <optional>
+
+#include "attention.h"
+#include "promotion.h"
+#include "result.h"
+#include "weights.h"
+
+namespace innertile::python {
+namespace {
+
+// An array, and the type of its values, which for blocks is not its dtype.
+struct Input {
+  Array array;
+  innertile_type type = 0;
+
+  Heads View() const {
+    Heads heads = {array.data(), type, {array.shape().begin(), array.shape().end()}, {}};
+    for (int axis = 0; axis < array.rank(); ++axis) heads.strides.push_back(array.stride(axis));
+    if (const int64_t values = innertile_type_block_values(type); values > 1) {
+      heads.shape.back() = heads.shape.back() / innertile_type_block_bytes(type) * values;
+    }
+    return heads;
+  }
+};
+
+Input Floats(nb::handle value, const char* name) {
+  if (nb::isinstance<Weights>(value)) {
+    Raise(PyExc_TypeError, "{} must be an array of floats; only k and v may be quantized", name);
+  }
+  const Array array(value, name);
+  if (!SumsInF32(array.type())) {
+    Raise(PyExc_TypeError, "{} has dtype {}, but must be float32, float16 or bfloat16", name,
+          Handle(array.dtype()));
+  }
+  return {array.As(array.type()), array.type()};
+}
+
+Input Cache(nb::handle value, const char* name) {
+  if (!nb::isinstance<Weights>(value)) return Floats(value, name);
+  const auto& weights = nb::cast<const Weights&>(value);
+  if (!weights.source() || innertile_type_block_values(weights.type()) == 1) {
+    Raise(PyExc_TypeError,
+          "{} is {!r}, but must be an array or pack_quantized(cache, format, copy=False)", name,
+          value);
+  }
+  return {weights.source(), weights.type()};
+}
+
+Input Mask(nb::handle value) {
+  if (value.is_none()) return {};
+  const Array array(value, "mask");
+  if (PyArray_ISBOOL(array.get())) return {array, INNERTILE_U8};
+  if (!IsFloat(array.dtype())) {
+    Raise(PyExc_TypeError,
+          "mask has dtype {}, but must be bool, or floats to add to the scores; for ones and "
+          "zeros, pass mask != 0",
+          Handle(array.dtype()));
+  }
+  // np.where(visible, 0, -np.inf) gives float64.
+  const innertile_type type = SumsInF32(array.type()) ? array.type() : INNERTILE_F32;
+  return {array.As(type), type};
+}
+
+float Finite(nb::handle value, const char* name) {
+  const double number = PyFloat_AsDouble(value.ptr());
+  if (PyErr_Occurred() != nullptr) {
+    PyErr_Clear();
+    Raise(PyExc_TypeError, "{} is {!r}, but must be a real number", name, value);
+  }
+  if (!(std::abs(number) <= std::numeric_limits<float>::max())) {
+    Raise(PyExc_ValueError, "{} is {!r}, but must be finite as a float32", name, value);
+  }
+  return static_cast<float>(number);
+}
+
+Array ForEachHead(nb::handle value, const char* name, int64_t heads) {
+  if (value.is_none()) return {};
+  const Array array(value, name);
+  if (!IsFloat(array.dtype()) && !PyArray_ISINTEGER(array.get())) {
+    Raise(PyExc_TypeError, "{} has dtype {}, but must be real", name, Handle(array.dtype()));
+  }
+  if (array.rank() != 1 || array.size(0) != heads) {
+    Raise(PyExc_ValueError, "{} has shape {}, but must have a value for each of q's {} heads", name,
+          ToTuple(array.shape()), heads);
+  }
+  return array.ContiguousAs(DtypeOf(INNERTILE_F32));
+}
+
+const float* ValuesOf(const Array& array) {
+  return array ? static_cast<const float*>(array.data()) : nullptr;
+}
+
+}  // namespace
+
+nb::object AttendToArrays(nb::handle q, nb::handle k, nb::handle v, nb::handle mask, bool causal,
+                          nb::handle scale, nb::handle softcap, nb::handle alibi, nb::handle sinks,
+                          nb::handle out, nb::handle out_dtype) {
+  const Input queries = Floats(q, "q");
+  const Input keys = Cache(k, "k");
+  const Input values = Cache(v, "v");
+  const Input masks = Mask(mask);
+  const Attention attention(queries.View(), keys.View(), values.View(),
+                            masks.array ? std::optional(masks.View()) : std::nullopt);
+
+  innertile_attention_problem problem = innertile_attention_problem_init();
+  problem.causal = static_cast<int32_t>(causal);
+  if (!scale.is_none()) problem.scale = Finite(scale, "scale");
+  if (!softcap.is_none()) {
+    problem.softcap = Finite(softcap, "softcap");
+    if (problem.softcap <= 0) {
+      Raise(PyExc_ValueError, "softcap is {!r}, but must be above 0, or None", softcap);
+    }
+  }
+  const Array slopes = ForEachHead(alibi, "alibi", attention.heads());
+  const Array sink_scores = ForEachHead(sinks, "sinks", attention.heads());
+  problem.alibi = ValuesOf(slopes);
+  problem.sinks = ValuesOf(sink_scores);
+
+  Result result({.out = out, .out_dtype = out_dtype}, INNERTILE_F32);
+  const Array& written = result.Prepare(
+      attention.shape(),
+      {&queries.array, &keys.array, &values.array, &masks.array, &slopes, &sink_scores});
+  attention.Run(problem, Input{written, written.type()}.View());
+  return result.Finish();
+}
+
+}  // namespace innertile::python
