@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 import pytest
@@ -29,3 +30,18 @@ def run_python(tmp_path):
         return done
 
     return run
+
+
+@pytest.fixture
+def seeded_torch():
+    import torch
+
+    torch.manual_seed(0)
+
+
+@pytest.fixture
+def never_unpacks():
+    """An optimized model warns when an operation unpacks a weight."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", ".* unpacks a weight")
+        yield

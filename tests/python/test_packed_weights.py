@@ -133,7 +133,7 @@ def experts():
         (lambda: pack_quantized(X.astype("u1"), "q4_0"), ValueError, "data has rows of 32 bytes"),
         (lambda: pack_quantized(X, "q4_0"), TypeError, "data has dtype float32"),
         (lambda: pack_quantized(X.astype("u1"), "q9"), ValueError, "format is 'q9'"),
-        (lambda: quantize(X, "q4_k"), ValueError, "format is 'q4_k'"),
+        (lambda: quantize(X, "q3_k"), ValueError, "format is 'q3_k'"),
         (lambda: quantize(X, "q8_0"), ValueError, "b has K = 2.*multiple of 32"),
         (lambda: quantize(X * np.nan, "int8"), ValueError, "b has a value that is NaN"),
         (lambda: quantize(X.T * 1e9, "q4_0"), ValueError, "b has a value that is too large"),

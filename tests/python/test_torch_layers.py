@@ -1,9 +1,7 @@
-import copy
-import io
-import json
-from pathlib import Path
+"""The products that packed weights serve. To unpack a weight is an error in these tests."""
 
-import gguf
+import copy
+
 import innertile
 import numpy as np
 import pytest
@@ -11,19 +9,11 @@ import torch
 from innertile.torch import optimize
 from operands import assert_same, exact, small
 from torch import nn
+from torch.nn import functional
 from torch.testing import assert_close
+from torch_models import MODES, error, formats, network, with_rounded_weights
 
-ROUNDINGS = [None, "bf16", "int8", "q8_0", "q4_0"]
-STORED = Path(__file__).with_name("model_version_1.pt")
-
-
-@pytest.fixture(autouse=True)
-def _seeded():
-    torch.manual_seed(0)
-
-
-def network():
-    return nn.Sequential(nn.Linear(64, 40), nn.ReLU(), nn.Linear(40, 9, bias=False))
+pytestmark = pytest.mark.usefixtures("seeded_torch", "never_unpacks")
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16, torch.float64])
@@ -52,7 +42,7 @@ def test_tensors_that_cannot_serve(b, message):
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16, torch.float64])
-@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode, torch.enable_grad])
+@pytest.mark.parametrize("mode", MODES)
 def test_outputs_agree(dtype, mode):
     model = network().to(dtype)
     packed = optimize(copy.deepcopy(model))
@@ -68,108 +58,11 @@ def test_outputs_agree(dtype, mode):
             assert_close(packed(x), model(x), atol=tolerance, rtol=0)
 
 
-@pytest.mark.parametrize("weights", ["q8_0", "q4_0"])
-def test_weight_shows_the_rounded_values(weights):
-    layer, kind = nn.Linear(64, 5), gguf.GGMLQuantizationType[weights.upper()]
-    expected = gguf.dequantize(gguf.quantize(layer.weight.detach().numpy(), kind), kind)
-    assert_same(optimize(layer, weights).weight.numpy(), expected)
-
-
-def test_weight_reads_as_a_tensor_and_refuses_to_change_in_place():
-    layer = nn.Linear(3, 2)
-    original = layer.weight.detach().clone()
-    weight = optimize(layer).weight
-    assert (weight.shape, weight.dtype, weight.device) == ((2, 3), torch.float32, original.device)
-    assert_close(torch.cat([weight.data, weight.T.T * 2]), torch.cat([original, original * 2]))
-    assert weight.tolist() == original.tolist()
-    for change in (weight.zero_, weight.data.normal_, lambda: weight.__setitem__(0, 1)):
-        with pytest.raises(RuntimeError, match="cannot change in place"), torch.inference_mode():
-            change()
-    layer.weight = nn.Parameter(torch.ones(2, 3))
-    assert_close(layer(torch.ones(3)), 3 + layer.bias)
-
-
-@pytest.mark.parametrize("weights", ROUNDINGS)
-def test_state_dict_copies_and_pickles(weights):
-    model, plain, x = optimize(network(), weights), network(), torch.randn(4, 64)
-    expected = model(x)
-    assert list(model.state_dict()) == list(plain.state_dict())
-    plain.load_state_dict(model.state_dict())
-    assert_close(plain(x), expected, atol=0.01, rtol=0)
-    other = optimize(network(), weights)
-    other.load_state_dict(model.state_dict())
-    assert_close(other(x), expected, atol=1e-3, rtol=0)
-
-    saved = io.BytesIO()
-    torch.save(model, saved)
-    copied = copy.deepcopy(model)
-    model.load_state_dict(network().state_dict())
-    assert not torch.equal(model(x), expected)
-    assert torch.equal(copied(x), expected)
-    assert torch.equal(torch.load(io.BytesIO(saved.getvalue()), weights_only=False)(x), expected)
-
-
-def test_a_model_saved_in_version_1_still_opens():
-    layer = torch.load(STORED, weights_only=False)
-    assert layer(torch.tensor([1.0, 10.0])).tolist() == [21.5, 43.5]
-
-
-def test_a_bad_state_dict_is_refused():
-    layer = optimize(nn.Linear(3, 2, bias=False))
-    with pytest.raises(RuntimeError, match=r"weight has shape \(3, 2\)"):
-        layer.load_state_dict({"weight": torch.ones(3, 2)})
-    with pytest.raises(RuntimeError, match=r"Missing.*weight"):
-        layer.load_state_dict({})
-
-
-def test_conversion_follows_the_model():
-    model, x = network(), torch.randn(3, 64).double()
-    assert_close(optimize(copy.deepcopy(model)).double()(x), model.double()(x))
-
-
-def test_hooks_shared_layers_and_subclasses_survive():
-    class Doubling(nn.Linear):
-        def forward(self, x):
-            return 2 * super().forward(x)
-
-    shared, x = nn.Linear(4, 4), torch.randn(4)
-    shared.register_forward_hook(lambda layer, inputs, output: output + 1)
-    model = nn.Sequential(shared, Doubling(4, 4), shared)
-    expected = model(x)
-    assert_close(optimize(optimize(model))(x), expected)
-    assert [type(layer).__name__ for layer in model] == ["PackedLinear", "Doubling", "PackedLinear"]
-
-
-def test_pytorchs_own_transformer():
-    model = nn.TransformerEncoder(nn.TransformerEncoderLayer(32, 4, 64, batch_first=True), 2).eval()
-    x, padding = torch.randn(2, 6, 32), torch.arange(6) >= torch.tensor([[6], [4]])
-    expected = model(x, src_key_padding_mask=padding)
-    with torch.no_grad():
-        assert_close(optimize(model)(x, src_key_padding_mask=padding)[~padding], expected[~padding])
-
-
-class ReadsWeight(nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.layer = nn.Linear(8, 8)
-
-    def forward(self, x):
-        return self.layer(x.to(self.layer.weight.dtype)).relu() + self.layer.weight[0]
-
-
-@pytest.mark.parametrize("mode", [torch.no_grad, torch.enable_grad])
-def test_compiles_to_one_graph(mode):
-    """Stops short of Inductor, which spends a minute in a C++ compiler."""
-    model = ReadsWeight()
-    compiled = torch.compile(optimize(copy.deepcopy(model)), fullgraph=True, backend="aot_eager")
-    with mode():
-        for x in (torch.randn(3, 8), torch.randn(5, 8)):
-            assert_close(compiled(x), model(x))
-
-
 def test_a_gradient_is_refused():
-    with pytest.raises(RuntimeError, match="for inference, so it has no gradients"):
-        optimize(network())(torch.randn(64)).sum().backward()
+    model, x = optimize(network()), torch.randn(2, 40, requires_grad=True)
+    for y in (model(torch.randn(64)), torch.mm(x, model[2].weight.T)):
+        with pytest.raises(RuntimeError, match="for inference, so it has no gradients"):
+            y.sum().backward()
 
 
 def test_bad_input_is_named():
@@ -178,37 +71,124 @@ def test_bad_input_is_named():
         layer(torch.ones(4))
     with pytest.raises(TypeError, match=r"input is torch\.int64"):
         layer(torch.ones(3, dtype=torch.int64))
-    with pytest.raises(ValueError, match="weight is on meta"):
-        layer.to("meta")
-    with pytest.raises(ValueError, match="packed already"):
-        optimize(layer, "int8")
-    with pytest.raises(ValueError, match="weights is 'int4'"):
-        optimize(layer, "int4")
+    with pytest.raises(ValueError, match="dense tensor on the CPU"):
+        layer(torch.ones(3, device="meta"))
 
 
-def test_a_failure_leaves_the_model_as_it_was():
-    model = network()
-    model[2].weight.data[0, 0] = torch.nan
-    with pytest.raises(ValueError, match=r"2\.weight has a value that is NaN"):
-        optimize(model, "int8")
-    assert type(model[0]) is nn.Linear
+PRODUCTS = {
+    "x @ w.T": lambda x, w: x @ w.T,
+    "w @ x": lambda x, w: w @ x.mT,
+    "w @ vector": lambda x, w: w @ x[0, 0],
+    "mv": lambda x, w: torch.mv(w, x[0, 0]),
+    "mm": lambda x, w: torch.mm(x[0], w.t()),
+    "bmm": lambda x, w: torch.bmm(x, w.T.expand(2, -1, -1)),
+    "einsum": lambda x, w: torch.einsum("btk,nk->btn", x, w),
+    "addmm of a matrix": lambda x, w: torch.addmm(x[0, :, :40], x[1], w.T),
+    "keywords": lambda x, w: functional.linear(input=x, weight=w, bias=x[0, 0, :1]),
+    "some rows": lambda x, w: functional.linear(x, w[7:30], x[0, 0, :23]),
+    "data": lambda x, w: functional.linear(x, w.data.view(40, -1)),
+    "vmap": lambda x, w: torch.vmap(lambda row: functional.linear(row, w))(x),
+}
 
 
-THREADS = """
-import os, torch, innertile
-torch.set_num_threads(4)
-model = torch.nn.Sequential(torch.nn.Linear(1024, 1024), torch.nn.Linear(1024, 8))
-x = torch.randn(512, 1024).relu()
-before = set(os.listdir("/proc/self/task"))
-innertile.torch.optimize(model)
-with torch.no_grad():
-    for rows in (1, 4, 16, 64, 512, 512, 512):
-        model(x[:rows])
-assert set(os.listdir("/proc/self/task")) == before
-"""
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("name", PRODUCTS)
+def test_products_made_from_the_weight(name, mode):
+    layer, x = nn.Linear(64, 40), torch.randn(2, 5, 64)
+    expected = PRODUCTS[name](x, layer.weight.detach())
+    weight = optimize(layer).weight
+    with mode():
+        assert_close(PRODUCTS[name](x, weight), expected)
 
 
-def test_runs_on_pytorchs_threads_and_adds_none(run_python, tmp_path):
-    run_python("-c", THREADS, INNERTILE_TRACE="trace.json", INNERTILE_THREADS="4")
-    events = json.loads((tmp_path / "trace.json").read_text())
-    assert len({event["tid"] for event in events if event["ph"] == "X"}) > 1
+@pytest.mark.parametrize("weights", ["int8", "q4_0"])
+def test_some_rows_have_the_bits_that_they_have_in_the_whole(weights):
+    weight, x = optimize(nn.Linear(64, 40), weights).weight, torch.randn(3, 64)
+    for rows in (slice(0, 30), slice(20, 40), slice(0, 30), slice(39, 40)):
+        assert torch.equal(functional.linear(x, weight[rows]), (x @ weight.T)[:, rows])
+
+
+@pytest.mark.parametrize("weights", [None, "q8_0"])
+def test_autocast(weights):
+    model, x = network(), torch.randn(3, 64)
+    packed = optimize(copy.deepcopy(model), weights)
+    with torch.no_grad(), torch.autocast("cpu"):
+        assert_close(packed(x), model(x), atol=0.02, rtol=0)
+        assert_close(packed[0](x), model[0](x), atol=0.03, rtol=0)
+
+
+@pytest.mark.parametrize("layout", [torch.jagged, torch.strided])
+@pytest.mark.filterwarnings("ignore:The PyTorch API of nested")
+def test_nested_tensors(layout):
+    model, pieces = network(), [torch.randn(3, 64), torch.randn(5, 64)]
+    with torch.no_grad():
+        expected = [model(piece) for piece in pieces]
+        actual = optimize(model)(torch.nested.nested_tensor(pieces, layout=layout))
+    assert actual.layout == layout
+    assert_close(list(actual.unbind()), expected)
+
+
+CONVOLUTIONS = [
+    (lambda: nn.Conv1d(32, 24, 1), (2, 32, 9)),
+    (lambda: nn.Conv2d(32, 24, 1, bias=False, padding="same"), (2, 32, 5, 7)),
+    (lambda: nn.Conv2d(32, 24, 1), (32, 5, 7)),
+    (lambda: nn.Conv2d(32, 24, 1), (0, 32, 5, 7)),
+    (lambda: nn.Conv2d(32, 24, 1, stride=2), (2, 32, 5, 7)),
+    (lambda: nn.Conv2d(4, 24, (4, 2), stride=(4, 3)), (2, 4, 13, 9)),
+    (lambda: nn.Conv3d(4, 24, 2, stride=2), (1, 4, 4, 6, 5)),
+]
+
+
+@pytest.mark.parametrize("weights", [None, "q8_0"])
+@pytest.mark.parametrize(("make", "shape"), CONVOLUTIONS)
+def test_convolutions_that_are_plain_products(make, shape, weights):
+    layer = optimize(make(), weights)
+    assert formats(layer) == {"weight": weights or "f32"}
+    plain, inputs = with_rounded_weights(make(), layer), [torch.randn(shape)]
+    if len(shape) == 4:
+        inputs.append(inputs[0].to(memory_format=torch.channels_last))
+    for x in inputs:
+        actual, expected = layer(x), plain(x)
+        assert_close(actual, expected, atol=0.03 if weights else 1e-5, rtol=0)
+        assert actual.is_contiguous() == expected.is_contiguous()
+
+
+@pytest.mark.filterwarnings("ignore:.*packed 0%")
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"kernel_size": 3},
+        {"padding": 1},
+        {"groups": 2},
+        {"kernel_size": 2, "stride": 2, "dilation": 2},
+    ],
+)
+def test_other_convolutions_are_left(options):
+    assert formats(optimize(nn.Conv2d(4, 4, **{"kernel_size": 1} | options))) == {}
+
+
+@pytest.mark.parametrize("activation", [nn.ReLU(), nn.GELU(), nn.GELU("tanh"), nn.SiLU()])
+def test_an_activation_is_fused_but_not_across_a_hook(activation):
+    plain, x = nn.Sequential(nn.Linear(64, 40), activation), 3 * torch.randn(5, 64)
+    model, seen = optimize(copy.deepcopy(plain)), []
+
+    def operators():
+        with torch.no_grad(), torch.profiler.profile() as profile:
+            y = model(x)
+        assert_close(y, plain(x))
+        return {event.name for event in profile.events()} & {
+            "aten::relu",
+            "aten::gelu",
+            "aten::silu",
+        }
+
+    assert not operators()
+    for register in (
+        model[0].register_forward_hook,
+        model[1].register_forward_pre_hook,
+        nn.modules.module.register_module_forward_hook,
+    ):
+        with register(lambda module, inputs, *output: seen.append((*inputs, *output))):
+            assert operators()
+        assert error(seen[0][-1], plain[0](x)) < 1e-5
+        seen.clear()

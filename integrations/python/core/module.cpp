@@ -1,5 +1,6 @@
 // innertile._core. It is private, and takes its arguments by position alone.
 #include "array_attention.h"
+#include "k_quants.h"
 #include "products.h"
 #include "torch_linear.h"
 #include "weights.h"
@@ -27,7 +28,10 @@ NB_MODULE(_core, module) {  // NOLINT(readability-identifier-naming)
 
   nb::class_<TorchLinear>(module, "TorchLinear")
       .def(nb::init<const Weights&, uintptr_t>(), nb::keep_alive<1, 2>())
-      .def("run", &TorchLinear::Run);
+      .def("run", &TorchLinear::Run)
+      .def("run_images", &TorchLinear::RunImages)
+      .def("run_experts", &TorchLinear::RunExperts)
+      .def("cache_size", &TorchLinear::CacheSize);
 
   module.def(
       "matmul",
@@ -51,6 +55,7 @@ NB_MODULE(_core, module) {  // NOLINT(readability-identifier-naming)
     const innertile_type type = innertile_type_from_name(name);
     return nb::make_tuple(innertile_type_block_values(type), innertile_type_block_bytes(type));
   });
+  module.def("round_to_k_quants", RoundToKQuants);
   module.def("version", innertile_version);
   module.def("get_num_threads", innertile_num_threads);
   module.def("set_num_threads", [](int32_t threads) { Check(innertile_set_num_threads(threads)); });

@@ -1,5 +1,6 @@
-"""From floats to int8, Q8_0 and Q4_0, and back. The block formats round as ggml does."""
+"""From floats to int8 and to ggml's block formats, and back. Q8_0 and Q4_0 round as ggml does."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -10,47 +11,90 @@ from innertile._types import Operand
 from innertile._weights import Weights, as_matrices
 
 Floats = NDArray[np.float32]
+Bytes = NDArray[np.uint8]
 
-BLOCK_VALUES = 32
+HALF_MAX = float(np.finfo(np.float16).max)
+# The largest magnitude that each format holds. Blocks have float16 scales.
+LARGEST = {
+    "int8": float(np.finfo(np.float32).max),
+    "q8_0": HALF_MAX * 127,
+    "q4_0": HALF_MAX * 8,
+    "q4_k": HALF_MAX * 63,
+    "q5_k": HALF_MAX * 63,
+    "q6_k": HALF_MAX * 127 * 31,
+}
 # Keeps the temporaries in cache, however large the weights are.
-VALUES_AT_A_TIME = 1 << 16
+VALUES_AT_A_TIME = 1 << 17
 
 
 def quantize(b: Operand, format: str) -> Weights:
-    """Rounds the floats `b`, [K, N] or [E, K, N], to "int8", "q8_0" or "q4_0", and packs them.
+    """Rounds the floats `b`, [K, N] or [E, K, N], and packs them.
 
-    int8 has a scale for each column. The others have one for each 32 values along K.
+    "int8" has a scale for each column. "q8_0" and "q4_0" have blocks of 32 values along K, and
+    "q4_k", "q5_k" and "q6_k" have blocks of 256.
     """
-    return quantize_columns(as_matrices(b, "b").swapaxes(-1, -2), format, "b", threads=0)
+    columns = as_matrices(b, "b").swapaxes(-1, -2)
+    name = "int8" if str(format).lower() == "i8" else str(format).lower()
+    if name not in LARGEST:
+        raise ValueError(f"format is {format!r}; choose one of {', '.join(map(repr, LARGEST))}")
+    check_columns(columns, name, "b")
+    data, scale = round_columns(columns, name, _core.get_num_threads())
+    return Weights(data, name, scale, 0)
 
 
-def quantize_columns(columns: NDArray[Any], format: str, name: str, threads: int) -> Weights:
-    if str(format).lower() not in ("int8", "i8", "q8_0", "q4_0"):
-        raise ValueError(f"format is {format!r}; choose 'int8', 'q8_0' or 'q4_0'")
+def check_columns(columns: NDArray[Any], format: str, name: str) -> None:
+    """Raises an error unless `round_columns` can take these. `name` is for the message."""
     if columns.dtype.kind != "f" and columns.dtype.name != "bfloat16":
         raise TypeError(f"{name} has dtype {columns.dtype}, but must be floating-point")
-    block_values, block_bytes = _core.block(format)
-    *matrices, n, k = columns.shape
+    k, block_values = columns.shape[-1], _core.block(format)[0]
     if k % block_values != 0:
         raise ValueError(f"{name} has K = {k}, but {format} needs a multiple of {block_values}")
-    is_int8 = block_values == 1
-    data = np.empty((*matrices, n, k // block_values * block_bytes), np.uint8)
-    scale = np.empty((*matrices, n), np.float32) if is_int8 else None
+    for part in _parts(columns):
+        with np.errstate(over="ignore"):
+            largest = np.abs(columns[part].astype(np.float32, copy=False)).max(initial=0)
+        if not np.isfinite(largest):
+            raise ValueError(f"{name} has a value that is NaN, or infinite as a float32")
+        if largest > LARGEST[format]:
+            raise ValueError(f"{name} has a value that is too large for {format}'s float16 scales")
+
+
+def round_columns(
+    columns: NDArray[Any], format: str, threads: int
+) -> tuple[NDArray[Any], Floats | None]:
+    """Returns the data and the scales that `Weights` takes. No thread outlives the call."""
+    block_values, block_bytes = _core.block(format)
+    *outer, k = columns.shape
+    data = np.empty((*outer, k // block_values * block_bytes), np.uint8)
+    scale = np.empty(outer, np.float32) if format == "int8" else None
+
+    def round_part(part: tuple[int | slice, ...]) -> None:
+        values = np.ascontiguousarray(columns[part], np.float32)
+        if scale is None:
+            blocks = _to_blocks(values.reshape(-1, block_values), format)
+            data[part] = blocks.reshape(data[part].shape)
+        else:
+            scale[part] = np.abs(values).max(axis=1, initial=0) / 127
+            levels = np.rint(values * _inverse(scale[part])[:, None])
+            data[part] = levels.astype(np.int8).view(np.uint8)
+
+    parts = _parts(columns)
+    if min(threads, len(parts)) <= 1:
+        list(map(round_part, parts))
+    else:
+        with ThreadPoolExecutor(threads) as pool:
+            list(pool.map(round_part, parts))
+    return (data if scale is None else data.view(np.int8)), scale
+
+
+def _parts(columns: NDArray[Any]) -> list[tuple[int | slice, ...]]:
+    """Indices that cut `columns` into runs of whole columns."""
+    *matrices, n, k = columns.shape
     step = max(1, VALUES_AT_A_TIME // max(1, k))
-    for matrix in np.ndindex(*matrices):
-        for first in range(0, n, step):
-            part = (*matrix, slice(first, first + step))
-            with np.errstate(over="ignore"):
-                values = np.ascontiguousarray(columns[part], np.float32)
-            if not np.isfinite(values).all():
-                raise ValueError(f"{name} has a value that is NaN, or infinite as a float32")
-            if scale is None:
-                data[part] = _to_blocks(values, format.lower(), name).reshape(data[part].shape)
-            else:
-                scale[part] = np.abs(values).max(axis=1, initial=0) / 127
-                levels = np.rint(values * _inverse(scale[part])[:, None])
-                data[part] = levels.astype(np.int8).view(np.uint8)
-    return Weights(data.view(np.int8) if is_int8 else data, format, scale, threads)
+    return [
+        (*matrix, slice(first, first + step))
+        for matrix in np.ndindex(*matrices)
+        for first in range(0, n, step)
+    ]
 
 
 def _inverse(scale: NDArray[Any]) -> Floats:
@@ -60,9 +104,10 @@ def _inverse(scale: NDArray[Any]) -> Floats:
     return inverse
 
 
-def _to_blocks(values: Floats, format: str, name: str) -> NDArray[np.uint8]:
-    """Each block is an f16 scale, and then its levels."""
-    blocks = values.reshape(-1, BLOCK_VALUES)
+def _to_blocks(blocks: Floats, format: str) -> Bytes:
+    if format.endswith("_k"):
+        return _core.round_to_k_quants(blocks, format)
+    # Each block is an f16 scale, and then its levels.
     extreme = np.take_along_axis(blocks, np.abs(blocks).argmax(axis=1, keepdims=True), axis=1)
     scale: NDArray[Any]
     if format == "q8_0":
@@ -74,19 +119,45 @@ def _to_blocks(values: Floats, format: str, name: str) -> NDArray[np.uint8]:
         scale = extreme / np.float32(-8)
         nibbles = np.minimum((blocks * _inverse(scale) + 8.5).astype(np.uint8), 15)
         levels = nibbles[:, :16] | nibbles[:, 16:] << 4
-    if (np.abs(scale) > np.finfo(np.float16).max).any():
-        raise ValueError(f"{name} has a value that is too large for {format}'s float16 scales")
     return np.hstack([scale.astype(np.float16).view(np.uint8), levels])
 
 
 def dequantize_columns(weights: Weights) -> Floats:
-    """Undoes `quantize_columns`, up to its rounding."""
+    """Undoes `round_columns`, up to its rounding."""
     data, scale = weights._columns(), weights.scale
     if scale is not None:
         return np.asarray(data * scale[..., None], np.float32)
-    blocks = data.reshape(-1, _core.block(weights.format)[1])
-    levels = blocks[:, 2:].view(np.int8)
-    if weights.format == "q4_0":
-        levels = np.hstack([levels & 15, levels >> 4 & 15]) - 8
-    values: Floats = blocks[:, :2].view(np.float16).astype(np.float32) * levels
-    return values.reshape((*data.shape[:-1], weights.shape[-2]))
+    values = np.empty((*data.shape[:-1], weights.shape[-2]), np.float32)
+    for part in _parts(values):
+        blocks = data[part].reshape(-1, _core.block(weights.format)[1])
+        values[part] = _from_blocks(blocks, weights.format).reshape(values[part].shape)
+    return values
+
+
+def _from_blocks(blocks: Bytes, format: str) -> NDArray[Any]:
+    """Returns [blocks, groups, values of a group]. The layouts are ggml's."""
+
+    def half(first: int) -> Floats:
+        return blocks[:, None, first : first + 2].view(np.float16).astype(np.float32)
+
+    def bits(first: int, end: int, width: int, run: int) -> NDArray[np.int8]:
+        """Runs of `run` fields lie along bytes, and fill them from the low bits up."""
+        runs = blocks[:, first:end].reshape(len(blocks), (end - first) // run, 1, run)
+        fields = runs >> np.arange(0, 8, width, dtype=np.uint8)[:, None] & (1 << width) - 1
+        return fields.reshape(len(blocks), 1, (end - first) * 8 // width).view(np.int8)
+
+    if format == "q8_0":
+        return half(0) * blocks[:, None, 2:].view(np.int8)
+    if format == "q4_0":
+        return half(0) * (bits(2, 18, 4, 16) - 8)
+    if format == "q6_k":
+        levels = (bits(0, 128, 4, 64) | bits(128, 192, 2, 32) << 4) - 32
+        return half(208) * blocks[:, 192:208, None].view(np.int8) * levels.reshape(-1, 16, 16)
+    low_bits = blocks[:, 12:16]
+    scales = np.hstack([blocks[:, 4:8] & 63, low_bits & 15 | blocks[:, 4:8] >> 6 << 4])
+    minimums = np.hstack([blocks[:, 8:12] & 63, low_bits >> 4 | blocks[:, 8:12] >> 6 << 4])
+    if format == "q4_k":
+        levels = bits(16, 144, 4, 32)
+    else:
+        levels = bits(48, 176, 4, 32) | bits(16, 48, 1, 32) << 4
+    return half(0) * scales[..., None] * levels.reshape(-1, 8, 32) - half(2) * minimums[..., None]

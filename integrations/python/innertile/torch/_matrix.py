@@ -1,126 +1,184 @@
-"""One layer's packed weights, multiplied on PyTorch's threads."""
+"""One weight's packed values, multiplied on PyTorch's threads."""
 
-import ctypes
-import functools
-import itertools
-import os
-import warnings
-import weakref
-from collections.abc import Callable
 from typing import Any, Self
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
+from torch import Tensor
 
 from innertile import _core, _quantize, _weights
-from innertile._weights import Weights
+from innertile._weights import DENSE_FORMATS, Weights
+from innertile.torch._native import FORMATS, NO_ACTIVATION, TYPES, gomp_parallel
 
-FORMATS = {torch.float32: "f32", torch.float64: "f64", torch.float16: "f16", torch.bfloat16: "bf16"}
 # Packing on more threads would start Innertile's own pool.
 PACKING_THREADS = 1
+# With fewer rows, rounding an input again is quicker than finding room to keep it.
+LEAST_SHARED_ROWS = 16
 
-_serials = itertools.count()
-_alive: "weakref.WeakValueDictionary[int, Matrix]" = weakref.WeakValueDictionary()
+
+class SharedInput:
+    """An input's 8-bit form, for the next layer that takes the same tensor unchanged."""
+
+    x: Tensor | None = None
+    format = ""
+    room: Tensor
 
 
-@functools.cache
-def _gomp_parallel() -> int:
-    """The entry to PyTorch's OpenMP runtime. GNU's, LLVM's and Intel's all have this one."""
-    try:
-        entry = ctypes.CDLL("libtorch_cpu.so", os.RTLD_NOLOAD).GOMP_parallel
-    except (OSError, AttributeError):
-        warnings.warn("this PyTorch has no OpenMP, so Innertile uses its own threads", stacklevel=1)
-        return 0
-    return ctypes.cast(entry, ctypes.c_void_p).value or 0
+def choose_format(rounding: str | None, dtype: torch.dtype, k: int) -> str:
+    """The first that fits, of the format asked for and its fallbacks."""
+    if rounding is None:
+        return FORMATS[dtype]
+    return next(name for name in (rounding, "q8_0", "int8") if k % _core.block(name)[0] == 0)
 
 
 class Matrix:
-    """It never changes. `dtype` and `transposed` say how the layer shows it as `weight`."""
+    """N columns of K values, or that for each of several experts. It never changes."""
 
-    def __init__(self, weights: Weights, dtype: torch.dtype, transposed: bool) -> None:
-        self.weights, self.dtype, self.transposed = weights, dtype, transposed
-        self.k, self.n = weights.shape
-        self.shape = (self.k, self.n) if transposed else (self.n, self.k)
-        self._linear = _core.TorchLinear(weights, _gomp_parallel())
-        # Operators take only tensors and numbers. As a tensor, this is no constant of a compiled
-        # graph, so layers of one shape share their code.
-        serial = next(_serials)
-        with torch.inference_mode(False):
-            self.handle = torch.tensor(serial, device="cpu")
-        _alive[serial] = self
-
-    @staticmethod
-    def of(handle: torch.Tensor) -> "Matrix":
-        matrix = _alive.get(int(handle))
-        if matrix is None:
-            raise RuntimeError("this graph outlived the optimized model that holds its weights")
-        return matrix
+    def __init__(self, weights: Weights) -> None:
+        self.weights = weights
+        *experts, self.k, self.n = weights.shape
+        self.shape = (*experts, self.n, self.k)
+        self.format = "int8" if weights.format == "i8" else weights.format
+        self._is_f64 = self.format == "f64"
+        self._is_quantized = self.format not in DENSE_FORMATS
+        self._linear = _core.TorchLinear(weights, gomp_parallel())
+        self._parts: dict[range, Matrix] = {}
 
     @classmethod
-    def pack(cls, weight: torch.Tensor, transposed: bool, rounding: str | None, name: str) -> Self:
-        if not weight.is_cpu:
-            raise ValueError(f"{name} is on {weight.device}, but packed layers run on the CPU")
-        if weight.dtype not in FORMATS or (rounding and weight.dtype == torch.float64):
-            raise TypeError(
-                f"{name} is {weight.dtype}, which cannot be packed as {rounding or 'it is'}"
-            )
-        source = weight.detach().T if transposed else weight.detach()
-        if rounding == "bf16":
-            source = source.bfloat16()
-        columns = _core.as_array(source, name)
-        if rounding in (None, "bf16"):
-            weights = Weights(columns, FORMATS[source.dtype], None, PACKING_THREADS)
+    def pack(cls, columns: NDArray[Any], format: str) -> Self:
+        """NumPy does the rounding: PyTorch's threads, once started, hang a forked child."""
+        if format in DENSE_FORMATS:
+            data, scale = columns.astype(DENSE_FORMATS[format], copy=False), None
         else:
-            fits_blocks = columns.shape[1] % _quantize.BLOCK_VALUES == 0
-            format = str(rounding) if fits_blocks else "int8"
-            weights = _quantize.quantize_columns(columns, format, name, PACKING_THREADS)
-        return cls(weights, weight.dtype, transposed)
+            data, scale = _quantize.round_columns(columns, format, torch.get_num_threads())
+        return cls(Weights(data, format, scale, PACKING_THREADS))
 
-    def unpack(self) -> torch.Tensor:
-        if self.weights.format in FORMATS.values():
-            columns = self.weights._columns()
-        else:
-            columns = _quantize.dequantize_columns(self.weights)
-        if self.weights.format == "bf16":
-            values = torch.from_numpy(columns.view("int16")).view(torch.bfloat16)
-        else:
-            values = torch.from_numpy(columns)
-        return (values.T if self.transposed else values).to(self.dtype).contiguous()
+    def unpack(self) -> Tensor:
+        """Of `shape`, in the stored type or else in f32."""
+        if self._is_quantized:
+            return torch.from_numpy(_quantize.dequantize_columns(self.weights))
+        columns = self.weights._columns()
+        if self.format == "bf16":
+            return torch.from_numpy(columns.view(np.int16)).view(torch.bfloat16)
+        return torch.from_numpy(columns)
 
-    def multiply(self, x: torch.Tensor, bias: torch.Tensor | None) -> torch.Tensor:
-        dtype, shape = x.dtype, x.shape
-        is_f64 = self.dtype == torch.float64
-        if not x.is_cpu or x.layout != torch.strided or x.is_nested:
-            raise ValueError("the input of a packed layer must be a dense tensor on the CPU")
-        if dtype not in FORMATS or (dtype == torch.float64) != is_f64:
-            raise TypeError(f"the input is {dtype}, but the layer's weight is {self.dtype}")
-        if not shape or shape[-1] != self.k:
-            raise ValueError(
-                f"the input has shape {tuple(shape)}, but the layer takes {self.k} features"
-            )
+    def part(self, columns: range) -> "Matrix":
+        """Some of the columns. The copies that are kept for next time add up to one whole."""
+        if len(columns) == self.n:
+            return self
+        part = self._parts.get(columns)
+        if part is None:
+            if sum(map(len, list(self._parts))) + len(columns) > self.n:
+                self._parts = {}
+            chosen, scale = slice(columns.start, columns.stop), self.weights.scale
+            data = self.weights._columns()[chosen]
+            scale = None if scale is None else scale[chosen]
+            part = Matrix(Weights(data, self.format, scale, PACKING_THREADS))
+            self._parts[columns] = part
+        return part
+
+    def multiply(
+        self,
+        x: Tensor,
+        bias: Tensor | None,
+        activation: int = NO_ACTIVATION,
+        shared: SharedInput | None = None,
+    ) -> Tensor:
+        """[..., K] to [..., N]."""
+        shape = x.shape
+        kind = self._check(x, shape[-1] if shape else -1)
         if bias is not None:
-            if bias.shape != (self.n,) or not bias.is_cpu:
-                raise ValueError(f"the layer's bias must be {self.n} values on the CPU")
-            bias = (bias.double() if is_f64 else bias.float()).contiguous()
-        rows, strides = shape[:-1].numel(), (self.k, 1)
+            bias = self._as_bias(bias, (self.n,))
+        outer = shape[:-1]
+        rows, given, row_stride, column_stride = outer.numel(), x, self.k, 1
         if not x.is_contiguous() or x.is_neg():
             x = x.resolve_neg().reshape(rows, self.k)
-            strides = x.stride(0), x.stride(1)
-        y = x.new_empty((*shape[:-1], self.n))
-        bias_address = 0 if bias is None else bias.data_ptr()
-        threads = torch.get_num_threads()
+            row_stride, column_stride = x.stride()
+        room, is_cached = 0, False
+        if shared is not None and rows >= LEAST_SHARED_ROWS and self._is_quantized:
+            is_cached = shared.x is given and shared.format == self.format
+            if not is_cached:
+                shared.x, shared.format = given, self.format
+                shared.room = x.new_empty(self._linear.cache_size(kind, rows), dtype=torch.uint8)
+            room = shared.room.data_ptr()
+        y = x.new_empty((*outer, self.n))
         self._linear.run(
-            x.data_ptr(), FORMATS[dtype], rows, *strides, bias_address, y.data_ptr(), threads
+            x.data_ptr(),
+            kind,
+            rows,
+            row_stride,
+            column_stride,
+            0 if bias is None else bias.data_ptr(),
+            y.data_ptr(),
+            torch.get_num_threads(),
+            activation,
+            room,
+            is_cached,
         )
         return y
 
-    def __deepcopy__(self, memo: object) -> Self:
-        return self
+    def multiply_images(self, x: Tensor, bias: Tensor | None) -> Tensor:
+        """[images, K, pixels] to [images, N, pixels]."""
+        images, k, pixels = x.shape
+        kind = self._check(x, k)
+        bias = None if bias is None else self._as_bias(bias, (self.n,))
+        x, y = x.resolve_neg().contiguous(), x.new_empty((images, self.n, pixels))
+        bias_address, threads = 0 if bias is None else bias.data_ptr(), torch.get_num_threads()
+        self._linear.run_images(
+            x.data_ptr(), kind, images, pixels, bias_address, y.data_ptr(), threads
+        )
+        return y
 
-    def __reduce__(self) -> tuple[Callable[..., "Matrix"], tuple[Any, ...]]:
-        fields = _weights.stored_fields(self.weights)
-        return restore, (_weights.PICKLE_VERSION, fields, self.dtype, self.transposed)
+    def multiply_experts(self, x: Tensor, ids: Tensor, bias: Tensor | None) -> Tensor:
+        """[tokens, K] or [tokens, used, K] to [tokens, used, N], by `ids` of [tokens, used]."""
+        shape = x.shape
+        kind = self._check(x, shape[-1] if shape else -1)
+        if ids.ndim != 2 or not ids.is_cpu or shape[:-1] not in (ids.shape[:1], ids.shape):
+            raise ValueError(
+                f"the input has shape {tuple(shape)}, but its experts' ids have {tuple(ids.shape)}"
+            )
+        tokens, used = ids.shape
+        bias = None if bias is None else self._as_bias(bias, self.shape[:-1])
+        x, ids = x.resolve_neg().contiguous(), ids.long().contiguous()
+        y = x.new_empty((tokens, used, self.n))
+        self._linear.run_experts(
+            x.data_ptr(),
+            kind,
+            tokens,
+            1 if len(shape) == 2 else max(used, 1),
+            ids.data_ptr(),
+            used,
+            0 if bias is None else bias.data_ptr(),
+            y.data_ptr(),
+            torch.get_num_threads(),
+        )
+        return y
+
+    def _check(self, x: Tensor, features: int) -> int:
+        """Returns x's innertile_type."""
+        dtype = x.dtype
+        if not x.is_cpu or x.layout is not torch.strided:
+            raise ValueError("the input of a packed layer must be a dense tensor on the CPU")
+        if dtype not in TYPES or (dtype is torch.float64) is not self._is_f64:
+            raise TypeError(f"the input is {dtype}, but the layer's weight is {self.format}")
+        if features != self.k:
+            raise ValueError(
+                f"the input has shape {tuple(x.shape)}, but the layer takes {self.k} features"
+            )
+        return TYPES[dtype]
+
+    def _as_bias(self, bias: Tensor, shape: tuple[int, ...]) -> Tensor:
+        if bias.shape != shape or not bias.is_cpu:
+            raise ValueError(f"the layer's bias must have shape {shape}, and be on the CPU")
+        dtype = torch.float64 if self._is_f64 else torch.float32
+        if bias.dtype is dtype and bias.is_contiguous() and not bias.is_neg():
+            return bias
+        return bias.to(dtype).resolve_neg().contiguous()
 
 
-def restore(version: int, fields: dict[str, Any], dtype: torch.dtype, transposed: bool) -> Matrix:
-    """Stored pickles call this by its module and name, so neither may change."""
-    return Matrix(_weights.restore(version, fields, PACKING_THREADS), dtype, transposed)
+def restore(
+    version: int, fields: dict[str, Any], dtype: torch.dtype, transposed: bool
+) -> tuple[Matrix, torch.dtype, bool]:
+    """Models saved in version 1 call this by its module and name, so neither may change."""
+    return Matrix(_weights.restore(version, fields, PACKING_THREADS)), dtype, transposed

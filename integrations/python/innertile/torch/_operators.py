@@ -1,43 +1,140 @@
-"""Packed layers as PyTorch operators, for autograd and for torch.compile."""
+"""Packed weights in compiled and exported graphs.
 
+A packed layout is private to its process, so a graph holds each weight as a tensor of bytes in the
+public format. Beside the model that it came from, the graph runs on that model's packed copy.
+"""
+
+import math
+import weakref
+from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from innertile.torch._matrix import Matrix
+from innertile import _core
+from innertile._weights import DENSE_FORMATS, Weights
+from innertile.torch._matrix import PACKING_THREADS, Matrix
+
+NO_GRADIENTS = (
+    "innertile.torch.optimize packed this model for inference, so it has no gradients; "
+    "train a model that is not optimized"
+)
+
+# By a tensor's address, while that tensor lives: its version then, and the matrix that it spells.
+_packed: dict[int, tuple[int, Matrix]] = {}
 
 
-@torch.library.custom_op("innertile::linear", mutates_args=())
-def linear(x: Tensor, handle: Tensor, bias: Tensor | None, out_features: int) -> Tensor:
-    return Matrix.of(handle).multiply(x, bias)
+def to_bytes(matrix: Matrix) -> Tensor:
+    """int8's scales come first, where they are aligned, and then the columns."""
+    arrays = [matrix.weights.scale, matrix.weights._columns()]
+    parts = [array.reshape(-1).view(np.uint8) for array in arrays if array is not None]
+    with torch.inference_mode(False), torch.utils._python_dispatch._disable_current_modes():
+        data = torch.from_numpy(np.concatenate(parts))
+        _packed[data.data_ptr()] = data._version, matrix
+        weakref.finalize(data, _packed.pop, data.data_ptr())
+    return data
 
 
-@linear.register_fake
-def _(x: Tensor, handle: Tensor, bias: Tensor | None, out_features: int) -> Tensor:
-    return x.new_empty((*x.shape[:-1], out_features))
+def _from_bytes(data: Tensor, format: str, shape: list[int]) -> Matrix:
+    known = _packed.get(data.data_ptr())
+    if known is not None and not data.is_inference() and known[0] == data._version:
+        return known[1]
+    *outer, k = shape
+    block_values, block_bytes = _core.block(format)
+    if block_values == 0:
+        raise ValueError(f"this graph's weights are {format}, which this Innertile lacks")
+    array, scale = data.numpy(), None
+    if format == "int8":
+        scale, array = np.split(array, [4 * math.prod(outer)])
+        scale, array = scale.view(np.float32).reshape(outer), array.view(np.int8)
+    array = array.reshape(*outer, k // block_values * block_bytes)
+    columns = array.view(DENSE_FORMATS.get(format, array.dtype))
+    return Matrix(Weights(columns, format, scale, PACKING_THREADS))
 
 
-@torch.library.custom_op("innertile::unpack", mutates_args=())
-def unpack(handle: Tensor, shape: list[int], dtype: torch.dtype) -> Tensor:
-    return Matrix.of(handle).unpack()
+@torch.library.custom_op("innertile::multiply", mutates_args=())
+def _multiply(
+    x: Tensor,
+    data: Tensor,
+    format: str,
+    shape: list[int],
+    columns: list[int],
+    bias: Tensor | None,
+    ids: Tensor | None,
+) -> Tensor:
+    matrix = _from_bytes(data, format, shape)
+    if ids is not None:
+        return matrix.multiply_experts(x, ids, bias)
+    return matrix.part(range(*columns)).multiply(x, bias)
 
 
-@unpack.register_fake
-def _(handle: Tensor, shape: list[int], dtype: torch.dtype) -> Tensor:
-    return handle.new_empty(shape, dtype=dtype)
+@_multiply.register_fake
+def _(
+    x: Tensor,
+    data: Tensor,
+    format: str,
+    shape: list[int],
+    columns: list[int],
+    bias: Tensor | None,
+    ids: Tensor | None,
+) -> Tensor:
+    return x.new_empty((*(x.shape[:-1] if ids is None else ids.shape), len(range(*columns))))
+
+
+@torch.library.custom_op("innertile::to_values", mutates_args=())
+def _to_values(data: Tensor, format: str, shape: list[int], dtype: torch.dtype) -> Tensor:
+    return _from_bytes(data, format, shape).unpack().to(dtype)
+
+
+@_to_values.register_fake
+def _(data: Tensor, format: str, shape: list[int], dtype: torch.dtype) -> Tensor:
+    return data.new_empty(shape, dtype=dtype)
+
+
+@dataclass(frozen=True)
+class GraphMatrix:
+    """Stands in for a `Matrix` while a graph is traced."""
+
+    data: Tensor
+    format: str
+    shape: tuple[int, ...]
+
+    def multiply(
+        self, x: Tensor, columns: range, bias: Tensor | None, ids: Tensor | None = None
+    ) -> Tensor:
+        bounds = [columns.start, columns.stop]
+        y: Tensor = _multiply(x, self.data, self.format, list(self.shape), bounds, bias, ids)
+        return y
+
+    def unpack(self, dtype: torch.dtype) -> Tensor:
+        values: Tensor = _to_values(self.data, self.format, list(self.shape), dtype)
+        return values
+
+
+@torch.library.custom_op("innertile::experts", mutates_args=())
+def experts(x: Tensor, weight: Tensor, ids: Tensor, bias: Tensor | None) -> Tensor:
+    """`weight` is [experts, K, N]. A packed one serves this itself, so here it is a plain one."""
+    rows = (x if x.ndim == 3 else x[:, None]).expand(*ids.shape, -1)
+    y = x.new_empty((*ids.shape, weight.shape[-1]))
+    for expert in ids.unique().tolist():
+        y[ids == expert] = rows[ids == expert] @ weight[expert]
+    return y if bias is None else y + bias[ids]
+
+
+@experts.register_fake
+def _(x: Tensor, weight: Tensor, ids: Tensor, bias: Tensor | None) -> Tensor:
+    return x.new_empty((*ids.shape, weight.shape[-1]))
 
 
 # torch.compile traces the backward pass even if it never runs. As an operator, the refusal waits.
 @torch.library.custom_op("innertile::refuse_gradient", mutates_args=())
-def _refuse_gradient(gradient: Tensor, shape: list[int]) -> Tensor:
-    raise RuntimeError(
-        "innertile.torch.optimize packed this model for inference, so it has no gradients; "
-        "train a model that is not optimized"
-    )
+def refuse_gradient(gradient: Tensor, shape: list[int]) -> Tensor:
+    raise RuntimeError(NO_GRADIENTS)
 
 
-@_refuse_gradient.register_fake
+@refuse_gradient.register_fake
 def _(gradient: Tensor, shape: list[int]) -> Tensor:
     return gradient.new_empty(shape)
 
@@ -48,9 +145,10 @@ def _remember_shapes(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
 
 def _backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
     return tuple(
-        _refuse_gradient(gradient, shape) if is_needed else None
+        refuse_gradient(gradient, shape) if is_needed else None
         for shape, is_needed in zip(ctx.shapes, ctx.needs_input_grad, strict=True)
     )
 
 
-linear.register_autograd(_backward, setup_context=_remember_shapes)
+_multiply.register_autograd(_backward, setup_context=_remember_shapes)
+experts.register_autograd(_backward, setup_context=_remember_shapes)

@@ -1,0 +1,113 @@
+"""Joins a layer to its activation, and lets layers with one input round it once."""
+
+import functools
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.nn.modules import module as torch_module
+
+from innertile.torch import _products
+from innertile.torch._matrix import SharedInput
+from innertile.torch._native import GELU, GELU_TANH, NO_ACTIVATION, RELU, SILU
+from innertile.torch._reading import Reading
+
+ACTIVATIONS = {
+    "torch.nn.modules.activation.ReLU": RELU,
+    "torch.nn.modules.activation.SiLU": SILU,
+    "transformers.activations.FastGELUActivation": GELU_TANH,
+    "transformers.activations.GELUActivation": GELU,
+    "transformers.activations.GELUTanh": GELU_TANH,
+    "transformers.activations.NewGELUActivation": GELU_TANH,
+    "transformers.activations.SiLUActivation": SILU,
+}
+FUNCTIONS: dict[object, int] = {functional.relu: RELU, functional.gelu: GELU, functional.silu: SILU}
+
+
+@functools.cache
+def _full_name(kind: type) -> str:
+    return f"{kind.__module__}.{kind.__name__}"
+
+
+def is_unwatched(module: nn.Module) -> bool:
+    """Whether a call of the module would run its class's `forward`, and nothing else."""
+    return not (
+        module._forward_hooks
+        or module._forward_pre_hooks
+        or torch_module._global_forward_hooks
+        or torch_module._global_forward_pre_hooks
+        or "forward" in module.__dict__
+        or module._compiled_call_impl
+    )
+
+
+def activation_of(step: object) -> int:
+    if not isinstance(step, nn.Module):
+        return FUNCTIONS.get(step, NO_ACTIVATION) if callable(step) else NO_ACTIVATION
+    if not is_unwatched(step):
+        return NO_ACTIVATION
+    if type(step) is nn.GELU:
+        return {"none": GELU, "tanh": GELU_TANH}.get(step.approximate, NO_ACTIVATION)
+    return ACTIVATIONS.get(_full_name(type(step)), NO_ACTIVATION)
+
+
+def is_linear(layer: object) -> bool:
+    kind = type(layer)
+    return kind is nn.Linear or _full_name(kind) == "transformers.pytorch_utils.Conv1D"
+
+
+def call_layer(
+    layer: Any, then: Callable[[Tensor], Tensor] | None, shared: SharedInput | None, x: Tensor
+) -> Tensor:
+    """`then(layer(x))`, as one product if no hook could tell the difference."""
+    y: Tensor
+    if is_linear(layer) and is_unwatched(layer):
+        parameters = layer._parameters
+        weight, bias = parameters.get("weight"), parameters.get("bias", False)
+        matrix = _products.direct_matrix(x, weight, bias)
+        is_conv1d = type(layer) is not nn.Linear
+        if matrix is not None and weight.is_whole and weight.store.recipe.transposed == is_conv1d:
+            activation = NO_ACTIVATION if then is None else activation_of(then)
+            y = _products.run(matrix.multiply, x, bias, activation, shared)
+            return y if activation or then is None else then(y)
+    y = layer(x)
+    return y if then is None else then(y)
+
+
+def _unchanged(x: Tensor) -> Tensor:
+    return x
+
+
+def stand_ins(module: nn.Module, reading: Reading) -> dict[str, Any]:
+    """What the module's own `forward` is to find in place of some of its children."""
+    children, found = module._modules, {}
+    shared = SharedInput() if reading.share_input else None
+    for name in reading.share_input:
+        if is_linear(layer := children.get(name)):
+            found[name] = functools.partial(call_layer, layer, None, shared)
+    for name, next_name in reading.feeds.items():
+        layer, then = children.get(name), children.get(next_name) or vars(module).get(next_name)
+        if is_linear(layer) and activation_of(then):
+            found[name] = functools.partial(
+                call_layer, layer, then, shared if name in found else None
+            )
+            found[next_name] = _unchanged
+    return found
+
+
+def has_pairs(sequence: nn.Module) -> bool:
+    steps = sequence._modules.values()
+    return any(is_linear(a) and activation_of(b) for a, b in itertools.pairwise(steps))
+
+
+def sequential(sequence: nn.Module, input: Any) -> Any:
+    steps: list[Any] = list(sequence._modules.values())[::-1]
+    while steps:
+        step = steps.pop()
+        if steps and is_linear(step) and activation_of(steps[-1]):
+            input = call_layer(step, steps.pop(), None, input)
+        else:
+            input = step(input)
+    return input

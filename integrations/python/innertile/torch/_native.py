@@ -1,0 +1,34 @@
+"""What it takes to hand a tensor's address to the C interface."""
+
+import ctypes
+import functools
+import os
+import warnings
+
+import torch
+from torch._C import _are_functorch_transforms_active, _is_tracing, _len_torch_dispatch_stack
+
+FORMATS = {torch.float32: "f32", torch.float64: "f64", torch.float16: "f16", torch.bfloat16: "bf16"}
+# The values of innertile_type and innertile_activation.
+TYPES = {torch.float32: 1, torch.float64: 2, torch.float16: 3, torch.bfloat16: 4}
+NO_ACTIVATION, RELU, GELU, GELU_TANH, SILU = range(5)
+
+
+@functools.cache
+def gomp_parallel() -> int:
+    """The entry to PyTorch's OpenMP runtime. GNU's, LLVM's and Intel's all have this one."""
+    try:
+        entry = ctypes.CDLL("libtorch_cpu.so", os.RTLD_NOLOAD).GOMP_parallel
+    except (OSError, AttributeError):
+        warnings.warn("this PyTorch has no OpenMP, so Innertile uses its own threads", stacklevel=1)
+        return 0
+    return ctypes.cast(entry, ctypes.c_void_p).value or 0
+
+
+def is_direct(x: object) -> bool:
+    """Whether `x` is a real tensor, and no tracer or mode needs to see what is done to it."""
+    return (
+        (type(x) is torch.Tensor or type(x) is torch.nn.Parameter)
+        and not x.is_nested
+        and not (_len_torch_dispatch_stack() or _is_tracing() or _are_functorch_transforms_active())
+    )

@@ -1,0 +1,182 @@
+"""What `optimize` chooses to pack, what it says of that, and what it costs the process."""
+
+import copy
+import gc
+import json
+import logging
+import weakref
+
+import gguf
+import innertile
+import pytest
+import torch
+from innertile.torch import optimize
+from operands import assert_same
+from torch import nn
+from torch.testing import assert_close
+from torch_models import formats, language_model, network
+
+pytestmark = pytest.mark.usefixtures("seeded_torch", "never_unpacks")
+
+
+@pytest.mark.parametrize("weights", ["q8_0", "q4_0", "q4_k", "q5_k", "q6_k"])
+def test_the_weight_shows_the_rounded_values(weights):
+    layer, kind = nn.Linear(512, 5), gguf.GGMLQuantizationType[weights.upper()]
+    blocks = innertile.quantize(layer.weight.detach().T, weights).unpack()
+    assert_same(optimize(layer, weights).weight.numpy(), gguf.dequantize(blocks, kind))
+
+
+def test_a_format_that_does_not_fit_falls_back():
+    model = nn.Sequential(nn.Linear(256, 96), nn.Linear(96, 40), nn.Linear(40, 3))
+    assert list(formats(optimize(model, "q4_k")).values()) == ["q4_k", "q8_0", "int8"]
+
+
+def test_classes_names_hooks_and_sharing_stay():
+    class Doubling(nn.Linear):
+        def forward(self, x):
+            return 2 * super().forward(x)
+
+    shared, twin, x = nn.Linear(4, 4), nn.Linear(4, 4), torch.randn(4)
+    twin.weight = shared.weight
+    shared.register_forward_hook(lambda layer, inputs, output: output + 1)
+    model = nn.Sequential(shared, Doubling(4, 4), shared, twin)
+    expected, text, names = model(x), repr(model), list(dict(model.named_parameters()))
+    assert_close(optimize(optimize(model))(x), expected)
+    assert (repr(model), list(dict(model.named_parameters()))) == (text, names)
+    assert list(formats(model)) == ["0.weight", "2.weight", "3.weight"]
+    assert twin.weight is shared.weight
+    assert isinstance(twin.weight, nn.Parameter)
+
+
+def test_exclude_takes_patterns_of_module_names():
+    model = optimize(language_model("llama"), "q8_0", exclude=["*.0.mlp", "*.[qk]_proj", "lm_head"])
+    left = {name.removeprefix("model.") for name, p in model.named_parameters() if p.ndim == 2}
+    left -= {name.removeprefix("model.") for name in formats(model)}
+    assert left == {"embed_tokens.weight"} | {
+        *(f"layers.0.mlp.{name}_proj.weight" for name in ("gate", "up", "down")),
+        *(f"layers.{i}.self_attn.{name}_proj.weight" for i in (0, 1) for name in "qk"),
+    }
+    assert list(formats(optimize(network(), exclude="0"))) == ["2.weight"]
+    with pytest.warns(UserWarning, match="'lm_haed', which is no module's name"):
+        optimize(network(), exclude=["lm_haed"])
+
+
+def test_routers_are_never_rounded():
+    block = nn.ModuleDict({"gate": nn.Linear(32, 2), "experts": nn.ModuleList([nn.Linear(32, 32)])})
+    model = nn.ModuleDict({"block": block, "router": nn.Linear(32, 2), "gate": nn.Linear(32, 32)})
+    assert formats(optimize(optimize(model, "q4_0"), "q4_0")) == {
+        "block.gate.weight": "f32",
+        "block.experts.0.weight": "q4_0",
+        "router.weight": "f32",
+        "gate.weight": "q4_0",
+    }
+
+
+def test_it_says_what_it_packed_and_what_it_left(caplog):
+    model = nn.ModuleDict({"head": nn.Linear(64, 3), "stem": nn.Conv2d(8, 8, 3)})
+    with caplog.at_level(logging.DEBUG, "innertile.torch"), pytest.warns(UserWarning) as warned:  # noqa: PT030
+        optimize(model, "q8_0")
+    assert [str(warning.message) for warning in warned] == [
+        f"innertile.torch.optimize {caplog.messages[-1]}; expect little gain"
+    ]
+    assert "packed 25%" in caplog.messages[-1]
+    assert "stem.weight" in caplog.messages[-1]
+    assert {"left stem.weight, of a Conv2d", "packed head.weight as q8_0"} <= set(caplog.messages)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "weights", "error", "message"),
+    [
+        (
+            lambda layer: layer.weight.data[0].fill_(torch.nan),
+            "int8",
+            ValueError,
+            "has a value that is NaN",
+        ),
+        (
+            lambda layer: layer.weight.data[0].fill_(1e9),
+            "q4_0",
+            ValueError,
+            "has a value that is too large",
+        ),
+        (lambda layer: layer.to("meta"), None, ValueError, "is on meta"),
+        (lambda layer: layer.double(), "bf16", TypeError, "is torch.float64"),
+        (lambda layer: optimize(layer), "int8", ValueError, "is packed already"),
+    ],
+)
+def test_a_refusal_leaves_the_model_as_it_was(spoil, weights, error, message):
+    model = nn.Sequential(nn.Linear(32, 32), nn.ReLU(), nn.Linear(32, 32))
+    spoil(model[2])
+    before, attributes = list(model.parameters()), set(vars(model))
+    with pytest.raises(error, match=f"2.weight {message}"):
+        optimize(model, weights)
+    assert all(a is b for a, b in zip(model.parameters(), before, strict=True))
+    assert set(vars(model)) == attributes
+
+
+def test_bad_arguments_are_named():
+    with pytest.raises(ValueError, match="weights is 'int4'"):
+        optimize(network(), "int4")
+    with pytest.raises(TypeError, match="exclude takes patterns of module names, not Linear"):
+        optimize(network(), exclude=[nn.Linear(2, 2)])
+    with pytest.raises(TypeError, match=r"model must be a torch\.nn\.Module"):
+        optimize({})
+
+
+def test_deleting_a_model_frees_it_at_once():
+    model = copy.deepcopy(optimize(network()))
+    model(torch.randn(64))
+    weight = weakref.ref(model[0].weight)
+    gc.disable()
+    try:
+        del model
+        assert weight() is None
+    finally:
+        gc.enable()
+
+
+# One process serves these checks, as importing PyTorch takes seconds.
+PROCESS = """
+import json, os, re, signal, torch, innertile.torch
+torch.set_num_threads(4)
+seen, tasks = {}, os.listdir("/proc/self/task")
+
+def kilobytes(field):
+    return int(re.search(field + r":\\s*(\\d+)", open("/proc/self/status").read())[1])
+
+model = torch.nn.Sequential(*(torch.nn.Linear(2048, 2048) for _ in range(8)))
+open("/proc/self/clear_refs", "w").write("5")
+before = kilobytes("VmRSS")
+innertile.torch.optimize(model)
+seen["layers of growth"] = (kilobytes("VmHWM") - before) / (2048 * 2048 * 4 / 1024)
+
+model = torch.nn.Sequential(torch.nn.Linear(1024, 1024), torch.nn.Linear(1024, 1024))
+innertile.torch.optimize(model[0], "bf16")
+innertile.torch.optimize(model[1], "q4_k")
+x = torch.randn(512, 1024)
+seen["threads left by optimize"] = len(os.listdir("/proc/self/task")) - len(tasks)
+if os.fork() == 0:
+    signal.alarm(120)
+    model(x).relu()
+    os._exit(0)
+seen["child's status"] = os.wait()[1]
+
+x.relu()
+before = set(os.listdir("/proc/self/task"))
+with torch.no_grad():
+    for rows in (1, 4, 16, 64, 512, 512, 512):
+        model(x[:rows])
+seen["new threads"] = len(set(os.listdir("/proc/self/task")) - before)
+print(json.dumps(seen))
+"""
+
+
+def test_memory_fork_and_threads(run_python, tmp_path):
+    done = run_python(
+        "-c", PROCESS, INNERTILE_TRACE="trace.json", INNERTILE_THREADS="4", OPENBLAS_NUM_THREADS="1"
+    )
+    seen = json.loads(done.stdout)
+    assert seen.pop("layers of growth") < 1.5
+    assert seen == {"child's status": 0, "new threads": 0, "threads left by optimize": 0}
+    events = json.loads((tmp_path / "trace.json").read_text())
+    assert len({event["tid"] for event in events if event["ph"] == "X"}) > 1

@@ -1,0 +1,185 @@
+"""A packed weight behaves as a parameter: it can be read, written, converted, copied and saved."""
+
+import copy
+import io
+import pickle
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+import safetensors.torch
+import torch
+from innertile.torch import optimize
+from torch import nn
+from torch.testing import assert_close
+from torch_models import MODES, formats, network, with_rounded_weights
+
+pytestmark = pytest.mark.usefixtures("seeded_torch", "never_unpacks")
+
+ROUNDINGS = [None, "bf16", "int8", "q8_0", "q4_0"]
+HERE = Path(__file__).parent
+
+
+def saved_and_loaded(value, **options):
+    torch.save(value, file := io.BytesIO())
+    return torch.load(io.BytesIO(file.getvalue()), **options)
+
+
+def test_another_operation_unpacks_and_warns_once():
+    layer = nn.Linear(3, 2)
+    original = layer.weight.detach().clone()
+    weight = optimize(layer).weight
+    assert (weight.shape, weight.dtype, weight.device) == ((2, 3), torch.float32, original.device)
+    assert weight.tolist() == original.tolist()
+    assert_close(torch.zeros_like(weight), 0 * original)
+    with warnings.catch_warnings(record=True, action="always") as warned:
+        assert_close(torch.cat([weight.data, weight.T.T * 2]), torch.cat([original, original * 2]))
+        assert_close(weight[1, ::2].sum(), original[1, ::2].sum())
+        assert_close(torch.ones(2) @ weight, torch.ones(2) @ original)
+    assert [str(warning.message)[:22] for warning in warned] == ["`mul` unpacks a weight"]
+
+
+def add_to_data(layer):
+    layer.weight.data += 1
+
+
+def assign_to_data(layer):
+    layer.weight.data = torch.arange(12.0).view(3, 4).T
+
+
+WRITES = {
+    "in place": lambda layer: layer.weight.mul_(2).add_(1),
+    "data +=": add_to_data,
+    "data =": assign_to_data,
+    "an element": lambda layer: layer.weight.data.__setitem__((1, 2), 5),
+    "a mask": lambda layer: layer.weight.__setitem__(torch.eye(4, 3, dtype=torch.bool), 5),
+    "a view": lambda layer: layer.weight.T[1:, ::2].zero_(),
+    "a chunk": lambda layer: layer.weight.data.chunk(2)[1].fill_(3),
+    "out": lambda layer: torch.add(torch.ones(4, 3), 2, out=layer.weight.data),
+    "init": lambda layer: nn.init.eye_(layer.weight),
+    "foreach": lambda layer: torch._foreach_mul_([layer.weight.data, layer.bias.data], 2),
+    "state_dict": lambda layer: layer.state_dict()["weight"].fill_(2),
+    "a parameter": lambda layer: setattr(layer, "weight", nn.Parameter(torch.ones(4, 3))),
+}
+
+
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+@pytest.mark.parametrize("name", WRITES)
+def test_a_write_reaches_the_product(name, mode):
+    plain, x = nn.Linear(3, 4), torch.randn(5, 3)
+    layer = optimize(copy.deepcopy(plain))
+    with mode():
+        WRITES[name](plain)
+        WRITES[name](layer)
+        assert_close(layer(x), plain(x))
+    assert_close(layer.weight.clone(), plain.weight)
+    assert formats(layer) == ({} if name == "a parameter" else {"weight": "f32"})
+
+
+def test_a_write_that_cannot_be_packed_loses_nothing():
+    layer, x = optimize(nn.Linear(32, 2), "q8_0"), torch.randn(32)
+    expected = layer(x)
+    with pytest.raises(ValueError, match="new weight has a value that is NaN"):
+        layer.weight.fill_(torch.nan)
+    with pytest.raises(TypeError, match=r"holds floats of 2 dimensions.*torch\.int8"):
+        layer.weight.data = torch.ones(2, 32, dtype=torch.int8)
+    with pytest.raises(RuntimeError, match=r"cannot do aten\.t_"):
+        layer.weight.t_()
+    assert torch.equal(layer(x), expected)
+
+
+def tied(share):
+    model = nn.Sequential(nn.Embedding(10, 32), nn.Linear(32, 10, bias=False))
+    model[1].weight = share(model[0].weight)
+    return model
+
+
+@pytest.mark.parametrize("weights", [None, "q4_0"])
+@pytest.mark.parametrize("share", [lambda weight: weight, nn.Parameter])
+def test_a_tied_embedding_is_exact_and_the_head_follows_it(share, weights):
+    model, ids, x = tied(share), torch.arange(10), torch.randn(3, 32)
+    table = model[0].weight.detach().clone()
+    optimize(model, weights)
+    for other in (copy.deepcopy(model), saved_and_loaded(model, weights_only=False), model):
+        expected = table.clone()
+        for row in (3, 4):
+            assert torch.equal(other[0](ids), expected)
+            alone = nn.Linear(32, 10, bias=False)
+            alone.load_state_dict({"weight": expected})
+            assert_close(other[1](x), optimize(alone, weights)(x))
+            other[0].weight.data[row] = expected[row] = torch.randn(32)
+    assert torch.equal(model.double()[0](ids), expected.double())
+
+
+@pytest.mark.parametrize("weights", ROUNDINGS)
+def test_state_dict_copies_and_pickles(weights):
+    model, x = optimize(network(), weights), torch.randn(4, 64)
+    expected = model(x)
+    assert_close(with_rounded_weights(network(), model)(x), expected, atol=0.01, rtol=0)
+    other = with_rounded_weights(optimize(network(), weights), model)
+    assert_close(other(x), expected, atol=1e-3, rtol=0)
+    assert formats(other) == formats(model)
+
+    copies = [copy.deepcopy(model), saved_and_loaded(model, weights_only=False)]
+    copies.append(pickle.loads(pickle.dumps(model)))
+    model.load_state_dict(network().state_dict())
+    assert not torch.equal(model(x), expected)
+    for other in copies:
+        assert torch.equal(other(x), expected)
+        assert formats(other) == formats(model)
+
+
+def test_a_saved_state_dict_is_plain_tensors():
+    model = optimize(network(), "q8_0")
+    expected = {name: value.clone() for name, value in model.state_dict().items()}
+    assert_close(saved_and_loaded(model.state_dict(), weights_only=True), expected)
+    assert_close(safetensors.torch.load(safetensors.torch.save(model.state_dict())), expected)
+
+
+def test_a_model_saved_in_version_1_still_opens():
+    layer = torch.load(HERE / "model_version_1.pt", weights_only=False)
+    assert layer(torch.tensor([1.0, 10.0])).tolist() == [21.5, 43.5]
+    assert (type(layer), list(layer.state_dict())) == (nn.Linear, ["weight", "bias"])
+
+
+def test_a_model_saved_in_version_2_still_opens():
+    """An embedding, a Q8_0 layer with a fused ReLU, and a head that is tied to the embedding."""
+    model = torch.load(HERE / "model_version_2.pt", weights_only=False)
+    assert formats(model) == {"0.weight": "q8_0", "1.weight": "q8_0", "3.weight": "q8_0"}
+    assert model[3].weight is model[0].weight
+    table = torch.tensor([[127.0], [-63.5]]).expand(2, 32)
+    assert torch.equal(model[0](torch.arange(2)), table)
+    expected = (table * 127 + 1).relu() @ table.T
+    assert_close(model(torch.arange(2)), expected)
+
+
+def test_a_later_version_is_refused_by_name():
+    restore, (version, fields) = optimize(nn.Linear(2, 2)).weight.store.__reduce__()
+    with pytest.raises(ValueError, match=f"format version {version + 1}.*upgrade"):
+        restore(version + 1, fields)
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("weights", [None, "q8_0"])
+@pytest.mark.parametrize("dtype", [torch.float64, torch.bfloat16])
+def test_conversion_follows_the_model(dtype, weights, mode):
+    model, x = optimize(network(), weights), torch.randn(3, 64).to(dtype)
+    plain, weight = with_rounded_weights(network(), model).to(dtype), model[0].weight
+    with mode():
+        assert_close(
+            model.to(dtype)(x), plain(x), atol=1e-12 if dtype.itemsize > 2 else 0.02, rtol=0
+        )
+    assert model[0].weight is weight
+    assert (weight.dtype, weight.clone().dtype, len(formats(model))) == (dtype, dtype, 2)
+    assert all(p.is_meta for p in model.to("meta").parameters())
+
+
+def test_threads_may_run_a_model_and_move_it_to_where_it_is():
+    """sentence-transformers calls `to` in each `encode`."""
+    model, x = optimize(network()), torch.randn(9, 64)
+    expected, view = model(x), model[0].weight.T
+    with ThreadPoolExecutor(4) as pool:
+        results = pool.map(lambda i: model.to("cpu").share_memory()(x[: 1 + i % 9]), range(200))
+        assert all(torch.equal(y, expected[: len(y)]) for y in results)
+    assert_close(x @ view + model[0].bias, model[0](x))
