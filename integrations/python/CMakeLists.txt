@@ -11,7 +11,7 @@ find_package(nanobind CONFIG REQUIRED)
 nanobind_add_module(innertile_python NOMINSIZE NB_SUPPRESS_WARNINGS
   core/array_attention.cpp core/attention.cpp
   core/arrays.cpp core/module.cpp core/products.cpp core/promotion.cpp core/result.cpp
-  core/k_quants.cpp core/torch_linear.cpp core/weights.cpp)
+  core/k_quants.cpp core/torch_linear.cpp core/torch_tensor.cpp core/weights.cpp)
 target_link_libraries(innertile_python PRIVATE innertile Python::NumPy)
 
 # With PYTHONPATH=build/python, the package runs from the build, laid out as in the wheel.
@@ -25,6 +25,6 @@ foreach(source ${sources} ${PROJECT_BINARY_DIR}/bin ${PROJECT_BINARY_DIR}/lib)
   file(CREATE_LINK ${source} ${package}/${name} SYMBOLIC)
 endforeach()
 
-# For bench/bert/run.
-add_library(innertile_repeat MODULE EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/bench/bert/repeat.c)
+# For bench/pytorch/run.
+add_library(innertile_repeat MODULE EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/bench/pytorch/repeat.c)
 target_link_libraries(innertile_repeat PRIVATE innertile)

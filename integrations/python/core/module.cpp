@@ -26,12 +26,7 @@ NB_MODULE(_core, module) {  // NOLINT(readability-identifier-naming)
       .def_prop_ro("_in_place", [](const Weights& weights) { return bool(weights.source()); })
       .def_prop_ro("nbytes", &Weights::bytes, "The memory that they take; 0 in place.");
 
-  nb::class_<TorchLinear>(module, "TorchLinear")
-      .def(nb::init<const Weights&, uintptr_t>(), nb::keep_alive<1, 2>())
-      .def("run", &TorchLinear::Run)
-      .def("run_images", &TorchLinear::RunImages)
-      .def("run_experts", &TorchLinear::RunExperts)
-      .def("cache_size", &TorchLinear::CacheSize);
+  DefineTorch(module);
 
   module.def(
       "matmul",

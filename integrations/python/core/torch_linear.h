@@ -1,52 +1,63 @@
-// A layer's products on PyTorch's own threads. Tensors come as addresses, which the Python side has
-// checked: that is several microseconds quicker than DLPack. An address of 0 means none. Every y is
-// contiguous, and has x's type.
+// A layer's products on PyTorch tensors, and on PyTorch's own threads. Every result is contiguous,
+// and has x's dtype. A bias may be None.
 #ifndef INNERTILE_INTEGRATIONS_PYTHON_CORE_TORCH_LINEAR_H_
 #define INNERTILE_INTEGRATIONS_PYTHON_CORE_TORCH_LINEAR_H_
 
 #include <array>
+#include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 
+#include "torch_tensor.h"
 #include "weights.h"
 
 namespace innertile::python {
 
+// An input's 8-bit form, for the next layer that takes the same tensor unchanged.
+struct SharedInput {
+  nb::object x;
+  innertile_type weights_type = 0;
+  std::unique_ptr<std::byte[]> cache;
+  size_t cache_size = 0;
+};
+
 class TorchLinear {
  public:
+  // `gomp_parallel` is as for TorchThreads.
   TorchLinear(const Weights& weights, uintptr_t gomp_parallel)
       : weights_(weights), gomp_parallel_(gomp_parallel) {}
 
-  // x is [rows, K]. `cache` has CacheSize() bytes. Unless `is_cached`, this call fills it.
-  void Run(uintptr_t x, innertile_type type, int64_t rows, int64_t row_stride,
-           int64_t column_stride, uintptr_t bias, uintptr_t y, int32_t threads,
-           innertile_activation activation, uintptr_t cache, bool is_cached);
+  // [..., K] to [..., N]. `shared` may be null.
+  nb::object Multiply(nb::handle x, nb::handle bias, innertile_activation activation,
+                      SharedInput* shared, int32_t threads);
 
-  // Channels first: x is a contiguous [images, K, pixels], and y is [images, N, pixels].
-  void RunImages(uintptr_t x, innertile_type type, int64_t images, int64_t pixels, uintptr_t bias,
-                 uintptr_t y, int32_t threads) const;
+  // [images, K, pixels] to [images, N, pixels].
+  nb::object MultiplyImages(nb::handle x, nb::handle bias, int32_t threads) const;
 
-  // x is [tokens, slots, K], ids is int64 [tokens, used], and bias is [experts, N], all contiguous.
-  void RunExperts(uintptr_t x, innertile_type type, int64_t tokens, int64_t slots, uintptr_t ids,
-                  int64_t used, uintptr_t bias, uintptr_t y, int32_t threads) const;
-
-  // The room for x's quantized form, which layers with one input can share.
-  size_t CacheSize(innertile_type type, int64_t rows) const;
+  // [tokens, K] or [tokens, used, K] to [tokens, used, N]. `ids` is int64, [tokens, used], and the
+  // bias has a row for each expert.
+  nb::object MultiplyExperts(nb::handle x, nb::handle ids, nb::handle bias, int32_t threads) const;
 
  private:
   struct Plan;
   using Key = std::array<int64_t, 8>;
 
-  // Contiguous rows, on no threads yet.
-  innertile_problem Problem(uintptr_t x, innertile_type type, int64_t rows, uintptr_t bias,
-                            uintptr_t y) const;
+  // Checks x, whose features lie along `axis`, and describes `rows` contiguous rows of it.
+  innertile_problem Describe(const TorchTensor& x, size_t axis, int64_t rows) const;
+  // The result holds the memory that the problem points to.
+  std::optional<TorchTensor> SetBias(nb::handle bias, innertile_problem& problem) const;
+  void SetCache(nb::handle x, SharedInput& shared, innertile_problem& problem) const;
 
   const Weights& weights_;
   uintptr_t gomp_parallel_;
-  // The latest Run's. The GIL guards these.
+  // The latest Multiply's. The GIL guards these.
   Key key_ = {};
   std::shared_ptr<Plan> plan_;
 };
+
+// Adds the classes above, and all else that only innertile.torch uses.
+void DefineTorch(nb::module_& module);
 
 }  // namespace innertile::python
 

@@ -63,7 +63,7 @@ def _choose(module: nn.Module) -> Function | None:
     if kind is nn.Sequential:
         return _fusion.sequential if _fusion.has_pairs(module) else None
     reading = _reading.read(kind)
-    if (reading.attends and _attention.can_serve(module)) or _fusion.stand_ins(module, reading):
+    if (reading.attends and _attention.can_serve(module)) or _fusion.has_joins(module, reading):
         return _with_stand_ins
     return None
 

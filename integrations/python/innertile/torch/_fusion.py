@@ -9,8 +9,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.modules import module as torch_module
 
+from innertile._core import SharedInput
 from innertile.torch import _products
-from innertile.torch._matrix import SharedInput
 from innertile.torch._native import GELU, GELU_TANH, NO_ACTIVATION, RELU, SILU
 from innertile.torch._reading import Reading
 
@@ -70,7 +70,7 @@ def call_layer(
         is_conv1d = type(layer) is not nn.Linear
         if matrix is not None and weight.is_whole and weight.store.recipe.transposed == is_conv1d:
             activation = NO_ACTIVATION if then is None else activation_of(then)
-            y = _products.run(matrix.multiply, x, bias, activation, shared)
+            y = _products.run(matrix.products.multiply, x, bias, activation, shared)
             return y if activation or then is None else then(y)
     y = layer(x)
     return y if then is None else then(y)
@@ -80,20 +80,25 @@ def _unchanged(x: Tensor) -> Tensor:
     return x
 
 
+def has_joins(module: nn.Module, reading: Reading) -> bool:
+    takers = [name for name in reading.share_input if is_linear(module._modules.get(name))]
+    return len(takers) > 1 or _unchanged in stand_ins(module, reading).values()
+
+
 def stand_ins(module: nn.Module, reading: Reading) -> dict[str, Any]:
     """What the module's own `forward` is to find in place of some of its children."""
-    children, found = module._modules, {}
-    shared = SharedInput() if reading.share_input else None
-    for name in reading.share_input:
-        if is_linear(layer := children.get(name)):
-            found[name] = functools.partial(call_layer, layer, None, shared)
-    for name, next_name in reading.feeds.items():
-        layer, then = children.get(name), children.get(next_name) or vars(module).get(next_name)
-        if is_linear(layer) and activation_of(then):
-            found[name] = functools.partial(
-                call_layer, layer, then, shared if name in found else None
-            )
-            found[next_name] = _unchanged
+    children, shared = module._modules, SharedInput()
+    found: dict[str, Any] = {}
+    for name in reading.called_once:
+        if not is_linear(layer := children.get(name)):
+            continue
+        then = None
+        if next_name := reading.feeds.get(name):
+            step = children.get(next_name) or vars(module).get(next_name)
+            if activation_of(step):
+                then, found[next_name] = step, _unchanged
+        room = shared if name in reading.share_input else None
+        found[name] = functools.partial(call_layer, layer, then, room)
     return found
 
 

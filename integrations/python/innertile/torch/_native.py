@@ -9,8 +9,7 @@ import torch
 from torch._C import _are_functorch_transforms_active, _is_tracing, _len_torch_dispatch_stack
 
 FORMATS = {torch.float32: "f32", torch.float64: "f64", torch.float16: "f16", torch.bfloat16: "bf16"}
-# The values of innertile_type and innertile_activation.
-TYPES = {torch.float32: 1, torch.float64: 2, torch.float16: 3, torch.bfloat16: 4}
+# The values of innertile_activation.
 NO_ACTIVATION, RELU, GELU, GELU_TANH, SILU = range(5)
 
 

@@ -7,7 +7,7 @@ public format. Beside the model that it came from, the graph runs on that model'
 import math
 import weakref
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -16,6 +16,7 @@ from torch import Tensor
 from innertile import _core
 from innertile._weights import DENSE_FORMATS, Weights
 from innertile.torch._matrix import PACKING_THREADS, Matrix
+from innertile.torch._native import NO_ACTIVATION
 
 NO_GRADIENTS = (
     "innertile.torch.optimize packed this model for inference, so it has no gradients; "
@@ -65,9 +66,10 @@ def _multiply(
     ids: Tensor | None,
 ) -> Tensor:
     matrix = _from_bytes(data, format, shape)
-    if ids is not None:
-        return matrix.multiply_experts(x, ids, bias)
-    return matrix.part(range(*columns)).multiply(x, bias)
+    products, threads = matrix.part(range(*columns)).products, torch.get_num_threads()
+    if ids is None:
+        return cast(Tensor, products.multiply(x, bias, NO_ACTIVATION, None, threads))
+    return cast(Tensor, products.multiply_experts(x, ids.long(), bias, threads))
 
 
 @_multiply.register_fake

@@ -6,11 +6,11 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch._C import _is_any_autocast_enabled, is_grad_enabled
-from torch.nn import functional
+from torch._C import _is_any_autocast_enabled, get_num_threads, is_grad_enabled
+from torch.nn import Parameter, functional
 
 from innertile.torch import _operators
-from innertile.torch._matrix import Matrix, SharedInput
+from innertile.torch._matrix import Matrix
 from innertile.torch._native import NO_ACTIVATION, is_direct
 from innertile.torch._operators import GraphMatrix
 from innertile.torch._weight import Geometry, PackedWeight
@@ -32,19 +32,20 @@ class _WithoutGradient(torch.autograd.Function):
 
 
 def run(product: Callable[..., Tensor], x: Tensor, *rest: Any) -> Tensor:
-    """Calls a method of `Matrix`, as autocast and autograd would have it."""
+    """Calls a method of `Matrix.products`, as autocast and autograd would have it."""
     if _is_any_autocast_enabled() and torch.is_autocast_enabled("cpu"):
         is_eligible = x.is_floating_point() and x.dtype is not torch.float64
         x = x.to(torch.get_autocast_dtype("cpu")) if is_eligible else x
     if not is_grad_enabled():
-        return product(x, *rest)
-    y: Tensor = _WithoutGradient.apply(lambda: product(x, *rest), x, *rest)
+        return product(x, *rest, get_num_threads())
+    y: Tensor = _WithoutGradient.apply(lambda: product(x, *rest, get_num_threads()), x, *rest)
     return y
 
 
 def direct_matrix(x: object, weight: Any, bias: object) -> Matrix | None:
     """The weight's matrix, if it is packed and the product can bypass the dispatcher."""
-    if isinstance(weight, PackedWeight) and is_direct(x) and (bias is None or is_direct(bias)):
+    is_plain = bias is None or type(bias) is Parameter or is_direct(bias)
+    if isinstance(weight, PackedWeight) and is_direct(x) and is_plain:
         matrix = weight.store.matrix or weight.store.packed()
         return matrix if type(matrix) is Matrix else None
     return None
@@ -95,14 +96,14 @@ def _multiply(x: Any, weight: Any, bias: Any, transposes: bool, is_dispatched: b
         return multiply_experts(rows, weight, ids, None).view(*x.shape[:-1], len(columns))
     if matrix is None:
         return _as_graph(weight).multiply(x, columns, bias)
-    return run(matrix.part(columns).multiply, x, bias)
+    return run(matrix.part(columns).products.multiply, x, bias, NO_ACTIVATION, None)
 
 
 def multiply_experts(x: Tensor, weight: PackedWeight, ids: Tensor, bias: Tensor | None) -> Tensor:
     """By all of the experts in the weight's store."""
     matrix = direct_matrix(x, weight, bias)
     if matrix is not None and is_direct(ids):
-        return run(matrix.multiply_experts, x, ids, bias)
+        return run(matrix.products.multiply_experts, x, ids.long(), bias)
     return _as_graph(weight).multiply(x, range(weight.store.recipe.matrix_shape[-2]), bias, ids)
 
 
@@ -116,18 +117,12 @@ def _experts(x: Tensor, weight: Any, ids: Tensor, bias: Tensor | None) -> Any:
     return multiply_experts(x, weight, ids, bias)
 
 
-def linear(
-    input: Tensor,
-    weight: Any,
-    bias: Tensor | None = None,
-    activation: int = NO_ACTIVATION,
-    shared: SharedInput | None = None,
-) -> Any:
+def _linear(input: Tensor, weight: Any, bias: Tensor | None = None) -> Any:
     """Decoding is made of small calls of this, so the usual case takes the fewest steps."""
     matrix = direct_matrix(input, weight, bias)
     if matrix is not None and weight.is_linear and (bias is None or bias.shape == (matrix.n,)):
-        return run(matrix.multiply, input, bias, activation, shared)
-    return NotImplemented if activation else _multiply(input, weight, bias, True, False)
+        return run(matrix.products.multiply, input, bias, NO_ACTIVATION, None)
+    return _multiply(input, weight, bias, True, False)
 
 
 def _matmul(input: Any, other: Any, out: None = None, is_dispatched: bool = False) -> Any:
@@ -209,12 +204,12 @@ def _convolve(
     (n, k), images, pixels = recipe.matrix_shape, input.shape[0], patches.shape[2 : 2 + rank]
     if matrix is not None and not is_channels_last and math.prod(kernel) == 1:
         x = patches.reshape(images, k, math.prod(pixels))
-        return run(matrix.multiply_images, x, bias).view(images, n, *pixels)
+        return run(matrix.products.multiply_images, x, bias).view(images, n, *pixels)
     rows = patches.movedim(1, 1 + rank).reshape(images, *pixels, k)
     if matrix is None:
         y = _as_graph(weight).multiply(rows, range(n), bias).movedim(-1, 1)
     else:
-        y = run(matrix.multiply, rows, bias).movedim(-1, 1)
+        y = run(matrix.products.multiply, rows, bias, NO_ACTIVATION, None).movedim(-1, 1)
     return y if is_channels_last else y.contiguous()
 
 
@@ -239,7 +234,7 @@ def _mm(first: Any, second: Any) -> Any:
 
 
 PackedWeight.shortcuts |= {
-    functional.linear: linear,
+    functional.linear: _linear,
     torch.addmm: _addmm,
     **dict.fromkeys([torch.matmul, Tensor.matmul, Tensor.__matmul__], _matmul),
     **dict.fromkeys([torch.conv1d, torch.conv2d, torch.conv3d], _convolve),

@@ -16,9 +16,11 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True)
 class Reading:
-    # Children whose result goes straight to another child, and nowhere else.
+    # Children that appear only in one call, with one argument.
+    called_once: tuple[str, ...] = ()
+    # Those whose result goes straight to another child, and nowhere else.
     feeds: dict[str, str] = field(default_factory=dict)
-    # Children that take the same variable, as Q, K and V do.
+    # Those that take the same variable, as Q, K and V do.
     share_input: tuple[str, ...] = ()
     # It looks its attention function up by the name in `self.config`.
     attends: bool = False
@@ -54,6 +56,7 @@ def read(kind: type) -> Reading:
         if isinstance(argument, ast.Name) and not any(_changes(n, argument.id) for n in nodes):
             takers[argument.id].append(child)
     return Reading(
+        tuple(once),
         {first: second for first, second in feeds.items() if {first, second} <= once},
         tuple(child for group in takers.values() if len(group) > 1 for child in group),
         "ALL_ATTENTION_FUNCTIONS" in source and '"sdpa"' not in source,

@@ -14,8 +14,8 @@ ROUNDS = 15
 STATEMENTS = ["innertile.matmul(a, b, out=c)", "innertile.matmul(a, b)", "np.matmul(a, b)"]
 
 
-def main() -> None:
-    repeat = ctypes.CDLL(sys.argv[1]).innertile_repeat
+def run(library: str) -> None:
+    repeat = ctypes.CDLL(library).innertile_repeat
     a, b, c = np.random.default_rng(0).random((3, SIDE, SIDE), np.float32)
     arguments = (a.ctypes, b.ctypes, c.ctypes, SIDE, CALLS)
     if repeat(*arguments) != 0 or not np.allclose([c, innertile.matmul(a, b)], a @ b):
@@ -32,8 +32,3 @@ def main() -> None:
     for statement, rounds in extra.items():
         low, median, high = (x * to_nanoseconds for x in statistics.quantiles(rounds))
         print(f"{statement:32}{median:+6.0f} ns (quartiles {low:.0f} to {high:.0f})")
-    print()
-
-
-if __name__ == "__main__":
-    main()

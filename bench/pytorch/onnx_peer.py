@@ -1,4 +1,4 @@
-"""A model in ONNX Runtime, with its transformer fusions and dynamic int8 quantization."""
+"""A model in ONNX Runtime, with its transformer fusions, in f32 and dynamically in int8."""
 
 import tempfile
 from collections.abc import Callable
@@ -10,9 +10,16 @@ from onnxruntime.quantization import quantize_dynamic
 from onnxruntime.transformers.optimizer import optimize_model
 
 
-def export_int8(encoder: torch.nn.Module, path: Path) -> None:
-    """`encoder` takes token ids, and gives a vector for each."""
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+def exported(encoder: torch.nn.Module, stem: Path) -> dict[str, Path]:
+    """`encoder` takes token ids, and gives a vector for each. The files are kept for next time."""
+    paths = {kind: Path(f"{stem}-{kind}-{version()}.onnx") for kind in ("f32", "int8")}
+    if not all(path.exists() for path in paths.values()):
+        _export(encoder, paths)
+    return paths
+
+
+def _export(encoder: torch.nn.Module, paths: dict[str, Path]) -> None:
+    with tempfile.TemporaryDirectory(dir=paths["f32"].parent) as folder:
         plain, fused, quantized = (f"{folder}/{name}.onnx" for name in ("plain", "fused", "int8"))
         axes = {0: "batch", 1: "tokens"}
         torch.onnx.export(
@@ -35,7 +42,8 @@ def export_int8(encoder: torch.nn.Module, path: Path) -> None:
             reduce_range=True,
             extra_options={"DefaultTensorType": 1},  # float
         )
-        Path(quantized).rename(path)
+        Path(fused).rename(paths["f32"])
+        Path(quantized).rename(paths["int8"])
 
 
 def load(path: Path, threads: int) -> Callable[[torch.Tensor], torch.Tensor]:

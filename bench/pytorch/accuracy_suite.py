@@ -1,0 +1,44 @@
+"""What each value of `weights` costs in accuracy and in memory. Nothing here is timed."""
+
+import argparse
+from typing import Any
+
+import decoder_suite
+import encoder_suite
+import torch
+import turns
+from transformers import AutoTokenizer
+
+OPTIONS = ["None", "bf16", "int8", "q8_0", "q6_k", "q5_k", "q4_k", "q4_0"]
+
+
+def megabytes(model: torch.nn.Module) -> float:
+    total = 0
+    for parameter in model.parameters():
+        store: Any = getattr(parameter, "store", None)
+        if store is None or store.values is not None:
+            total += parameter.nbytes
+        if store is not None:
+            total += store.matrix.weights.nbytes
+    return total / 1e6
+
+
+def run(name: str, options: argparse.Namespace) -> None:
+    for model_name, source in (encoder_suite.MODELS | {"smollm2": decoder_suite.SMOLLM2}).items():
+        is_decoder = model_name == "smollm2"
+        eager = decoder_suite.load(model_name) if is_decoder else encoder_suite.Encoder(source)
+        ids = turns.prose(AutoTokenizer.from_pretrained(source), 8, 128)
+        with torch.no_grad():
+            expected = eager.eval()(ids)
+            for option in options.weights or OPTIONS:
+                model = turns.optimized(eager, [option])[option]
+                actual = model(ids)
+                if is_decoder:
+                    changed = (
+                        (actual.logits.argmax(-1) != expected.logits.argmax(-1)).float().mean()
+                    )
+                    verdict = f"top tokens changed {changed:.1%}"
+                else:
+                    verdict = f"error {turns.error(actual, expected):.2e}"
+                sizes = f"{megabytes(model):5.0f} MB of {megabytes(eager):.0f}"
+                print(f"{model_name:9}{option:6}{sizes}  {verdict}", flush=True)

@@ -1,0 +1,68 @@
+"""Language models: reading a prompt, and generating after it with a cache."""
+
+import argparse
+import copy
+import functools
+from typing import Any
+
+import torch
+import turns
+from transformers import AutoConfig, AutoModelForCausalLM, DynamicCache
+
+SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
+PROMPT_TOKENS = 128
+NEW_TOKENS = 8
+HEADS = {"num_attention_heads": 16, "num_key_value_heads": 8}
+# These have random weights, which take as long as trained ones.
+SHAPES: dict[str, tuple[str, dict[str, Any]]] = {
+    "dense-0.2b": (
+        "llama",
+        {"hidden_size": 1024, "intermediate_size": 2816, "num_hidden_layers": 12},
+    ),
+    # Qwen3-0.6B's.
+    "dense-0.6b": (
+        "qwen3",
+        {"hidden_size": 1024, "intermediate_size": 3072, "num_hidden_layers": 28}
+        | {"vocab_size": 151936, "tie_word_embeddings": True},
+    ),
+    # Four layers of Qwen3-30B-A3B's widths, with a quarter of its experts.
+    "experts-0.8b": (
+        "qwen3_moe",
+        {"hidden_size": 2048, "moe_intermediate_size": 768, "num_hidden_layers": 4}
+        | {"num_experts": 32, "num_experts_per_tok": 8, "vocab_size": 32000},
+    ),
+}
+MODELS = ["smollm2", *SHAPES]
+
+
+def load(name: str) -> Any:
+    if name == "smollm2":
+        return AutoModelForCausalLM.from_pretrained(SMOLLM2, dtype=torch.float32)
+    kind, sizes = SHAPES[name]
+    return AutoModelForCausalLM.from_config(AutoConfig.for_model(kind, **HEADS, **sizes)).eval()
+
+
+def read(model: Any, ids: torch.Tensor, cache: Any = None) -> torch.Tensor:
+    logits: torch.Tensor = model(ids, cache=cache, logits_to_keep=1).logits
+    return logits
+
+
+def generate(model: Any, ids: torch.Tensor, prompt: Any) -> torch.Tensor:
+    """Every contender is given the same tokens, whatever it would choose."""
+    # A cache replaces its tensors as it grows, so a shallow copy leaves the prompt's as they are.
+    cache = copy.copy(prompt)
+    cache.layers = [copy.copy(layer) for layer in prompt.layers]
+    return torch.cat([read(model, token, cache) for token in ids.split(1, dim=1)])
+
+
+def run(name: str, options: argparse.Namespace) -> None:
+    models = turns.optimized(load(name), options.weights or ["None", "q4_0"])
+    length = options.prompt or PROMPT_TOKENS
+    prompt, more = torch.randint(32000, (1, length + NEW_TOKENS)).split([length, NEW_TOKENS], 1)
+    with torch.inference_mode():
+        passes = {who: functools.partial(read, model, prompt) for who, model in models.items()}
+        turns.compare(f"{name} reads {length}", passes, options.rounds)
+        for who, model in models.items():
+            read(model, prompt, cache := DynamicCache(config=model.config))
+            passes[who] = functools.partial(generate, model, more, cache)
+        turns.compare(f"{name} generates {NEW_TOKENS}", passes, options.rounds)

@@ -1,0 +1,63 @@
+"""innertile.torch.optimize, against eager PyTorch in f32 and other ways to run a model.
+
+The contenders take turns in short rounds. A figure is the median of the rounds' speed ratios to
+eager PyTorch, with their range, and the error is relative to eager PyTorch's output.
+"""
+
+import argparse
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+import accuracy_suite
+import call_overhead
+import decoder_suite
+import encoder_suite
+import innertile
+import onnx_peer
+import torch
+import transformers
+import variety_suite
+
+SUITES: dict[str, Callable[[str, argparse.Namespace], None]] = {
+    "overhead": lambda name, options: call_overhead.run(options.repeat),
+    **dict.fromkeys(encoder_suite.MODELS, encoder_suite.run),
+    **dict.fromkeys(decoder_suite.MODELS, decoder_suite.run),
+    "variety": variety_suite.run,
+    "accuracy": accuracy_suite.run,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("bench/pytorch/run", description=__doc__)
+    parser.add_argument("suites", nargs="*", help=f"of {', '.join(SUITES)}; by default all")
+    parser.add_argument("--weights", nargs="+", choices=accuracy_suite.OPTIONS)
+    parser.add_argument("--shapes", nargs="+", help="the encoders' batches, such as 32x128")
+    parser.add_argument("--prompt", type=int, help="how many tokens the decoders read")
+    parser.add_argument("--no-peers", dest="peers", action="store_false", help="only eager")
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--quick", action="store_true", help="one round of one small case")
+    parser.add_argument("--cache", type=Path, required=True, help=argparse.SUPPRESS)
+    parser.add_argument("--repeat", required=True, help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if unknown := set(options.suites) - set(SUITES):
+        parser.error(f"there is no suite {min(unknown)!r}; choose among {', '.join(SUITES)}")
+    if options.quick:
+        options.suites, options.shapes, options.rounds = options.suites or ["minilm"], ["1x16"], 1
+    torch.set_num_threads(options.threads)
+    torch.manual_seed(0)
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+
+    cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    print(
+        f"{cpu[1] if cpu else 'unknown CPU'}, {options.threads} threads; Innertile "
+        f"{innertile.__version__}, PyTorch {torch.__version__}, ONNX Runtime {onnx_peer.version()}"
+    )
+    for name in options.suites or SUITES:
+        SUITES[name](name, options)
+
+
+if __name__ == "__main__":
+    main()

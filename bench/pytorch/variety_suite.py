@@ -1,0 +1,49 @@
+"""Other kinds of model, and small calls. None of them should be slower than eager."""
+
+import argparse
+import functools
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+import turns
+from torch import nn
+from transformers import AutoConfig, AutoModel
+
+
+def cases() -> Iterator[tuple[str, nn.Module, tuple[Any, ...], dict[str, Any]]]:
+    yield "Linear(64, 64), 1 row", nn.Linear(64, 64), (torch.randn(1, 1, 64),), {}
+    layer = nn.TransformerEncoderLayer(512, 8, batch_first=True)
+    for batch, tokens in ((1, 1), (8, 64)):
+        yield (
+            f"nn.TransformerEncoderLayer {batch}x{tokens}",
+            layer,
+            (torch.randn(batch, tokens, 512),),
+            {},
+        )
+    x, attention = torch.randn(8, 64, 512), nn.MultiheadAttention(512, 8, batch_first=True)
+    yield "nn.MultiheadAttention 8x64", attention, (x, x, x), {}
+    mamba = AutoModel.from_config(AutoConfig.for_model("mamba", num_hidden_layers=4))
+    yield "Mamba, 4 layers, 1 token", mamba, (torch.ones(1, 1, dtype=torch.int64),), {}
+    ids = torch.arange(128)[None]
+    yield "GPT-2 1x128", AutoModel.from_pretrained("openai-community/gpt2"), (ids,), {}
+    image = torch.randn(1, 3, 224, 224)
+    yield "ViT-base", AutoModel.from_pretrained("google/vit-base-patch16-224"), (image,), {}
+    yield "ResNet-50", AutoModel.from_pretrained("microsoft/resnet-50"), (image,), {}
+    whisper, sound = AutoModel.from_pretrained("openai/whisper-tiny"), torch.randn(1, 80, 3000)
+    yield "whisper-tiny", whisper, (sound,), {"decoder_input_ids": ids[:, :16]}
+
+
+def first_output(model: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    result = model(*args, **kwargs)
+    return result if isinstance(result, torch.Tensor) else result[0]
+
+
+def run(name: str, options: argparse.Namespace) -> None:
+    for case, eager, args, kwargs in cases():
+        models = turns.optimized(eager.eval(), options.weights or ["None", "q8_0"])
+        passes = {
+            who: functools.partial(first_output, m, args, kwargs) for who, m in models.items()
+        }
+        with torch.inference_mode():
+            turns.compare(case, passes, options.rounds)
