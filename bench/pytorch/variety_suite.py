@@ -21,6 +21,9 @@ def cases() -> Iterator[tuple[str, nn.Module, tuple[Any, ...], dict[str, Any]]]:
             (torch.randn(batch, tokens, 512),),
             {},
         )
+    padding = {"src_key_padding_mask": torch.arange(64) >= torch.arange(8, 72, 8)[:, None]}
+    stack = nn.TransformerEncoder(layer, 2)
+    yield "nn.TransformerEncoder, padded", stack, (torch.randn(8, 64, 512),), padding
     x, attention = torch.randn(8, 64, 512), nn.MultiheadAttention(512, 8, batch_first=True)
     yield "nn.MultiheadAttention 8x64", attention, (x, x, x), {}
     mamba = AutoModel.from_config(AutoConfig.for_model("mamba", num_hidden_layers=4))

@@ -1,21 +1,25 @@
 """Real models give the same outputs once optimized. The first run downloads them (0.8 GB)."""
 
 import copy
+import os
 
 import pytest
 import torch
 from innertile.torch import optimize
-from transformers import (
-    AutoModel,
-    AutoModelForCausalLM,
-    AutoModelForSeq2SeqLM,
-    AutoTokenizer,
-    GPT2Config,
+from sentence_transformers import SentenceTransformer
+from torch_models import error, formats, with_rounded_weights
+from transformers import AutoModel, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
+
+pytestmark = pytest.mark.usefixtures("seeded_torch", "never_unpacks")
+more_models = pytest.mark.skipif(
+    not os.environ.get("INNERTILE_TEST_MODELS"),
+    reason="set INNERTILE_TEST_MODELS=1 to download 1.3 GB more",
 )
 
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 SENTENCES = ["The quick brown fox jumps over the lazy dog.", "Matrices are multiplied in tiles."]
 # The most that the outputs may differ, as a share of their norm.
-ERRORS = {None: 1e-5, "bf16": 0.03, "int8": 0.3, "q8_0": 0.1, "q4_0": 0.35}
+ERRORS = {None: 1e-5, "bf16": 0.03, "int8": 0.3, "q8_0": 0.1, "q6_k": 0.15, "q4_0": 0.35}
 ERROR_GIVEN_THE_ROUNDED_WEIGHTS = 0.12
 
 
@@ -31,28 +35,32 @@ def load(kind, name):
 
 def optimized(model, weights=None):
     packed = optimize(copy.deepcopy(model), weights)
-    assert not {"Linear", "Conv1D"} & {type(layer).__name__ for layer in packed.modules()}
+    layers = [name for name, layer in model.named_modules() if isinstance(layer, torch.nn.Linear)]
+    assert {f"{name}.weight" for name in layers} <= set(formats(packed))
     return packed
 
 
-def error(actual, expected):
-    return float((actual - expected).norm() / expected.norm())
-
-
 @pytest.mark.parametrize(
-    "name", ["google-bert/bert-base-uncased", "sentence-transformers/all-MiniLM-L6-v2"]
+    ("name", "options"), [("google-bert/bert-base-uncased", [None, "q6_k"]), (MINILM, ERRORS)]
 )
-def test_encoders(name):
+def test_encoders(name, options):
     model, tokenizer = load(AutoModel, name)
     tokens = tokenizer(SENTENCES, padding=True, return_tensors="pt")
-    expected = model(**tokens).last_hidden_state
-    rounded = copy.deepcopy(model)
-    for weights, most in ERRORS.items():
+    expected, rounded = model(**tokens).last_hidden_state, copy.deepcopy(model)
+    for weights in options:
         packed = optimized(model, weights)
         actual = packed(**tokens).last_hidden_state
-        assert error(actual, expected) < most, weights
-        rounded.load_state_dict(packed.state_dict())
-        assert error(actual, rounded(**tokens).last_hidden_state) < ERROR_GIVEN_THE_ROUNDED_WEIGHTS
+        assert error(actual, expected) < ERRORS[weights], weights
+        alike = with_rounded_weights(rounded, packed)(**tokens).last_hidden_state
+        assert error(actual, alike) < ERROR_GIVEN_THE_ROUNDED_WEIGHTS
+
+
+def test_sentence_transformers_encodes_and_saves(tmp_path):
+    model = SentenceTransformer(MINILM, device="cpu")
+    expected = model.encode(SENTENCES, convert_to_tensor=True)
+    optimize(model, "q8_0").save(str(tmp_path), create_model_card=False)
+    for each in (model, SentenceTransformer(str(tmp_path), device="cpu")):
+        assert 0 < error(each.encode(SENTENCES, convert_to_tensor=True), expected) < ERRORS["q8_0"]
 
 
 def test_t5_translates_alike():
@@ -67,10 +75,36 @@ def test_t5_translates_alike():
         assert torch.equal(packed.generate(**tokens, max_new_tokens=10), expected)
 
 
-def test_gpt2_agrees_and_saves(tmp_path):
-    model = AutoModelForCausalLM.from_config(GPT2Config(n_layer=2, n_embd=64, n_head=2)).eval()
-    tokens = torch.arange(12).reshape(2, 6)
-    packed, expected = optimized(model), model(tokens).logits
-    assert error(packed(tokens).logits, expected) < ERRORS[None]
-    packed.save_pretrained(tmp_path)
-    assert error(AutoModelForCausalLM.from_pretrained(tmp_path)(tokens).logits, expected) < 1e-6
+@more_models
+@pytest.mark.parametrize("name", ["openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M-Instruct"])
+def test_decoders_generate_alike(name):
+    model, tokenizer = load(AutoModelForCausalLM, name)
+    tokenizer.pad_token, tokenizer.padding_side = tokenizer.eos_token, "left"
+    tokens = tokenizer(SENTENCES, padding=True, return_tensors="pt")
+    options = {"max_new_tokens": 12, "do_sample": False, "pad_token_id": tokenizer.eos_token_id}
+    expected = model.generate(**tokens, **options)
+    assert torch.equal(optimized(model).generate(**tokens, **options), expected)
+    exact, rounded = (m(expected[:1]).logits.softmax(-1) for m in (model, optimized(model, "q8_0")))
+    assert (exact - rounded).abs().sum(-1).mean() < 0.2
+
+
+@more_models
+@pytest.mark.parametrize(
+    ("name", "key", "shape", "others"),
+    [
+        ("google/vit-base-patch16-224", "pixel_values", (1, 3, 224, 224), {}),
+        (
+            "openai/whisper-tiny",
+            "input_features",
+            (1, 80, 3000),
+            {"decoder_input_ids": torch.tensor([[50258, 50259, 50359]])},
+        ),
+    ],
+)
+def test_images_and_sound(name, key, shape, others):
+    model, inputs = AutoModel.from_pretrained(name), {key: torch.randn(shape), **others}
+    expected = model(**inputs).last_hidden_state
+    for weights in (None, "q8_0"):
+        packed = optimized(model, weights)
+        assert error(packed(**inputs).last_hidden_state, expected) < ERRORS[weights]
+        assert any("patch" in name for name in formats(packed)) == (key == "pixel_values")

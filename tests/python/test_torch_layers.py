@@ -129,13 +129,13 @@ def test_nested_tensors(layout):
 
 
 CONVOLUTIONS = [
-    (lambda: nn.Conv1d(32, 24, 1), (2, 32, 9)),
-    (lambda: nn.Conv2d(32, 24, 1, bias=False, padding="same"), (2, 32, 5, 7)),
-    (lambda: nn.Conv2d(32, 24, 1), (32, 5, 7)),
-    (lambda: nn.Conv2d(32, 24, 1), (0, 32, 5, 7)),
-    (lambda: nn.Conv2d(32, 24, 1, stride=2), (2, 32, 5, 7)),
-    (lambda: nn.Conv2d(4, 24, (4, 2), stride=(4, 3)), (2, 4, 13, 9)),
-    (lambda: nn.Conv3d(4, 24, 2, stride=2), (1, 4, 4, 6, 5)),
+    (lambda: nn.Conv1d(512, 256, 1), (2, 512, 9)),
+    (lambda: nn.Conv2d(512, 257, 1, bias=False, padding="same"), (2, 512, 5, 7)),
+    (lambda: nn.Conv2d(512, 256, 1), (512, 5, 7)),
+    (lambda: nn.Conv2d(512, 256, 1), (0, 512, 5, 7)),
+    (lambda: nn.Conv2d(512, 256, 1, stride=2), (2, 512, 5, 7)),
+    (lambda: nn.Conv2d(16, 256, (4, 8), stride=(4, 9)), (2, 16, 13, 29)),
+    (lambda: nn.Conv3d(4, 256, (2, 8, 8), stride=(2, 8, 8)), (1, 4, 4, 16, 25)),
 ]
 
 
@@ -157,14 +157,16 @@ def test_convolutions_that_are_plain_products(make, shape, weights):
 @pytest.mark.parametrize(
     "options",
     [
-        {"kernel_size": 3},
+        {"kernel_size": (1, 8)},
         {"padding": 1},
         {"groups": 2},
-        {"kernel_size": 2, "stride": 2, "dilation": 2},
+        {"kernel_size": (1, 8), "stride": 8, "dilation": 2},
+        {"in_channels": 64},
     ],
 )
 def test_other_convolutions_are_left(options):
-    assert formats(optimize(nn.Conv2d(4, 4, **{"kernel_size": 1} | options))) == {}
+    usual = {"in_channels": 1024, "out_channels": 256, "kernel_size": 1}
+    assert formats(optimize(nn.Conv2d(**usual | options))) == {}
 
 
 @pytest.mark.parametrize("activation", [nn.ReLU(), nn.GELU(), nn.GELU("tanh"), nn.SiLU()])

@@ -60,6 +60,8 @@ def _choose(module: nn.Module) -> Function | None:
         return _multihead.attention
     if kind is nn.TransformerEncoderLayer:
         return _multihead.encoder_layer
+    if kind is nn.TransformerEncoder:
+        return _multihead.encoder
     if kind is nn.Sequential:
         return _fusion.sequential if _fusion.has_pairs(module) else None
     reading = _reading.read(kind)

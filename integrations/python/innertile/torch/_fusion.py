@@ -31,22 +31,23 @@ def _full_name(kind: type) -> str:
     return f"{kind.__module__}.{kind.__name__}"
 
 
-def is_unwatched(module: nn.Module) -> bool:
-    """Whether a call of the module would run its class's `forward`, and nothing else."""
-    return not (
+def has_hooks(module: nn.Module) -> bool:
+    """A `forward` that someone else has replaced counts as one."""
+    forward = module.__dict__.get("forward")
+    return bool(
         module._forward_hooks
         or module._forward_pre_hooks
         or torch_module._global_forward_hooks
         or torch_module._global_forward_pre_hooks
-        or "forward" in module.__dict__
         or module._compiled_call_impl
+        or (forward and _full_name(type(forward)) != "innertile.torch._forward.Forward")
     )
 
 
 def activation_of(step: object) -> int:
     if not isinstance(step, nn.Module):
         return FUNCTIONS.get(step, NO_ACTIVATION) if callable(step) else NO_ACTIVATION
-    if not is_unwatched(step):
+    if has_hooks(step):
         return NO_ACTIVATION
     if type(step) is nn.GELU:
         return {"none": GELU, "tanh": GELU_TANH}.get(step.approximate, NO_ACTIVATION)
@@ -63,7 +64,7 @@ def call_layer(
 ) -> Tensor:
     """`then(layer(x))`, as one product if no hook could tell the difference."""
     y: Tensor
-    if is_linear(layer) and is_unwatched(layer):
+    if is_linear(layer) and not has_hooks(layer):
         parameters = layer._parameters
         weight, bias = parameters.get("weight"), parameters.get("bias", False)
         matrix = _products.direct_matrix(x, weight, bias)

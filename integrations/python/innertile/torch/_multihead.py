@@ -1,6 +1,8 @@
 """PyTorch's own attention and encoder layers. Their fused kernels take only plain weights."""
 
+import functools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -106,26 +108,83 @@ def encoder_layer(
     if layer.training or not is_direct(src):
         masks = src_mask, src_key_padding_mask
         return nn.TransformerEncoderLayer.forward(layer, src, *masks, is_causal)
-    children: dict[str, Any] = layer._modules
+
+    def attend(x: Tensor) -> Any:
+        masks = {"attn_mask": src_mask, "key_padding_mask": src_key_padding_mask}
+        return layer.self_attn(x, x, x, need_weights=False, is_causal=is_causal, **masks)[0]
+
+    return _encode(layer, src, attend)
+
+
+def _encode(layer: Any, x: Tensor, attend: Callable[[Tensor], Tensor]) -> Tensor:
+    children = layer._modules
 
     def drop(name: str, x: Tensor) -> Tensor:
         dropout = children[name]
         is_idle = type(dropout) is nn.Dropout and not dropout.training
-        return x if is_idle and _fusion.is_unwatched(dropout) else dropout(x)
-
-    def attend(x: Tensor) -> Tensor:
-        masks = {"attn_mask": src_mask, "key_padding_mask": src_key_padding_mask}
-        y = children["self_attn"](x, x, x, need_weights=False, is_causal=is_causal, **masks)
-        return drop("dropout1", y[0])
+        return x if is_idle and not _fusion.has_hooks(dropout) else dropout(x)
 
     def feed_forward(x: Tensor) -> Tensor:
         hidden = drop("dropout", _fusion.call_layer(children["linear1"], layer.activation, None, x))
         return drop("dropout2", _fusion.call_layer(children["linear2"], None, None, hidden))
 
-    x, norm1, norm2 = src, children["norm1"], children["norm2"]
+    norm1, norm2 = children["norm1"], children["norm2"]
     if layer.norm_first:
-        x = x + attend(norm1(x))
+        x = x + drop("dropout1", attend(norm1(x)))
         return x + feed_forward(norm2(x))
-    x = norm1(x + attend(x))
+    x = norm1(x + drop("dropout1", attend(x)))
     y: Tensor = norm2(x + feed_forward(x))
     return y
+
+
+def encoder(
+    stack: nn.TransformerEncoder,
+    src: Tensor,
+    mask: Tensor | None = None,
+    src_key_padding_mask: Tensor | None = None,
+    is_causal: bool | None = None,
+) -> Tensor:
+    """Where PyTorch would skip the padding and leave zeros there, so does this."""
+    padding = src_key_padding_mask
+    if mask is not None or is_causal or padding is None or not _skips_padding(stack, src, padding):
+        return nn.TransformerEncoder.forward(stack, src, mask, padding, is_causal)
+    is_token = ~padding
+    places = is_token.flatten().nonzero()[:, 0]
+
+    def padded(rows: Tensor) -> Tensor:
+        zeros = rows.new_zeros(is_token.numel(), rows.shape[1])
+        return zeros.index_copy_(0, places, rows).unflatten(0, is_token.shape)
+
+    def attend(layer: nn.MultiheadAttention, rows: Tensor) -> Tensor:
+        joined = padded(functional.linear(rows, layer.in_proj_weight, layer.in_proj_bias))
+        q, k, v = joined.unflatten(2, (3, layer.num_heads, -1)).permute(2, 0, 3, 1, 4)
+        mixed = _attention.attend(q, k, v, is_token[:, None, None], False, None)
+        rows = mixed.flatten(2).flatten(0, 1).index_select(0, places)
+        return functional.linear(rows, layer.out_proj.weight, layer.out_proj.bias)
+
+    rows = src.flatten(0, 1).index_select(0, places)
+    for layer in stack.layers:
+        rows = _encode(layer, rows, functools.partial(attend, layer.self_attn))
+    y: Tensor = padded(rows) if stack.norm is None else stack.norm(padded(rows))
+    return y
+
+
+def _skips_padding(stack: nn.TransformerEncoder, src: Tensor, padding: Tensor) -> bool:
+    """The constructor sets `use_nested_tensor` only for batches first and the usual options."""
+    return (
+        stack.use_nested_tensor
+        and torch.backends.mha.get_fastpath_enabled()
+        and not torch.is_grad_enabled()
+        and is_direct(src)
+        and src.ndim == 3
+        and (padding.dtype, padding.shape) == (torch.bool, src.shape[:2])
+        and all(type(layer) is nn.TransformerEncoderLayer for layer in stack.layers)
+        and all(_is_usual_self_attention(layer.self_attn) for layer in stack.layers)
+        and not any(part.training or _fusion.has_hooks(part) for part in stack.layers.modules())
+        # All padding comes last.
+        and not (padding[:, :-1] & ~padding[:, 1:]).any()
+    )
+
+
+def _is_usual_self_attention(layer: Any) -> bool:
+    return type(layer) is nn.MultiheadAttention and layer.bias_k is None and not layer.add_zero_attn

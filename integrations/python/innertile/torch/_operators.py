@@ -2,6 +2,7 @@
 
 A packed layout is private to its process, so a graph holds each weight as a tensor of bytes in the
 public format. Beside the model that it came from, the graph runs on that model's packed copy.
+Elsewhere it reads those bytes in place.
 """
 
 import math
@@ -52,7 +53,7 @@ def _from_bytes(data: Tensor, format: str, shape: list[int]) -> Matrix:
         scale, array = scale.view(np.float32).reshape(outer), array.view(np.int8)
     array = array.reshape(*outer, k // block_values * block_bytes)
     columns = array.view(DENSE_FORMATS.get(format, array.dtype))
-    return Matrix(Weights(columns, format, scale, PACKING_THREADS))
+    return Matrix(Weights(columns, format, scale, PACKING_THREADS, False))
 
 
 @torch.library.custom_op("innertile::multiply", mutates_args=())

@@ -167,9 +167,22 @@ def _role(module: nn.Module, key: str) -> tuple[bool, bool] | None:
     if isinstance(module, nn.Conv1d | nn.Conv2d | nn.Conv3d) and kind.__module__.startswith(
         "torch."
     ):
-        shape = module.kernel_size, module.stride, module.padding, module.dilation, module.groups
-        return (False, False) if _products.is_plain_product(*shape) else None
+        return (False, False) if _is_worth_a_product(module) else None
     return None
+
+
+def _is_worth_a_product(conv: nn.Conv1d | nn.Conv2d | nn.Conv3d) -> bool:
+    """A product must transpose each pixel's channels, or gather its patch, and then undo that.
+
+    On a Zen 3, PyTorch's own convolution was faster for fewer channels or narrower patches.
+    """
+    kernel = conv.kernel_size
+    if not _products.is_plain_product(
+        kernel, conv.stride, conv.padding, conv.dilation, conv.groups
+    ):
+        return False
+    is_wide = conv.in_channels * math.prod(kernel) >= 512 and conv.out_channels >= 256
+    return is_wide and (math.prod(kernel) == 1 or kernel[-1] >= 8)
 
 
 def _replace(uses: list[Use], recipe: Recipe) -> None:
