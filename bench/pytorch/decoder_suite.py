@@ -52,13 +52,13 @@ def generate(model: Any, ids: torch.Tensor, prompt: Any) -> torch.Tensor:
     # A cache replaces its tensors as it grows, so a shallow copy leaves the prompt's as they are.
     cache = copy.copy(prompt)
     cache.layers = [copy.copy(layer) for layer in prompt.layers]
-    return torch.cat([read(model, token, cache) for token in ids.split(1, dim=1)])
+    return torch.cat([read(model, token, cache) for token in torch.split(ids, 1, dim=1)])
 
 
 def run(name: str, options: argparse.Namespace) -> None:
     models = turns.optimized(load(name), options.weights or ["None", "q4_0"])
     length = options.prompt or PROMPT_TOKENS
-    prompt, more = torch.randint(32000, (1, length + NEW_TOKENS)).split([length, NEW_TOKENS], 1)
+    prompt, more = (torch.randint(32000, (1, count)) for count in (length, NEW_TOKENS))
     with torch.inference_mode():
         passes = {who: functools.partial(read, model, prompt) for who, model in models.items()}
         turns.compare(f"{name} reads {length}", passes, options.rounds)

@@ -9,9 +9,9 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(innertile_python NOMINSIZE NB_SUPPRESS_WARNINGS
-  core/array_attention.cpp core/attention.cpp
-  core/arrays.cpp core/module.cpp core/products.cpp core/promotion.cpp core/result.cpp
-  core/k_quants.cpp core/torch_linear.cpp core/torch_tensor.cpp core/weights.cpp)
+  core/array_attention.cpp core/arrays.cpp core/attention.cpp core/k_quants.cpp core/module.cpp
+  core/products.cpp core/promotion.cpp core/result.cpp core/torch_attention.cpp
+  core/torch_linear.cpp core/torch_tensor.cpp core/weights.cpp)
 target_link_libraries(innertile_python PRIVATE innertile Python::NumPy)
 
 # With PYTHONPATH=build/python, the package runs from the build, laid out as in the wheel.

@@ -2,6 +2,7 @@
 #include "array_attention.h"
 #include "k_quants.h"
 #include "products.h"
+#include "torch_attention.h"
 #include "torch_linear.h"
 #include "weights.h"
 
@@ -26,7 +27,9 @@ NB_MODULE(_core, module) {  // NOLINT(readability-identifier-naming)
       .def_prop_ro("_in_place", [](const Weights& weights) { return bool(weights.source()); })
       .def_prop_ro("nbytes", &Weights::bytes, "The memory that they take; 0 in place.");
 
-  DefineTorch(module);
+  DefineTorchLinear(module);
+  module.def("torch_attention", AttendToTensors, any, any, any, any, any, nb::arg(), nb::arg(),
+             nb::arg(), nb::arg());
 
   module.def(
       "matmul",

@@ -186,7 +186,7 @@ nb::object TorchLinear::MultiplyExperts(nb::handle x, nb::handle ids, nb::handle
   return y.object();
 }
 
-void DefineTorch(nb::module_& module) {
+void DefineTorchLinear(nb::module_& module) {
   const auto given = nb::arg();
   const auto optional = nb::arg().none();
   nb::class_<SharedInput>(module, "SharedInput").def(nb::init());

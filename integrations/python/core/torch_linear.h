@@ -56,8 +56,8 @@ class TorchLinear {
   std::shared_ptr<Plan> plan_;
 };
 
-// Adds the classes above, and all else that only innertile.torch uses.
-void DefineTorch(nb::module_& module);
+// Adds the classes above.
+void DefineTorchLinear(nb::module_& module);
 
 }  // namespace innertile::python
 

@@ -26,6 +26,7 @@ nb::handle FromTorch(const char* name) {
 struct Known {
   std::array<nb::handle, kTypes.size()> dtypes = {FromTorch("float32"), FromTorch("bfloat16"),
                                                   FromTorch("float16"), FromTorch("float64")};
+  nb::handle boolean = FromTorch("bool");
   nb::handle strided = FromTorch("strided");
   nb::handle data_ptr = Name("data_ptr");
   nb::handle dtype = Name("dtype");
@@ -93,6 +94,8 @@ TorchTensor::Sizes TorchTensor::strides() const { return ToSizes(Call(object_, T
 void* TorchTensor::data() const {
   return reinterpret_cast<void*>(nb::cast<uintptr_t>(Call(object_, Torch().data_ptr)));
 }
+
+bool TorchTensor::IsBoolean() const { return dtype().is(Torch().boolean); }
 
 bool TorchTensor::IsContiguous() const { return Call(object_, Torch().is_contiguous).is(Py_True); }
 

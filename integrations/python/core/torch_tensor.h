@@ -24,6 +24,7 @@ class TorchTensor {
   innertile_type type() const;
   Sizes strides() const;
   void* data() const;
+  bool IsBoolean() const;
   bool IsContiguous() const;
 
   // Each of these is this tensor if that serves, and otherwise a copy.

@@ -24,7 +24,12 @@ def forward(experts: Any, *args: Any, **kwargs: Any) -> Any:
     up = "gate_up_proj" if experts.has_gate else "up_proj"
     given = [*args, *kwargs.values()]
     are_packed = all(isinstance(getattr(experts, name), PackedWeight) for name in (up, "down_proj"))
-    if not are_packed or kwargs or len(given) != 3 or getattr(experts, "_is_expert_parallel", 0):
+    if (
+        not are_packed
+        or kwargs
+        or len(given) != 3
+        or getattr(experts, "_is_expert_parallel", False)
+    ):
         return type(experts).forward(experts, *args, **kwargs)
     x, ids, shares = given
     hidden = _project(experts, up, x, ids).flatten(0, 1)

@@ -38,7 +38,7 @@ def dispatch(func: OpOverload, args: Sequence[Any], kwargs: Mapping[str, Any]) -
         return args[0].of(args[0].store, args[0].geometry)
     # Inference mode hands over composite operators whole. Their parts take no nested tensors.
     is_nested = any(isinstance(value, Tensor) and value.is_nested for value in args)
-    result = NotImplemented if is_nested else func.decompose(*args, **kwargs)  # type: ignore[no-untyped-call]
+    result = NotImplemented if is_nested else func.decompose(*args, **kwargs)
     if result is not NotImplemented:
         return result
     if args and isinstance(weight := args[0], PackedWeight):
@@ -215,7 +215,7 @@ PackedWeight.shortcuts |= {
     Tensor.data.__set__: _set_data,  # type: ignore[attr-defined]
     Tensor.data_ptr: _data_ptr,
     Tensor.untyped_storage: _untyped_storage,
-    Tensor.storage: lambda weight: _in_memory(weight).storage(),
+    Tensor.storage: lambda weight: _in_memory(weight).storage(),  # type: ignore[no-untyped-call]
     # Another process gets a packed weight by pickling.
     Tensor.share_memory_: _converting(lambda weight: weight),
     # Models read these at every step.

@@ -7,9 +7,13 @@ from typing import Any
 import torch
 from torch import nn
 
-from innertile.torch import _attention, _experts, _fusion, _multihead, _reading
+from innertile.torch import _attention, _cache, _experts, _fusion, _multihead, _reading
+from innertile.torch._twin import twin_of
 
 Function = Callable[..., Any]
+
+# transformers has renamed this argument.
+CACHE_ARGUMENTS = ("cache", "past_key_values")
 
 
 class Forward:
@@ -53,7 +57,7 @@ def install(module: nn.Module) -> None:
 
 
 def _choose(module: nn.Module) -> Function | None:
-    kind = type(module)
+    kind: Any = type(module)
     if _experts.holds_experts(module):
         return _experts.forward
     if kind is nn.MultiheadAttention:
@@ -65,7 +69,7 @@ def _choose(module: nn.Module) -> Function | None:
     if kind is nn.Sequential:
         return _fusion.sequential if _fusion.has_pairs(module) else None
     reading = _reading.read(kind)
-    if (reading.attends and _attention.can_serve(module)) or _fusion.has_joins(module, reading):
+    if reading.attends or _fusion.has_joins(module, reading):
         return _with_stand_ins
     return None
 
@@ -75,11 +79,12 @@ def _with_stand_ins(module: nn.Module, *args: Any, **kwargs: Any) -> Any:
 
     The module itself never changes, so other threads and hooks see it as it is.
     """
-    kind = type(module)
+    kind: Any = type(module)
     reading = _reading.read(kind)
-    attributes = module.__dict__ | _fusion.stand_ins(module, reading)
-    if reading.attends:
-        attributes |= _attention.stand_ins(module, kwargs)
-    twin = object.__new__(kind)
-    object.__setattr__(twin, "__dict__", attributes)
-    return kind.forward(twin, *args, **kwargs)
+    replacements = _fusion.stand_ins(module, reading)
+    if reading.attends and (config := _attention.stand_ins(module)):
+        replacements |= config
+        for name in CACHE_ARGUMENTS:
+            if kwargs.get(name) is not None:
+                kwargs[name] = _cache.stand_in(kwargs[name])
+    return kind.forward(twin_of(module, replacements), *args, **kwargs)

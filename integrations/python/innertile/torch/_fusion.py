@@ -26,8 +26,8 @@ ACTIVATIONS = {
 FUNCTIONS: dict[object, int] = {functional.relu: RELU, functional.gelu: GELU, functional.silu: SILU}
 
 
-@functools.cache
-def _full_name(kind: type) -> str:
+def _full_name(value: object) -> str:
+    kind = type(value)
     return f"{kind.__module__}.{kind.__name__}"
 
 
@@ -40,7 +40,7 @@ def has_hooks(module: nn.Module) -> bool:
         or torch_module._global_forward_hooks
         or torch_module._global_forward_pre_hooks
         or module._compiled_call_impl
-        or (forward and _full_name(type(forward)) != "innertile.torch._forward.Forward")
+        or (forward and _full_name(forward) != "innertile.torch._forward.Forward")
     )
 
 
@@ -51,12 +51,11 @@ def activation_of(step: object) -> int:
         return NO_ACTIVATION
     if type(step) is nn.GELU:
         return {"none": GELU, "tanh": GELU_TANH}.get(step.approximate, NO_ACTIVATION)
-    return ACTIVATIONS.get(_full_name(type(step)), NO_ACTIVATION)
+    return ACTIVATIONS.get(_full_name(step), NO_ACTIVATION)
 
 
 def is_linear(layer: object) -> bool:
-    kind = type(layer)
-    return kind is nn.Linear or _full_name(kind) == "transformers.pytorch_utils.Conv1D"
+    return type(layer) is nn.Linear or _full_name(layer) == "transformers.pytorch_utils.Conv1D"
 
 
 def call_layer(

@@ -33,7 +33,7 @@ def attention(
     is_causal = is_causal and key_padding_mask is None and not need_weights
     mask = None if is_causal else _additive(attn_mask, q.dtype)
     if mask is not None and mask.ndim == 3:
-        mask = mask.unflatten(0, q.shape[:2])
+        mask = torch.unflatten(mask, 0, q.shape[:2])
     if (padding := _additive(key_padding_mask, q.dtype)) is not None:
         mask = padding[:, None, None] if mask is None else mask + padding[:, None, None]
     shares = None
@@ -88,7 +88,7 @@ def _project(layer: nn.MultiheadAttention, query: Tensor, key: Tensor, value: Te
         weights = joined.chunk(3)
     biases = [None] * 3 if bias is None else bias.chunk(3)
     operands = zip((query, key, value), weights, biases, strict=True)
-    return [functional.linear(*three).unflatten(2, heads) for three in operands]
+    return [torch.unflatten(functional.linear(*three), 2, heads) for three in operands]
 
 
 def _additive(mask: Tensor | None, dtype: torch.dtype) -> Tensor | None:
@@ -153,11 +153,11 @@ def encoder(
 
     def padded(rows: Tensor) -> Tensor:
         zeros = rows.new_zeros(is_token.numel(), rows.shape[1])
-        return zeros.index_copy_(0, places, rows).unflatten(0, is_token.shape)
+        return torch.unflatten(zeros.index_copy_(0, places, rows), 0, is_token.shape)
 
     def attend(layer: nn.MultiheadAttention, rows: Tensor) -> Tensor:
         joined = padded(functional.linear(rows, layer.in_proj_weight, layer.in_proj_bias))
-        q, k, v = joined.unflatten(2, (3, layer.num_heads, -1)).permute(2, 0, 3, 1, 4)
+        q, k, v = torch.unflatten(joined, 2, (3, layer.num_heads, -1)).permute(2, 0, 3, 1, 4)
         mixed = _attention.attend(q, k, v, is_token[:, None, None], False, None)
         rows = mixed.flatten(2).flatten(0, 1).index_select(0, places)
         return functional.linear(rows, layer.out_proj.weight, layer.out_proj.bias)

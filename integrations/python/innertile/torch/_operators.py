@@ -121,7 +121,7 @@ def experts(x: Tensor, weight: Tensor, ids: Tensor, bias: Tensor | None) -> Tens
     """`weight` is [experts, K, N]. A packed one serves this itself, so here it is a plain one."""
     rows = (x if x.ndim == 3 else x[:, None]).expand(*ids.shape, -1)
     y = x.new_empty((*ids.shape, weight.shape[-1]))
-    for expert in ids.unique().tolist():
+    for expert in set(ids.flatten().tolist()):
         y[ids == expert] = rows[ids == expert] @ weight[expert]
     return y if bias is None else y + bias[ids]
 

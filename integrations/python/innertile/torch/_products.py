@@ -1,5 +1,6 @@
 """The products that a packed weight serves. Each returns NotImplemented for what it cannot."""
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -236,13 +237,17 @@ def _mm(first: Any, second: Any) -> Any:
 PackedWeight.shortcuts |= {
     functional.linear: _linear,
     torch.addmm: _addmm,
-    **dict.fromkeys([torch.matmul, Tensor.matmul, Tensor.__matmul__], _matmul),
-    **dict.fromkeys([torch.conv1d, torch.conv2d, torch.conv3d], _convolve),
+    torch.matmul: _matmul,
+    Tensor.matmul: _matmul,
+    Tensor.__matmul__: _matmul,
+    torch.conv1d: _convolve,
+    torch.conv2d: _convolve,
+    torch.conv3d: _convolve,
 }
 # Every other product of PyTorch's, such as einsum, comes apart into these.
 OPERATORS: dict[Any, Callable[..., Any]] = {
     aten.linear.default: lambda x, weight, bias=None: _multiply(x, weight, bias, True, True),
-    aten.addmm.default: lambda *args, **options: _addmm(*args, is_dispatched=True, **options),
+    aten.addmm.default: functools.partial(_addmm, is_dispatched=True),
     aten.mm.default: _mm,
     aten.mv.default: lambda weight, x: _matmul(weight, x, None, True),
     aten.bmm.default: _bmm,

@@ -119,7 +119,8 @@ class PackedWeight(Tensor):
         other = self.of(copy.deepcopy(self.store, memo), self.geometry)
         own = {name: value for name, value in vars(self).items() if name not in vars(other)}
         vars(other).update(copy.deepcopy(own, memo))
-        return other.requires_grad_(self.requires_grad)
+        other.requires_grad = self.requires_grad
+        return other
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         # So a saved state_dict opens without Innertile.

@@ -1,0 +1,109 @@
+"""Attention inside transformers' models, against those models before `optimize`."""
+
+import copy
+
+import pytest
+import torch
+from innertile.torch import optimize
+from torch.testing import assert_close
+from torch_models import error, language_model
+from transformers import DynamicCache
+
+pytestmark = pytest.mark.usefixtures("seeded_torch", "never_unpacks")
+
+IDS = torch.arange(2, 26).reshape(2, 12)
+IS_TOKEN = torch.arange(12) >= torch.tensor([[0], [5]])
+
+
+@pytest.fixture(autouse=True)
+def _inference():
+    with torch.no_grad():
+        yield
+
+
+def pair(kind, **options):
+    plain = language_model(kind, **options)
+    return plain, optimize(copy.deepcopy(plain))
+
+
+def uses_pytorchs_attention(run):
+    with torch.profiler.profile() as profile:
+        run()
+    names = {event.name for event in profile.events()}
+    return bool(names & {"aten::scaled_dot_product_attention", "aten::bmm"})
+
+
+@pytest.mark.parametrize("kind", ["llama", "gpt2", "bert", "gpt_oss"])
+def test_prompts_and_generation_with_padding(kind):
+    plain, model = pair(kind)
+    for mask in (None, IS_TOKEN):
+        actual, expected = (m(IDS, attention_mask=mask).logits[IS_TOKEN] for m in (model, plain))
+        assert error(actual, expected) < 1e-5
+        options = {"attention_mask": mask, "max_new_tokens": 6, "do_sample": False}
+        assert torch.equal(model.generate(IDS, **options), plain.generate(IDS, **options))
+
+
+@pytest.mark.parametrize("kind", ["gpt2", "bert"])
+def test_it_is_innertile_that_attends(kind):
+    plain, model = pair(kind)
+    assert uses_pytorchs_attention(lambda: plain(IDS))
+    assert not uses_pytorchs_attention(lambda: model(IDS))
+    assert model.config._attn_implementation == "sdpa"
+
+
+def test_a_static_cache_has_more_keys_than_the_prompt_has_queries():
+    plain, model = pair("llama")
+    options = {"max_new_tokens": 6, "do_sample": False, "cache_implementation": "static"}
+    assert torch.equal(model.generate(IDS, **options), plain.generate(IDS, **options))
+
+
+def test_a_mask_of_the_lowest_finite_value():
+    plain, model = pair("llama")
+    is_hidden = (torch.rand(2, 1, 12, 12) < 0.5) & ~torch.eye(12, dtype=torch.bool)
+    mask = torch.randn(2, 1, 12, 12).masked_fill(is_hidden, torch.finfo(torch.float32).min)
+    assert (
+        error(model(IDS, attention_mask=mask).logits, plain(IDS, attention_mask=mask).logits) < 1e-5
+    )
+
+
+@pytest.mark.parametrize("kind", ["llama", "gpt_oss"])
+def test_the_scores_can_still_be_asked_for(kind):
+    scores = []
+    for each in pair(kind):
+        each.set_attn_implementation("eager")
+        scores.append(each(IDS, output_attentions=True).attentions)
+    assert len(scores[0]) == 2
+    assert_close(*scores)
+
+
+def test_bfloat16():
+    plain, model = pair("llama")
+    assert error(model.bfloat16()(IDS).logits.float(), plain(IDS).logits) < 0.05
+
+
+def test_a_long_cache_grows_in_place_and_can_be_forked_and_cropped():
+    plain, model = pair("llama", num_hidden_layers=1, head_dim=128)
+    prompt, logits, addresses = torch.randint(96, (2, 128)), {plain: [], model: []}, []
+    for each, seen in logits.items():
+
+        def step(cache, token, count=1, each=each, seen=seen):
+            seen.append(each(torch.full((2, count), token), cache=cache).logits)
+            addresses.append(cache.layers[0].keys.data_ptr())
+
+        with torch.inference_mode():
+            each(prompt, cache=(cache := DynamicCache()))
+            step(cache, 3)
+        addresses.clear()
+        for token in (4, 5, 6):
+            step(cache, token)
+        assert each is plain or len(set(addresses)) == 1
+        fork = copy.copy(cache)
+        fork.layers = [copy.copy(cache.layers[0])]
+        for which, token in ((cache, 7), (fork, 8), (cache, 9), (fork, 10)):
+            step(which, token)
+        cache.crop(-2)
+        step(cache, 11, count=40)
+        cache.reorder_cache(torch.tensor([1, 0]))
+        step(cache, 12)
+        step(fork, 13, count=40)
+    assert_close(logits[model], logits[plain], atol=1e-4, rtol=0)
