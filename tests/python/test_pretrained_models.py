@@ -1,4 +1,4 @@
-"""Real models give the same outputs once optimized. The first run downloads them (0.8 GB)."""
+"""Real models give the same outputs once optimized. The first run downloads them (0.3 GB)."""
 
 import copy
 import os
@@ -13,7 +13,7 @@ from transformers import AutoModel, AutoModelForCausalLM, AutoModelForSeq2SeqLM,
 pytestmark = pytest.mark.usefixtures("seeded_torch", "never_unpacks")
 more_models = pytest.mark.skipif(
     not os.environ.get("INNERTILE_TEST_MODELS"),
-    reason="set INNERTILE_TEST_MODELS=1 to download 1.3 GB more",
+    reason="set INNERTILE_TEST_MODELS=1 to download 1.8 GB more",
 )
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
@@ -41,7 +41,11 @@ def optimized(model, weights=None):
 
 
 @pytest.mark.parametrize(
-    ("name", "options"), [("google-bert/bert-base-uncased", [None, "q6_k"]), (MINILM, ERRORS)]
+    ("name", "options"),
+    [
+        (MINILM, ERRORS),
+        pytest.param("google-bert/bert-base-uncased", [None, "q8_0", "q6_k"], marks=more_models),
+    ],
 )
 def test_encoders(name, options):
     model, tokenizer = load(AutoModel, name)

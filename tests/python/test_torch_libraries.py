@@ -9,6 +9,7 @@ import peft
 import pytest
 import torch
 from innertile.torch import optimize
+from torch import nn
 from torch.testing import assert_close
 from torch_models import error, formats, language_model, with_rounded_weights
 from transformers import AutoModelForCausalLM
@@ -139,3 +140,24 @@ def test_joined_calls_keep_their_bits_and_hooks_see_what_they_saw():
         assert error(layer.mlp(x), joined[1]) < 1e-3
         assert len(seen) == 4
         assert torch.equal(seen[-1], torch.nn.functional.linear(x, layer.mlp.gate_proj.weight))
+
+
+def test_a_layer_that_another_method_also_calls_is_not_joined_to_its_activation():
+    class Block(nn.Module):
+        __module__ = "transformers.models.made_up"
+
+        def __init__(self):
+            super().__init__()
+            self.dense, self.act = nn.Linear(8, 8), nn.ReLU()
+
+        def forward(self, x):
+            return self.act(self.dense(x)) + self.outer(x)
+
+        def outer(self, x):
+            return self.inner(x)
+
+        def inner(self, x):
+            return self.dense(x)
+
+    plain, x = Block(), torch.randn(4, 8)
+    assert_close(optimize(copy.deepcopy(plain))(x), plain(x))

@@ -40,6 +40,7 @@ float Inverse(float x) { return std::abs(x) > 1e-30F ? 1 / x : 0; }
 // The nearest whole number from `lowest` to `highest`, in a form that SSE2 has vectors for.
 float Nearest(float x, float lowest, float highest) {
   const float above_lowest = std::min(std::max(x, lowest), highest) - lowest;
+  // NOLINTNEXTLINE(bugprone-incorrect-roundings): it is never negative, and ties do not matter
   return static_cast<float>(static_cast<int32_t>(above_lowest + 0.5F)) + lowest;
 }
 

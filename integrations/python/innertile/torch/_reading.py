@@ -11,7 +11,10 @@ import functools
 import inspect
 import itertools
 import textwrap
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+
+from torch import nn
 
 
 @dataclass(frozen=True)
@@ -41,8 +44,10 @@ def read(kind: type) -> Reading:
     # The forward will run on a copy of the module's attributes, so it must set none, and call no
     # method that might.
     sets = any(not isinstance(node.ctx, ast.Load) for node in attributes)  # type: ignore[attr-defined]
-    if sets or "super()" in source or any(_sets_attributes(kind, name) for name in mentions):
+    steps = _steps_of_methods(kind, mentions)
+    if sets or "super()" in source or any(step.opname == "STORE_ATTR" for step in steps):
         return Reading()
+    mentions.update(step.argval for step in steps if step.opcode in dis.hasname)
 
     calls = [call for node in nodes if (call := _call(node)) and mentions[call[0]] == 1]
     once = {child for child, _ in calls}
@@ -90,8 +95,10 @@ def _handed_on(first: ast.AST, second: ast.AST) -> tuple[str, str] | None:
 
 
 def _changes(node: ast.AST, variable: str) -> bool:
-    """Whether the node changes that tensor in place."""
+    """Whether the node changes that tensor in place, or replaces it by a child's result."""
     match node:
+        case ast.Assign([ast.Name(name)], ast.Call(function)):
+            return name == variable and bool(_child(function))
         case ast.AugAssign(ast.Name(name)) | ast.Subscript(ast.Name(name), _, ast.Store()):
             return name == variable
         case ast.Attribute(ast.Name(name), method):
@@ -99,8 +106,16 @@ def _changes(node: ast.AST, variable: str) -> bool:
     return False
 
 
-def _sets_attributes(kind: type, name: str) -> bool:
-    method = getattr(kind, name, None)
-    if not inspect.isfunction(method):
-        return False
-    return any(step.opname == "STORE_ATTR" for step in dis.get_instructions(inspect.unwrap(method)))
+def _steps_of_methods(kind: type, names: Iterable[str]) -> list[dis.Instruction]:
+    """The bytecode of the methods with these names, and of those that they may call in turn."""
+    steps: list[dis.Instruction] = []
+    waiting, seen = set(names), {"forward"}
+    while waiting := waiting - seen:
+        seen.add(name := waiting.pop())
+        method = getattr(kind, name, None)
+        # `to`, `float` and their like are called on tensors here, and not on the module.
+        if inspect.isfunction(method) and method is not getattr(nn.Module, name, None):
+            method = inspect.unwrap(method)
+            steps += dis.get_instructions(method)
+            waiting.update(method.__code__.co_names)
+    return steps
