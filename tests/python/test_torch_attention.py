@@ -4,7 +4,7 @@ import copy
 
 import pytest
 import torch
-from innertile.torch import optimize
+from innertile.torch import _amx, optimize
 from torch.testing import assert_close
 from torch_models import error, language_model
 from transformers import DynamicCache
@@ -76,9 +76,18 @@ def test_the_scores_can_still_be_asked_for(kind):
     assert_close(*scores)
 
 
-def test_bfloat16():
-    plain, model = pair("llama")
+@pytest.mark.parametrize("has_amx", [False, True])
+def test_bfloat16_prompts_are_left_to_pytorchs_amx(has_amx, monkeypatch):
+    monkeypatch.setattr(_amx, "is_present", lambda: has_amx)
+    plain, model = pair("bert")
     assert error(model.bfloat16()(IDS).logits.float(), plain(IDS).logits) < 0.05
+    assert uses_pytorchs_attention(lambda: model(IDS)) == has_amx
+    assert not uses_pytorchs_attention(lambda: model(IDS[:, :1]))
+
+
+def test_heads_too_deep_for_innertile():
+    plain, model = pair("llama", num_hidden_layers=1, head_dim=1026)
+    assert error(model(IDS).logits, plain(IDS).logits) < 1e-4
 
 
 def test_a_long_cache_grows_in_place_and_can_be_forked_and_cropped():

@@ -10,10 +10,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from innertile import _core
-from innertile.torch import _fusion
+from innertile.torch import _amx, _fusion
 from innertile.torch._native import gomp_parallel, is_direct
 
 DTYPES = (torch.float32, torch.bfloat16, torch.float16)
+GREATEST_DEPTH = 1024
 # What transformers may ask of an attention function, and this one does not do.
 OTHER_OPTIONS = ("dropout", "output_attentions", "softcap")
 
@@ -22,7 +23,7 @@ def attend(
     q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, is_causal: bool, scale: float | None
 ) -> Tensor:
     """As `scaled_dot_product_attention`, but the result is [batch, queries, heads, depth]."""
-    if _can_run(q, k, v, mask):
+    if _can_run(q, k, v, mask) and not _amx.pytorch_attends_faster(q):
         return _run(q, k, v, mask, is_causal, scale, None)
     y = functional.scaled_dot_product_attention(q, k, v, mask, is_causal=is_causal, scale=scale)
     return y.transpose(1, 2)
@@ -38,6 +39,7 @@ def _can_run(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None) -> bool:
         and q.dtype is k.dtype is v.dtype in DTYPES
         and q.ndim == k.ndim == v.ndim == 4
         and q.shape[0] == k.shape[0] == v.shape[0]
+        and max(q.shape[3], v.shape[3]) <= GREATEST_DEPTH
         and not torch.is_autocast_enabled("cpu")
     )
 
@@ -79,7 +81,8 @@ def _for_transformers(
     mask, bias = attention_mask, options.get("position_bias")
     name = module.config.real._attn_implementation if type(module.config) is _Config else "sdpa"
     is_usual = not args and bias is None and not any(map(options.get, OTHER_OPTIONS))
-    if not is_usual or not _can_run(query, key, value, mask):
+    is_slower = name == "sdpa" and _amx.pytorch_attends_faster(query)
+    if is_slower or not is_usual or not _can_run(query, key, value, mask):
         own = _own_function(type(module), name)
         return own(module, query, key, value, mask, *args, **options)
     is_causal = False

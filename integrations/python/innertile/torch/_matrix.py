@@ -2,17 +2,13 @@
 
 from typing import Any, Self
 
-import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
 
 from innertile import _core, _quantize, _weights
 from innertile._weights import DENSE_FORMATS, Weights
-from innertile.torch._native import FORMATS, gomp_parallel
-
-# Packing on more threads would start Innertile's own pool.
-PACKING_THREADS = 1
+from innertile.torch import _amx
+from innertile.torch._native import FORMATS, PACKING_THREADS, gomp_parallel
 
 
 def choose_format(rounding: str | None, dtype: torch.dtype, k: int) -> str:
@@ -30,7 +26,12 @@ class Matrix:
         *experts, self.k, self.n = weights.shape
         self.shape = (*experts, self.n, self.k)
         self.format = "int8" if weights.format == "i8" else weights.format
-        self.products = _core.TorchLinear(weights, gomp_parallel())
+        self.products: _core.TorchLinear | _amx.Products
+        # A loaded graph reads its weights in place, anew for each call, so it could keep no copy.
+        if weights.format not in ("bf16", "f64") and not weights._in_place and _amx.is_present():
+            self.products = _amx.Products(weights)
+        else:
+            self.products = _core.TorchLinear(weights, gomp_parallel())
         self._parts: dict[range, Matrix] = {}
 
     @classmethod
@@ -41,15 +42,6 @@ class Matrix:
         else:
             data, scale = _quantize.round_columns(columns, format, torch.get_num_threads())
         return cls(Weights(data, format, scale, PACKING_THREADS))
-
-    def unpack(self) -> Tensor:
-        """Of `shape`, in the stored type or else in f32."""
-        if self.format not in DENSE_FORMATS:
-            return torch.from_numpy(_quantize.dequantize_columns(self.weights))
-        columns = self.weights._columns()
-        if self.format == "bf16":
-            return torch.from_numpy(columns.view(np.int16)).view(torch.bfloat16)
-        return torch.from_numpy(columns)
 
     def part(self, columns: range) -> "Matrix":
         """Some of the columns. The copies that are kept for next time add up to one whole."""

@@ -1,14 +1,22 @@
-"""What it takes to hand a tensor's address to the C interface."""
+"""What it takes to pass values between PyTorch and the C interface."""
 
 import ctypes
 import functools
 import os
 import warnings
+from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch._C import _are_functorch_transforms_active, _is_tracing, _len_torch_dispatch_stack
 
+from innertile import _quantize
+from innertile._weights import Weights
+
 FORMATS = {torch.float32: "f32", torch.float64: "f64", torch.float16: "f16", torch.bfloat16: "bf16"}
+# Packing on more threads would start Innertile's own pool.
+PACKING_THREADS = 1
 # The values of innertile_activation.
 NO_ACTIVATION, RELU, GELU, GELU_TANH, SILU = range(5)
 
@@ -31,3 +39,16 @@ def is_direct(x: object) -> bool:
         and not x.is_nested
         and not (_len_torch_dispatch_stack() or _is_tracing() or _are_functorch_transforms_active())
     )
+
+
+def columns_of(weights: Weights) -> NDArray[Any]:
+    """A copy of [N, K] or [experts, N, K], in the stored type or else in f32."""
+    is_dense = weights.format in FORMATS.values()
+    return weights._columns() if is_dense else _quantize.dequantize_columns(weights)
+
+
+def unpack(weights: Weights) -> torch.Tensor:
+    """Those columns as a tensor."""
+    if weights.format == "bf16":
+        return torch.from_numpy(columns_of(weights).view(np.int16)).view(torch.bfloat16)
+    return torch.from_numpy(columns_of(weights))

@@ -16,8 +16,8 @@ from torch import Tensor
 
 from innertile import _core
 from innertile._weights import DENSE_FORMATS, Weights
-from innertile.torch._matrix import PACKING_THREADS, Matrix
-from innertile.torch._native import NO_ACTIVATION
+from innertile.torch._matrix import Matrix
+from innertile.torch._native import NO_ACTIVATION, PACKING_THREADS, unpack
 
 NO_GRADIENTS = (
     "innertile.torch.optimize packed this model for inference, so it has no gradients; "
@@ -88,7 +88,7 @@ def _(
 
 @torch.library.custom_op("innertile::to_values", mutates_args=())
 def _to_values(data: Tensor, format: str, shape: list[int], dtype: torch.dtype) -> Tensor:
-    return _from_bytes(data, format, shape).unpack().to(dtype)
+    return unpack(_from_bytes(data, format, shape).weights).to(dtype)
 
 
 @_to_values.register_fake

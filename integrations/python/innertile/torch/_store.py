@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from innertile import _core, _quantize, _weights
-from innertile.torch._matrix import PACKING_THREADS, Matrix, choose_format
-from innertile.torch._native import FORMATS
+from innertile.torch._matrix import Matrix, choose_format
+from innertile.torch._native import FORMATS, PACKING_THREADS, unpack
 from innertile.torch._operators import GraphMatrix
 
 # Version 1 stored a module of its own class; see `_layer`.
@@ -102,7 +102,7 @@ class Store:
             return self._arranged(matrix.unpack(recipe.dtype))
         # A tensor made in inference mode could not be written outside it.
         with torch.inference_mode(False):
-            return self._arranged(matrix.unpack().to(recipe.dtype))
+            return self._arranged(unpack(matrix.weights).to(recipe.dtype))
 
     def write(self, values: Tensor, is_whole: bool) -> None:
         """Takes `values` as its own. After all of them have changed, it packs at once."""
