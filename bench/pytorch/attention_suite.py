@@ -1,21 +1,20 @@
 """innertile.attention, against PyTorch's scaled_dot_product_attention.
 
-Run it with PYTHONPATH=build/python build/venv/bin/python. The contenders take turns, and a figure
-is the median of the rounds. PyTorch has no quantized cache, so those rows are set against its f16.
+PyTorch has no quantized cache, so those rows are set against its f16.
 """
 
 import argparse
 import functools
 import itertools
 import statistics
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import gguf
 import innertile
 import numpy as np
 import torch
+import turns
 from torch.nn import functional
 
 DTYPES = {"f32": torch.float32, "f16": torch.float16, "bf16": torch.bfloat16}
@@ -48,16 +47,6 @@ def theirs(q: torch.Tensor, caches: Iterator[torch.Tensor]) -> Any:
     return functional.scaled_dot_product_attention(q, k, v, enable_gqa=True)
 
 
-def seconds(call: Callable[[], object]) -> float:
-    # The other contender's spinning threads fall asleep meanwhile.
-    time.sleep(0.02)
-    start, calls = time.perf_counter(), 0
-    while (elapsed := time.perf_counter() - start) < ROUND_SECONDS:
-        call()
-        calls += 1
-    return elapsed / calls
-
-
 def measure(sizes: tuple[int, ...], format: str, rounds: int) -> None:
     queries, keys, heads, kv_heads, depth = sizes
     q, cache = torch.randn(1, heads, queries, depth), torch.randn(2, 1, kv_heads, keys, depth)
@@ -75,7 +64,7 @@ def measure(sizes: tuple[int, ...], format: str, rounds: int) -> None:
     expected = theirs(q, iter([cache])).numpy()
     error = np.linalg.norm(calls[0]() - expected) / np.linalg.norm(expected)
     calls[1]()
-    times = [[seconds(call) for call in calls] for _ in range(rounds)]
+    times = [[turns.seconds_per_pass(call, ROUND_SECONDS) for call in calls] for _ in range(rounds)]
     own = statistics.median(mine for mine, _ in times)
     ratio = statistics.median(other / mine for mine, other in times)
     print(
@@ -86,17 +75,6 @@ def measure(sizes: tuple[int, ...], format: str, rounds: int) -> None:
     )
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--formats", nargs="+", choices=FORMATS, default=FORMATS)
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--threads", type=int, default=2)
-    options = parser.parse_args()
-    torch.set_num_threads(options.threads)
-    innertile.set_num_threads(options.threads)
-    for sizes, format in itertools.product(PROMPTS + TOKENS, options.formats):
+def run(name: str, options: argparse.Namespace) -> None:
+    for sizes, format in itertools.product(PROMPTS + TOKENS, options.caches or FORMATS):
         measure(sizes, format, options.rounds)
-
-
-if __name__ == "__main__":
-    main()

@@ -56,7 +56,7 @@ def generate(model: Any, ids: torch.Tensor, prompt: Any) -> torch.Tensor:
 
 
 def run(name: str, options: argparse.Namespace) -> None:
-    models = turns.optimized(load(name), options.weights or ["None", "q4_0"])
+    models = turns.optimized(load(name).to(options.dtype), options.weights or ["None", "q4_0"])
     length = options.prompt or PROMPT_TOKENS
     prompt, more = (torch.randint(32000, (1, count)) for count in (length, NEW_TOKENS))
     with torch.inference_mode():

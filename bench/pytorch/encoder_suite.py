@@ -27,9 +27,10 @@ class Encoder(torch.nn.Module):
 
 
 def run(name: str, options: argparse.Namespace) -> None:
-    eager, tokenizer = Encoder(MODELS[name]).eval(), AutoTokenizer.from_pretrained(MODELS[name])
+    eager = Encoder(MODELS[name]).eval().to(options.dtype)
+    tokenizer = AutoTokenizer.from_pretrained(MODELS[name])
     contenders: dict[str, Callable[[torch.Tensor], torch.Tensor]]
-    contenders = turns.optimized(eager, options.weights or ["None", "q8_0", "q6_k", "q4_0"])
+    contenders = turns.optimized(eager, options.weights or ["None", "bf16", "q8_0", "q4_0"])
     if options.peers:
         contenders["torch.compile"] = torch.compile(eager, dynamic=False)
         for kind, path in onnx_peer.exported(eager, options.cache / name).items():

@@ -39,7 +39,7 @@ def _export(encoder: torch.nn.Module, paths: dict[str, Path]) -> None:
             op_types_to_quantize=["MatMul", "Attention"],
             per_channel=True,
             # Without VNNI, 8-bit weights saturate. The kernels, and so the speed, are the same.
-            reduce_range=True,
+            reduce_range="vnni" not in Path("/proc/cpuinfo").read_text(),
             extra_options={"DefaultTensorType": 1},  # float
         )
         Path(fused).rename(paths["f32"])

@@ -1,4 +1,4 @@
-"""innertile.torch.optimize, against eager PyTorch in f32 and other ways to run a model.
+"""innertile.torch.optimize, against eager PyTorch and other ways to run a model.
 
 The contenders take turns in short rounds. A figure is the median of the rounds' speed ratios to
 eager PyTorch, with their range, and the error is relative to eager PyTorch's output.
@@ -10,6 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import accuracy_suite
+import attention_suite
 import call_overhead
 import decoder_suite
 import encoder_suite
@@ -23,6 +24,7 @@ SUITES: dict[str, Callable[[str, argparse.Namespace], None]] = {
     "overhead": lambda name, options: call_overhead.run(options.repeat),
     **dict.fromkeys(encoder_suite.MODELS, encoder_suite.run),
     **dict.fromkeys(decoder_suite.MODELS, decoder_suite.run),
+    "attention": attention_suite.run,
     "variety": variety_suite.run,
     "accuracy": accuracy_suite.run,
 }
@@ -32,6 +34,8 @@ def main() -> None:
     parser = argparse.ArgumentParser("bench/pytorch/run", description=__doc__)
     parser.add_argument("suites", nargs="*", help=f"of {', '.join(SUITES)}; by default all")
     parser.add_argument("--weights", nargs="+", choices=accuracy_suite.OPTIONS)
+    parser.add_argument("--dtype", choices=attention_suite.DTYPES, default="f32", help="a model's")
+    parser.add_argument("--caches", nargs="+", choices=attention_suite.FORMATS, help="attention's")
     parser.add_argument("--shapes", nargs="+", help="the encoders' batches, such as 32x128")
     parser.add_argument("--prompt", type=int, help="how many tokens the decoders read")
     parser.add_argument("--no-peers", dest="peers", action="store_false", help="only eager")
@@ -45,6 +49,9 @@ def main() -> None:
         parser.error(f"there is no suite {min(unknown)!r}; choose among {', '.join(SUITES)}")
     if options.quick:
         options.suites, options.shapes, options.rounds = options.suites or ["minilm"], ["1x16"], 1
+    options.dtype = attention_suite.DTYPES[options.dtype]
+    options.peers &= options.dtype == torch.float32
+    innertile.set_num_threads(options.threads)
     torch.set_num_threads(options.threads)
     torch.manual_seed(0)
     transformers.logging.set_verbosity_error()

@@ -36,19 +36,19 @@ def optimized(model: Any, options: Iterable[str]) -> dict[str, Any]:
 
 
 def error(actual: torch.Tensor, expected: torch.Tensor) -> float:
-    return float((actual - expected).norm() / expected.norm())
+    return float((actual.float() - expected.float()).norm() / expected.float().norm())
 
 
 def compare(case: str, passes: Mapping[str, Callable[[], torch.Tensor]], rounds: int) -> None:
     """Prints the median of the rounds' speed ratios to eager PyTorch, and the output's error."""
     expected = passes[EAGER]()
     errors = {name: error(run(), expected) for name, run in passes.items() if name != EAGER}
-    if not errors.get("None", 0) < 1e-4:
+    if not errors.get("None", 0) < (1e-4 if expected.dtype == torch.float32 else 0.1):
         raise SystemExit(f"{case} is wrong with no rounding: its error is {errors['None']:.2g}")
     times: dict[str, list[float]] = {name: [] for name in passes}
     for _ in range(rounds):
         for name, run in passes.items():
-            times[name].append(_seconds_per_pass(run))
+            times[name].append(seconds_per_pass(run))
     for name, own in times.items():
         ratios = [eager / mine for eager, mine in zip(times[EAGER], own, strict=True)]
         print(
@@ -59,10 +59,10 @@ def compare(case: str, passes: Mapping[str, Callable[[], torch.Tensor]], rounds:
         )
 
 
-def _seconds_per_pass(run: Callable[[], object]) -> float:
+def seconds_per_pass(run: Callable[[], object], seconds: float = ROUND_SECONDS) -> float:
     time.sleep(PAUSE_SECONDS)
     start, passes = time.perf_counter(), 0
-    while (elapsed := time.perf_counter() - start) < ROUND_SECONDS or passes == 0:
+    while (elapsed := time.perf_counter() - start) < seconds or passes == 0:
         run()
         passes += 1
     return elapsed / passes
