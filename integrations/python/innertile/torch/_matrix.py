@@ -27,7 +27,7 @@ class Matrix:
         self.shape = (*experts, self.n, self.k)
         self.format = "int8" if weights.format == "i8" else weights.format
         self.products: _core.TorchLinear | _amx.Products
-        # A loaded graph reads its weights in place, anew for each call, so it could keep no copy.
+        # A loaded graph makes a matrix in place anew for each call, so that could keep no copy.
         if weights.format not in ("bf16", "f64") and not weights._in_place and _amx.is_present():
             self.products = _amx.Products(weights)
         else:

@@ -2,7 +2,8 @@
 
 A packed layout is private to its process, so a graph holds each weight as a tensor of bytes in the
 public format. Beside the model that it came from, the graph runs on that model's packed copy.
-Elsewhere it reads those bytes in place.
+Elsewhere it reads blocks in place, and packs plain types on first use: in place they would be
+slower, and give other bits.
 """
 
 import math
@@ -34,9 +35,13 @@ def to_bytes(matrix: Matrix) -> Tensor:
     parts = [array.reshape(-1).view(np.uint8) for array in arrays if array is not None]
     with torch.inference_mode(False), torch.utils._python_dispatch._disable_current_modes():
         data = torch.from_numpy(np.concatenate(parts))
-        _packed[data.data_ptr()] = data._version, matrix
-        weakref.finalize(data, _packed.pop, data.data_ptr())
+        _remember(data, matrix)
     return data
+
+
+def _remember(data: Tensor, matrix: Matrix) -> None:
+    _packed[data.data_ptr()] = data._version, matrix
+    weakref.finalize(data, _packed.pop, data.data_ptr(), None)
 
 
 def _from_bytes(data: Tensor, format: str, shape: list[int]) -> Matrix:
@@ -53,7 +58,12 @@ def _from_bytes(data: Tensor, format: str, shape: list[int]) -> Matrix:
         scale, array = scale.view(np.float32).reshape(outer), array.view(np.int8)
     array = array.reshape(*outer, k // block_values * block_bytes)
     columns = array.view(DENSE_FORMATS.get(format, array.dtype))
-    return Matrix(Weights(columns, format, scale, PACKING_THREADS, False))
+    # A tensor made in inference mode has no version, so a copy could not follow writes to it.
+    packs = block_values == 1 and not data.is_inference()
+    matrix = Matrix(Weights(columns, format, scale, PACKING_THREADS, packs))
+    if packs:
+        _remember(data, matrix)
+    return matrix
 
 
 @torch.library.custom_op("innertile::multiply", mutates_args=())
