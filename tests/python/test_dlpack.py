@@ -84,7 +84,7 @@ def test_out_whose_owner_would_not_get_the_result(flags):
         ({"major": 2}, "a uses DLPack 2"),
         ({"device_type": 2}, "a must be a dense tensor in the CPU's memory"),
         ({"lanes": 4}, "a has a dtype that cannot"),
-        ({"code": 10, "bits": 8}, "a has a dtype that cannot"),
+        ({"code": 12, "bits": 8}, "a has a dtype that cannot"),
         ({"code": 0, "bits": 4}, "a has a dtype that cannot"),
     ],
 )

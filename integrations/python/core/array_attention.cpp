@@ -27,20 +27,20 @@ struct Input {
   }
 };
 
-Input Floats(nb::handle value, const char* name) {
+Input Floats(nb::handle value, const char* name, bool is_cache) {
   if (nb::isinstance<Weights>(value)) {
     Raise(PyExc_TypeError, "{} must be an array of floats; only k and v may be quantized", name);
   }
   const Array array(value, name);
-  if (!SumsInF32(array.type())) {
-    Raise(PyExc_TypeError, "{} has dtype {}, but must be float32, float16 or bfloat16", name,
-          Handle(array.dtype()));
+  if (!(is_cache ? WidensToF32 : SumsInF32)(array.type())) {
+    Raise(PyExc_TypeError, "{} has dtype {}, but must be float32, float16{}", name,
+          Handle(array.dtype()), is_cache ? ", bfloat16 or float8_e4m3fn" : " or bfloat16");
   }
   return {array.As(array.type()), array.type()};
 }
 
 Input Cache(nb::handle value, const char* name) {
-  if (!nb::isinstance<Weights>(value)) return Floats(value, name);
+  if (!nb::isinstance<Weights>(value)) return Floats(value, name, true);
   const auto& weights = nb::cast<const Weights&>(value);
   if (!weights.source() || innertile_type_block_values(weights.type()) == 1) {
     Raise(PyExc_TypeError,
@@ -99,7 +99,7 @@ const float* ValuesOf(const Array& array) {
 nb::object AttendToArrays(nb::handle q, nb::handle k, nb::handle v, nb::handle mask, bool causal,
                           nb::handle scale, nb::handle softcap, nb::handle alibi, nb::handle sinks,
                           nb::handle out, nb::handle out_dtype) {
-  const Input queries = Floats(q, "q");
+  const Input queries = Floats(q, "q", false);
   const Input keys = Cache(k, "k");
   const Input values = Cache(v, "v");
   const Input masks = Mask(mask);

@@ -12,7 +12,7 @@
 namespace innertile::python {
 namespace {
 
-std::array<PyArray_Descr*, INNERTILE_I32 + 1> dtypes;
+std::array<PyArray_Descr*, INNERTILE_F8_E4M3 + 1> dtypes;
 
 PyArray_Descr* NewReference(PyArray_Descr* dtype) {
   Py_INCREF(dtype);
@@ -39,6 +39,8 @@ std::string DtypeName(nb::dlpack::dtype dtype) {
       return "float" + bits;
     case Bfloat:
       return "bfloat" + bits;
+    case Float8_E4M3FN:
+      return "float8_e4m3fn";
     case Bool:
       return "bool";
     default:
@@ -101,6 +103,7 @@ void ImportNumpy() {
   dtypes[INNERTILE_F64] = PyArray_DescrFromType(NPY_FLOAT64);
   dtypes[INNERTILE_F16] = PyArray_DescrFromType(NPY_FLOAT16);
   dtypes[INNERTILE_BF16] = NewDtype(nb::module_::import_("ml_dtypes").attr("bfloat16"));
+  dtypes[INNERTILE_F8_E4M3] = NewDtype(nb::module_::import_("ml_dtypes").attr("float8_e4m3fn"));
   dtypes[INNERTILE_I8] = PyArray_DescrFromType(NPY_INT8);
   dtypes[INNERTILE_U8] = PyArray_DescrFromType(NPY_UINT8);
   dtypes[INNERTILE_I16] = PyArray_DescrFromType(NPY_INT16);
@@ -108,7 +111,7 @@ void ImportNumpy() {
 }
 
 innertile_type TypeOf(const PyArray_Descr* dtype) {
-  for (innertile_type type = INNERTILE_F32; type <= INNERTILE_I32; ++type) {
+  for (innertile_type type = INNERTILE_F32; type <= INNERTILE_F8_E4M3; ++type) {
     if (dtypes[type]->type_num == dtype->type_num) return type;
   }
   return 0;

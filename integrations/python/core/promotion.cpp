@@ -12,7 +12,7 @@ innertile_type Narrowest(const Array& array, const char* name) {
         Handle(array.dtype()));
 }
 
-bool IsInteger(innertile_type type) { return type != INNERTILE_F64 && !SumsInF32(type); }
+bool IsInteger(innertile_type type) { return type != INNERTILE_F64 && !WidensToF32(type); }
 bool IsByte(innertile_type type) { return type == INNERTILE_I8 || type == INNERTILE_U8; }
 bool NeedsF64(innertile_type type) { return type == INNERTILE_F64 || type == INNERTILE_I32; }
 innertile_type AsFloat(innertile_type type) { return SumsInF32(type) ? type : INNERTILE_F32; }
@@ -23,6 +23,8 @@ bool SumsInF32(innertile_type type) {
   return type == INNERTILE_F32 || type == INNERTILE_F16 || type == INNERTILE_BF16;
 }
 
+bool WidensToF32(innertile_type type) { return SumsInF32(type) || type == INNERTILE_F8_E4M3; }
+
 bool IsFloat(const PyArray_Descr* dtype) {
   return PyTypeNum_ISFLOAT(dtype->type_num) || TypeOf(dtype) == INNERTILE_BF16;
 }
@@ -32,7 +34,7 @@ Types Promote(const Array& a, const Array& b) {
   const innertile_type right = Narrowest(b, "b");
   if (!IsInteger(left) || !IsInteger(right)) {
     if (NeedsF64(left) || NeedsF64(right)) return {INNERTILE_F64, INNERTILE_F64, INNERTILE_F64};
-    return {AsFloat(left), AsFloat(right), INNERTILE_F32};
+    return {AsFloat(left), WidensToF32(right) ? right : INNERTILE_F32, INNERTILE_F32};
   }
   if (IsByte(left) && right == INNERTILE_I8) return {left, right, INNERTILE_I32};
   if (left == INNERTILE_I32 || right == INNERTILE_I32) {
@@ -49,7 +51,7 @@ Types Promote(const Array& a, const char* name, const Weights& weights) {
   const innertile_type right = weights.type();
   const char* advice = "float32";
   if (right == INNERTILE_F64) return {right, right, right};
-  if (weights.IsQuantized() || SumsInF32(right)) {
+  if (weights.IsQuantized() || WidensToF32(right)) {
     if (!NeedsF64(left)) return {AsFloat(left), right, INNERTILE_F32};
   } else if (right == INNERTILE_I8) {
     if (IsByte(left)) return {left, right, INNERTILE_I32};

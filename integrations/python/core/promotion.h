@@ -19,6 +19,8 @@ Types Promote(const Array& a, const char* name, const Weights& weights);
 
 bool IsFloat(const PyArray_Descr* dtype);
 bool SumsInF32(innertile_type type);
+// Those types, and the one that only b, k and v may have.
+bool WidensToF32(innertile_type type);
 
 }  // namespace innertile::python
 

@@ -16,6 +16,7 @@ DENSE_FORMATS: dict[str, np.dtype[Any]] = {
     "f64": np.dtype(np.float64),
     "f16": np.dtype(np.float16),
     "bf16": np.dtype(ml_dtypes.bfloat16),
+    "f8_e4m3": np.dtype(ml_dtypes.float8_e4m3fn),
     "i8": np.dtype(np.int8),
     "i16": np.dtype(np.int16),
 }
