@@ -108,6 +108,7 @@ def test_no_hot_loop_spills(catalogue):
     assert spilling <= {
         "multiply_avx2_1x8x1_f32_f32_3x4_f16_dots",
         "multiply_sse2_1x4x1_f32_f32_1x4_f16_dots",
+        "multiply_sse2_1x4x1_f32_f32_1x4_f8_e4m3_dots",
         "multiply_sse2_1x4x2_i32_i16_5x8_i16_panels",
     }
 

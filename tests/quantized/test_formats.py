@@ -42,7 +42,7 @@ def test_each_weight_has_its_value_at_any_scale(library, fmt):
     assert_within(one_by_one, 127 * w.T, bound)
 
 
-# For a block's first code: the byte with its low bits, the byte with its high ones, and their range.
+# For a block's first code: the bytes with its low bits and its high ones, and the latter's range.
 FIRST_CODES = {
     Type.IQ1_S: (2, 34, 8),
     Type.IQ1_M: (0, 32, 8),
