@@ -1,108 +1,103 @@
 #include "buffer.h"
 
-#include <deque>
 #include <map>
 
+#include "free_memory.h"
+#include "notice.h"
 #include "pages.h"
 #include "placement.h"
+#include "probe.h"
 
 namespace innertile::ggml {
 namespace {
 
 constexpr size_t kAlignment = 64;
 
+std::atomic<size_t> bytes_in_buffers = 0;
+
 // A weight has the same offset in both homes.
 struct Storage {
   explicit Storage(size_t bytes) : plain(bytes), packed(bytes) {
     if (!Commit(packed.bytes())) throw std::bad_alloc();
     PreferHugePages(packed);
+    bytes_in_buffers += bytes;
   }
+  ~Storage() { bytes_in_buffers -= packed.bytes().size(); }
 
   Reservation plain;
   Reservation packed;
-  std::deque<Weight> weights;
+  std::map<const std::byte*, Weight> weights;  // by the address that ggml knows
+  std::optional<int64_t> locked_before_load;
+  std::once_flag first_product;
 };
 
-// Where a buffer keeps its context differs among releases, so its storage is looked up here.
-struct Buffers {
-  std::mutex mutex;
-  std::map<Buffer*, std::unique_ptr<Storage>> storage;
+// A buffer's words begin with its functions, which end where its type is.
+struct BufferLayout {
+  size_t type;
+  size_t context;
+  Table functions;
 };
 
-// Never destroyed: programs free their models from static destructors.
-Buffers& TheBuffers() {
-  static auto* buffers = new Buffers;
-  return *buffers;
-}
+// ggml reads the slots that it knows, and takes null for a default.
+Table type_slots;
+BufferLayout layout;
 
-BufferType buffer_type;
+BufferType* AsType(Table& table) { return reinterpret_cast<BufferType*>(table.data()); }
 
 Storage& StorageOf(Buffer* buffer) {
-  const std::scoped_lock lock(TheBuffers().mutex);
-  return *TheBuffers().storage.at(buffer);
+  return *static_cast<Storage*>(WordsOf(buffer)[layout.context]);
 }
 
-void Free(Buffer* buffer) {
-  const std::scoped_lock lock(TheBuffers().mutex);
-  TheBuffers().storage.erase(buffer);
-}
+void Free(Buffer* buffer) { delete &StorageOf(buffer); }
 
 void* Base(Buffer* buffer) { return StorageOf(buffer).plain.bytes().data(); }
 
 int InitTensor(Buffer* buffer, Tensor* tensor) {
-  if (tensor->viewed != nullptr) return 0;
+  if (&tensor->root() != tensor) return 0;
   Storage& storage = StorageOf(buffer);
-  const ptrdiff_t offset = static_cast<std::byte*>(tensor->data) - storage.plain.bytes().data();
-  tensor->extra = &storage.weights.emplace_back(*tensor, storage.packed.bytes().data() + offset);
+  const ptrdiff_t offset = tensor->data() - storage.plain.bytes().data();
+  storage.weights.erase(tensor->data());
+  storage.weights.try_emplace(tensor->data(), *tensor, storage.packed.bytes().data() + offset);
   return 0;
 }
 
 size_t InRoot(const Tensor* tensor, size_t offset) {
-  return offset + (tensor->viewed == nullptr ? 0 : tensor->view_offset);
+  return offset + (tensor->data() - tensor->root().data());
 }
 
 void Fill(Buffer* /*buffer*/, Tensor* tensor, uint8_t value, size_t offset, size_t size) {
-  WeightOf(tensor)->Fill(InRoot(tensor, offset), size, value);
+  WeightOf(*tensor)->Fill(InRoot(tensor, offset), size, value);
 }
 
 void Set(Buffer* /*buffer*/, Tensor* tensor, const std::byte* data, size_t offset, size_t size) {
-  WeightOf(tensor)->Write(InRoot(tensor, offset), {data, size});
+  WeightOf(*tensor)->Write(InRoot(tensor, offset), {data, size});
 }
 
 void Get(Buffer* /*buffer*/, const Tensor* tensor, std::byte* data, size_t offset, size_t size) {
-  WeightOf(tensor)->Read(InRoot(tensor, offset), {data, size});
+  WeightOf(*tensor)->Read(InRoot(tensor, offset), {data, size});
 }
 
 void Clear(Buffer* buffer, uint8_t value) {
-  for (Weight& weight : StorageOf(buffer).weights) weight.Fill(0, weight.size(), value);
+  for (auto& [address, weight] : StorageOf(buffer).weights) weight.Fill(0, weight.size(), value);
 }
 
-template <typename Function>
-void* Slot(Function* function) {
-  return reinterpret_cast<void*>(function);
-}
-
+// No public function makes a buffer of a new type, so one of the CPU's is made over.
 Buffer* Allocate(BufferType* type, size_t bytes) {
-  std::unique_ptr<Storage> storage;
+  const std::optional<int64_t> locked_before_load = LockedBeforeLoad();
+  ReportPlacement();
+  Storage* storage = nullptr;
   try {
-    storage = std::make_unique<Storage>(bytes);
+    storage = new Storage(bytes);
   } catch (const std::bad_alloc&) {
-    Log(LogLevel::kWarning, "out of memory for " + std::to_string(bytes) +
-                                " bytes of weights; set a lower INNERTILE_GGML_BUDGET");
+    Notice("out of memory for " + std::to_string(bytes) +
+           " bytes of packed weights; INNERTILE_GGML_BUDGET=0 needs none");
     return nullptr;
   }
-  BufferFunctions functions = {};
-  functions.slots[kFreeSlot] = Slot(Free);
-  functions.slots[kBaseSlot] = Slot(Base);
-  functions.slots[kInitTensorSlot] = Slot(InitTensor);
-  functions.slots[kFillSlot] = Slot(Fill);
-  functions.slots[kSetSlot] = Slot(Set);
-  functions.slots[kGetSlot] = Slot(Get);
-  functions.slots[TheHost().release->clear_slot] = Slot(Clear);
-  Buffer* buffer = TheHost().buffer_init(type, functions, nullptr, bytes);
-  ReportPlacement();
-  const std::scoped_lock lock(TheBuffers().mutex);
-  TheBuffers().storage[buffer] = std::move(storage);
+  storage->locked_before_load = locked_before_load;
+  Buffer* buffer = TheHost().cpu_buffer_from_ptr(storage->plain.bytes().data(), bytes);
+  std::copy_n(layout.functions.begin(), layout.type, WordsOf(buffer));
+  WordsOf(buffer)[layout.type] = type;
+  WordsOf(buffer)[layout.context] = storage;
   return buffer;
 }
 
@@ -110,33 +105,103 @@ const char* Name(BufferType* /*type*/) { return "CPU_INNERTILE"; }
 size_t Alignment(BufferType* /*type*/) { return kAlignment; }
 size_t AllocSize(BufferType* /*type*/, const Tensor* tensor) { return RoomFor(*tensor); }
 
+size_t WordHolding(const std::string& what, Buffer* buffer, const void* value) {
+  for (size_t word = 0; word < kSlots; ++word) {
+    if (WordsOf(buffer)[word] == value) return word;
+  }
+  ThrowNotFound(what);
+}
+
+void LearnTypeFunctions(const Tensor* tensor) {
+  const Host& host = TheHost();
+  Table recorders = TableOfRecorders();
+  BufferType* type = AsType(recorders);
+  const size_t bytes = host.nbytes(tensor);
+  type_slots[SlotOf("a buffer type's allocator",
+                    Record([&] { host.buft_alloc_buffer(type, bytes); }), {Word(type), bytes})] =
+      Slot(Allocate);
+  type_slots[SlotOf("a buffer type's alignment",
+                    Record([&] { host.buft_get_alignment(type); }, kAlignment), {Word(type)})] =
+      Slot(Alignment);
+  type_slots[SlotOf("a buffer type's size of a tensor",
+                    Record([&] { host.buft_get_alloc_size(type, tensor); }, bytes),
+                    {Word(type), Word(tensor)})] = Slot(AllocSize);
+}
+
+void LearnBufferFunctions(Trial& trial, Tensor* tensor) {
+  const Host& host = TheHost();
+  const size_t bytes = host.nbytes(tensor);
+  std::byte* memory = trial.AlignedBytes(bytes);
+  std::unique_ptr<Buffer, decltype(host.buffer_free)> owner(host.cpu_buffer_from_ptr(memory, bytes),
+                                                            host.buffer_free);
+  Buffer* buffer = owner.get();
+  host.tensor_alloc(buffer, tensor, memory);
+  layout.type = WordHolding("a buffer's type", buffer, host.buffer_get_type(buffer));
+  layout.context = WordHolding("a buffer's context", buffer, memory);
+  if (layout.context < layout.type) ThrowNotFound("a buffer's functions");
+  std::copy_n(TableOfRecorders().begin(), layout.type, WordsOf(buffer));
+
+  const auto learn = [](const char* what, auto* function, Arguments arguments,
+                        const std::function<void()>& action, uintptr_t result = 0) {
+    const std::string name = std::string("a buffer's function to ") + what;
+    layout.functions[SlotOf(name, Record(action, result), arguments)] = Slot(function);
+  };
+  constexpr uintptr_t kOffset = 4;
+  constexpr uintptr_t kSize = 8;
+  std::array<std::byte, kSize> data = {};
+  const uintptr_t self = Word(buffer);
+  const Arguments copy = {self, Word(tensor), Word(data.data()), kOffset, kSize};
+  learn("give its base", Base, {self}, [&] { host.buffer_get_base(buffer); }, Word(memory));
+  learn("place a tensor", InitTensor, {self, Word(tensor)},
+        [&] { host.buffer_init_tensor(buffer, tensor); });
+  learn("write", Set, copy, [&] { host.tensor_set(tensor, data.data(), kOffset, kSize); });
+  learn("read", Get, copy, [&] { host.tensor_get(tensor, data.data(), kOffset, kSize); });
+  learn("fill", Fill, {self, Word(tensor), std::nullopt, kOffset, kSize},
+        [&] { host.tensor_memset(tensor, 0, kOffset, kSize); });
+  learn("clear", Clear, {self}, [&] { host.buffer_clear(buffer, 0); });
+  learn("free it", Free, {self}, [&] { owner.reset(); });
+}
+
 }  // namespace
 
-BufferType* MakeBufferType(BufferTypeHooks& hooks) {
-  const Release& release = *TheHost().release;
-  buffer_type.slots[kNameSlot] = Slot(Name);
-  buffer_type.slots[kAllocateSlot] = Slot(Allocate);
-  buffer_type.slots[release.alignment_slot] = Slot(Alignment);
-  buffer_type.slots[release.alloc_size_slot] = Slot(AllocSize);
-  buffer_type.slots[release.device_slot] = TheHost().cpu;
-  SetHooks(buffer_type, release, hooks);
-  return &buffer_type;
+BufferType* OwnBufferType() {
+  static BufferType* const kNamed = [] {
+    Table recorders = TableOfRecorders();
+    const auto calls = Record([&] { TheHost().buft_name(AsType(recorders)); });
+    type_slots[SlotOf("a buffer type's name", calls, {Word(&recorders)})] = Slot(Name);
+    return AsType(type_slots);
+  }();
+  return kNamed;
 }
 
-Weight* WeightOf(const Tensor* tensor) {
-  if (tensor == nullptr) return nullptr;
-  const Tensor& root = RootOf(*tensor);
-  if (root.extra == nullptr || root.buffer == nullptr) return nullptr;
-  if (TheHost().buffer_type(root.buffer) != &buffer_type) return nullptr;
-  return static_cast<Weight*>(root.extra);
+void LearnBuffers() {
+  Trial trial;
+  Tensor* tensor = trial.WithoutData(kF32, {64, 1, 1, 1});
+  LearnBufferFunctions(trial, tensor);
+  LearnTypeFunctions(tensor);
 }
 
-size_t BytesInBuffers() {
-  const std::scoped_lock lock(TheBuffers().mutex);
-  size_t bytes = 0;
-  for (const auto& [buffer, storage] : TheBuffers().storage)
-    bytes += storage->packed.bytes().size();
-  return bytes;
+Weight* WeightOf(const Tensor& tensor) {
+  const Tensor& root = tensor.root();
+  if (root.buffer() == nullptr || root.data() == nullptr) return nullptr;
+  if (TheHost().buffer_get_type(root.buffer()) != AsType(type_slots)) return nullptr;
+  auto& weights = StorageOf(root.buffer()).weights;
+  const auto found = weights.find(root.data());
+  return found == weights.end() ? nullptr : &found->second;
 }
+
+void LockLikeItsModel(const Tensor& weight) {
+  Storage& storage = StorageOf(weight.root().buffer());
+  std::call_once(storage.first_product, [&] {
+    if (!storage.locked_before_load || LockedMemory() <= *storage.locked_before_load) return;
+    for (auto& [address, each] : storage.weights) {
+      if (each.Lock()) continue;
+      return Notice(
+          "cannot lock the packed weights; raise `ulimit -l`, or set INNERTILE_GGML_BUDGET=0");
+    }
+  });
+}
+
+size_t BytesInBuffers() { return bytes_in_buffers; }
 
 }  // namespace innertile::ggml

@@ -2,64 +2,89 @@
 
 #include <atomic>
 #include <chrono>
-#include <new>
+#include <map>
+#include <mutex>
 #include <utility>
-
-#include "host.h"
 
 namespace innertile::ggml {
 namespace {
 
-// A helper that takes longer may have been descheduled, and could use the leader's core.
+// A thread that takes longer may have been descheduled, and could use the waiting one's core.
 constexpr std::chrono::microseconds kLongestSpin(200);
 
-// It lasts until ggml's barrier after the node, and so outlives the work that it names.
-struct alignas(kCrewBytes / 2) Post {
+// Where a team's leader leaves the work for its helpers.
+struct alignas(64) Post {
   static constexpr uint32_t kClosed = 1U << 31;
 
   void (*work)(void*);
   void* argument;
   int32_t threads;
-  std::atomic<uint32_t> helpers = 0;  // how many are in the work, and kClosed
+  bool is_done;
+  std::atomic<uint32_t> unread;   // how many helpers have yet to see this node's post
+  std::atomic<uint32_t> working;  // how many are in the work, and kClosed
 };
 
-void* PlaceOfPost(const ComputeParams& params) {
-  const auto address = reinterpret_cast<uintptr_t>(params.work);
-  return static_cast<std::byte*>(params.work) + -address % alignof(Post);
+// A post is idle between nodes, so a new pool at a freed one's address can take it over.
+Post& PostOf(const Worker& worker) {
+  thread_local const void* team = nullptr;
+  thread_local Post* post = nullptr;
+  if (team != worker.team) {
+    static std::mutex mutex;
+    static auto* posts = new std::map<const void*, Post>;  // graphs may run during exit
+    const std::scoped_lock lock(mutex);
+    post = &(*posts)[team = worker.team];
+  }
+  return *post;
 }
 
-void CloseAndWait(Post& post) {
-  uint32_t helpers = post.helpers.fetch_or(Post::kClosed) | Post::kClosed;
+template <typename Predicate>
+void Await(const std::atomic<uint32_t>& value, const Predicate& is_awaited) {
   const auto start = std::chrono::steady_clock::now();
-  for (; helpers != Post::kClosed; helpers = post.helpers.load()) {
-    if (std::chrono::steady_clock::now() - start > kLongestSpin) post.helpers.wait(helpers);
+  for (uint32_t seen = value; !is_awaited(seen); seen = value) {
+    if (std::chrono::steady_clock::now() - start > kLongestSpin) value.wait(seen);
   }
+}
+
+void Publish(Post& post, const Worker& leader) {
+  post.unread = leader.count - 1;
+  post.unread.notify_all();
 }
 
 }  // namespace
 
 void Leader::Lend(void* leader, int32_t threads, void (*work)(void*), void* argument) {
-  const ComputeParams* params = std::exchange(static_cast<Leader*>(leader)->waiting_, nullptr);
-  if (params == nullptr || params->threads == 1) return work(argument);
-  Post& post = *new (PlaceOfPost(*params)) Post{work, argument, threads};
-  TheHost().barrier(params->pool);
+  const Worker* worker = std::exchange(static_cast<Leader*>(leader)->waiting_, nullptr);
+  if (worker == nullptr || worker->count == 1) return work(argument);
+  Post& post = PostOf(*worker);
+  post.work = work;
+  post.argument = argument;
+  post.threads = threads;
+  post.is_done = true;
+  post.working.store(0, std::memory_order_relaxed);
+  Publish(post, *worker);
   work(argument);
-  CloseAndWait(post);
+  if (post.working.fetch_or(Post::kClosed) == 0) return;
+  Await(post.working, [](uint32_t working) { return working == Post::kClosed; });
 }
 
-void Leader::End() {
-  const ComputeParams* params = std::exchange(waiting_, nullptr);
-  if (params == nullptr || params->threads == 1) return;
-  new (PlaceOfPost(*params)) Post{.threads = 0};
-  TheHost().barrier(params->pool);
+void Leader::End(bool is_done) {
+  const Worker* worker = std::exchange(waiting_, nullptr);
+  if (worker == nullptr || worker->count == 1) return;
+  Post& post = PostOf(*worker);
+  post.threads = 0;
+  post.is_done = is_done;
+  Publish(post, *worker);
 }
 
-void Help(const ComputeParams& params) {
-  TheHost().barrier(params.pool);
-  Post& post = *static_cast<Post*>(PlaceOfPost(params));
-  if (params.thread >= post.threads) return;
-  if ((post.helpers.fetch_add(1) & Post::kClosed) == 0) post.work(post.argument);
-  if (post.helpers.fetch_sub(1) == Post::kClosed + 1) post.helpers.notify_one();
+bool Help(const Worker& worker) {
+  Post& post = PostOf(worker);
+  Await(post.unread, [](uint32_t unread) { return unread > 0; });
+  --post.unread;
+  if (worker.index < post.threads) {
+    if ((post.working++ & Post::kClosed) == 0) post.work(post.argument);
+    if (--post.working == Post::kClosed) post.working.notify_one();
+  }
+  return post.is_done;
 }
 
 }  // namespace innertile::ggml

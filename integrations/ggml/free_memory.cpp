@@ -25,6 +25,10 @@ std::optional<int64_t> NumberIn(const std::string& path, std::string_view label 
   return std::nullopt;
 }
 
+int64_t BytesInStatus(const std::string& root, std::string_view label) {
+  return NumberIn(root + "/proc/self/status", label).value_or(0) * kKiB;
+}
+
 int64_t FreeInCgroup(const std::string& folder, bool is_version1) {
   const auto read = [&](const char* file) { return NumberIn(folder + "/memory." + file); };
   const int64_t limit =
@@ -81,18 +85,22 @@ int64_t BytesOfOpenModels(const std::string& root) {
 
 }  // namespace
 
-int64_t FreeMemory(const std::string& root) {
+int64_t SpareMemory(const std::string& root) {
   int64_t least = FreeInCgroups(root);
   if (const auto available = NumberIn(root + "/proc/meminfo", "MemAvailable:")) {
     least = std::min(least, *available * kKiB);
   }
+  // Both count the pages of mapped files as free, an earlier model's among them.
+  const int64_t model = BytesOfOpenModels(root);
+  least -= model + BytesInStatus(root, "RssFile:");
   if (const auto limit = NumberIn(root + "/proc/self/limits", "Max address space")) {
-    const int64_t used = NumberIn(root + "/proc/self/status", "VmSize:").value_or(0) * kKiB;
-    // The whole model is about to be mapped, and a weight that is taken has two homes besides.
-    least = std::min(least, (*limit - used - BytesOfOpenModels(root)) / 2);
+    // A packed weight has addresses for two layouts.
+    least = std::min(least, (*limit - BytesInStatus(root, "VmSize:") - model) / 2);
   }
   return std::max<int64_t>(least, 0);
 }
+
+int64_t LockedMemory() { return BytesInStatus("", "VmLck:"); }
 
 std::optional<int64_t> ParseBytes(std::string_view text) {
   double number = 0;

@@ -9,9 +9,13 @@
 
 namespace innertile::ggml {
 
-// The least that the machine, the cgroups and the limit on address space leave, or INT64_MAX where
-// none says. `root` stands before /proc and /sys.
-int64_t FreeMemory(const std::string& root);
+// What is left for copies once the model that is loading, and the files that the process has in
+// use, are wholly in RAM. It is the least that the machine, the cgroups and the limit on address
+// space leave, and huge where none says. `root` stands before /proc and /sys.
+int64_t SpareMemory(const std::string& root);
+
+// The bytes that the process has locked in RAM.
+int64_t LockedMemory();
 
 // Such as "4096", "512M" or "1.5 GiB". Every unit is a power of 1024.
 std::optional<int64_t> ParseBytes(std::string_view text);

@@ -1,98 +1,125 @@
 #include "graph.h"
 
-#include <algorithm>
+#include <chrono>
 
+#include "attention.h"
 #include "buffer.h"
-#include "crew.h"
+#include "multiplier.h"
+#include "notice.h"
 #include "placement.h"
-#include "product.h"
+#include "service.h"
+#include "shared_activations.h"
+#include "tally.h"
 
 namespace innertile::ggml {
 namespace {
 
-bool IsView(int op) { return std::ranges::count(TheHost().view_ops, op) > 0; }
+// What a leading thread keeps from node to node.
+struct Workspace {
+  Leader leader;
+  Multiplier multiplier{leader};
+};
 
-// Null if the node is ggml's to compute.
-const Packed* PackedFor(const Tensor& node) {
-  if (!IsProduct(node)) return nullptr;
-  Weight* weight = WeightOf(node.sources[0]);
-  if (weight == nullptr || WeightOf(&node) != nullptr || !CanMultiply(node)) return nullptr;
-  const std::optional<Matrices> matrices = MatricesOf(*node.sources[0]);
-  return matrices ? weight->PackedAs(*matrices) : nullptr;
+// A weight of the plug-in's can always be brought to ggml's layout. ggml's repacked ones cannot.
+bool CanReach(const Tensor& node) {
+  return std::ranges::all_of(node.sources(), [](const Tensor* source) {
+    return source == nullptr || IsInHostMemory(*source) || WeightOf(*source) != nullptr;
+  });
 }
 
-// Finds the products that can reuse the quantized activations of the one before. That is done
-// while planning, since ggml computes fused nodes without showing them.
-class ActivationTracker {
- public:
-  void Forget() { product_ = activations_ = activations_root_ = nullptr; }
+void MakePlain(const Tensor* tensor) {
+  if (Weight* weight = tensor == nullptr ? nullptr : WeightOf(*tensor)) weight->MakePlain();
+}
 
-  void NoteWrite(const Tensor& node) {
-    if (&RootOf(node) == activations_root_) Forget();
+void NoticeWhyLeft(const Operation& operation, const Tensor& node) {
+  if (!TheService().is_checking && !operation.Understands(node)) {
+    NoticeOnce(std::string("leaving to ggml each ") + operation.name +
+               " that has a source or parameter which is new to the plug-in");
   }
+}
 
-  const Tensor* EarlierProductLike(const Tensor& node) {
-    if (!CanShareActivations(node)) return nullptr;
-    const Tensor* x = node.sources[1];
-    // Nothing marks where a graph begins, and the caller may change an input between two.
-    // Activations that are computed are safe: each graph that reads them first writes them.
-    const Tensor* earlier = x == activations_ && !IsView(RootOf(*x).op) ? product_ : nullptr;
-    product_ = &node;
-    activations_ = x;
-    activations_root_ = &RootOf(*x);
-    return earlier;
+innertile_status Multiply(const Product& product, const Tensor& node, int threads,
+                          Multiplier& multiplier) {
+  std::shared_ptr<const Packed> packed;
+  if (Weight* weight = WeightOf(*node.sources()[0])) {
+    LockLikeItsModel(*node.sources()[0]);
+    packed = weight->PackedAs(product.matrices);
   }
-
- private:
-  // Only compared: their graph may be gone.
-  const Tensor* product_ = nullptr;
-  const Tensor* activations_ = nullptr;
-  const Tensor* activations_root_ = nullptr;
-};
-
-thread_local ActivationTracker tracker;
-
-class Hooks final : public BufferTypeHooks, NodeHooks {
- public:
-  bool Supports(Device* /*device*/, const Tensor* node) override { return Accepts(*node); }
-  NodeHooks* HooksFor(const Tensor* /*node*/) override { return this; }
-
- private:
-  bool Plan(int /*threads*/, const Tensor* node, size_t& work_bytes) override {
-    // A model of which nothing was taken gets no buffer, so this is the first sign that it loaded.
-    ReportPlacement();
-    if (IsView(node->op)) return false;
-    tracker.NoteWrite(*node);
-    if (Weight* written = WeightOf(node)) written->GiveToGgml();
-    const bool serves = PackedFor(*node) != nullptr;
-    for (size_t i = serves ? 1 : 0; i < node->sources.size(); ++i) {
-      if (Weight* read = WeightOf(node->sources[i])) read->ShowToGgml();
-    }
-    if (!serves) return false;
-    node->extra = const_cast<Tensor*>(tracker.EarlierProductLike(*node));
-    work_bytes = kCrewBytes;
-    return true;
+  const bool shares = product.CanShareActivations() && BeginSharing(node);
+  const innertile_status status = multiplier.Multiply(product, packed.get(), threads, shares);
+  // ggml would not check the ids, and would write out of bounds.
+  if (status == INNERTILE_INVALID_ARGUMENT && product.IsRouted()) {
+    Abort(std::string("cannot multiply by ") + product.name + ": " + innertile_last_error());
   }
+  return status;
+}
 
-  bool Compute(ComputeParams* params, Tensor* node) override {
-    const Packed* packed = PackedFor(*node);
-    if (packed == nullptr) return false;
-    if (params->thread == 0) {
-      tracker.Forget();
-      Multiply(*params, *node, *packed, static_cast<const Tensor*>(node->extra));
+// Whether the node is done.
+bool Lead(const Operation& operation, const Tensor& node, int threads, Workspace& workspace) {
+  const char* cause = "out of memory";
+  try {
+    if (!CanReach(node)) return false;
+    innertile_status status = INNERTILE_OK;
+    if (const std::optional<Product> product = ProductOf(node)) {
+      status = Multiply(*product, node, threads, workspace.multiplier);
+    } else if (const std::optional<Attention> attention = AttentionOf(node)) {
+      status = Attend(*attention, threads, workspace.leader);
     } else {
-      Help(*params);
+      NoticeWhyLeft(operation, node);
+      return false;
     }
-    return true;
+    if (status == INNERTILE_OK) return true;
+    if (status != INNERTILE_OUT_OF_MEMORY) cause = innertile_last_error();
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): `cause` says it.
   }
-};
+  const std::string text = std::string("a ") + operation.name + " falls back on ggml: " + cause;
+  if (!workspace.leader.CanDecline()) Abort(text);
+  NoticeOnce(text);
+  CancelSharing();
+  return false;
+}
+
+void Count(const Operation& operation, bool is_done, std::chrono::nanoseconds time, Tally& tally) {
+  if (!is_done) {
+    ++tally.nodes_left;
+  } else {
+    (&operation == &TheOperations().attention ? tally.attention : tally.products).Add(time);
+  }
+}
 
 }  // namespace
 
-BufferTypeHooks& TheHooks() {
-  // Never destroyed: ggml calls it until the process ends.
-  static auto* hooks = new Hooks;
-  return *hooks;
+void PlanNode(const Tensor& node) {
+  if (!TheService().is_checking) {
+    // A model of which nothing is packed gets no buffer, so this is the first sign that it loaded.
+    ReportPlacement();
+    ReportService();
+  }
+  if (TheOperations().IsView(node)) return;
+  const std::optional<Product> product = ProductOf(node);
+  PlanSharing(node, product && product->CanShareActivations());
+  // That must be done now, since ggml computes fused nodes without showing them.
+  MakePlain(&node);
+  for (const Tensor* source : node.sources().subspan(product ? 1 : 0)) MakePlain(source);
+}
+
+bool ComputeNode(const Worker& worker, const Tensor& node) {
+  Service& service = TheService();
+  const Operation* operation = TheOperations().Of(node);
+  if (operation == nullptr || !service.Serves(*operation)) return false;
+  if (worker.index != 0) return Help(worker);
+
+  using Clock = std::chrono::steady_clock;
+  Tally* tally = service.is_checking || worker.wants_reference ? nullptr : TheTally();
+  const Clock::time_point start = tally == nullptr ? Clock::time_point() : Clock::now();
+  thread_local Workspace workspace;
+  workspace.leader.Begin(worker);
+  const bool is_done = !worker.wants_reference && Lead(*operation, node, worker.count, workspace);
+  if (!is_done) MakePlain(node.sources()[0]);
+  workspace.leader.End(is_done);
+  if (tally != nullptr) Count(*operation, is_done, Clock::now() - start, *tally);
+  if (service.is_checking && is_done) ++service.nodes_checked;
+  return is_done;
 }
 
 }  // namespace innertile::ggml

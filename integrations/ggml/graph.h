@@ -3,11 +3,12 @@
 #ifndef INNERTILE_INTEGRATIONS_GGML_GRAPH_H_
 #define INNERTILE_INTEGRATIONS_GGML_GRAPH_H_
 
-#include "abi.h"
+#include "hooks.h"
 
 namespace innertile::ggml {
 
-BufferTypeHooks& TheHooks();
+void PlanNode(const Tensor& node);
+bool ComputeNode(const Worker& worker, const Tensor& node);
 
 }  // namespace innertile::ggml
 

@@ -1,177 +1,111 @@
 #include "host.h"
 
-#include <dlfcn.h>
-
-#include <algorithm>
-#include <charconv>
-#include <cstdio>
-#include <cstdlib>
-#include <stdexcept>
-#include <string_view>
-
 namespace innertile::ggml {
 namespace {
 
 Host host;
 
-// The library that holds an address, with those that it links, even if it was loaded RTLD_LOCAL.
-class Library {
- public:
-  explicit Library(const void* address) {
-    Dl_info info;
-    if (dladdr(address, &info) != 0) handle_ = dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
-  }
-
-  void* FindOwn(const char* name) const {
-    return handle_ == nullptr ? nullptr : dlsym(handle_, name);
-  }
-
-  template <typename Function>
-  Function* Find(const char* name) const {
-    void* symbol = FindOwn(name);
-    if (symbol == nullptr) symbol = dlsym(RTLD_DEFAULT, name);
-    if (symbol == nullptr) throw std::runtime_error(std::string("this ggml exports no ") + name);
-    return reinterpret_cast<Function*>(symbol);
-  }
-
-  template <typename Function>
-  void Bind(Function*& function, const char* name) const {
-    function = Find<Function>(name);
-  }
-
- private:
-  void* handle_ = nullptr;  // never closed: the functions are in use until the process ends
-};
-
-Version ParseVersion(std::string_view text) {
-  Version version = {};
-  const char* next = text.begin();
-  for (int& part : version) {
-    next = std::from_chars(next, text.end(), part).ptr;
-    if (next == text.end() || *next != '.') break;
-    ++next;
-  }
-  return version;
+void BindTensorFunctions(const Library& ggml) {
+  ggml.Bind(host.init, "ggml_init");
+  ggml.Bind(host.free, "ggml_free");
+  ggml.Bind(host.set_no_alloc, "ggml_set_no_alloc");
+  ggml.Bind(host.new_tensor_4d, "ggml_new_tensor_4d");
+  ggml.Bind(host.tensor_overhead, "ggml_tensor_overhead");
+  ggml.Bind(host.nbytes, "ggml_nbytes");
+  ggml.Bind(host.nelements, "ggml_nelements");
+  ggml.Bind(host.get_data, "ggml_get_data");
+  ggml.Bind(host.get_name, "ggml_get_name");
+  ggml.Bind(host.set_name, "ggml_set_name");
+  ggml.Bind(host.set_output, "ggml_set_output");
+  ggml.Bind(host.op_desc, "ggml_op_desc");
+  ggml.Bind(host.type_name, "ggml_type_name");
+  ggml.Bind(host.type_size, "ggml_type_size");
+  ggml.Bind(host.blck_size, "ggml_blck_size");
+  ggml.Bind(host.quantize_chunk, "ggml_quantize_chunk");
 }
 
-std::string Text(const Version& version) {
-  using std::to_string;
-  return to_string(version[0]) + "." + to_string(version[1]) + "." + to_string(version[2]);
+void BindOperations(const Library& ggml) {
+  ggml.Bind(host.add, "ggml_add");
+  ggml.Bind(host.mul, "ggml_mul");
+  ggml.Bind(host.mul_mat, "ggml_mul_mat");
+  ggml.Bind(host.reshape, "ggml_reshape");
+  ggml.Bind(host.transpose, "ggml_transpose");
+  ggml.Bind(host.view_1d, "ggml_view_1d");
+  ggml.Bind(host.permute, "ggml_permute");
+  ggml.Bind(host.scale, "ggml_scale");
+  ggml.Bind(host.mul_mat_id, "ggml_mul_mat_id");
+  ggml.BindOptional(host.flash_attn_ext, "ggml_flash_attn_ext");
+  ggml.BindOptional(host.flash_attn_ext_rows, "ggml_flash_attn_ext_rows");
+  ggml.BindOptional(host.flash_attn_ext_add_sinks, "ggml_flash_attn_ext_add_sinks");
+  ggml.BindOptional(host.flash_attn_ext_set_prec, "ggml_flash_attn_ext_set_prec");
+  ggml.BindOptional(host.flash_attn_ext_set_n_kv_max, "ggml_flash_attn_ext_set_n_kv_max");
+  ggml.BindOptional(host.mul_mat_set_prec, "ggml_mul_mat_set_prec");
+  ggml.BindOptional(host.mul_mat_set_hint, "ggml_mul_mat_set_hint");
+  ggml.BindOptional(host.prec_set_acc, "ggml_prec_set_acc");
+  ggml.BindOptional(host.prec_set_src, "ggml_prec_set_src");
+  ggml.Bind(host.new_graph_custom, "ggml_new_graph_custom");
+  ggml.Bind(host.graph_n_nodes, "ggml_graph_n_nodes");
+  ggml.Bind(host.build_forward_expand, "ggml_build_forward_expand");
 }
 
-bool IsForced() {
-  const char* value = std::getenv("INNERTILE_GGML_FORCE");
-  constexpr std::array<std::string_view, 5> kOff = {"", "0", "false", "no", "off"};
-  return value != nullptr && std::ranges::count(kOff, value) == 0;
+void BindBackendFunctions(const Library& ggml) {
+  ggml.Bind(host.graph_compute, "ggml_backend_graph_compute");
+  ggml.Bind(host.dev_init, "ggml_backend_dev_init");
+  ggml.Bind(host.backend_free, "ggml_backend_free");
+  ggml.Bind(host.dev_name, "ggml_backend_dev_name");
+  ggml.Bind(host.dev_supports_op, "ggml_backend_dev_supports_op");
+  ggml.Bind(host.dev_offload_op, "ggml_backend_dev_offload_op");
+  ggml.Bind(host.buft_name, "ggml_backend_buft_name");
+  ggml.Bind(host.buft_get_device, "ggml_backend_buft_get_device");
+  ggml.Bind(host.buft_alloc_buffer, "ggml_backend_buft_alloc_buffer");
+  ggml.Bind(host.buft_get_alignment, "ggml_backend_buft_get_alignment");
+  ggml.Bind(host.buft_get_alloc_size, "ggml_backend_buft_get_alloc_size");
+  ggml.Bind(host.cpu_buffer_from_ptr, "ggml_backend_cpu_buffer_from_ptr");
+  ggml.Bind(host.buffer_free, "ggml_backend_buffer_free");
+  ggml.Bind(host.buffer_get_type, "ggml_backend_buffer_get_type");
+  ggml.Bind(host.buffer_get_base, "ggml_backend_buffer_get_base");
+  ggml.Bind(host.buffer_get_size, "ggml_backend_buffer_get_size");
+  ggml.Bind(host.buffer_get_usage, "ggml_backend_buffer_get_usage");
+  ggml.Bind(host.buffer_is_host, "ggml_backend_buffer_is_host");
+  ggml.Bind(host.buffer_clear, "ggml_backend_buffer_clear");
+  ggml.Bind(host.buffer_init_tensor, "ggml_backend_buffer_init_tensor");
+  ggml.Bind(host.tensor_alloc, "ggml_backend_tensor_alloc");
+  ggml.Bind(host.tensor_set, "ggml_backend_tensor_set");
+  ggml.Bind(host.tensor_get, "ggml_backend_tensor_get");
+  ggml.Bind(host.tensor_memset, "ggml_backend_tensor_memset");
 }
 
-const Release& ChooseRelease(const std::string& text) {
-  const Version version = ParseVersion(text);
-  const Release* nearest = kReleases.data();
-  std::string tested;
-  for (const Release& release : kReleases) {
-    if (release.first <= version && version <= release.last) return release;
-    if (release.first <= version) nearest = &release;
-    tested += (tested.empty() ? "" : ", ") + Text(release.first);
-    if (release.last != release.first) tested += " to " + Text(release.last);
-  }
-  const std::string untested =
-      "ggml " + text + " is not among the tested releases (" + tested + ")";
-  if (!IsForced()) throw std::runtime_error(untested + "; INNERTILE_GGML_FORCE=1 tries anyway");
-  Log(LogLevel::kWarning, untested + "; treating it as " + Text(nearest->last));
-  return *nearest;
-}
-
-// Releases renumber the operations.
-void FindOps(const Library& ggml) {
-  const auto name_of = ggml.Find<const char*(int)>("ggml_op_name");
-  const auto find = [&](const std::string& name) {
-    // ggml does not check the number. Every release has more operations than this.
-    constexpr int kFewestOps = 80;
-    for (int op = 0; op < kFewestOps; ++op) {
-      if (name == name_of(op)) return op;
-    }
-    throw std::runtime_error("this ggml has no operation " + name);
+void BindCpuBackend(const Library& ggml) {
+  Device* (*device_of)(Registry*, size_t) = nullptr;
+  ggml.Bind(device_of, "ggml_backend_reg_dev_get");
+  host.cpu = device_of(host.cpu_registry, 0);
+  GetProcAddress* ask = nullptr;
+  ggml.Bind(ask, kGetProcAddress);
+  const auto bind = [&]<typename Function>(Function*& function, const char* name) {
+    function = reinterpret_cast<Function*>(ask(host.cpu_registry, name));
+    return function != nullptr;
   };
-  host.mul_mat = find("MUL_MAT");
-  host.mul_mat_id = find("MUL_MAT_ID");
-  host.view_ops = {find("NONE"), find("RESHAPE"), find("VIEW"), find("PERMUTE"), find("TRANSPOSE")};
-}
-
-// Of several builds of the CPU backend, ggml has loaded one. Its device leads to it.
-void FindCpuBackend(const Library& ggml) {
-  host.cpu = ggml.Find<Device*(int)>("ggml_backend_dev_by_type")(kCpuDevice);
-  if (host.cpu == nullptr) throw std::runtime_error("ggml's CPU backend must be loaded first");
-  Registry* registry = ggml.Find<Registry*(Device*)>("ggml_backend_dev_backend_reg")(host.cpu);
-  void* offered = ggml.Find<void*(Registry*, const char*)>("ggml_backend_reg_get_proc_address")(
-      registry, "ggml_backend_dev_get_extra_bufts");
-  if (offered == nullptr) throw std::runtime_error("this ggml has no extra buffer types");
-  host.offered_buffer_types = reinterpret_cast<BufferType** (*)(Device*)>(offered);
-  const Library cpu(offered);
-  cpu.Bind(host.barrier, "ggml_barrier");
-  cpu.Bind(host.buffer_types, kBufferTypesSymbol);
+  bind(host.set_use_ref, "ggml_backend_cpu_set_use_ref");
+  if (!bind(host.set_n_threads, kSetThreads) ||
+      !bind(host.dev_get_extra_bufts, kGetExtraBufferTypes)) {
+    throw std::runtime_error("this ggml's CPU backend has no extra buffer types");
+  }
 }
 
 }  // namespace
 
-void ConnectToHost(const void* caller) {
-  const Library ggml(caller);
-  ggml.Bind(host.log, "ggml_log_internal");
-  // Ollama's gives null.
-  const char* version = ggml.Find<const char*()>("ggml_version")();
-  host.release = &ChooseRelease(version == nullptr ? "of no version" : version);
-  ggml.Bind(host.abort, "ggml_abort");
-  ggml.Bind(host.type_name, "ggml_type_name");
-  ggml.Bind(host.tensor_bytes, "ggml_nbytes");
-  ggml.Bind(host.buffer_init, "ggml_backend_buffer_init");
-  ggml.Bind(host.buffer_allocate, "ggml_backend_buft_alloc_buffer");
-  ggml.Bind(host.buffer_free, "ggml_backend_buffer_free");
-  ggml.Bind(host.buffer_type, "ggml_backend_buffer_get_type");
-  ggml.Bind(host.buffer_bytes, "ggml_backend_buffer_get_size");
-  ggml.Bind(host.buffer_usage, "ggml_backend_buffer_get_usage");
-  ggml.Bind(host.buffer_type_name, "ggml_backend_buft_name");
-  FindOps(ggml);
-  FindCpuBackend(ggml);
+void ConnectToHost(Registry* cpu_registry, const Library& caller) {
+  host.cpu_registry = cpu_registry;
+  // Of several builds of the CPU backend, ggml has loaded the one that holds this registry.
+  const Library ggml(cpu_registry);
+  BindTensorFunctions(ggml);
+  BindOperations(ggml);
+  BindBackendFunctions(ggml);
+  BindCpuBackend(ggml);
+  caller.BindOptional(host.dev_count, "ggml_backend_dev_count");
+  caller.BindOptional(host.dev_get, "ggml_backend_dev_get");
 }
 
 const Host& TheHost() { return host; }
-
-void* FindOverridden(const char* name, const void* caller) {
-  if (void* next = dlsym(RTLD_NEXT, name)) return next;
-  // A language binding may have loaded llama.cpp RTLD_LOCAL.
-  if (void* linked = Library(caller).FindOwn(name)) {
-    Dl_info theirs;
-    Dl_info ours;
-    const bool known = dladdr(linked, &theirs) != 0 && dladdr(&host, &ours) != 0;
-    if (known && theirs.dli_fbase != ours.dli_fbase) return linked;
-  }
-  return nullptr;
-}
-
-void Log(LogLevel level, const std::string& text) {
-  if (host.log == nullptr) {
-    std::fprintf(stderr, "innertile: %s\n", text.c_str());
-  } else {
-    host.log(level, "innertile: %s\n", text.c_str());
-  }
-}
-
-void Abort(const std::string& text) {
-  host.abort("libggml-innertile", 0, "innertile: %s", text.c_str());
-  std::abort();
-}
-
-innertile_type TypeOf(const Tensor& tensor) {
-  // The GGUF format fixes these numbers.
-  constexpr int kF32 = 0;
-  constexpr int kF16 = 1;
-  constexpr int kBf16 = 30;
-  constexpr int kFirstBlockFormat = 256;
-  if (tensor.type == kF32) return INNERTILE_F32;
-  if (tensor.type == kF16) return INNERTILE_F16;
-  if (tensor.type == kBf16) return INNERTILE_BF16;
-  const innertile_type format = kFirstBlockFormat + tensor.type;
-  return innertile_type_name(format) == nullptr ? 0 : format;
-}
 
 }  // namespace innertile::ggml

@@ -37,8 +37,12 @@ void Discard(std::span<std::byte> bytes) {
   const size_t page = PageBytes();
   const size_t skipped = BytesToBoundary(bytes.data(), page);
   if (bytes.size() < skipped + page) return;
-  madvise(bytes.data() + skipped, (bytes.size() - skipped) / page * page, MADV_DONTNEED);
+  const std::span pages = bytes.subspan(skipped, (bytes.size() - skipped) / page * page);
+  munlock(pages.data(), pages.size());
+  madvise(pages.data(), pages.size(), MADV_DONTNEED);
 }
+
+bool LockInMemory(std::span<std::byte> bytes) { return mlock(bytes.data(), bytes.size()) == 0; }
 
 void PreferHugePages(const Reservation& reservation) {
   madvise(reservation.bytes().data(), reservation.bytes().size(), MADV_HUGEPAGE);

@@ -27,6 +27,8 @@ class Reservation {
 bool Commit(std::span<std::byte> bytes);
 // Frees the pages that lie wholly within the bytes.
 void Discard(std::span<std::byte> bytes);
+// Keeps the bytes' pages in RAM. False if the system refuses.
+bool LockInMemory(std::span<std::byte> bytes);
 void PreferHugePages(const Reservation& reservation);
 
 }  // namespace innertile::ggml

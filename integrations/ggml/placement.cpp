@@ -6,17 +6,21 @@
 #include <map>
 
 #include "buffer.h"
+#include "devices.h"
 #include "free_memory.h"
+#include "notice.h"
 #include "product.h"
+#include "service.h"
 
 namespace innertile::ggml {
 namespace {
 
 struct Verdict {
+  enum Home { kPacked, kInPlace, kGgml };
+
   int64_t bytes;
-  std::string reason_to_leave;  // empty if taken
-  int64_t copied_bytes = 0;     // by Innertile or for AMX
-  bool is_beyond_budget = false;
+  Home home;
+  std::string reason;  // for not being packed
 };
 
 // A weight's name and its operation.
@@ -26,20 +30,18 @@ using OfferKey = std::pair<std::string, int>;
 struct Load {
   OfferKey first;
   int64_t budget;
+  int64_t locked_before;
   int64_t spent = 0;
-  bool took_any = false;
   std::map<OfferKey, Verdict> verdicts;
-  std::optional<OfferKey> kept_mapped;  // the latest offer, if no buffer type may copy it
 };
 
 thread_local std::optional<Load> load;
+std::atomic<bool> has_reported = false;
 
-std::string Tenths(double value) {
-  const int64_t tenths = std::llround(10 * value);
-  return std::to_string(tenths / 10) + "." + std::to_string(tenths % 10);
+std::string MiB(int64_t bytes) {
+  const int64_t tenths = std::llround(10 * static_cast<double>(bytes) / (1 << 20));
+  return std::to_string(tenths / 10) + "." + std::to_string(tenths % 10) + " MiB";
 }
-
-std::string MiB(int64_t bytes) { return Tenths(static_cast<double>(bytes) / (1 << 20)) + " MiB"; }
 
 int64_t Budget() {
   const char* text = std::getenv("INNERTILE_GGML_BUDGET");
@@ -47,108 +49,128 @@ int64_t Budget() {
     if (const std::optional<int64_t> bytes = ParseBytes(text)) {
       return std::max<int64_t>(*bytes - static_cast<int64_t>(BytesInBuffers()), 0);
     }
-    Log(LogLevel::kWarning, std::string("ignoring INNERTILE_GGML_BUDGET=") + text +
-                                ", which is no size such as 512M or 8G");
+    NoticeOnce(std::string("ignoring INNERTILE_GGML_BUDGET=") + text +
+               ", which is no size such as 512M or 8G");
   }
-  // The other half is for the KV cache, and for the pages of the weights that stay mapped.
-  return FreeMemory("") / 2;
+  // The other half is for the KV cache, whose size cannot be seen from here.
+  return SpareMemory("") / 2;
 }
 
 // An offered weight has an empty buffer. So have the weights of a model that llama.cpp only
 // measures, but it marks theirs.
-const Tensor* OfferedWeight(const Tensor& node) {
+const Tensor* OfferedWeight(BufferType* type, const Tensor& node) {
   const Host& host = TheHost();
-  for (const Tensor* source : node.sources) {
-    if (source == nullptr || source->buffer == nullptr) continue;
-    if (host.buffer_bytes(source->buffer) > 0) return nullptr;
-    return host.buffer_usage(source->buffer) == kWeightsUsage ? nullptr : source;
+  for (const Tensor* source : node.sources()) {
+    Buffer* buffer = source == nullptr ? nullptr : source->buffer();
+    if (buffer == nullptr || host.buffer_get_type(buffer) != type) continue;
+    const bool is_offer =
+        host.buffer_get_size(buffer) == 0 && host.buffer_get_usage(buffer) != kWeightsUsage;
+    return is_offer ? source : nullptr;
   }
   return nullptr;
 }
 
-bool AmxAccepts(const Tensor& node) {
-  const Host& host = TheHost();
-  for (BufferType* type : host.buffer_types()) {
-    if (type == nullptr || std::string_view(host.buffer_type_name(type)) != "AMX") continue;
-    Tensor weight = *node.sources[0];
-    Tensor offer = node;
-    offer.sources[0] = &weight;
-    weight.buffer = host.buffer_allocate(type, 0);
-    const bool accepts = HooksOf(*type, *host.release)->Supports(host.cpu, &offer);
-    host.buffer_free(weight.buffer);
-    return accepts;
-  }
-  return false;
+OfferKey KeyOf(const Tensor& node, const Tensor& weight) {
+  // whisper.cpp's weights have no names.
+  const bool is_named = *weight.name() != '\0';
+  return {is_named ? weight.name() : std::to_string(reinterpret_cast<uintptr_t>(&weight)),
+          node.op()};
 }
 
 Verdict Judge(const Tensor& node, const Tensor& weight) {
-  const auto bytes = static_cast<int64_t>(TheHost().tensor_bytes(&weight));
-  if (!IsProduct(node) || node.sources[0] != &weight) return {bytes, "not multiplied"};
-  if (TypeOf(weight) == 0) {
-    return {bytes, std::string("in the format ") + TheHost().type_name(weight.type)};
+  const auto bytes = static_cast<int64_t>(TheHost().nbytes(&weight));
+  const Operation* operation = TheOperations().Of(node);
+  if (operation == nullptr || operation == &TheOperations().attention ||
+      node.sources()[0] != &weight) {
+    return {bytes, Verdict::kGgml, "not multiplied"};
   }
-  if (!MatricesOf(weight) || !CanMultiply(node)) return {bytes, "in a special kind of product"};
+  if (!MatricesOf(ArrayOf(&weight))) {
+    return {bytes, Verdict::kGgml,
+            std::string("in the format ") + TheHost().type_name(weight.type())};
+  }
+  if (!ProductOf(node)) return {bytes, Verdict::kGgml, std::string("in ") + operation->name};
+  // A device can fetch a weight only from ggml's own layout.
+  if (const char* device = DeviceThatOffloads(node)) {
+    return {bytes, Verdict::kInPlace, std::string("so that large batches can go to ") + device};
+  }
+  if (const std::string& reason = TheService().reason_for_no_copies; !reason.empty()) {
+    return {bytes, Verdict::kInPlace, "since " + reason};
+  }
   const auto room = static_cast<int64_t>(RoomFor(weight));
-  const bool fits = room <= load->budget - load->spent;
-  // While Innertile has taken nothing, AMX's copies are no more than without the plug-in.
-  if ((fits || !load->took_any) && AmxAccepts(node)) return {bytes, "for ggml's AMX kernels", room};
-  if (fits) return {bytes, "", room};
-  return {
-      .bytes = bytes,
-      .reason_to_leave = "beyond the budget of " + MiB(load->budget) + " (INNERTILE_GGML_BUDGET)",
-      .is_beyond_budget = true};
+  if (room > load->budget - load->spent) {
+    return {bytes, Verdict::kInPlace,
+            "beyond the budget of " + MiB(load->budget) + " (INNERTILE_GGML_BUDGET)"};
+  }
+  load->spent += room;
+  return {bytes, Verdict::kPacked};
+}
+
+std::string Joined(const std::vector<std::string>& parts) {
+  std::string text;
+  for (const std::string& part : parts) text += (text.empty() ? "" : ", ") + part;
+  return text;
+}
+
+void Report(const std::string& weights, std::vector<std::string> left) {
+  has_reported = true;
+  const bool attends = TheService().Serves(TheOperations().attention);
+  if (!attends) left.emplace_back("attention");
+  Notice(std::string("serving ") + (attends ? "attention and " : "") + weights + " for " +
+         innertile_target() + (left.empty() ? "" : "; left to ggml: " + Joined(left)));
 }
 
 }  // namespace
 
-bool Accepts(const Tensor& node) {
-  const Tensor* weight = OfferedWeight(node);
+bool AnswerOffer(BufferType* type, const Tensor& node) {
+  const Tensor* weight = OfferedWeight(type, node);
   if (weight == nullptr) return true;
-  const OfferKey key = {weight->name.data(), node.op};
+  const OfferKey key = KeyOf(node, *weight);
   // llama.cpp first measures a model, allocating nothing, and then starts again.
-  if (!load || key == load->first) load = Load{.first = key, .budget = Budget()};
-  load->kept_mapped.reset();
-  const Verdict verdict = Judge(node, *weight);
-  const bool takes = verdict.reason_to_leave.empty();
-  if (load->verdicts.try_emplace(key, verdict).second) load->spent += verdict.copied_bytes;
-  if (verdict.is_beyond_budget) load->kept_mapped = key;
-  load->took_any = load->took_any || takes;
-  return takes;
+  if (!load || (key == load->first && load->verdicts.size() > 1)) {
+    load = Load{.first = key, .budget = Budget(), .locked_before = LockedMemory()};
+  }
+  auto found = load->verdicts.find(key);
+  if (found == load->verdicts.end()) {
+    found = load->verdicts.emplace(key, Judge(node, *weight)).first;
+  }
+  // ggml may repack what Innertile does not multiply.
+  return found->second.home == (type == OwnBufferType() ? Verdict::kPacked : Verdict::kGgml);
 }
 
-bool MustStayMapped(const Tensor& node) {
-  if (!load || !load->kept_mapped) return false;
-  const Tensor* weight = OfferedWeight(node);
-  return weight != nullptr && load->kept_mapped == OfferKey(weight->name.data(), node.op);
+std::optional<int64_t> LockedBeforeLoad() {
+  return load ? std::optional(load->locked_before) : std::nullopt;
 }
 
 void ReportPlacement() {
   if (!load) return;
-  std::map<std::string, int64_t> bytes_by_reason;
-  int64_t total = 0;
+  std::map<std::pair<Verdict::Home, std::string>, int64_t> bytes_by_fate;
   for (const auto& [key, verdict] : load->verdicts) {
     // An embedding table that is the output matrix too is offered twice, and counts once.
     const auto& [name, op] = key;
-    const int product = TheHost().mul_mat;
+    const int product = *TheOperations().mul_mat.number;
     if (op != product && load->verdicts.contains({name, product})) continue;
-    bytes_by_reason[verdict.reason_to_leave] += verdict.bytes;
-    total += verdict.bytes;
+    bytes_by_fate[{verdict.home, verdict.reason}] += verdict.bytes;
   }
   load.reset();
-  const int64_t taken = bytes_by_reason[""];
-  bytes_by_reason.erase("");
-  std::string text = "took none of " + MiB(total) + " of weights";
-  if (taken > 0) {
-    text = "took " + MiB(taken) + " of " + MiB(total) + " of weights (" +
-           Tenths(100.0 * static_cast<double>(taken) / static_cast<double>(total)) + "%) for " +
-           innertile_target();
+  std::vector<std::string> served;
+  std::vector<std::string> left;
+  for (const auto& [fate, bytes] : bytes_by_fate) {
+    const auto& [home, reason] = fate;
+    if (home == Verdict::kPacked) served.push_back(MiB(bytes) + " packed");
+    if (home == Verdict::kInPlace) served.push_back(MiB(bytes) + " in place " + reason);
+    if (home == Verdict::kGgml) left.push_back(MiB(bytes) + " " + reason);
   }
-  const char* separator = "; left ";
-  for (const auto& [reason, bytes] : bytes_by_reason) {
-    text += separator + MiB(bytes) + " " + reason;
-    separator = ", ";
+  // With a GPU's host buffer ahead of them, the extra types are offered only a few odd weights.
+  Report(served.empty() ? "any other weights in place" : "weights (" + Joined(served) + ")", left);
+}
+
+void ReportService() {
+  if (!has_reported && !has_reported.exchange(true)) {
+    const std::string& reason = TheService().reason_for_no_copies;
+    Report("weights (in place since " + (reason.empty() ? "none are offered for packing" : reason) +
+               ")",
+           {});
   }
-  Log(taken > 0 ? LogLevel::kInfo : LogLevel::kWarning, text);
 }
 
 }  // namespace innertile::ggml

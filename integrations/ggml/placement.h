@@ -1,20 +1,25 @@
-// Which weights Innertile takes. As llama.cpp loads a model, it offers each weight to the buffer
-// types in turn, inside a made-up node that shows its use. It then allocates each type's buffer.
+// Which weights get a packed copy. As llama.cpp loads a model, it offers each weight to the extra
+// buffer types in turn, inside a made-up node that shows its use. A weight that all decline stays
+// in the mapped file, and is multiplied there.
 #ifndef INNERTILE_INTEGRATIONS_GGML_PLACEMENT_H_
 #define INNERTILE_INTEGRATIONS_GGML_PLACEMENT_H_
 
-#include "abi.h"
+#include <optional>
+
+#include "tensor.h"
 
 namespace innertile::ggml {
 
-// Answers an offer. To a real node on a weight already taken, the answer is always yes.
-bool Accepts(const Tensor& node);
+// A Hooks::supports. To a real node on a weight that the type already has, the answer is yes.
+bool AnswerOffer(BufferType* type, const Tensor& node);
 
-// Whether this offers, to another buffer type, the weight that was just found beyond the budget.
-bool MustStayMapped(const Tensor& node);
+// The bytes that the process had locked when this thread's offers began. Empty without offers.
+std::optional<int64_t> LockedBeforeLoad();
 
-// Logs what came of this thread's offers since the last report, if there were any.
+// Gives the line that says what came of this thread's offers since the last, if there were any.
 void ReportPlacement();
+// For programs that offer no weights: gives a line if there has been none.
+void ReportService();
 
 }  // namespace innertile::ggml
 

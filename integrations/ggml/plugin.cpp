@@ -1,46 +1,105 @@
-// The ways in. The plug-in brings no device: it adds a buffer type to ggml's CPU backend, so graphs
-// stay in one piece and on ggml's own threads.
-#include <stdexcept>
+// The ways in. The plug-in brings no device: it hooks into ggml's CPU backend, so graphs stay in
+// one piece and on ggml's own threads.
+#include <string_view>
 
 #include "buffer.h"
+#include "devices.h"
 #include "graph.h"
-#include "host.h"
-#include "other_types.h"
+#include "notice.h"
 #include "placement.h"
+#include "probe.h"
+#include "self_check.h"
+#include "service.h"
+#include "tally.h"
 
 namespace innertile::ggml {
 namespace {
 
-void AddBufferType() {
-  const Host& host = TheHost();
-  BufferType* type = MakeBufferType(TheHooks());
-  BufferTypes& types = host.buffer_types();
-  types.insert(types.begin(), type);
-  if (host.offered_buffer_types(host.cpu)[0] != type) {
-    types.erase(types.begin());
-    throw std::runtime_error("the plug-in must be loaded before the first model");
-  }
-  for (BufferType* other : types) {
-    if (other != nullptr && other != type) Restrain(*other, MustStayMapped);
-  }
+void Install(Registry* cpu_registry, const Library& caller) {
+  if (innertile_target() == nullptr) throw std::runtime_error(innertile_last_error());
+  ConnectToHost(cpu_registry, caller);
+  LearnTensorLayout();
+  LearnOperations();
+  Attach(OwnBufferType(), {.supports = AnswerOffer, .plan = PlanNode, .compute = ComputeNode});
+  CheckAgainstGgml();
+  TakeProductsFromBlas();
+  if (const char* reason = FinishAttaching()) TheService().reason_for_no_copies = reason;
+  TheService().is_checking = false;
 }
 
-bool TryToJoin(const void* caller) {
+void RecordInTally(std::string_view reason_for_stepping_aside) {
+  Tally* tally = TheTally();
+  if (tally == nullptr) return;
+  ++tally->processes_with_ggml;
+  auto& text = tally->reason_for_stepping_aside;
+  reason_for_stepping_aside.copy(text.data(), text.size() - 1);
+}
+
+void StepAside(const std::string& reason) {
+  TheService().operations.clear();
+  Detach();
+  Notice("stepping aside: " + reason);
+  RecordInTally(reason);
+}
+
+bool TryToJoin(Registry* cpu_registry, const Library& caller) {
+  if (IsTurnedOff("INNERTILE_GGML")) {
+    RecordInTally("INNERTILE_GGML turns it off");
+    return true;
+  }
   try {
-    ConnectToHost(caller);
-    if (innertile_target() == nullptr) throw std::runtime_error(innertile_last_error());
-    AddBufferType();
+    if (cpu_registry == nullptr)
+      throw std::runtime_error("ggml's CPU backend is hidden, or is not loaded yet");
+    Install(cpu_registry, caller);
+    RecordInTally("");
     return true;
   } catch (const std::exception& error) {
-    Log(LogLevel::kWarning, std::string("stepping aside: ") + error.what());
+    StepAside(error.what());
     return false;
   }
 }
 
-// llama.cpp's programs load their backends more than once.
-bool Join(const void* caller) {
-  static const bool joined = TryToJoin(caller);
-  return joined;
+// Programs load their backends more than once. False if the plug-in has stepped aside.
+bool Join(Registry* cpu_registry, const Library& caller) {
+  static const bool kHasJoined = TryToJoin(cpu_registry, caller);
+  return kHasJoined;
+}
+
+// Null if there is none.
+Registry* FindCpuRegistry(const Library& ggml) {
+  Device* (*device_by_type)(int) = nullptr;
+  Registry* (*registry_of)(Device*) = nullptr;
+  ggml.BindOptional(device_by_type, "ggml_backend_dev_by_type");
+  ggml.BindOptional(registry_of, "ggml_backend_dev_backend_reg");
+  if (device_by_type == nullptr || registry_of == nullptr) return nullptr;
+  Device* cpu = device_by_type(kCpuDevice);
+  return cpu == nullptr ? nullptr : registry_of(cpu);
+}
+
+// A backend with a name and no devices. Its first word is the version of ggml's interface.
+Table MakeRegistry(Registry* cpu_registry, const Library& ggml) {
+  const char* (*name_of)(Registry*) = nullptr;
+  ggml.Bind(name_of, "ggml_backend_reg_name");
+  Table recorders = TableOfRecorders();
+  const auto calls = Record([&] { name_of(reinterpret_cast<Registry*>(recorders.data())); });
+  Table registry = TableOfZeros();
+  registry[0] = WordsOf(cpu_registry)[0];
+  registry[SlotOf("a backend's name", calls, {Word(&recorders)})] =
+      Slot(+[] { return "Innertile"; });
+  return registry;
+}
+
+// Null has ggml go on without a backend from the plug-in.
+void* LoadAsBackend(const void* caller) {
+  const Library ggml(caller);
+  Registry* cpu_registry = FindCpuRegistry(ggml);
+  if (!Join(cpu_registry, ggml) || cpu_registry == nullptr) return nullptr;
+  try {
+    static Table registry = MakeRegistry(cpu_registry, ggml);
+    return &registry;
+  } catch (const std::exception&) {
+    return nullptr;  // The hooks serve all the same.
+  }
 }
 
 }  // namespace
@@ -50,28 +109,40 @@ bool Join(const void* caller) {
 
 // ggml asks this first. After a 0 it goes on without the plug-in, whatever its release.
 extern "C" INNERTILE_API int ggml_backend_score() {
-  return innertile::ggml::Join(__builtin_return_address(0)) ? 1 : 0;
+  return innertile::ggml::LoadAsBackend(__builtin_return_address(0)) == nullptr ? 0 : 1;
 }
 
 extern "C" INNERTILE_API void* ggml_backend_init() {
-  using innertile::ggml::Device;
-  using innertile::ggml::Registry;
-  if (!innertile::ggml::Join(__builtin_return_address(0))) return nullptr;
-  static Registry registry = {.api_version = innertile::ggml::TheHost().release->api_version,
-                              .name = [](Registry*) { return "Innertile"; },
-                              .device_count = [](Registry*) { return size_t{0}; },
-                              .device = [](Registry*, size_t) -> Device* { return nullptr; }};
-  return &registry;
+  return innertile::ggml::LoadAsBackend(__builtin_return_address(0));
 }
 
-// The way in by LD_PRELOAD. Most of llama.cpp's programs read GGML_BACKEND_PATH only in builds that
-// load every backend at run time, but all of them call this before their first model.
+// The way in by LD_PRELOAD. A program asks the CPU backend for its extra buffer types before it
+// loads a model, or else for the function that sets its threads before it computes.
+extern "C" INNERTILE_API void* ggml_backend_reg_get_proc_address(
+    innertile::ggml::Registry* registry, const char* name) {
+  namespace ggml = innertile::ggml;
+  ggml::GetProcAddress* original = nullptr;
+  const void* caller = __builtin_return_address(0);
+  ggml::Library(registry).BindOptional(original, ggml::kGetProcAddress);
+  // A registry on the heap lies in no library.
+  if (original == nullptr) ggml::Library(caller).BindOptional(original, ggml::kGetProcAddress);
+  if (original == nullptr) return nullptr;
+  const std::string_view wanted = name;
+  if ((wanted == ggml::kGetExtraBufferTypes || wanted == ggml::kSetThreads) &&
+      original(registry, ggml::kGetExtraBufferTypes) != nullptr) {
+    ggml::Join(registry, ggml::Library(caller));
+  }
+  return original(registry, name);
+}
+
+// The way in where ggml itself is preloaded ahead of the plug-in, and so hides the last.
 extern "C" INNERTILE_API void llama_backend_init() {
-  void* original =
-      innertile::ggml::FindOverridden("llama_backend_init", __builtin_return_address(0));
+  namespace ggml = innertile::ggml;
+  void* original = ggml::Library(__builtin_return_address(0)).Find("llama_backend_init");
   if (original == nullptr) return;
   reinterpret_cast<void (*)()>(original)();
-  innertile::ggml::Join(original);
+  const ggml::Library llama(original);
+  ggml::Join(ggml::FindCpuRegistry(llama), llama);
 }
 
 // NOLINTEND(readability-identifier-naming)

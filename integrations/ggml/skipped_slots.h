@@ -6,26 +6,23 @@
 
 #include <vector>
 
-#include "abi.h"
+#include "product.h"
 
 namespace innertile::ggml {
 
-bool SkipsSlots(const Tensor& node);
+bool SkipsSlots(const Product& product);
 
 class LiveSlots {
  public:
-  // Gives a node that skips nothing. It lasts until the next call.
-  const Tensor& Gather(const Tensor& node);
-  // Fills the first node from the second's result.
-  void Scatter(const Tensor& node) const;
+  // Gives a product that skips nothing. It lasts until the next call.
+  Product Gather(const Product& product);
+  // Fills the first product from the second's result.
+  void Scatter(const Product& product) const;
 
  private:
   std::vector<std::byte> rows_;
   std::vector<int32_t> experts_;
   std::vector<float> results_;
-  Tensor x_ = {};
-  Tensor ids_ = {};
-  Tensor node_ = {};
 };
 
 }  // namespace innertile::ggml

@@ -1,44 +1,30 @@
-// A tensor in the plug-in's buffer. It has two homes: one for Innertile's layout, and the address
-// that ggml knows, for ggml's layout. The second stays without memory until something needs it,
-// so any operation that Innertile does not serve can still be left to ggml.
+// A tensor in the plug-in's buffer. It has two homes, of which one at a time has memory: one for
+// Innertile's layout, and the address that ggml knows, for ggml's. A weight that is written whole
+// is packed. Any use but a product by all of it moves it to ggml's layout for good, where ggml can
+// read it and Innertile multiplies it in place.
 #ifndef INNERTILE_INTEGRATIONS_GGML_WEIGHT_H_
 #define INNERTILE_INTEGRATIONS_GGML_WEIGHT_H_
 
 #include <atomic>
-#include <list>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <span>
 
-#include "host.h"
+#include "matrices.h"
 
 namespace innertile::ggml {
-
-// The matrices that a tensor shows of its root's bytes.
-struct Matrices {
-  innertile_type type;
-  int64_t offset;
-  int64_t k;
-  int64_t n;
-  int64_t count;
-  int64_t row_bytes;
-  int64_t matrix_bytes;
-
-  bool operator==(const Matrices&) const = default;
-};
-
-// Empty where Innertile cannot pack them.
-std::optional<Matrices> MatricesOf(const Tensor& tensor);
 
 // The room that a tensor takes in either home.
 size_t RoomFor(const Tensor& tensor);
 
+// A weight in Innertile's layout. Its memory is freed when the last product that reads it ends.
 struct Packed {
-  Matrices matrices;
-  uint64_t serial;  // never used twice, unlike an address
-  // Null if packing failed.
-  std::unique_ptr<innertile_weights, decltype(&innertile_weights_free)> weights;
+  ~Packed();
+
+  uint64_t serial;  // never 0, and never used twice, unlike an address
+  OwnedWeights weights;
+  std::span<std::byte> home;
 };
 
 // Many threads may read a weight at once. A write must have it alone, as everywhere in ggml.
@@ -51,32 +37,24 @@ class Weight {
   void Read(size_t offset, std::span<std::byte> bytes);
   [[nodiscard]] size_t size() const { return plain_.size(); }
 
-  // Packs them on first use. Null if they are to be left to ggml.
-  const Packed* PackedAs(const Matrices& matrices);
-
-  // Lets ggml read the weight from now on.
-  void ShowToGgml();
-  // Lets ggml change it too, so that it can never be packed again.
-  void GiveToGgml();
+  // Null if the matrices are to be read in place, which they then can be.
+  std::shared_ptr<const Packed> PackedAs(const Matrices& matrices);
+  void MakePlain();
+  // Keeps it in RAM from now on. False if the system refuses.
+  bool Lock();
 
  private:
-  const Packed* Pack(const Matrices& matrices, const std::byte* bytes);
+  bool Pack(const std::byte* bytes);
   void UnpackTo(std::span<std::byte> bytes) const;
-  void MakePlain();
-  void DropPlain();
-  void DropPacked();
 
   const std::optional<Matrices> whole_;
   const std::span<std::byte> plain_;
   const std::span<std::byte> packed_home_;
 
   std::mutex mutex_;
-  std::list<Packed> packings_;
-  bool has_plain_ = false;
-  bool is_given_ = false;
-  // These two spare the usual calls the lock.
-  std::atomic<const Packed*> packed_whole_ = nullptr;
-  std::atomic<bool> is_shown_ = false;
+  std::shared_ptr<const Packed> packed_;
+  std::atomic<bool> is_plain_ = false;
+  bool is_locked_ = false;
 };
 
 }  // namespace innertile::ggml
