@@ -11,7 +11,7 @@ else()
 endif()
 include(GNUInstallDirs)
 
-set(drop_ins innertile_blas)
+set(drop_ins innertile_blas innertile_run)
 if(TARGET ggml-innertile)
   list(APPEND drop_ins ggml-innertile)
 endif()

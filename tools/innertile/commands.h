@@ -4,6 +4,8 @@
 #define INNERTILE_TOOLS_INNERTILE_COMMANDS_H_
 
 #include <CLI/CLI.hpp>
+#include <string>
+#include <vector>
 
 namespace innertile::tools {
 
@@ -12,6 +14,12 @@ void AddBenchCommand(CLI::App& app);
 void AddExplainCommand(CLI::App& app);
 void AddTraceCommand(CLI::App& app);
 void AddInfoCommand(CLI::App& app);
+
+// Takes what follows the "--" of `run` and `compare` off the arguments. CLI11 would alter words
+// such as "[a,b]".
+std::vector<std::string> CutOffCommand(int& argc, char** argv);
+void AddRunCommand(CLI::App& app, const std::vector<std::string>& words);
+void AddCompareCommand(CLI::App& app, const std::vector<std::string>& words);
 
 }  // namespace innertile::tools
 

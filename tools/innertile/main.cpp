@@ -8,6 +8,7 @@
 #include <new>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "common/text.h"
 #include "innertile/commands.h"
@@ -34,6 +35,9 @@ int Run(int argc, char** argv) {
   AddExplainCommand(app);
   AddTraceCommand(app);
   AddInfoCommand(app);
+  const std::vector<std::string> command_to_run = CutOffCommand(argc, argv);
+  AddRunCommand(app, command_to_run);
+  AddCompareCommand(app, command_to_run);
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& help_or_version) {
