@@ -56,8 +56,12 @@ def run(
     settings: Mapping[str, str] | None = None,
     timeout: float | None = None,
 ) -> subprocess.CompletedProcess[str]:
-    """With the plug-in, the command must be verbose enough to show that it took the weights."""
-    environment = {name: value for name, value in os.environ.items() if name != "GGML_BACKEND_PATH"}
+    """With the plug-in, it is an error if that serves no weights."""
+    environment = {
+        name: value
+        for name, value in os.environ.items()
+        if name not in ("GGML_BACKEND_PATH", "INNERTILE_VERBOSE")
+    }
     environment |= settings or {}
     if plugin is not None:
         environment["LD_PRELOAD"] = f"{environment.get('LD_PRELOAD', '')} {plugin}".strip()
@@ -73,9 +77,12 @@ def run(
     )
     if done.returncode != 0:
         raise SystemExit(f"{done.stderr[-2000:]}\n{' '.join(words)} ended with {done.returncode}")
-    if plugin is not None and not re.search(r"innertile: took \d", done.stderr):
+    # Earlier releases of the plug-in say "took", and only under -v.
+    if plugin is not None and not re.search(
+        r"innertile: (serving .*weights \(|took \d)", done.stderr
+    ):
         said = "\n".join(re.findall(r"innertile: .*", done.stderr))
-        raise SystemExit(f"{said}\nThe plug-in took no weights in {' '.join(words)}")
+        raise SystemExit(f"{said}\nThe plug-in served no weights in {' '.join(words)}")
     return done
 
 

@@ -7,15 +7,24 @@ from pathlib import Path
 import gguf
 import numpy as np
 from gguf import GGMLQuantizationType as Type
+from numpy.typing import NDArray
 
-# The offset and value of each f16 scale in a block. They keep activations in their usual range.
-SCALES = {
-    Type.Q4_0: {0: 4e-3},
-    Type.Q8_0: {0: 2.5e-4},
-    Type.Q4_K: {0: 1e-4, 2: 7.5e-4},
-    Type.Q6_K: {208: 6.2e-5},
-    Type.MXFP4: {},
+# Where a block has its f16 scales, from ggml-common.h. MXFP4 starts with an exponent instead.
+SCALES_AT: dict[Type, tuple[int, ...]] = {
+    **dict.fromkeys((Type.Q4_0, Type.Q5_0, Type.Q8_0, Type.IQ4_NL, Type.IQ4_XS), (0,)),
+    **dict.fromkeys((Type.IQ3_S, Type.IQ3_XXS, Type.IQ2_S, Type.IQ2_XS, Type.IQ2_XXS), (0,)),
+    **dict.fromkeys((Type.Q4_1, Type.Q5_1, Type.Q4_K, Type.Q5_K), (0, 2)),
+    Type.Q2_K: (80, 82),
+    Type.Q3_K: (108,),
+    Type.Q6_K: (208,),
+    Type.MXFP4: (),
 }
+# With a format that the plug-in leaves to ggml.
+ALL_SCALES_AT = SCALES_AT | {Type.IQ1_S: (0,)}
+FORMATS = {kind.name.lower(): kind for kind in (*ALL_SCALES_AT, Type.F16, Type.BF16)}
+FORMATS["q4_k_m"] = FORMATS.pop("q4_k")
+# Of the weights. It keeps activations in their usual range.
+DEVIATION = 0.02
 MXFP4_EXPONENT = 119
 HEAD_SIZE = 64
 
@@ -39,22 +48,30 @@ class Model:
         self.writer.add_tokenizer_model("none")
 
     def floats(self, name: str, *shape: int, mean: float = 0) -> None:
-        self.writer.add_tensor(name, self.rng.normal(mean, 0.02, shape).astype(np.float32))
+        self.writer.add_tensor(name, self.rng.normal(mean, DEVIATION, shape).astype(np.float32))
 
     def norm(self, name: str, width: int) -> None:
         self.floats(name + ".weight", width, mean=1)
 
-    def blocks(self, name: str, kind: Type, *shape: int, gain: float = 1) -> None:
-        values, size = gguf.GGML_QUANT_SIZES[kind]
-        blocks = self.rng.integers(0, 256, (int(np.prod(shape)) // values, size), np.uint8)
+    def _random_blocks(self, kind: Type, count: int, scale: float) -> NDArray[np.uint8]:
+        blocks = self.rng.integers(0, 256, (count, gguf.GGML_QUANT_SIZES[kind][1]), np.uint8)
         # Signs of both kinds keep the weights' mean at zero.
-        signs = self.rng.integers(0, 2, len(blocks), np.uint8) << 7
-        for offset, scale in SCALES[kind].items():
-            blocks[:, offset : offset + 2] = np.array([gain * scale], np.float16).view(np.uint8)
+        signs = self.rng.integers(0, 2, count, np.uint8) << 7
+        for offset in ALL_SCALES_AT[kind]:
+            blocks[:, offset : offset + 2] = np.array([scale], np.float16).view(np.uint8)
             blocks[:, offset + 1] |= signs
         if kind == Type.MXFP4:
             blocks[:, 0] = MXFP4_EXPONENT
-        self.writer.add_tensor(name + ".weight", blocks.reshape(*shape[:-1], -1), raw_dtype=kind)
+        return blocks
+
+    def blocks(self, name: str, kind: Type, *shape: int, gain: float = 1) -> None:
+        if kind in ALL_SCALES_AT:
+            scale = gain * DEVIATION / gguf.dequantize(self._random_blocks(kind, 64, 1), kind).std()
+            count = int(np.prod(shape)) // gguf.GGML_QUANT_SIZES[kind][0]
+            data = self._random_blocks(kind, count, scale).reshape(*shape[:-1], -1)
+        else:
+            data = gguf.quantize(DEVIATION * self.rng.standard_normal(shape, np.float32), kind)
+        self.writer.add_tensor(name + ".weight", data, raw_dtype=kind)
 
     def finish(self) -> None:
         self.writer.write_header_to_file()
@@ -68,7 +85,8 @@ def write_llama(path: Path, kind: Type, fraction: int = 1) -> None:
     layers, width, inner, vocabulary = 16 // fraction, 2048, 8192, 128256 // fraction
     model = Model(path, "llama")
     model.describe(layers, width, inner, 32, vocabulary)
-    model.blocks("token_embd", kind if kind == Type.Q8_0 else Type.Q6_K, vocabulary, width)
+    is_wide = kind in (Type.Q8_0, Type.F16, Type.BF16)
+    model.blocks("token_embd", kind if is_wide else Type.Q6_K, vocabulary, width)
     model.norm("output_norm", width)
     for layer in range(layers):
         wider = Type.Q6_K if kind == Type.Q4_K and layer in (0, 1, 4, 7, 10, 13, 14, 15) else kind
@@ -120,7 +138,10 @@ WRITERS: dict[str, Callable[[Path], None]] = {
     "q4_0": partial(write_llama, kind=Type.Q4_0),
     "q8_0": partial(write_llama, kind=Type.Q8_0),
     "q4_k_m": partial(write_llama, kind=Type.Q4_K),
-    "q4_0-eighth": partial(write_llama, kind=Type.Q4_0, fraction=8),
+    **{
+        f"{name}-eighth": partial(write_llama, kind=kind, fraction=8)
+        for name, kind in FORMATS.items()
+    },
     "mxfp4": write_experts,
 }
 
