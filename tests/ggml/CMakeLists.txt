@@ -8,10 +8,9 @@ target_compile_options(ggml_free_memory_test PRIVATE -O0)
 set_target_properties(ggml_free_memory_test PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
-add_library(ggml_mock_buffer_type MODULE mock_buffer_type.cpp)
-target_include_directories(ggml_mock_buffer_type PRIVATE ${plugin})
-target_link_libraries(ggml_mock_buffer_type PRIVATE ${CMAKE_DL_LIBS})
-set_target_properties(ggml_mock_buffer_type PROPERTIES
+add_library(ggml_mocks MODULE mocks.cpp)
+target_link_libraries(ggml_mocks PRIVATE ${CMAKE_DL_LIBS})
+set_target_properties(ggml_mocks PROPERTIES
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
 # This folder is added from integrations/, where ctest does not look.

@@ -1,13 +1,12 @@
 import functools
 import multiprocessing
 import os
-import subprocess
 from concurrent.futures import ProcessPoolExecutor
 
 import ggml_api
 import pytest
 from ggml_models import write_model
-from ggml_paths import PEERS, ROOT
+from ggml_paths import SLOW_TESTS_ARE_WANTED, install
 from ggml_programs import Programs
 
 
@@ -18,20 +17,21 @@ def _no_settings(monkeypatch):
             monkeypatch.delenv(name)
 
 
-def install(part):
-    subprocess.run([ROOT / "bench/llama/install", PEERS, part], check=True)
-    return PEERS / part
-
-
 @pytest.fixture(scope="session")
 def stock():
     """conda-forge's llama.cpp."""
     return install("conda")
 
 
-@pytest.fixture(scope="session", params=["conda", "ggml-quick"])
+# conda-forge's has OpenMP. The altered one is the newest, and loads its CPU backend at run time.
+GGMLS = ["conda", "ggml-altered"]
+if SLOW_TESTS_ARE_WANTED:
+    GGMLS += ["ggml-quick", *(f"ggml-0.3.{n}" for n in (9, 16, 19, 30, 36))]
+
+
+@pytest.fixture(scope="session", params=GGMLS)
 def ggml_folder(request):
-    """The libraries of each tested release."""
+    """The libraries of each tested ggml."""
     return install(request.param) / "lib"
 
 
@@ -54,7 +54,10 @@ def pytest_pyfunc_call(pyfuncitem):
         return None
     parameters = pyfuncitem.callspec.params
     arguments = {name: value for name, value in parameters.items() if name != "ggml_folder"}
-    worker.submit(ggml_api.run_in_worker, pyfuncitem.obj, arguments).result()
+    try:
+        worker.submit(ggml_api.run_in_worker, pyfuncitem.obj, arguments).result()
+    except ggml_api.LackedError as error:
+        pytest.skip(f"this ggml has no {error}")
     return True
 
 
@@ -68,3 +71,10 @@ def model(stock, tmp_path_factory):
 @pytest.fixture
 def programs(stock, tmp_path):
     return Programs(stock, tmp_path)
+
+
+@pytest.fixture
+def recorded(programs, model):
+    """A model whose predictions without the plug-in are on record."""
+    programs.record(model())
+    return model()

@@ -18,7 +18,7 @@ class FreeMemoryTest : public testing::Test {
     std::filesystem::create_directories((root_ / path).parent_path());
     std::ofstream(root_ / path) << text;
   }
-  [[nodiscard]] int64_t Free() const { return FreeMemory(root_); }
+  [[nodiscard]] int64_t Free() const { return SpareMemory(root_); }
 
  private:
   std::filesystem::path root_ = testing::TempDir() + "free_memory_" + std::to_string(getpid());
@@ -29,6 +29,15 @@ TEST_F(FreeMemoryTest, IsWhatTheMachineHasAvailable) { EXPECT_EQ(Free(), 1024000
 TEST_F(FreeMemoryTest, IsUnlimitedWhereNothingSays) {
   Write("proc/meminfo", "");
   EXPECT_EQ(Free(), INT64_MAX);
+}
+
+TEST_F(FreeMemoryTest, LeavesRoomForTheWholeModelAndForFilesInUse) {
+  Write("proc/self/fd/3", "GGUF" + std::string(23996, ' '));
+  EXPECT_EQ(Free(), 1000000);
+  Write("proc/self/status", "RssFile:\t 900 kB\n");
+  EXPECT_EQ(Free(), 78400);
+  Write("proc/self/fd/4", "GGUF" + std::string(99996, ' '));
+  EXPECT_EQ(Free(), 0);
 }
 
 TEST_F(FreeMemoryTest, KeepsToAnAncestorCgroupAndCountsCachedFilesAsFree) {

@@ -6,6 +6,7 @@ import os
 import resource
 import subprocess
 import sys
+import tempfile
 from ctypes import c_bool, c_char_p, c_float, c_int, c_int64, c_size_t, c_void_p
 from pathlib import Path
 
@@ -25,7 +26,14 @@ LETTERS = dict(
     )
 )
 SIGNATURES = {
-    "version": "s",
+    "type_name": "si",
+    "altered_double": "vp",
+    "prec_set_acc": "bpi",
+    "prec_set_src": "bpii",
+    "flash_attn_ext": "ppppppfff",
+    "flash_attn_ext_rows": "pppppppfff",
+    "flash_attn_ext_add_sinks": "vpp",
+    "flash_attn_ext_set_n_kv_max": "vpi",
     "init": "pI",
     "free": "vp",
     "new_tensor_4d": "ppillll",
@@ -50,6 +58,8 @@ SIGNATURES = {
     "backend_reg_get_proc_address": "pps",
     "backend_cpu_buffer_type": "p",
     "backend_buft_name": "sp",
+    "backend_buft_alloc_buffer": "ppz",
+    "backend_dev_supports_op": "bpp",
     "backend_alloc_ctx_tensors_from_buft": "ppp",
     "backend_buffer_clear": "vpi",
     "backend_buffer_free": "vp",
@@ -64,33 +74,42 @@ SIGNATURES = {
 }
 
 
+class LackedError(Exception):
+    """An older ggml lacks what a test needs."""
+
+
 class Ggml:
     def __init__(self, folder, trace=None):
         # RTLD_LOCAL, which is the harder case for the plug-in.
-        library = ctypes.CDLL(str(folder / "libggml.so"))
-        for name, letters in SIGNATURES.items():
-            function = getattr(library, "ggml_" + name)
-            function.restype, *function.argtypes = (LETTERS[letter] for letter in letters)
-            setattr(self, name, function)
+        self._library = ctypes.CDLL(str(folder / "libggml.so"))
         if self.backend_dev_by_type(0) is None:
             self.backend_load(bytes(folder / "libggml-cpu.so"))
         self.cpu = self.backend_dev_by_type(0)
-        self.set_threads = self._cpu_function("ggml_backend_set_n_threads", None, c_void_p, c_int)
+        self.set_threads = self.cpu_function("ggml_backend_set_n_threads", None, c_void_p, c_int)
+        self.set_use_ref = self.cpu_function("ggml_backend_cpu_set_use_ref", None, c_void_p, c_bool)
         self._trace = trace
         self._traced_bytes = 0
 
-    def _cpu_function(self, name, *signature):
+    def __getattr__(self, name):
+        result, *arguments = (LETTERS[letter] for letter in SIGNATURES[name])
+        if not hasattr(self._library, "ggml_" + name):
+            raise LackedError(f"ggml_{name}")
+        function = getattr(self._library, "ggml_" + name)
+        function.restype, function.argtypes = result, arguments
+        return function
+
+    def cpu_function(self, name, *signature):
+        """None if this ggml lacks it."""
         registry = self.backend_dev_backend_reg(self.cpu)
-        return ctypes.CFUNCTYPE(*signature)(
-            self.backend_reg_get_proc_address(registry, name.encode())
-        )
+        address = self.backend_reg_get_proc_address(registry, name.encode())
+        return address and ctypes.CFUNCTYPE(*signature)(address)
 
     def load_plugin(self):
         return self.backend_load(bytes(PLUGIN)) is not None
 
     def extra_buffer_types(self):
         signature = (ctypes.POINTER(c_void_p), c_void_p)
-        types = self._cpu_function("ggml_backend_dev_get_extra_bufts", *signature)(self.cpu)
+        types = self.cpu_function("ggml_backend_dev_get_extra_bufts", *signature)(self.cpu)
         found = {}
         while (each := types[len(found)]) is not None:
             found[self.backend_buft_name(each).decode()] = each
@@ -102,22 +121,25 @@ class Ggml:
             file.seek(self._traced_bytes)
             text = file.read()
         self._traced_bytes += len(text)
-        return [json.loads(line[:-1]) for line in text.splitlines() if line.endswith(b",")]
+        chunks = [json.loads(line[:-1]) for line in text.splitlines() if line.endswith(b",")]
+        return [chunk for chunk in chunks if chunk["name"] != "self-check"]
 
 
-def run_script(folder, script):
+def run_script(folder, script, **settings):
     """In a process of its own, where `ggml` does not have the plug-in yet."""
     start = "import ggml_api, pathlib, sys\nfrom ggml_graphs import *\n"
-    start += "ggml = ggml_api.Ggml(pathlib.Path(sys.argv[1]))\n"
-    return subprocess.run(
-        [sys.executable, "-c", start + script, folder],
-        cwd=Path(__file__).parent,
-        env=os.environ | {"GGML_NO_BACKTRACE": "1"},
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_CORE, (0, 0)),
-        capture_output=True,
-        text=True,
-        check=False,
-    )
+    start += "ggml = ggml_api.Ggml(*map(pathlib.Path, sys.argv[1:]))\n"
+    with tempfile.NamedTemporaryFile() as trace:
+        return subprocess.run(
+            [sys.executable, "-c", start + script, folder, trace.name],
+            cwd=Path(__file__).parent,
+            env=os.environ | {"GGML_NO_BACKTRACE": "1", "INNERTILE_TRACE": trace.name} | settings,
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_CORE, (0, 0)),
+            capture_output=True,
+            text=True,
+            timeout=300,
+            check=False,
+        )
 
 
 _worker = None

@@ -4,21 +4,12 @@ from dataclasses import dataclass
 
 import gguf
 import numpy as np
-from ggml_api import InitParams
+from ggml_api import InitParams, LackedError
 from gguf import GGMLQuantizationType as Type
+from llama_random_models import SCALES_AT
 
 PLAIN_TYPES = {np.float32: Type.F32, np.float16: Type.F16, np.int32: Type.I32}
 
-# Where a block has its f16 scales, from ggml-common.h. MXFP4 starts with an exponent instead.
-SCALES_AT = {
-    **dict.fromkeys((Type.Q4_0, Type.Q5_0, Type.Q8_0, Type.IQ4_NL, Type.IQ4_XS), (0,)),
-    **dict.fromkeys((Type.IQ3_S, Type.IQ3_XXS, Type.IQ2_S, Type.IQ2_XS, Type.IQ2_XXS), (0,)),
-    **dict.fromkeys((Type.Q4_1, Type.Q5_1, Type.Q4_K, Type.Q5_K), (0, 2)),
-    Type.Q2_K: (80, 82),
-    Type.Q3_K: (108,),
-    Type.Q6_K: (208,),
-    Type.MXFP4: (),
-}
 FORMATS = [*SCALES_AT, Type.F32, Type.F16, Type.BF16]
 
 rng = np.random.default_rng(5)
@@ -57,15 +48,22 @@ def innermost_first(shape):
 
 
 class Graph:
-    """Holds weights in the plug-in's buffer, or in ggml's own, and all else in ggml's."""
+    """Its weights are "packed" in the plug-in's buffer, or lie "in place" in ggml's. A "reference"
+    graph asks for ggml's own kernels."""
 
-    def __init__(self, ggml, plugin=True, threads=2):
+    def __init__(self, ggml, way="packed", threads=2):
+        if way == "reference" and ggml.set_use_ref is None:
+            raise LackedError("way to ask for its reference kernels")
         self.ggml = ggml
         self.backend = ggml.backend_dev_init(ggml.cpu, None)
         ggml.set_threads(self.backend, threads)
+        if way == "reference":
+            ggml.set_use_ref(self.backend, True)
         self.context, self._weights = (ggml.init(InitParams(1 << 20, None, True)) for _ in range(2))
         self._plain = ggml.backend_cpu_buffer_type()
-        self._home = ggml.extra_buffer_types()["CPU_INNERTILE"] if plugin else self._plain
+        self._home = self._plain
+        if way == "packed":
+            self._home = ggml.extra_buffer_types()["CPU_INNERTILE"]
         self._unwritten = []
         self.buffers = []
 
@@ -80,6 +78,8 @@ class Graph:
         self.ggml.backend_free(self.backend)
 
     def _tensor(self, context, kind, shape, data):
+        if self.ggml.type_name(kind).decode().upper() != kind.name:
+            raise LackedError(kind.name)
         tensor = self.ggml.new_tensor_4d(context, kind, *innermost_first(shape))
         self._unwritten.append((tensor, data))
         return tensor
@@ -137,15 +137,16 @@ def assert_close(actual, expected, limit=2e-4):
     assert (error <= allowed).all(), f"{error.max()} against {allowed.min()}"
 
 
-def check(ggml, build, expected, served=("w",), threads=2):
-    """Holds the graph with the plug-in to NumPy's values and to the same graph without it."""
+def check(ggml, build, expected, served=("w",), threads=2, ways=("packed", "in place")):
+    """Holds the graph to NumPy's values, and to ggml's. Gives the results of the first way."""
     results = []
-    for plugin in (True, False):
-        with Graph(ggml, plugin, threads) as graph:
+    for way in (*ways, "reference") if ggml.set_use_ref else ways:
+        with Graph(ggml, way, threads) as graph:
             results.append(graph.run(*build(graph)))
         names = {chunk["name"] for chunk in ggml.new_chunks()}
-        assert names == set(served if plugin else ()), names
-    for ours, theirs, values in zip(*results, expected, strict=True):
-        assert_close(ours, values)
-        assert_close(ours, theirs.reshape(values.shape), 5e-4)
+        assert names == set(() if way == "reference" else served), (way, names)
+        for result, values, first in zip(results[-1], expected, results[0], strict=True):
+            if way != "reference":
+                assert_close(result, values)
+            assert_close(first, result.reshape(values.shape), 5e-4)
     return results[0]

@@ -79,6 +79,44 @@ def write_adapter(path):
     finish(writer)
 
 
+def write_vision_encoder(path):
+    """One layer, in the form of Gemma 3's."""
+    rng, width, image, patch = np.random.default_rng(3), 64, 64, 8
+    writer = gguf.GGUFWriter(path, "clip")
+    writer.add_bool("clip.has_vision_encoder", True)
+    writer.add_bool("clip.use_gelu", True)
+    writer.add_string("clip.projector_type", "gemma3")
+    sizes = {"image_size": image, "patch_size": patch, "projection_dim": WIDTH, "block_count": 1}
+    sizes |= {
+        "embedding_length": width,
+        "feed_forward_length": 2 * width,
+        "attention.head_count": 2,
+    }
+    for key, size in sizes.items():
+        writer.add_uint32("clip.vision." + key, size)
+    writer.add_float32("clip.vision.attention.layer_norm_epsilon", 1e-6)
+    for key in ("image_mean", "image_std"):
+        writer.add_array("clip.vision." + key, [0.5] * 3)
+
+    def add(name, *shape, dtype=np.float32):
+        writer.add_tensor(name, (0.1 * rng.standard_normal(shape)).astype(dtype))
+
+    add("v.patch_embd.weight", width, 3, patch, patch)
+    add("v.position_embd.weight", (image // patch) ** 2, width)
+    for name in ("attn_q", "attn_k", "attn_v", "attn_out"):
+        add(f"v.blk.0.{name}.weight", width, width, dtype=np.float16)
+    add("v.blk.0.ffn_up.weight", 2 * width, width, dtype=np.float16)
+    add("v.blk.0.ffn_down.weight", width, 2 * width, dtype=np.float16)
+    for name in ("v.blk.0.ln1", "v.blk.0.ln2", "mm.soft_emb_norm"):
+        add(name + ".weight", width)
+    add("mm.input_projection.weight", width, WIDTH)
+    finish(writer)
+
+
+def write_image(path):
+    path.write_bytes(b"P6 64 64 255\n" + np.random.default_rng(4).bytes(64 * 64 * 3))
+
+
 def multiplied_weights(path):
     tensors = gguf.GGUFReader(path).tensors
     return {t.name: t for t in tensors if len(t.shape) > 1 and t.name != "token_embd.weight"}

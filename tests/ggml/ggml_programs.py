@@ -1,4 +1,4 @@
-"""Runs conda-forge's unmodified programs."""
+"""Runs llama.cpp's unmodified programs."""
 
 import json
 import os
@@ -6,9 +6,16 @@ import re
 import subprocess
 from dataclasses import dataclass
 
-from ggml_paths import PLUGIN, ROOT
+import pytest
+from ggml_paths import PLUGIN, ROOT, SLOW_TESTS_ARE_WANTED
+from llama_logits import Predictions
 
-DIVERGENCE = r"Mean +KLD: +(\S+) "
+# Between two ways of rounding activations. Unrelated predictions of the tiny models give about 4.
+MOST_DIVERGENCE = 0.01
+
+slow = pytest.mark.skipif(
+    not SLOW_TESTS_ARE_WANTED, reason="it takes long; INNERTILE_TEST_ALL_GGML=1 runs it"
+)
 
 
 def environment(trace, way="LD_PRELOAD", **settings):
@@ -29,22 +36,32 @@ def traced(trace):
 class Run:
     stdout: str
     stderr: str
-    served: set[str]
+    chunks: list[dict]
+    divergence: float | None = None
+
+    @property
+    def names(self):
+        return {chunk["name"] for chunk in self.chunks} - {"self-check"}
+
+    @property
+    def served(self):
+        """The model's weights that Innertile has multiplied."""
+        return {name for name in self.names if name.endswith(".weight")}
+
+    def mib_in(self, buffer_type):
+        sizes = re.findall(rf" {buffer_type} model buffer size = +(\S+) MiB", self.stderr)
+        return float(sizes[-1]) if sizes else 0
 
     @property
     def said(self):
         return re.findall(r"innertile: (.*)", self.stderr)
-
-    @property
-    def divergence(self):
-        return float(re.search(DIVERGENCE, self.stdout)[1])
 
 
 class Programs:
     def __init__(self, stock, folder):
         self.bin = stock / "bin"
         self.trace = folder / "trace.json"
-        self.logits = folder / "logits"
+        self.recorded, self.compared = folder / "recorded", folder / "compared"
 
     def run(self, program, *arguments, plugin=True, **settings):
         self.trace.unlink(missing_ok=True)
@@ -58,22 +75,21 @@ class Programs:
             check=False,
         )
         assert done.returncode == 0, done.stderr[-3000:]
-        return Run(done.stdout, done.stderr, {chunk["name"] for chunk in traced(self.trace)})
+        return Run(done.stdout, done.stderr, traced(self.trace))
 
-    def _perplexity(self, model, *arguments, **options):
-        arguments = ["-m", model, "-c", 64, "-b", 128, "-v", *arguments]
+    def _predict(self, model, logits, *arguments, **options):
+        text = ["-f", ROOT / "LICENSE", "--chunks", 4, "-c", 64, "-b", 128]
+        saving = ["--kl-divergence-base", logits]
         return self.run(
-            "llama-perplexity", *arguments, "--kl-divergence-base", self.logits, **options
+            "llama-perplexity", "-m", model, *text, *saving, "-v", *arguments, **options
         )
 
     def record(self, model, *arguments):
         """Keeps plain llama.cpp's predictions for a text."""
-        self._perplexity(model, "-f", ROOT / "LICENSE", "--chunks", 4, *arguments, plugin=False)
+        self._predict(model, self.recorded, *arguments, plugin=False)
 
     def compare(self, model, *arguments, **settings):
-        # On a busy machine the program can exit before its logging thread prints the summary.
-        for _ in range(15):
-            run = self._perplexity(model, "--kl-divergence", *arguments, **settings)
-            if re.search(DIVERGENCE, run.stdout):
-                return run
-        raise AssertionError(f"llama-perplexity printed no divergence:\n{run.stdout[-3000:]}")
+        run = self._predict(model, self.compared, *arguments, **settings)
+        ours, theirs = (Predictions.read(path) for path in (self.compared, self.recorded))
+        run.divergence = ours.divergences_from(theirs).mean()
+        return run

@@ -1,4 +1,4 @@
-"""MUL_MAT and MUL_MAT_ID through ggml's public interface, on each tested release."""
+"""MUL_MAT and MUL_MAT_ID through ggml's public interface, on each tested ggml."""
 
 import functools
 import signal
@@ -96,12 +96,10 @@ def test_views_of_a_weight(ggml, kind, view):
         weight = graph.view(graph.weight(w), w.bytes, part.bytes, kind)
         return [graph.op("mul_mat", weight, graph.input(x))]
 
-    # Planes that no one stride reaches are ggml's.
-    served = () if view == "planes permuted" else ("w",)
-    check(ggml, build, [product(x, part.values)], served)
+    check(ggml, build, [product(x, part.values)])
 
 
-def test_more_views_than_are_ever_packed(ggml):
+def test_many_views_of_one_weight(ggml):
     w, x = Weights.random(Type.Q8_0, 20, 32, 64), normal(2, 64)
 
     def build(graph):
@@ -110,6 +108,57 @@ def test_more_views_than_are_ever_packed(ggml):
         return [graph.op("mul_mat", view, rows) for view in views]
 
     check(ggml, build, [x @ plane.T for plane in w.values])
+
+
+@pytest.mark.parametrize("kind", [Type.F16, Type.Q8_0], ids=lambda kind: kind.name)
+@pytest.mark.parametrize("tokens", [1, 5])
+def test_the_scores_of_attention_without_flash(ggml, kind, tokens):
+    """Two streams of a cache whose cells hold all the heads, and of which 40 are in use."""
+    cache, q = Weights.random(kind, 2, 64, 2, 64), normal(2, tokens, 6, 64)
+    used = Weights(kind, cache.bytes[:, :40])
+
+    def build(graph):
+        k = graph.op(
+            "permute", graph.view(graph.weight(cache), cache.bytes, used.bytes, kind), 0, 2, 1, 3
+        )
+        return [graph.op("mul_mat", k, graph.op("permute", graph.input(q), 0, 2, 1, 3))]
+
+    check(ggml, build, [product(q.swapaxes(1, 2), used.values.swapaxes(1, 2))])
+
+
+def test_a_weight_in_place_is_read_anew_by_each_graph(ggml):
+    first, second = (Weights.random(Type.Q4_0, 40, 64) for _ in range(2))
+    x = normal(3, 64)
+    with Graph(ggml, "in place") as graph:
+        weight = graph.weight(first)
+        y = graph.op("mul_mat", weight, graph.input(x))
+        assert_close(graph.run(y)[0], x @ first.values.T)
+        graph.write(weight, second.bytes)
+        assert_close(graph.run(y)[0], x @ second.values.T)
+    assert ggml.new_chunks()
+
+
+F32_PRECISION, Q8_PRECISION = 10, 30
+
+
+@pytest.mark.parametrize(
+    ("kind", "precision", "served"),
+    [
+        (Type.Q4_0, Q8_PRECISION, "w"),
+        (Type.Q4_0, F32_PRECISION, ""),
+        (Type.F16, F32_PRECISION, "w"),
+    ],
+)
+def test_activations_are_rounded_only_as_a_node_allows(ggml, kind, precision, served):
+    w, x = Weights.random(kind, 40, 64), normal(3, 64)
+
+    def build(graph):
+        y = graph.op("mul_mat", graph.weight(w), graph.input(x))
+        assert ggml.prec_set_acc(y, F32_PRECISION)
+        assert ggml.prec_set_src(y, precision, 1)
+        return [y]
+
+    check(ggml, build, [x @ w.values.T], served)
 
 
 def test_a_hadamard_product_is_left_to_ggml(ggml):
@@ -182,15 +231,12 @@ def test_thread_counts_give_the_same_bits(ggml):
 
 
 def test_ggml_s_threads_share_the_work(ggml):
-    w, x = Weights.random(Type.Q4_0, 4096, 2048), normal(512, 2048)
+    # A thread that comes late finds no chunk left, but not in all of this many products.
+    w, x = Weights.random(Type.Q4_0, 4096, 2048), normal(256, 2048)
     with Graph(ggml) as graph:
-        y = graph.op("mul_mat", graph.weight(w), graph.input(x))
-        # A thread that comes late finds no chunk left.
-        for _ in range(50):
-            graph.run(y)
-            if len({chunk["tid"] for chunk in ggml.new_chunks()}) == 2:
-                return
-    raise AssertionError("one thread ran every chunk")
+        weight, rows = graph.weight(w), graph.input(x)
+        graph.run(*(graph.op("mul_mat", weight, rows) for _ in range(12)))
+    assert len({chunk["tid"] for chunk in ggml.new_chunks()}) == 2
 
 
 def test_contexts_on_several_threads_share_a_weight(ggml):

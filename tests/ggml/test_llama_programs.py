@@ -1,19 +1,12 @@
 """Whole models in conda-forge's unmodified programs."""
 
 import json
-import socket
-import subprocess
-import time
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from http.client import HTTPConnection
+import re
 
 import pytest
-from ggml_models import multiplied_weights, write_adapter
-from ggml_programs import environment, traced
-
-# Between two ways of rounding activations. Unrelated predictions of these models give about 4.
-MOST_DIVERGENCE = 0.01
+from ggml_models import multiplied_weights, write_adapter, write_image, write_vision_encoder
+from ggml_paths import COMMAND
+from ggml_programs import MOST_DIVERGENCE
 
 
 @pytest.mark.parametrize("kind", ["Q4_0", "Q4_K_M", "F16", "MXFP4_MOE"])
@@ -22,7 +15,7 @@ def test_predictions_agree_and_innertile_does_every_product(programs, model, kin
     run = programs.compare(model(kind))
     assert run.divergence < MOST_DIVERGENCE
     assert run.served == set(multiplied_weights(model(kind)))
-    assert "graph splits = 1" in run.stderr
+    assert "graph splits = 1\n" in run.stderr
 
 
 @pytest.mark.parametrize("option", [["-t", 1], ["-t", 5], ["-ub", 1], ["--no-mmap"]], ids=str)
@@ -33,27 +26,33 @@ def test_options(programs, model, option):
     assert run.served == set(multiplied_weights(model()))
 
 
-def test_a_lora_adapter_stays_with_ggml(programs, model, tmp_path):
+def test_a_lora_adapter_is_multiplied_in_place(programs, model, tmp_path):
     adapter = tmp_path / "adapter.gguf"
     write_adapter(adapter)
     programs.record(model(), "--lora", adapter)
     run = programs.compare(model(), "--lora", adapter)
     assert run.divergence < MOST_DIVERGENCE < programs.compare(model()).divergence / 10
     assert run.served == set(multiplied_weights(model()))
+    assert {"blk.0.ffn_down.weight.lora_a", "blk.0.ffn_down.weight.lora_b"} < run.names
+
+
+@pytest.mark.parametrize(
+    "options",
+    [["-fa", "off"], ["-fa", "on"], ["-fa", "on", "-ctk", "q8_0", "-ctv", "q8_0"]],
+    ids=" ".join,
+)
+def test_attention(programs, model, options):
+    programs.record(model(), *options)
+    run = programs.compare(model(), *options)
+    assert run.divergence < MOST_DIVERGENCE
+    assert {"cache_k_l0", "cache_k_l1"} < run.names
+    assert ("cache_v_l0" in run.names) == ("off" in options)
+    assert "graph splits = 1\n" in run.stderr
 
 
 def test_cli(programs, model):
-    prompt = [
-        "-p",
-        "Hello",
-        "-n",
-        8,
-        "--single-turn",
-        "--ignore-eos",
-        "--grammar",
-        "root ::= [a-z]+",
-    ]
-    run = programs.run("llama-cli", "-m", model(), *prompt)
+    prompt = ["-p", "Hello", "-n", 8, "--single-turn", "--ignore-eos"]
+    run = programs.run("llama-cli", "-m", model(), *prompt, "--grammar", "root ::= [a-z]+")
     assert "Generation:" in run.stdout
     assert run.served == set(multiplied_weights(model()))
 
@@ -82,59 +81,33 @@ def test_bench_loads_one_model_after_another(programs, model, way):
     assert run.served == {name for path in paths for name in multiplied_weights(path)}
 
 
-@contextmanager
-def server(programs, path, plugin):
-    """Gives a function that asks the server."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-
-    def ask(route, body=None):
-        connection = HTTPConnection("127.0.0.1", port, timeout=60)
-        try:
-            connection.request("POST" if body else "GET", route, body and json.dumps(body))
-            return json.load(connection.getresponse())
-        except ConnectionRefusedError:
-            return {}
-        finally:
-            connection.close()
-
-    command = [programs.bin / "llama-server", "-m", path, "--host", "127.0.0.1", "--port", port]
-    with subprocess.Popen(
-        [*map(str, command), "--parallel", "4"],
-        env=environment(programs.trace if plugin else None),
-        stderr=subprocess.DEVNULL,
-    ) as process:
-        try:
-            deadline = time.monotonic() + 60
-            while ask("/health").get("status") != "ok":
-                assert process.poll() is None
-                assert time.monotonic() < deadline
-                time.sleep(0.05)
-            yield ask
-        finally:
-            process.kill()
+def test_a_vision_encoder_in_mtmd_cli(programs, model, tmp_path):
+    encoder, image = tmp_path / "encoder.gguf", tmp_path / "image.ppm"
+    write_vision_encoder(encoder)
+    write_image(image)
+    files = ["-m", model(), "--mmproj", encoder, "--image", image]
+    reply = ["-p", "What?", "-n", 4, "--chat-template", "chatml", "--grammar", "root ::= [a-z]+"]
+    run = programs.run("llama-mtmd-cli", *files, *reply)
+    seeing = {f"v.blk.0.{name}.weight" for name in ("attn_q", "attn_out", "ffn_up", "ffn_down")}
+    assert run.served > seeing | set(multiplied_weights(model()))
 
 
-def test_server_with_parallel_requests(programs, model):
-    prompts = ["One", "Two and more", "Three is the longest of all", "4"]
+def test_innertile_run_counts_what_is_served(programs, model):
+    bench = [programs.bin / "llama-bench", "-m", model(), "-p", 0, "-n", 3, "-r", 1, "-fa", 1]
+    run = programs.run(COMMAND, "run", "--", *bench, "--no-warmup", plugin=False)
+    products = 3 * len(multiplied_weights(model()))
+    summary = (
+        rf"served {products} ggml product calls in \S+ s, 6 ggml attention calls in \S+ s, of \S+ s"
+    )
+    assert re.fullmatch(summary, run.said[-1])
 
-    def complete(ask, prompt, count):
-        request = {"prompt": prompt, "n_predict": count, "temperature": 0, "cache_prompt": False}
-        request |= {"grammar": "root ::= [a-z]{300}", "n_probs": 259, "return_tokens": True}
-        return ask("/completion", request)
+    run = programs.run(COMMAND, "run", "--", *bench, plugin=False, INNERTILE_GGML=0)
+    assert run.said == ["served no calls: the plug-in stepped aside: INNERTILE_GGML turns it off"]
 
-    def first_chances(answer):
-        return {
-            t["id"]: t["logprob"] for t in answer["completion_probabilities"][0]["top_logprobs"]
-        }
 
-    with server(programs, model(), plugin=False) as ask:
-        expected = [complete(ask, prompt, 1) for prompt in prompts]
-    with server(programs, model(), plugin=True) as ask, ThreadPoolExecutor(4) as pool:
-        answers = list(pool.map(lambda prompt: complete(ask, prompt, 100), prompts))
-    for answer, plain in zip(answers, expected, strict=True):
-        assert len(answer["tokens"]) == 100
-        assert first_chances(answer) == pytest.approx(first_chances(plain), abs=0.3)
-    outputs = [c["args"]["shape"] for c in traced(programs.trace) if c["name"] == "output.weight"]
-    assert any(not shape.startswith("1x") for shape in outputs), "no requests shared a batch"
+def test_innertile_compare(programs, model):
+    bench = [programs.bin / "llama-bench", "-m", model(), "-p", 8, "-n", 2, "-r", 1, "-t", "1,2"]
+    run = programs.run(COMMAND, "compare", "--rounds", 2, "--", *bench, plugin=False)
+    rows = re.findall(r"(?m)^\| (\d) +\| (\w+) +\|.*\d× ", run.stdout)
+    assert rows == [("1", "pp8"), ("1", "tg2"), ("2", "pp8"), ("2", "tg2")]
+    assert len(run.said) == 1

@@ -35,10 +35,10 @@ def test_error_is_no_worse_than_ggmls(ggml):
         w = Weights.random(kind, 256, x.shape[1])
         expected = x @ w.values.T
         errors = []
-        for plugin in (True, False):
-            with Graph(ggml, plugin) as graph:
+        for way in ("packed", "reference"):
+            with Graph(ggml, way) as graph:
                 (result,) = graph.run(graph.op("mul_mat", graph.weight(w), graph.input(x)))
-            assert bool(ggml.new_chunks()) == plugin
+            assert bool(ggml.new_chunks()) == (way == "packed")
             errors.append(np.mean(np.square(result.reshape(expected.shape) - expected)))
         # Both round to the same grid, but ties and the f16 scale move ggml's error a little.
         assert errors[0] <= 1.02 * errors[1], (kind.name, errors)
