@@ -14,14 +14,13 @@ SCALES_AT: dict[Type, tuple[int, ...]] = {
     **dict.fromkeys((Type.Q4_0, Type.Q5_0, Type.Q8_0, Type.IQ4_NL, Type.IQ4_XS), (0,)),
     **dict.fromkeys((Type.IQ3_S, Type.IQ3_XXS, Type.IQ2_S, Type.IQ2_XS, Type.IQ2_XXS), (0,)),
     **dict.fromkeys((Type.Q4_1, Type.Q5_1, Type.Q4_K, Type.Q5_K), (0, 2)),
+    Type.IQ1_S: (0,),
     Type.Q2_K: (80, 82),
     Type.Q3_K: (108,),
     Type.Q6_K: (208,),
     Type.MXFP4: (),
 }
-# With a format that the plug-in leaves to ggml.
-ALL_SCALES_AT = SCALES_AT | {Type.IQ1_S: (0,)}
-FORMATS = {kind.name.lower(): kind for kind in (*ALL_SCALES_AT, Type.F16, Type.BF16)}
+FORMATS = {kind.name.lower(): kind for kind in (*SCALES_AT, Type.F16, Type.BF16)}
 FORMATS["q4_k_m"] = FORMATS.pop("q4_k")
 # Of the weights. It keeps activations in their usual range.
 DEVIATION = 0.02
@@ -57,7 +56,7 @@ class Model:
         blocks = self.rng.integers(0, 256, (count, gguf.GGML_QUANT_SIZES[kind][1]), np.uint8)
         # Signs of both kinds keep the weights' mean at zero.
         signs = self.rng.integers(0, 2, count, np.uint8) << 7
-        for offset in ALL_SCALES_AT[kind]:
+        for offset in SCALES_AT[kind]:
             blocks[:, offset : offset + 2] = np.array([scale], np.float16).view(np.uint8)
             blocks[:, offset + 1] |= signs
         if kind == Type.MXFP4:
@@ -65,7 +64,7 @@ class Model:
         return blocks
 
     def blocks(self, name: str, kind: Type, *shape: int, gain: float = 1) -> None:
-        if kind in ALL_SCALES_AT:
+        if kind in SCALES_AT:
             scale = gain * DEVIATION / gguf.dequantize(self._random_blocks(kind, 64, 1), kind).std()
             count = int(np.prod(shape)) // gguf.GGML_QUANT_SIZES[kind][0]
             data = self._random_blocks(kind, count, scale).reshape(*shape[:-1], -1)

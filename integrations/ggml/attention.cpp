@@ -15,7 +15,7 @@ constexpr int64_t kCacheBlockValues = 32;
 
 bool IsCache(const Array& array) {
   const bool has_type =
-      array.IsFloat() || innertile_type_block_values(array.type) == kCacheBlockValues;
+      array.IsStoredFloat() || innertile_type_block_values(array.type) == kCacheBlockValues;
   return has_type && array.IsRegular() && array.sizes[0] <= kMostDepth;
 }
 

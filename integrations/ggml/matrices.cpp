@@ -26,7 +26,7 @@ innertile_packing Matrices::Packing() const {
 }
 
 std::optional<Matrices> MatricesOf(const Array& array) {
-  if (!array.IsRegular() || !(array.IsFloat() || array.IsBlockFormat())) return std::nullopt;
+  if (!array.IsRegular() || !(array.IsStoredFloat() || array.IsBlockFormat())) return std::nullopt;
   Matrices matrices = {.type = array.type,
                        .data = array.data,
                        .k = array.sizes[0],

@@ -73,6 +73,8 @@ struct Array {
   [[nodiscard]] bool IsFloat() const {
     return type == INNERTILE_F32 || type == INNERTILE_F16 || type == INNERTILE_BF16;
   }
+  // Whether weights and caches may have its type, though it is no block format.
+  [[nodiscard]] bool IsStoredFloat() const { return IsFloat() || type == INNERTILE_F8_E4M3; }
   // Whether Innertile can walk it: it is not empty, has no gaps in a row, and has whole Steps().
   [[nodiscard]] bool IsRegular() const;
   // The strides as Innertile counts them: a plain type's in elements, a block format's in bytes.

@@ -27,6 +27,8 @@ LETTERS = dict(
 )
 SIGNATURES = {
     "type_name": "si",
+    "row_size": "zil",
+    "quantize_chunk": "zipplllp",
     "altered_double": "vp",
     "prec_set_acc": "bpi",
     "prec_set_src": "bpii",
@@ -97,6 +99,12 @@ class Ggml:
         function = getattr(self._library, "ggml_" + name)
         function.restype, function.argtypes = result, arguments
         return function
+
+    def decoder(self, kind):
+        name = f"dequantize_row_{kind.name.lower()}"
+        if not hasattr(self._library, name):
+            raise LackedError(kind.name)
+        return ctypes.CFUNCTYPE(None, c_void_p, c_void_p, c_int64)((name, self._library))
 
     def cpu_function(self, name, *signature):
         """None if this ggml lacks it."""

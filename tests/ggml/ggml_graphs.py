@@ -39,6 +39,10 @@ class Weights:
         return cls(kind, blocks.reshape(*shape[:-1], -1))
 
     @property
+    def shape(self):
+        return gguf.quant_shape_from_byte_shape(self.bytes.shape, self.type)
+
+    @property
     def values(self):
         return gguf.dequantize(np.ascontiguousarray(self.bytes), self.type).astype(np.float64)
 
@@ -85,8 +89,7 @@ class Graph:
         return tensor
 
     def weight(self, weights, name="w"):
-        shape = gguf.quant_shape_from_byte_shape(weights.bytes.shape, weights.type)
-        tensor = self._tensor(self._weights, weights.type, shape, weights.bytes)
+        tensor = self._tensor(self._weights, weights.type, weights.shape, weights.bytes)
         return self.ggml.set_name(tensor, name.encode())
 
     def input(self, array):

@@ -27,6 +27,16 @@ def environment(trace, way="LD_PRELOAD", **settings):
     return os.environ | {name: str(value) for name, value in settings.items()}
 
 
+def relabelled(stock, folder, old, new):
+    """The settings that load a copy of ggml in which one string is changed."""
+    library = stock / "lib/libggml-base.so.0"
+    contents, label = library.read_bytes(), f"\0{old}\0".encode()
+    assert contents.count(label) == 1
+    copy = folder / library.name
+    copy.write_bytes(contents.replace(label, f"\0{new}".encode().ljust(len(label), b"\0")))
+    return {"LD_PRELOAD": copy, "LD_LIBRARY_PATH": stock / "lib"}
+
+
 def traced(trace):
     lines = trace.read_text().splitlines() if trace.exists() else []
     return [json.loads(line[:-1]) for line in lines if line.endswith(",")]

@@ -53,15 +53,6 @@ def test_ggml_looks_up_rows_of_a_weight_that_innertile_multiplies(ggml):
     check(ggml, build, [w.values[rows], x @ w.values.T])
 
 
-def test_ggml_multiplies_a_format_that_innertile_lacks(ggml):
-    w, x = Weights.random(Type.TQ2_0, 40, 256), normal(2, 256)
-
-    def build(graph):
-        return [graph.op("mul_mat", graph.weight(w), graph.input(x))]
-
-    check(ggml, build, [x @ w.values.T], served=())
-
-
 def test_a_graph_overwrites_a_weight(ggml):
     w, new, x = Weights.random(Type.F32, 40, 64), normal(40, 64), normal(2, 64)
     with Graph(ggml) as graph:

@@ -8,7 +8,7 @@ import pytest
 from ggml_api import run_script
 from ggml_models import multiplied_weights
 from ggml_paths import PLUGIN, install
-from ggml_programs import MOST_DIVERGENCE, slow
+from ggml_programs import MOST_DIVERGENCE, relabelled, slow
 
 # `served(way, factor)` runs a product and says whether Innertile did it.
 HELPERS = """
@@ -148,12 +148,7 @@ def test_turned_off_it_loads_and_does_nothing(stock):
 
 @pytest.mark.parametrize("version", ["1.0.0", "9.99.0"])
 def test_the_version_string_does_not_matter(programs, recorded, stock, tmp_path, version):
-    library = stock / "lib/libggml-base.so.0"
-    contents, label = library.read_bytes(), b"\x000.12.0\0"
-    assert contents.count(label) == 1
-    copy = tmp_path / library.name
-    copy.write_bytes(contents.replace(label, f"\0{version}".encode().ljust(len(label), b"\0")))
-    run = programs.compare(recorded, LD_PRELOAD=copy, LD_LIBRARY_PATH=stock / "lib")
+    run = programs.compare(recorded, **relabelled(stock, tmp_path, "0.12.0", version))
     assert run.served == set(multiplied_weights(recorded))
     assert run.divergence < MOST_DIVERGENCE
 

@@ -7,7 +7,7 @@ import gguf
 from ggml_api import run_script
 from ggml_models import multiplied_weights
 from ggml_paths import MOCKS, PLUGIN
-from ggml_programs import MOST_DIVERGENCE
+from ggml_programs import MOST_DIVERGENCE, relabelled
 
 BESIDE_A_REPACK = {"LD_PRELOAD": MOCKS, "MOCK_BUFFER_TYPE": "MOCK_REPACK"}
 
@@ -37,14 +37,15 @@ def test_the_line_at_load(programs, recorded):
     assert (silenced.said, silenced.served) == ([], set(taken))
 
 
-def test_formats_that_innertile_lacks_stay_with_ggml(programs, model):
+def test_formats_that_innertile_lacks_stay_with_ggml(programs, model, stock, tmp_path):
     path = model("TQ2_0")
     programs.record(path)
-    run = programs.compare(path)
+    # Formats are matched by name, so under another one TQ2_0 stands for a later release's.
+    run = programs.compare(path, **relabelled(stock, tmp_path, "tq2_0", "novel"))
     assert run.divergence < MOST_DIVERGENCE
     assert run.served == {"output.weight"}
     ternary = [t for t in multiplied_weights(path).values() if t.tensor_type.name == "TQ2_0"]
-    assert f"{mib(ternary)} in the format tq2_0" in run.said[0]
+    assert f"{mib(ternary)} in the format novel" in run.said[0]
 
 
 def test_weights_beyond_the_budget_are_multiplied_in_the_mapped_file(programs, recorded):
