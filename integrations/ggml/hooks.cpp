@@ -1,6 +1,7 @@
 #include "hooks.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <deque>
 #include <future>
 #include <mutex>
@@ -194,9 +195,11 @@ size_t OffsetInParams(const std::string& what, const Snapshot& a, const Snapshot
 
 void LearnWorkerLayout(Trial& trial, Tensor* node) {
   // OpenMP keeps a team for as long as the thread that began it, and a team does not survive a
-  // fork, so this one is begun by a thread that then ends.
+  // fork, so this one is begun by a thread that then ends. LLVM's OpenMP keeps the worker even so,
+  // and with this variable, which scikit-learn sets, a forked child would wait for it for ever.
+  const int threads = std::getenv("KMP_INIT_AT_FORK") == nullptr ? 2 : 1;
   const std::vector<Snapshot> team =
-      std::async(std::launch::async, [&] { return SnapshotsOfParams(trial, node, 2); }).get();
+      std::async(std::launch::async, [&] { return SnapshotsOfParams(trial, node, threads); }).get();
   // OpenMP may be held to one thread, and then both of these are that one.
   const Snapshot& first = team.front();
   const Snapshot& last = team.back();
@@ -209,7 +212,10 @@ void LearnWorkerLayout(Trial& trial, Tensor* node) {
                                  [&](int a, int b) { return a == count && b == count; });
   // This node needs no work buffer, so the first address that the threads share is their pool's.
   constexpr uintptr_t kLowestAddress = 0x10000;
-  at.team = OffsetInParams<uintptr_t>("the thread pool", first, last, [](uintptr_t a, uintptr_t b) {
+  // A lone thread's index and count would together pass for an address.
+  Snapshot rest = first;
+  std::fill_n(&rest[at.count], sizeof(int), std::byte{0});
+  at.team = OffsetInParams<uintptr_t>("the thread pool", rest, last, [](uintptr_t a, uintptr_t b) {
     return a == b && a >= kLowestAddress && a % alignof(void*) == 0;
   });
   if (TheHost().set_use_ref == nullptr) return;

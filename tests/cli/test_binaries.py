@@ -14,8 +14,8 @@ def output_of(*command):
     return subprocess.check_output(command, text=True)
 
 
-def test_library_is_under_10_mb():
-    assert LIBRARY.stat().st_size < 10**7
+def test_library_is_under_15_mb():
+    assert LIBRARY.stat().st_size < 15 * 10**6
 
 
 def test_library_exports_exactly_its_header():

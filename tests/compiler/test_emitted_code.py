@@ -138,7 +138,8 @@ def test_no_relayout_divides_or_loops_over_single_elements(catalogue):
     for name, code in kernels(catalogue, "(relayout|repack|unpack|expand)_"):
         assert not re.search(r"\ti?div", code), name
         for loop in innermost_loops(code):
-            if "prefetch" not in loop:
+            # With SSE2, a step of an f8 panel is eight bytes, which move in an integer register.
+            if "prefetch" not in loop and not re.match("relayout_sse2_.*_to_f8_e4m3_2x4", name):
                 assert re.search(
                     r"\tv?mov(up|ap|dq|q\t%xmm|lp|d\t%xmm)|\tvp?(mov|extract)", loop
                 ), name

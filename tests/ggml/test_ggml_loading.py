@@ -121,7 +121,9 @@ print(served())
     assert printed == ["False", "True"]
 
 
-def test_a_child_that_is_forked_after_loading_can_use_openmp(stock):
+@pytest.mark.parametrize("settings", [{}, {"KMP_INIT_AT_FORK": "FALSE"}], ids=str)
+def test_a_child_that_is_forked_after_loading_can_use_openmp(stock, settings, monkeypatch):
+    monkeypatch.delenv("KMP_INIT_AT_FORK", raising=False)  # importing scikit-learn sets it
     script = """
 import os
 ggml.load_plugin()
@@ -130,7 +132,7 @@ if os.fork() == 0:
     os._exit(0)
 os.wait()
 """
-    assert outcome(stock / "lib", script)[0] == ["True"]
+    assert outcome(stock / "lib", script, **settings)[0] == ["True"]
 
 
 def test_openmp_held_to_one_thread(stock):
