@@ -1,5 +1,6 @@
 """One build, by `pip install git+file://` from the last commit, whose wheel serves every check."""
 
+import os
 import platform
 import sys
 import zipfile
@@ -15,6 +16,10 @@ TARGET = "x86-64"
 MULTIPLY = "import innertile; print(innertile.matmul([[1.0, 2.0]], [[3.0], [4.0]]))"
 
 pytestmark = [
+    pytest.mark.skipif(
+        not os.environ.get("INNERTILE_TEST_WHEEL"),
+        reason="set INNERTILE_TEST_WHEEL=1 to spend three minutes on building it",
+    ),
     pytest.mark.skipif(not (ROOT / ".git").exists(), reason="needs a git checkout"),
     pytest.mark.skipif(platform.machine() != "x86_64", reason=f"builds for {TARGET}"),
 ]

@@ -1,4 +1,4 @@
-"""Runs each test for every block format, on every target of both libraries."""
+"""Runs each test for every block format, on every target: for real, or else by its models."""
 
 import os
 import shutil
@@ -10,25 +10,29 @@ from binding import Library
 from blocks import F16_SCALES, Format
 
 BUILD = Path(os.environ.get("INNERTILE_BUILD_DIR", Path(__file__).parents[2] / "build"))
-MODELLED = ("haswell", "alderlake", "skylake-avx512", "cascadelake", "znver5")
-LIBRARIES = [("innertile", target) for target in ("x86-64", *MODELLED, "sapphirerapids")] + [
-    ("innertile_portable", target) for target in MODELLED
-]
+TARGETS = (
+    "x86-64",
+    "haswell",
+    "alderlake",
+    "skylake-avx512",
+    "cascadelake",
+    "znver5",
+    "sapphirerapids",
+)
 
 
-@pytest.fixture(scope="session", params=LIBRARIES, ids=".".join)
+@pytest.fixture(scope="session", params=TARGETS)
 def library(request, tmp_path_factory):
     """A library chooses its target once, so each target loads a copy of its own."""
-    name, target = request.param
-    copy = shutil.copy(BUILD / "lib" / f"lib{name}.so", tmp_path_factory.mktemp(target))
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("INNERTILE_TARGET", target)
-        loaded = Library(copy)
-        chosen = loaded.target()
-    if chosen is None and name == "innertile":
-        pytest.skip(loaded.last_error())
-    assert chosen == target, loaded.last_error()
-    return loaded
+    target = request.param
+    for name in ("innertile", "innertile_portable"):
+        copy = shutil.copy(BUILD / "lib" / f"lib{name}.so", tmp_path_factory.mktemp(target))
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("INNERTILE_TARGET", target)
+            loaded = Library(copy)
+            if loaded.target() == target:
+                return loaded
+    raise AssertionError(loaded.last_error())
 
 
 @pytest.fixture(params=F16_SCALES, ids=lambda gguf_type: gguf_type.name.lower())

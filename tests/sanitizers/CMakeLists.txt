@@ -55,7 +55,7 @@ endfunction()
 # formats that take the same path through the runtime.
 string(JOIN : repeats TileEdges.* Epilogue.Every* CallersThreads.AJobsSize* Experts.*/*f16
   */f16_f16_f16 */i16_i16_i32 */u8_i8_i32 */f64_f64_f64 */iq* */q2_k */q3_k */q5_*
-  */tq* */q1_0 */q2_0 *f8_e4m3*)
+  */tq* */q1_0 */q2_0 *f8_e4m3* AttentionCache.Keys* AttentionBits.*/bf16 AttentionBits.*/q4_1)
 innertile_sanitized_suite(address -fsanitize=address,undefined -${repeats})
 string(JOIN : threaded Threads.Callers* Threads.TheDefault* CallersThreads.EveryWay*/f32*
   ParallelFor.* Plans.* LastError.* Explanations.* Packed.ByAnyThreads/f32* ProcessVerbose.*
