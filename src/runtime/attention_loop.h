@@ -50,7 +50,7 @@ class AttentionLoop {
   void Merge(const std::byte* later_states);
   void AttendAll();
   void AttendPiece(Range keys, std::byte* states);
-  void AttendBlock(Range keys, std::byte* states);
+  void AttendBlock(Range block, std::byte* states);
   template <typename Visit>
   void ForEachTile(CacheProduct& product, const std::byte* cache, const HeadsView& layout,
                    const CacheRows& rows, Range keys, const Visit& visit);
