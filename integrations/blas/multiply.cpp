@@ -7,6 +7,8 @@
 #include <memory>
 #include <new>
 
+#include "host_threads.h"
+
 namespace innertile::blas {
 namespace {
 
@@ -44,7 +46,7 @@ bool TryThroughCopy(const innertile_problem& problem) {
     });
   };
   if (problem.beta != 0) copy_c(problem.c, apart.c);
-  if (innertile_matmul(&apart) != INNERTILE_OK) return false;
+  if (MatmulOnHostThreads(apart) != INNERTILE_OK) return false;
   copy_c(apart.c, problem.c);
   return true;
 }
@@ -84,7 +86,7 @@ void Recover(const innertile_problem& problem, innertile_status status) {
 
 void Multiply(const innertile_problem& problem) {
   if (problem.m == 0 || problem.n == 0) return;
-  const innertile_status status = innertile_matmul(&problem);
+  const innertile_status status = MatmulOnHostThreads(problem);
   if (status == INNERTILE_OK) return;
   (problem.c.type == INNERTILE_F64 ? Recover<double> : Recover<float>)(problem, status);
 }
@@ -96,7 +98,7 @@ void Multiply(const innertile_problem& first, const Batch& batch) {
   all.a.batch_strides = &batch.a_stride;
   all.b.batch_strides = &batch.b_stride;
   all.c.batch_strides = &batch.c_stride;
-  if (innertile_matmul(&all) == INNERTILE_OK) return;
+  if (MatmulOnHostThreads(all) == INNERTILE_OK) return;
 
   // Products that share memory still have a meaning when they are taken in order.
   const int64_t bytes = innertile_type_block_bytes(first.c.type);
