@@ -68,7 +68,8 @@ innertile_folder(codegen USES innertile_plan innertile_ukernels SOURCES
   accumulate.cpp activation.cpp block_bits.cpp block_decoder.cpp block_multiply.cpp
   block_weights.cpp code_book.cpp
   compile_problem.cpp compiled_loops.cpp compiled_store.cpp cross_targets.cpp
-  dequantize.cpp epilogue.cpp ir_statements.cpp ir_values.cpp kernels.cpp lhs_operands.cpp
+  dequantize.cpp epilogue.cpp finish.cpp ir_statements.cpp ir_values.cpp kernels.cpp
+  lhs_operands.cpp
   loaded_object.cpp matrix_multiply.cpp matrix_product.cpp matrix_registers.cpp module.cpp
   multiply.cpp packed_bits.cpp polynomial.cpp portable_model.cpp quantize.cpp relayout.cpp
   repack.cpp softmax.cpp squares.cpp store.cpp tile_loop.cpp tile_product.cpp ukernel_library.cpp

@@ -14,44 +14,38 @@ struct Precision {
   int mantissa_bits;
   int exponent_bias;
   int exp_terms;
-  int erfc_terms;
-  double lowest_exponent;  // exp of anything less is not a normal number
 };
 
 Precision PrecisionOf(Value x) {
-  return x.GetType().bits == 32 ? Precision{23, 127, 8, 11, -87.0}
-                                : Precision{52, 1023, 14, 24, -708.0};
+  return x.GetType().bits == 32 ? Precision{23, 127, 6} : Precision{52, 1023, 12};
 }
 
-// For x <= 0: exp(x) = 2^n * exp(x - n ln 2), with n the nearest whole number.
-Value ExpOfNegative(const Machine& machine, Value x) {
+// 2^x = fraction * power. The power is 0 where x rounds to minus the exponent's bias, and infinity
+// where it rounds to one more than the bias; x must lie between the two.
+struct PowerOfTwo {
+  Value fraction;
+  Value power;
+};
+
+PowerOfTwo Exp2(const Machine& machine, Value x) {
   const Precision precision = PrecisionOf(x);
   const Type type = x.GetType();
-  const Value bounded = Max(x, precision.lowest_exponent);
-  // Adding this leaves no bits for a fraction, so n appears at the bottom of the mantissa.
-  const double rounder = std::ldexp(1.5, precision.mantissa_bits);
-  const Value shifted = MultiplyAdd(machine, bounded, std::numbers::log2e, rounder);
-  const Value n = shifted - rounder;
-  constexpr double kLn2High = 0x1.62e4p-1;  // short, so that its products with n are exact
-  constexpr auto kLn2Low = static_cast<double>(std::numbers::ln2_v<long double> - kLn2High);
-  const Value rest = MultiplyAdd(machine, n, -kLn2Low, MultiplyAdd(machine, n, -kLn2High, bounded));
-
-  Coefficients taylor = {1};
-  for (int term = 1; term < precision.exp_terms; ++term) taylor.push_back(taylor.back() / term);
-  const Value power = (BitCast(shifted, type.AsInteger()) + precision.exponent_bias)
-                      << precision.mantissa_bits;
-  return Select(x > precision.lowest_exponent,
-                Polynomial(machine, rest, taylor) * BitCast(power, type), 0);
+  // Adding this leaves no bits for a fraction, and the biased exponent at the bottom.
+  const double rounder = std::ldexp(1.5, precision.mantissa_bits) + precision.exponent_bias;
+  const Value shifted = x + rounder;
+  Coefficients near_zero =
+      Interpolate(precision.exp_terms, [](long double twice) { return std::exp2(twice / 2); });
+  for (int power = 0; power < precision.exp_terms; ++power) near_zero[power] *= 1 << power;
+  return {Polynomial(machine, x - (shifted - rounder), near_zero),
+          BitCast(BitCast(shifted, type.AsInteger()) << precision.mantissa_bits, type)};
 }
 
-// x * weight, where a weight of zero also silences minus infinity.
-Value Weighted(Value x, Value weight) {
-  return Select((weight == 0) & (x < 0), Constant(x.GetType(), -0.0), x * weight);
-}
-
-Value Sigmoid(const Machine& machine, Value x) {
-  const Value small = ExpOfNegative(machine, Abs(x) * -1);
-  return Select(x < 0, small, 1) / (small + 1);
+// x / (1 + 2^exponent)
+Value TimesLogistic(const Machine& machine, Value x, Value exponent) {
+  const auto [fraction, power] =
+      Exp2(machine, Min(Max(exponent, -64), PrecisionOf(x).exponent_bias + 1));
+  // Minus infinity would give NaN. Long before this bound, the divisor is infinite.
+  return Max(Constant(x.GetType(), -1000), x) / MultiplyAdd(machine, fraction, power, 1);
 }
 
 // erfc(z) * exp(z²) for z >= 0.
@@ -62,18 +56,32 @@ long double ScaledErfc(long double z) {
   return std::numbers::inv_sqrtpi_v<long double> / fraction;
 }
 
-// With t = 4 / (4 + |x|), the normal distribution's tail is exp(-x²/2) * t * a smooth function of
-// t.
-Value NormalCdf(const Machine& machine, Value x) {
-  const Coefficients smooth = Interpolate(PrecisionOf(x).erfc_terms, [](long double centred) {
-    const long double t = (centred + 1) / 2;
-    return ScaledErfc((4 / t - 4) / std::numbers::sqrt2_v<long double>) / (2 * t);
-  });
-  const Value t = Constant(x.GetType(), 4) / (Abs(x) + 4);
-  const Value tail = ExpOfNegative(machine, x * x * -0.5) * t *
-                     Polynomial(machine, MultiplyAdd(machine, t, 2, -1), smooth);
-  return Select(x < 0, tail, Constant(x.GetType(), 1) - tail);
+// The next two give -a * Φ(-a) for a >= 0, where Φ is the normal distribution.
+PowerOfTwo TailOfF32(const Machine& machine, Value magnitude) {
+  // The minimax fit to log2 Φ(-a) on [0, 7], weighted by the error that it leaves in GELU. Beyond
+  // that it keeps falling, and reaches -127 at the bound.
+  const Coefficients logarithm = {
+      -0.9999995231628418,  -1.151129126548767,     -0.45901280641555786, -0.05307219922542572,
+      0.007855115458369255, -0.0006995843141339719, 2.508373472664971e-05};
+  const Value a = Min(magnitude, 13.171875);
+  const auto [fraction, power] = Exp2(machine, Polynomial(machine, a, logarithm));
+  return {fraction * a * -1, power};
 }
+
+// With t = 4 / (4 + a), Φ(-a) is exp(-a²/2) * t * a smooth function of t.
+PowerOfTwo TailOfF64(const Machine& machine, Value magnitude) {
+  const Coefficients smooth = Interpolate(24, [](long double centred) {
+    const long double t = (centred + 1) / 2;
+    return -ScaledErfc((4 / t - 4) / std::numbers::sqrt2_v<long double>) / (2 * t);
+  });
+  const Value a = Min(magnitude, 64);
+  const Value t = Constant(a.GetType(), 4) / (a + 4);
+  const auto [fraction, power] =
+      Exp2(machine, Max(a * a * (-0.5 * std::numbers::log2e), -PrecisionOf(a).exponent_bias));
+  return {fraction * (a * t) * Polynomial(machine, MultiplyAdd(machine, t, 2, -1), smooth), power};
+}
+
+Value Relu(Value x) { return Max(Constant(x.GetType(), 0), x); }
 
 }  // namespace
 
@@ -82,17 +90,20 @@ Value Activate(const Machine& machine, Activation activation, Value x) {
     case Activation::kNone:
       break;
     case Activation::kRelu:
-      return Max(Constant(x.GetType(), 0), x);
-    case Activation::kGelu:
-      return Weighted(x, NormalCdf(machine, x));
+      return Relu(x);
+    case Activation::kGelu: {
+      // x Φ(x) = max(x, 0) - |x| Φ(-|x|)
+      const auto tail = x.GetType().bits == 32 ? TailOfF32 : TailOfF64;
+      const auto [fraction, power] = tail(machine, Abs(x));
+      return MultiplyAdd(machine, fraction, power, Relu(x));
+    }
     case Activation::kGeluTanh: {
-      // (1 + tanh(u)) / 2 = sigmoid(2u)
-      const double scale = 2 * std::sqrt(2 / std::numbers::pi);
-      return Weighted(x,
-                      Sigmoid(machine, x * MultiplyAdd(machine, x * x, 0.044715 * scale, scale)));
+      // (1 + tanh(u)) / 2 = 1 / (1 + exp(-2u))
+      const double scale = -2 * std::sqrt(2 / std::numbers::pi) * std::numbers::log2e;
+      return TimesLogistic(machine, x, x * MultiplyAdd(machine, x * x, 0.044715 * scale, scale));
     }
     case Activation::kSilu:
-      return Weighted(x, Sigmoid(machine, x));
+      return TimesLogistic(machine, x, x * -std::numbers::log2e);
   }
   return x;
 }

@@ -66,6 +66,15 @@ Value Apply(const Machine& machine, const EpilogueOperation& operation, Value x,
   return x;
 }
 
+void ActivateTogether(const Machine& machine, Activation activation,
+                      const std::vector<Variable>& values) {
+  Values parts;
+  for (const Variable& value : values) parts.push_back(*value);
+  const Value all = Activate(machine, activation, Concatenate(parts));
+  const int lanes = parts[0].Lanes();
+  for (int i = 0; i < std::ssize(values); ++i) values[i].Set(Slice(all, i * lanes, lanes));
+}
+
 }  // namespace
 
 Value LoadLanes(const Machine& machine, Type type, const LanesInMemory& lanes) {
@@ -87,8 +96,12 @@ void EmitEpilogue(const Machine& machine, const EpilogueTypes& types,
     values.emplace_back(Convert(machine, vector, types.acc, types.math));
   for (const EpilogueOperation& operation : chain) {
     const auto apply = [&] {
-      const Value operand = operation.operand ? operation.operand() : Value();
+      if (operation.action == Action::kActivate && values.size() == kVectorsActivatedTogether) {
+        return ActivateTogether(machine, operation.activation, values);
+      }
+      Value operand = operation.operand ? operation.operand() : Value();
       for (int i = 0; i < std::ssize(values); ++i) {
+        if (operation.operand_of) operand = operation.operand_of(i);
         values[i].Set(Apply(machine, operation, *values[i], operand, [&] {
           return Convert(machine, LoadLanes(machine, result, place_of(i)), types.result,
                          types.math);

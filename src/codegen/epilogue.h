@@ -25,12 +25,16 @@ ir::Value LoadLanes(const Machine& machine, ir::Type type, const LanesInMemory& 
 
 struct EpilogueOperation {
   Action action;
-  std::function<ir::Value()> applies;  // if empty, always
-  std::function<ir::Value()> operand;  // a vector; for kPlusScaledC, empty means 1
+  std::function<ir::Value()> applies;        // if empty, always
+  std::function<ir::Value()> operand;        // a vector; for kPlusScaledC, empty means 1
+  std::function<ir::Value(int)> operand_of;  // in its place, where each vector has its own
   Activation activation = Activation::kNone;
   std::array<double, 2> numbers = {};  // for kClamp and kRequantize
   ir::Odds odds = ir::Odds::kEven;
 };
+
+// An activation is a long chain of dependent instructions, so several are interleaved.
+inline constexpr int kVectorsActivatedTogether = 4;
 
 struct EpilogueTypes {
   Element acc;

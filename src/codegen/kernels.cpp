@@ -3,12 +3,12 @@
 #include "codegen/block_multiply.h"
 #include "codegen/block_weights.h"
 #include "codegen/dequantize.h"
+#include "codegen/finish.h"
 #include "codegen/multiply.h"
 #include "codegen/quantize.h"
 #include "codegen/relayout.h"
 #include "codegen/repack.h"
 #include "codegen/softmax.h"
-#include "codegen/store.h"
 
 namespace innertile {
 namespace {
@@ -19,6 +19,7 @@ using ir::Values;
 
 std::vector<ir::Type> Parameters(const KernelKey& key) {
   if (std::holds_alternative<FinishKey>(key)) return {kPointer, kPointer, kI64, kI64, kI64, kI64};
+  if (std::holds_alternative<ActivateKey>(key)) return {kPointer, kI64, kI64};
   return {std::holds_alternative<PeakKey>(key) ? kI64 : kPointer};
 }
 
@@ -29,6 +30,7 @@ struct Emitter {
   void operator()(const MultiplyKey& key) const { EmitMultiply(machine, key, arguments[0]); }
   void operator()(const RelayoutKey& key) const { EmitRelayout(machine, key, arguments[0]); }
   void operator()(const FinishKey& key) const { EmitFinish(machine, key, arguments); }
+  void operator()(const ActivateKey& key) const { EmitActivate(machine, key, arguments); }
   void operator()(const BlockMultiplyKey& key) const {
     EmitBlockMultiply(machine, key, arguments[0]);
   }

@@ -1,5 +1,6 @@
 #include "codegen/matrix_multiply.h"
 
+#include "codegen/finish.h"
 #include "codegen/matrix_product.h"
 #include "codegen/store.h"
 #include "codegen/tile_loop.h"

@@ -1,6 +1,6 @@
-// The consumer of the catalogue's tiles. A whole tile that needs only alpha and beta goes straight
-// from its registers to C. Anything else passes through a tile-sized stack buffer to a finish
-// kernel, which all multiply kernels share. The bits do not depend on which way a tile went.
+// The consumer of the catalogue's tiles. A whole tile that needs only alpha, beta and a bias goes
+// straight from its registers to C. Anything else passes through a tile-sized stack buffer to a
+// finish kernel. The bits do not depend on which way a tile went.
 #ifndef INNERTILE_CODEGEN_STORE_H_
 #define INNERTILE_CODEGEN_STORE_H_
 
@@ -49,12 +49,6 @@ class CatalogueRowStore {
   ir::Value sums_;
   int columns_;
 };
-
-// With AVX-512 a finish kernel is fastest on multiples of this many rows.
-inline constexpr int kRowsFinishedTogether = 4;
-
-// The body of a FinishFunction.
-void EmitFinish(const Machine& machine, const FinishKey& key, const ir::Values& arguments);
 
 }  // namespace innertile
 

@@ -24,10 +24,15 @@ struct StoreArgs;
 using FinishFunction = void(const StoreArgs* store, const std::byte* sums, int64_t sums_row_stride,
                             int64_t rows, int64_t columns, int64_t first_column);
 
+// Applies the store's activation to `rows` by `columns` values that are already in its `out`.
+using ActivateFunction = void(const StoreArgs* store, int64_t rows, int64_t columns);
+
 // Bits of StoreArgs::flags.
 inline constexpr int64_t kTimesAlpha = 1;
 inline constexpr int64_t kPlusBetaC = 2;
-inline constexpr int64_t kNeedsFinish = 4;    // there is more to do than the two above
+// There is more to do than those two and a bias along the columns. Without this bit, the activation
+// is left to an ActivateFunction.
+inline constexpr int64_t kNeedsFinish = 4;
 inline constexpr int64_t kVectorsPerRow = 8;  // scale and bias follow the rows: C is transposed
 inline constexpr int64_t kBetaIsOne = 16;     // beside kPlusBetaC
 

@@ -26,6 +26,7 @@ uint64_t CodeOf(const RelayoutKey& key) {
                      key.layout.vectors, key.layout.group);
 }
 uint64_t CodeOf(const FinishKey& key) { return Concatenate(key.needs, key.acc, key.result); }
+uint64_t CodeOf(const ActivateKey& key) { return Concatenate(key.needs, key.type); }
 uint64_t CodeOf(const Intrinsic& intrinsic, const BlockScheme& scheme) {
   const int flags = (scheme.has_zero ? 1 : 0) + (scheme.has_scale ? 2 : 0) +
                     4 * static_cast<int>(scheme.minimums) + (scheme.has_float_sub_scales ? 16 : 0);
@@ -85,6 +86,9 @@ std::string NameOf(const RelayoutKey& key) {
 }
 std::string NameOf(const FinishKey& key) {
   return Join({"finish", WidestVectorUnit(key.needs).name, Name(key.acc), "to", Name(key.result)});
+}
+std::string NameOf(const ActivateKey& key) {
+  return Join({"activate", WidestVectorUnit(key.needs).name, Name(key.type)});
 }
 std::string NameOf(const BlockScheme& scheme) {
   return Join({"blocks", Times(scheme.block, scheme.group) + "x" + std::to_string(scheme.run),

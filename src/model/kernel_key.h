@@ -78,6 +78,12 @@ struct FinishKey {
   Element result;
 };
 
+// An activation by itself, on results that are still in the cache.
+struct ActivateKey {
+  Features needs;
+  Element type;
+};
+
 // How a kernel finds the blocks of quantized weights.
 enum class BlockForm : uint8_t {
   kExpanded,  // already decoded into operands
@@ -159,9 +165,9 @@ struct StepKey {
   const Intrinsic* intrinsic;
 };
 
-using KernelKey =
-    std::variant<MultiplyKey, RelayoutKey, FinishKey, BlockMultiplyKey, RepackKey, ExpandKey,
-                 QuantizeKey, PeakKey, StepKey, DequantizeKey, DequantizingMultiplyKey, SoftmaxKey>;
+using KernelKey = std::variant<MultiplyKey, RelayoutKey, FinishKey, BlockMultiplyKey, RepackKey,
+                               ExpandKey, QuantizeKey, PeakKey, StepKey, DequantizeKey,
+                               DequantizingMultiplyKey, SoftmaxKey, ActivateKey>;
 
 uint64_t Code(const KernelKey& key);  // distinct for distinct keys, and never 0
 Features Needs(const KernelKey& key);

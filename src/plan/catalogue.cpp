@@ -196,6 +196,7 @@ std::vector<KernelKey> CatalogueKeys(Features features) {
   keys.emplace_back(SoftmaxKey{unit, SoftmaxStep::kMerge});
   keys.emplace_back(FinishKey{unit, kF64, kF64});
   keys.emplace_back(FinishKey{unit, kI32, kI32});
+  for (const Element acc : {kF32, kF64, kI32}) keys.emplace_back(ActivateKey{unit, acc});
   for (const auto& [lhs, rhs] : {std::pair(kF64, kF64), std::pair(kI16, kI16), std::pair(kI8, kI8),
                                  std::pair(kU8, kI8), std::pair(kI8, kU8)}) {
     AddDense(keys, features, lhs, rhs);

@@ -197,7 +197,7 @@ double StoreCycles(const Problem& problem, const Tiling& tiling, const Blocking&
   if (tiling.out.column_stride != 1) {
     cycles += rows * Real(tiling.columns) * StridedStoreCycles(tiling, target) +
               vectors * kFinishCyclesPerVector;
-  } else if (problem.has_bias || problem.has_scale || tiling.out.type != tiling.acc) {
+  } else if (NeedsFinish(problem, tiling)) {
     cycles += vectors * kFinishCyclesPerVector;
   } else if (tiling.columns % lanes != 0 && !MasksFreely(tiling)) {
     cycles += blocks * rows * 3 * kFinishCyclesPerVector;

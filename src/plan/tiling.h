@@ -53,6 +53,12 @@ inline KernelKey TileKey(const Tiling& tiling) {
   return TileKey(tiling, tiling.rhs, tiling.tile_rows, tiling.tile_vectors);
 }
 
+// Whether every tile passes through a finish kernel, for what multiply kernels cannot do.
+inline bool NeedsFinish(const Problem& problem, const Tiling& tiling) {
+  return tiling.out.type != tiling.acc || tiling.out.column_stride != 1 || problem.has_scale ||
+         problem.routed || (problem.has_bias && tiling.swapped);
+}
+
 // How the last panel reaches its kernel.
 Operand EdgeOperand(const Tiling& tiling);
 

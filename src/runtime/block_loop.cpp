@@ -151,6 +151,7 @@ class BlockLoop {
         if (panels.Size() > 0) Sweep(LinkedPlan::kPanels, panels, PanelsFrom(panels.begin), rows);
         if (edge.Size() > 0) Sweep(LinkedPlan::kEdge, edge, edge_, rows);
       }
+      plan_.Activate(args_.store, rows, columns_.Size());
       args_.lhs += (rows >> Log2(panel_rows)) * args_.lhs_row_stride;
       MoveDown(args_.store, rows, Bytes(tiling_.acc));
       left -= rows;
@@ -219,6 +220,7 @@ void SweepOnce(const LinkedPlan& plan, MultiplyArgs& args) {
   for (int64_t left = tiling.rows;;) {
     const int64_t rows = NextShare(left, tiling.tile_rows, 1 << plan.log2_row_step);
     plan.Multiply(stretch, rows, args);
+    plan.Activate(args.store, rows, tiling.columns);
     left -= rows;
     if (left == 0) return;
     args.lhs += rows * args.lhs_row_stride;

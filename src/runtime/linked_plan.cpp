@@ -54,6 +54,7 @@ void Link(const Plan& plan, const KernelTable& kernels, LinkedPlan& linked) {
   const Features unit = WidestVectorUnit(features).needs;
   linked.finish = kernels.Find<FinishFunction>(FinishKey{unit, tiling.acc, tiling.out.type});
   linked.finish_sums = kernels.Find<FinishFunction>(FinishKey{unit, tiling.acc, tiling.acc});
+  linked.activate = kernels.Find<ActivateFunction>(ActivateKey{unit, tiling.acc});
 }
 
 }  // namespace innertile

@@ -24,6 +24,11 @@ struct LinkedPlan : Plan {
     multiply[stretch][(rows - 1) >> log2_row_step](&args);
   }
 
+  // Follows the kernels of some rows, while their results are still in the cache.
+  void Activate(const StoreArgs& store, int64_t rows, int64_t columns) const {
+    if (store.activation != 0 && (store.flags & kNeedsFinish) == 0) activate(&store, rows, columns);
+  }
+
   std::array<std::array<MultiplyFunction*, kMostTileRows>, 3> multiply;
   int log2_row_step;  // from one of those kernels to the next
   int64_t tiles_end;
@@ -41,6 +46,7 @@ struct LinkedPlan : Plan {
   std::optional<Feed> staged_edge;
   FinishFunction* finish;
   FinishFunction* finish_sums;  // stores them as they are
+  ActivateFunction* activate;
 };
 
 void Link(const Plan& plan, const KernelTable& kernels, LinkedPlan& linked);

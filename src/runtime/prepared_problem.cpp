@@ -16,9 +16,7 @@ Factor FactorOf(double value, Element type) {
 
 StoreArgs MakeStore(const Problem& problem, const LinkedPlan& plan, double alpha, double beta) {
   const View& out = plan.tiling.out;
-  const bool needs_finish = out.type != plan.tiling.acc || out.column_stride != 1 ||
-                            problem.has_scale || problem.has_bias || problem.routed ||
-                            problem.activation != Activation::kNone;
+  const bool needs_finish = NeedsFinish(problem, plan.tiling);
   return {.row_stride = problem.routed ? 0 : out.row_stride * Bytes(out.type),
           .column_stride = out.column_stride * Bytes(out.type),
           .flags = (problem.has_alpha ? kTimesAlpha : 0) | (problem.has_beta ? kPlusBetaC : 0) |
