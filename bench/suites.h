@@ -89,6 +89,8 @@ void RunD4(const Context& context);
 void RunD5(const Context& context);
 void RunD6(const Context& context);
 void RunD7(const Context& context);
+void RunD8(const Context& context);
+void RunD9(const Context& context);
 
 void RunQ1(const Context& context);
 void RunQ2(const Context& context);

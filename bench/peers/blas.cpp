@@ -76,14 +76,15 @@ MaybeContender Gemm(void* library, const char* name, Workload& workload) {
   return EachCall(workload, [gemm, layout = Layout(workload)](const Call& call) {
     const auto& [p, a, b, ldc, c] = layout;
     gemm(kRowMajor, Transposition(a.by_columns), Transposition(b.by_columns), p.m, p.n, p.k, 1,
-         call.a, a.stride, call.b, b.stride, 0, c, ldc);
+         call.a, a.stride, call.b, b.stride, p.accumulates ? 1 : 0, c, ldc);
   });
 }
 
 template <typename Scalar>
 MaybeContender Gemv(void* library, const char* name, Workload& workload) {
   auto* gemv = Find<GemvFunction<Scalar>>(library, name);
-  if (gemv == nullptr || (workload.product().m != 1 && workload.product().n != 1)) return {};
+  const Product& product = workload.product();
+  if (gemv == nullptr || product.accumulates || (product.m != 1 && product.n != 1)) return {};
   return EachCall(workload, [gemv, layout = Layout(workload)](const Call& call) {
     const auto& [p, a, b, ldc, c] = layout;
     if (p.n == 1) {

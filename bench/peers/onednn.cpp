@@ -63,8 +63,16 @@ dnnl::matmul::primitive_desc Describe(const dnnl::engine& engine, const Product&
                              : Plain(p.b, StorageOfB(p));
   dnnl::primitive_attr attributes;
   attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
-  return {engine,     Plain(p.a, StorageOfA(p)), b, Plain(measure::ResultType(p), StorageOfC(p)),
-          attributes, /*allow_empty=*/true};
+  dnnl::post_ops later_steps;
+  if (p.accumulates) later_steps.append_sum();
+  memory::desc bias;
+  if (p.has_bias_and_gelu) {
+    bias = {{1, p.n}, memory::data_type::f32, memory::format_tag::ab};
+    later_steps.append_eltwise(dnnl::algorithm::eltwise_gelu_erf, 0, 0);
+  }
+  attributes.set_post_ops(later_steps);
+  const memory::desc c = Plain(measure::ResultType(p), StorageOfC(p));
+  return {engine, Plain(p.a, StorageOfA(p)), b, bias, c, attributes, /*allow_empty=*/true};
 }
 
 // The primitive, its scratch and its arguments are made once, outside the timing.
@@ -77,6 +85,7 @@ class Matmul {
         a_(description.src_desc(), engine_, nullptr),
         b_(description.weights_desc(), engine_, nullptr),
         c_(description.dst_desc(), engine_, workload.c()),
+        bias_(description.bias_desc(), engine_, const_cast<std::byte*>(workload.bias())),
         scratch_(description.scratchpad_desc(), engine_),
         prepacked_(workload.product().prepacked) {
     if (!prepacked_) return;
@@ -94,12 +103,14 @@ class Matmul {
       b_.set_data_handle(prepacked_ ? packed_[call.b_copy] : const_cast<std::byte*>(call.b));
       last_ = &call;
     }
-    const std::array<dnnl_exec_arg_t, 4> arguments = {{{DNNL_ARG_SRC, a_.get()},
+    const std::array<dnnl_exec_arg_t, 5> arguments = {{{DNNL_ARG_SRC, a_.get()},
                                                        {DNNL_ARG_WEIGHTS, b_.get()},
                                                        {DNNL_ARG_DST, c_.get()},
-                                                       {DNNL_ARG_SCRATCHPAD, scratch_.get()}}};
+                                                       {DNNL_ARG_SCRATCHPAD, scratch_.get()},
+                                                       {DNNL_ARG_BIAS, bias_.get()}}};
+    const int count = bias_.get_data_handle() == nullptr ? 4 : 5;
     dnnl::error::wrap_c_api(
-        dnnl_primitive_execute(primitive_.get(), stream_.get(), arguments.size(), arguments.data()),
+        dnnl_primitive_execute(primitive_.get(), stream_.get(), count, arguments.data()),
         "oneDNN's matmul failed");
     stream_.wait();
   }
@@ -111,6 +122,7 @@ class Matmul {
   memory a_;
   memory b_;
   memory c_;
+  memory bias_;
   memory scratch_;
   bool prepacked_;
   Copies packed_;
@@ -157,7 +169,7 @@ MaybeContender PrepareGemm(Workload& workload, int threads) {
   return EachGemm<float, float, float>(
       workload, [](char op_a, char op_b, const Product& p, const float* a, int64_t lda,
                    const float* b, int64_t ldb, float* c, int64_t ldc) {
-        dnnl_sgemm(op_a, op_b, p.m, p.n, p.k, 1, a, lda, b, ldb, 0, c, ldc);
+        dnnl_sgemm(op_a, op_b, p.m, p.n, p.k, 1, a, lda, b, ldb, p.accumulates ? 1 : 0, c, ldc);
       });
 }
 

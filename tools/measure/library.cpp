@@ -91,6 +91,10 @@ void Multiplier::Prepare() {
       .row_stride = p.used * c.stride,
       .column_stride = 1};
   problem_.beta = p.accumulates ? 1 : 0;
+  if (p.has_bias_and_gelu) {
+    problem_.bias = workload_->bias() + ByteCount(INNERTILE_F32, columns.begin);
+    problem_.activation = INNERTILE_ACTIVATION_GELU;
+  }
   routing_ = {.size = sizeof routing_,
               .used = p.used,
               .id_token_stride = p.used,

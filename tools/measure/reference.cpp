@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstring>
 #include <limits>
+#include <numbers>
 #include <random>
 
 #include "measure/operands.h"
@@ -87,6 +88,10 @@ Reference::Sample Reference::Compute(int64_t row, int64_t column,
     squares += term * term;
   }
   if (IsInteger(p.a)) sum = static_cast<int32_t>(static_cast<int64_t>(sum));
+  if (p.has_bias_and_gelu) {
+    sum += LoadValue(INNERTILE_F32, workload_->bias(), column);
+    sum *= std::erfc(-sum / std::numbers::sqrt2) / 2;
+  }
   return {.index = index,
           .expected = static_cast<double>(sum),
           .tolerance = RelativeTolerance(p) * std::sqrt(squares)};

@@ -17,6 +17,7 @@ constexpr int64_t kCycledFromBytes = 1'000'000;
 constexpr int64_t kCycleBytes = 400'000'000;
 constexpr uint64_t kSeedOfA = 1;
 constexpr uint64_t kSeedOfB = 2;
+constexpr uint64_t kSeedOfBias = 4;
 
 int64_t CeilDiv(int64_t a, int64_t b) { return (a + b - 1) / b; }
 int64_t ValuesOfA(const Product& p) { return p.m * p.a_slots * p.k; }
@@ -162,6 +163,7 @@ Workload::Workload(const Product& product) : product_(product) {
   a_ = RandomCopies(p.a, a_span, a_copies, kSeedOfA);
   c_ = Buffer(ByteCount(ResultType(p), StorageOfC(p).Span()));
   std::memset(c_.data(), 0, c_.size());
+  if (p.has_bias_and_gelu) bias_ = RandomCopies(INNERTILE_F32, p.n, 1, kSeedOfBias);
   b_copies_ = b_copies;
   routings_ = MakeRoutings(p);
 

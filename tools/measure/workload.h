@@ -22,8 +22,9 @@ struct Product {
   bool a_by_columns = false;  // A is [K][M]
   bool b_by_columns = false;  // B is [experts][N][K], as models and block formats have it
   bool prepacked = false;
-  bool in_place = false;     // prepacked weights are read from a mapped file instead
-  bool accumulates = false;  // C += A·B
+  bool in_place = false;           // prepacked weights are read from a mapped file instead
+  bool accumulates = false;        // C += A·B
+  bool has_bias_and_gelu = false;  // for an f32 C
   bool may_cycle = true;
   int64_t experts = 1;  // more than one routes each of the M tokens to `used` of them
   int64_t used = 1;
@@ -93,6 +94,7 @@ class Workload {
     return b_.data() + (copy * (b_.size() / b_copies_));
   }
   [[nodiscard]] std::byte* c() const { return c_.data(); }
+  [[nodiscard]] const std::byte* bias() const { return bias_.data(); }  // null if it has none
   [[nodiscard]] size_t c_bytes() const { return c_.size(); }
   [[nodiscard]] const Call& first() const { return calls_.front(); }
 
@@ -109,6 +111,7 @@ class Workload {
   Buffer a_;
   Buffer b_;
   Buffer c_;
+  Buffer bias_;
   size_t b_copies_ = 1;
   std::vector<std::vector<int32_t>> routings_;
   std::vector<Call> calls_;
