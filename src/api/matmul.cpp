@@ -11,6 +11,7 @@
 #include "runtime/block_loop.h"
 #include "runtime/matmul_job.h"
 #include "runtime/memory.h"
+#include "runtime/small_products.h"
 
 // NOLINTBEGIN(readability-identifier-naming): the C interface names these.
 struct innertile_plan {
@@ -34,25 +35,22 @@ const int32_t* IdsOf(const innertile_problem& problem) {
   return problem.routing == nullptr ? nullptr : problem.routing->ids;
 }
 
-// One region, with no chunk, lock or allocation.
+// With no chunk, lock or allocation.
 bool TryOnStack(const PreparedProblem& prepared, const Addresses& addresses) {
   const LinkedPlan& plan = prepared.plans[0];
   const Tiling& tiling = plan.tiling;
-  if (prepared.threads > 1 || tiling.batches > 1 || prepared.problem.routed ||
-      plan.scratch.shared_bytes > 0 || plan.scratch.thread_bytes > kStackScratchBytes) {
+  if (prepared.threads > 1 || prepared.problem.routed || plan.scratch.shared_bytes > 0 ||
+      plan.scratch.thread_bytes > kStackScratchBytes) {
     return false;
   }
-  const std::byte* lhs = tiling.swapped ? addresses.b : addresses.a;
-  const std::byte* rhs = tiling.swapped ? addresses.a : addresses.b;
+  alignas(kCacheLine) std::array<std::byte, kStackScratchBytes> scratch;
   if (plan.only_sweep) {
-    MultiplyArgs args;
-    args.lhs = lhs;
-    args.rhs = rhs;
-    args.store = StoreFor(prepared, addresses);
-    SweepOnce(plan, args);
+    SweepMatrices(prepared, addresses, {0, tiling.batches}, scratch.data());
     return true;
   }
-  alignas(kCacheLine) std::array<std::byte, kStackScratchBytes> scratch;
+  if (tiling.batches > 1) return false;
+  const std::byte* lhs = tiling.swapped ? addresses.b : addresses.a;
+  const std::byte* rhs = tiling.swapped ? addresses.a : addresses.b;
   const StoreArgs store = StoreFor(prepared, addresses);
   MultiplyRegion(plan, {lhs, rhs, &store, {0, tiling.rows}, {0, tiling.columns}, {0, tiling.depth}},
                  scratch.data());

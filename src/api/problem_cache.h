@@ -7,7 +7,7 @@
 
 namespace innertile {
 
-// Null for problems that point to more description (batches, routing) or that run the caller's
+// Null for problems with routing or many dimensions of batches, and for those that run the caller's
 // code, which might call again. The result is valid until this thread's next call.
 const CheckedProblem* CheckThroughCache(const innertile_problem& problem);
 

@@ -160,17 +160,18 @@ void ForEachBlocking(const Tiling& tiling, const Target& target, const BlockBudg
   };
   const int64_t depth = DeepBlock(tiling, target, budget);
   offer(ResidentBlock(tiling, caches, budget, depth), false);
-  if (tiling.intrinsic->matrix == nullptr || tiling.Weights() != nullptr) {
-    if (IsFromMemory(tiling, caches)) offer(StreamedBlock(tiling, caches, depth), true);
-    return;
+  const bool is_matrix = tiling.intrinsic->matrix != nullptr;
+  // A matrix unit is done too soon to hide the fetching of a plain operand's next block.
+  if ((!is_matrix || tiling.Weights() != nullptr) && IsFromMemory(tiling, caches)) {
+    offer(StreamedBlock(tiling, caches, depth), true);
   }
-  // A matrix unit is done too soon to hide the fetching of a plain operand's next block. It outruns
-  // every cache, so its choice is between wide blocks, whose lhs fits L1, and deep ones.
+  if (tiling.Weights() != nullptr || tiling.IsDots()) return;
+  // Shallow blocks are wide, so the lhs passes less often. Deep ones spare passes over the sums.
   const Layout& rhs = tiling.rhs.layout;
-  for (const int64_t row_bytes : {kMatrixRowBytes / 2, 2 * kMatrixRowBytes}) {
-    const int64_t other =
-        EvenPart(tiling.depth, row_bytes / Bytes(tiling.intrinsic->lhs), rhs.turn_depth);
-    if (other != depth && rhs.PanelBytes(other) <= budget.rhs_bytes) {
+  const int64_t usual = UsualDepth(target, *tiling.intrinsic);
+  for (const int64_t most : {usual / 2, 2 * usual}) {
+    const int64_t other = EvenPart(tiling.depth, most, rhs.turn_depth);
+    if (other != depth && rhs.Panels(tiling.TileColumns()) * rhs.PanelBytes(other) <= budget.rhs_bytes) {
       offer(ResidentBlock(tiling, caches, budget, other), false);
     }
   }

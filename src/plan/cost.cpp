@@ -92,6 +92,9 @@ double DenseCellCycles(const Tiling& tiling, const Blocking& blocking, const Tar
   const bool beyond_l1 = !tiling.rhs.IsStaged() && !tiling.rhs.source.IsPacked() &&
                          tiling.rows > tiling.tile_rows &&
                          blocking.columns * blocking.depth * Bytes(rhs.panel.type) > l1;
+  // A tile's rows of the lhs must stay in L1 beside the rhs that streams through it.
+  const bool lhs_spills = !tiling.IsDots() && tiling.columns > tiling.TileColumns() &&
+      tiling.tile_rows * std::min(tiling.depth, blocking.depth) * Bytes(intrinsic.lhs) > l1 / 2;
   // Long dot products read both operands from L2.
   if (tiling.IsDots() && beyond_l1 &&
       tiling.tile_rows * blocking.depth * Bytes(intrinsic.lhs) > l1 / 2) {
@@ -99,7 +102,7 @@ double DenseCellCycles(const Tiling& tiling, const Blocking& blocking, const Tar
   }
   const double busiest = std::max(
       {IssueCycles(tiling, target, rows, vectors), Real(intrinsic.latency), loads * kLoadCycles});
-  return busiest * (beyond_l1 ? 1.2 : 1) + shuffles * kShuffleCycles / 2 + loads * 0.03;
+  return busiest * (beyond_l1 ? 1.2 : 1) * (lhs_spills ? 1.03 : 1) + shuffles * kShuffleCycles / 2 + loads * 0.03;
 }
 
 // For tiles of one height across all columns, through all depth.
@@ -252,6 +255,18 @@ double LhsMemoryCycles(const Tiling& tiling, const Blocking& blocking, const Tar
   return fetch - hidden * std::min(fetch, multiply) + passes * starts;
 }
 
+// Sums that L2 cannot keep from one block of depth to the next are fetched again, and written back.
+double SumsMemoryCycles(const Tiling& tiling, const Blocking& blocking, const Target& target) {
+  const double row_bytes = Real(std::min(tiling.columns, blocking.columns) * Bytes(tiling.acc));
+  if (tiling.intrinsic->matrix != nullptr || tiling.Weights() != nullptr ||
+      Real(blocking.rows) * row_bytes <= Real(target.caches.l2) / 2) {
+    return 0;
+  }
+  const double returns = Real(std::max<int64_t>(CeilDiv(tiling.depth, blocking.depth) - 1, 0));
+  return returns * Real(tiling.rows) * Real(tiling.columns * Bytes(tiling.acc)) * 2 *
+         kMemoryCyclesPerByte * (1 - kHiddenByHardware);
+}
+
 }  // namespace
 
 double StageLhsCycles(const Tiling& tiling, const Blocking& blocking, int64_t rows) {
@@ -299,7 +314,8 @@ Cost Estimate(const Problem& problem, const Tiling& tiling, const Blocking& bloc
               (StageRhsCycles(tiling, tiling.columns) + WriteBackCycles(tiling, blocking, target)) *
               row_blocks,
           .memory = RhsMemoryCycles(tiling, blocking, target, multiply) +
-                    LhsMemoryCycles(tiling, blocking, target, multiply)};
+                    LhsMemoryCycles(tiling, blocking, target, multiply) +
+                    SumsMemoryCycles(tiling, blocking, target)};
 }
 
 }  // namespace innertile

@@ -25,11 +25,15 @@ const Intrinsic& IntrinsicOfPanels(const Target& target, Element element, int64_
 
 }  // namespace
 
-int64_t BlockDepth(const Target& target, const Intrinsic& intrinsic, int64_t k) {
+int64_t UsualDepth(const Target& target, const Intrinsic& intrinsic) {
   // A tile's rows of the lhs stay in L1 while the rhs streams past them.
   auto row_bytes = static_cast<int64_t>(std::bit_floor<uint64_t>(target.caches.l1 / 12));
   if (intrinsic.matrix != nullptr) row_bytes = kMatrixRowBytes;
-  return EvenPart(k, row_bytes / Bytes(intrinsic.lhs), TurnDepth(intrinsic));
+  return row_bytes / Bytes(intrinsic.lhs);
+}
+
+int64_t BlockDepth(const Target& target, const Intrinsic& intrinsic, int64_t k) {
+  return EvenPart(k, UsualDepth(target, intrinsic), TurnDepth(intrinsic));
 }
 
 WeightsLayout DenseWeightsLayout(const Target& target, Element element, int64_t k, int64_t n) {

@@ -80,7 +80,8 @@ inline int TurnDepth(const Intrinsic& intrinsic) {
   return intrinsic.matrix == nullptr ? kStepsPerTurn * intrinsic.k : intrinsic.Depth();
 }
 
-// The depth of a cache block whose rhs is in panels.
+// The depth of a cache block whose rhs is in panels, and the same evened out over `k`.
+int64_t UsualDepth(const Target& target, const Intrinsic& intrinsic);
 int64_t BlockDepth(const Target& target, const Intrinsic& intrinsic, int64_t k);
 
 }  // namespace innertile

@@ -17,6 +17,11 @@ int64_t NextShare(int64_t left, int64_t most, int64_t multiple = 1) {
   return ((left + 1) / 2 + multiple - 1) & -multiple;
 }
 
+// Rows are best cut where a panel of the lhs ends, and where a kernel is full.
+int64_t RowMultiple(const LinkedPlan& plan) {
+  return plan.tiling.lhs.layout.panel_width << plan.log2_row_step;
+}
+
 class BlockLoop {
  public:
   BlockLoop(const LinkedPlan& plan, const Region& region, std::byte* scratch)
@@ -43,11 +48,6 @@ class BlockLoop {
   }
 
  private:
-  // Rows are best cut where a panel of the lhs ends, and where a kernel is full.
-  [[nodiscard]] int64_t RowMultiple() const {
-    return tiling_.lhs.layout.panel_width << plan_.log2_row_step;
-  }
-
   // Of the kernels' inner loops, for so many rows of the block at hand.
   [[nodiscard]] int64_t Turns(int64_t rows) const {
     return CeilDiv(rows, tiling_.tile_rows) * CeilDiv(columns_.Size(), tiling_.TileColumns()) *
@@ -143,7 +143,7 @@ class BlockLoop {
     args_.lhs_step_stride = lhs.cell_stride;
     const Range tiles = {columns_.begin, std::min(columns_.end, plan_.tiles_end)};
     for (int64_t left = all.Size(); left > 0;) {
-      const int64_t rows = NextShare(left, tiling_.tile_rows, RowMultiple());
+      const int64_t rows = NextShare(left, tiling_.tile_rows, RowMultiple(plan_));
       if (tiles.Size() > 0) Sweep(LinkedPlan::kTiles, tiles, panels_, rows);
       if (columns_.end > plan_.tiles_end) {
         const Range panels = {plan_.tiles_end, plan_.panels_end};
@@ -174,7 +174,7 @@ class BlockLoop {
     const PrefetchArgs pace = prefetches_rows ? args_.prefetch : PrefetchArgs{};
     for (Range group = {rows_.begin, rows_.begin}; group.end < rows_.end;) {
       group.begin = group.end;
-      group.end += NextShare(rows_.end - group.begin, blocking_.lhs_group_rows, RowMultiple());
+      group.end += NextShare(rows_.end - group.begin, blocking_.lhs_group_rows, RowMultiple(plan_));
       if (prefetches_rows) {
         const Runs next = LhsRuns(group.end);
         args_.prefetch = pace;
@@ -206,9 +206,19 @@ void MultiplyRegion(const LinkedPlan& plan, const Region& region, std::byte* scr
   BlockLoop(plan, region, scratch).Run();
 }
 
-void SweepOnce(const LinkedPlan& plan, MultiplyArgs& args) {
+void SweepOnce(const LinkedPlan& plan, MultiplyArgs& args, std::byte* scratch) {
   const Tiling& tiling = plan.tiling;
-  const auto& [stretch, lhs, rhs] = *plan.only_sweep;
+  auto [stretch, lhs, rhs] = *plan.only_sweep;
+  const Range depth = {0, tiling.depth};
+  if (const Feed& feed = plan.staged_edge ? *plan.staged_edge : plan.rhs;
+      feed.operand().IsStaged()) {
+    rhs = feed.Stage({args.rhs}, {depth, {0, tiling.columns}}, scratch);
+    args.rhs = rhs.first;
+  }
+  if (tiling.lhs.IsStaged()) {
+    lhs = plan.lhs.Stage({args.lhs}, {depth, {0, tiling.rows}}, scratch + plan.scratch.lhs_offset);
+    args.lhs = lhs.first;
+  }
   args.lhs_row_stride = lhs.panel_stride;
   args.lhs_step_stride = lhs.cell_stride;
   args.rhs_step_stride = rhs.cell_stride;
@@ -218,12 +228,12 @@ void SweepOnce(const LinkedPlan& plan, MultiplyArgs& args) {
   args.columns = tiling.columns;
   args.prefetch = NoPrefetch(&args);
   for (int64_t left = tiling.rows;;) {
-    const int64_t rows = NextShare(left, tiling.tile_rows, 1 << plan.log2_row_step);
+    const int64_t rows = NextShare(left, tiling.tile_rows, RowMultiple(plan));
     plan.Multiply(stretch, rows, args);
     plan.Activate(args.store, rows, tiling.columns);
     left -= rows;
     if (left == 0) return;
-    args.lhs += rows * args.lhs_row_stride;
+    args.lhs += (rows >> Log2(tiling.lhs.layout.panel_width)) * args.lhs_row_stride;
     MoveDown(args.store, rows, Bytes(tiling.acc));
   }
 }

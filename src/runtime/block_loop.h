@@ -28,7 +28,7 @@ struct Region {
 void MultiplyRegion(const LinkedPlan& plan, const Region& region, std::byte* scratch);
 
 // The whole of a plan that has only one sweep. `args` come with their lhs, rhs and store.
-void SweepOnce(const LinkedPlan& plan, MultiplyArgs& args);
+void SweepOnce(const LinkedPlan& plan, MultiplyArgs& args, std::byte* scratch);
 
 // Stores sums as they are, over what was there.
 StoreArgs StoreOfSums(const LinkedPlan& plan, std::byte* sums);

@@ -6,15 +6,20 @@ namespace {
 std::optional<LinkedPlan::Sweep> OnlySweep(const LinkedPlan& plan) {
   const Tiling& tiling = plan.tiling;
   const Blocking& blocking = plan.blocking;
-  const bool in_place = !tiling.lhs.IsStaged() && !tiling.rhs.IsStaged() && !plan.staged_edge;
-  const bool one_block = blocking.depth >= tiling.depth && blocking.columns >= tiling.columns;
-  if (!in_place || !one_block || blocking.prefetching != Prefetching::kNothing) return std::nullopt;
+  const bool one_block = blocking.depth >= tiling.depth && blocking.columns >= tiling.columns &&
+                         (!tiling.lhs.IsStaged() || blocking.lhs_group_rows >= tiling.rows);
+  if (!one_block || plan.scratch.shared_bytes > 0 || plan.lhs.shared().Exists() ||
+      blocking.prefetching != Prefetching::kNothing) {
+    return std::nullopt;
+  }
   const bool whole_tiles = plan.tiles_end == tiling.columns;
   if (!whole_tiles && plan.panels_end != 0) return std::nullopt;
-  const Range depth = {0, tiling.depth};
+  const auto in_place = [&](const Feed& feed, int64_t width) {
+    if (feed.operand().IsStaged()) return Panels{};
+    return feed.Block(nullptr, {{0, tiling.depth}, {0, width}}, nullptr);
+  };
   return LinkedPlan::Sweep{whole_tiles ? LinkedPlan::kTiles : LinkedPlan::kEdge,
-                           plan.lhs.Block(nullptr, {depth, {0, tiling.rows}}, nullptr),
-                           plan.rhs.Block(nullptr, {depth, {0, tiling.columns}}, nullptr)};
+                           in_place(plan.lhs, tiling.rows), in_place(plan.rhs, tiling.columns)};
 }
 
 }  // namespace

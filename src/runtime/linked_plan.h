@@ -33,10 +33,10 @@ struct LinkedPlan : Plan {
   int log2_row_step;  // from one of those kernels to the next
   int64_t tiles_end;
   int64_t panels_end;
-  // One block, read in place by one stretch's kernels, needs none of the loops over blocks.
+  // One block that one stretch's kernels cover needs none of the loops over blocks.
   struct Sweep {
     Stretch stretch;
-    Panels lhs;  // for their strides
+    Panels lhs;  // for their strides, where they are read in place
     Panels rhs;
   };
   std::optional<Sweep> only_sweep;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/block_loop.h"
+#include "runtime/small_products.h"
 
 namespace innertile {
 namespace {
@@ -92,6 +93,15 @@ void ProductJob::Share(const Feed& feed, bool is_a, Range units, std::byte* copy
 }
 
 void ProductJob::Multiply(Range units, std::byte* scratch) const {
+  const int64_t each = plan_.distribution.lines * plan_.distribution.multiplying.line_units;
+  const Range matrices = {CeilDiv(units.begin, each), units.end / each};
+  if (!plan_.only_sweep || matrices.Size() <= 0) return MultiplyLines(units, scratch);
+  MultiplyLines({units.begin, matrices.begin * each}, scratch);
+  SweepMatrices(prepared_, addresses_, matrices, scratch);
+  MultiplyLines({matrices.end * each, units.end}, scratch);
+}
+
+void ProductJob::MultiplyLines(Range units, std::byte* scratch) const {
   const Distribution& distribution = plan_.distribution;
   const ScratchLayout& places = plan_.scratch;
   const int64_t line_units = distribution.multiplying.line_units;

@@ -34,6 +34,7 @@ class ProductJob final : public Job {
   [[nodiscard]] std::string Describe() const override;
   void Share(const Feed& feed, bool is_a, Range units, std::byte* copy) const;
   void Multiply(Range units, std::byte* scratch) const;
+  void MultiplyLines(Range units, std::byte* scratch) const;
   void Reduce(Range units) const;
 
   const PreparedProblem& prepared_;
