@@ -89,7 +89,9 @@ class BlockMultiplyEmitter {
     const SlowTile totals(rows_, vectors_, floats_, TilesFit(scheme_.HasSubScales() ? 3 : 2));
     Repeat(Blocks(), [&] {
       weights_->StartBlock();
-      if (scheme_.HasSubScales()) {
+      if (IsFolded()) {
+        AddFolded(lhs, prefetcher, totals);
+      } else if (scheme_.HasSubScales()) {
         AddGroups(lhs, prefetcher, totals);
       } else {
         StartTurn(prefetcher, 0);
@@ -138,8 +140,9 @@ class BlockMultiplyEmitter {
     weights_->StartTurn(turn);
   }
   [[nodiscard]] bool HasLevels() const { return !decodes_ && scheme_.ExpandsToLevels(); }
+  [[nodiscard]] bool IsFolded() const { return !decodes_ && scheme_.folds_sub_scales; }
   [[nodiscard]] bool SumsInMantissa() const {
-    return HasLevels() && machine_.unit.converts_i32_slowly;
+    return HasLevels() && machine_.unit.converts_i32_slowly && !IsFolded();
   }
 
   void ForEach(const std::function<void(int, int)>& visit) const {
@@ -170,14 +173,25 @@ class BlockMultiplyEmitter {
                                 std::as_bytes(std::span(starts))));
   }
 
-  // The integer sums of the run that begins `first` values into a slice. `lhs` points at the
-  // slice's values, and `start_shift` corrects for the runs' starts being closer together.
-  Tile Run(const Streams& lhs, Value start_shift, int first) {
+  // Adds the products of `count` values, from `first` values into a slice, to what `start` gives.
+  Tile Multiply(const Streams& lhs, int first, int count, const Getter& start) {
     const auto parts = [&](int values) {
       return values / kStepValues * scheme_.Parts() / intrinsic_.Rows();
     };
     LhsOperands operands(intrinsic_, lhs, int64_t{first} * scheme_.Parts() * intrinsic_.Rows(),
-                         parts(scheme_.run));
+                         parts(count));
+    Tile sums(rows_, Values(vectors_));
+    for (int i = 0; i < parts(count); ++i) {
+      Update(
+          sums, intrinsic_, [&](int row) { return operands.At(row, i); },
+          [&](int vector) { return weights_->Part(vector, parts(first) + i); }, start);
+    }
+    return sums;
+  }
+
+  // The integer sums of the run that begins `first` values into a slice. `lhs` points at the
+  // slice's values, and `start_shift` corrects for the runs' starts being closer together.
+  Tile Run(const Streams& lhs, Value start_shift, int first) {
     const int starts = scheme_.ActivationStartsOffset() + 4 * (first / scheme_.run);
     Values row_starts(rows_);
     const auto start = [&](int row, int vector) {
@@ -196,12 +210,7 @@ class BlockMultiplyEmitter {
       }
       return BitCast(row_starts[row], AccumulatorType(intrinsic_));
     };
-    Tile sums(rows_, Values(vectors_));
-    for (int i = 0; i < parts(scheme_.run); ++i) {
-      Update(
-          sums, intrinsic_, [&](int row) { return operands.At(row, i); },
-          [&](int vector) { return weights_->Part(vector, parts(first) + i); }, start);
-    }
+    Tile sums = Multiply(lhs, first, scheme_.run, start);
     if (SumsInMantissa()) {
       // Loaded anew, since no register is free to keep it through a run.
       const Value one = LoadInPlace(kF32.Times(scheme_.Lanes()), mantissa_starts_);
@@ -268,23 +277,45 @@ class BlockMultiplyEmitter {
     }
   }
 
+  [[nodiscard]] int SliceBytes() const {
+    return sizes_.slice_values * scheme_.Parts() * intrinsic_.Rows();
+  }
+
+  void ForEachSlice(const Streams& lhs, const std::function<void()>& visit) {
+    const int slices = scheme_.block / sizes_.slice_values;
+    Repeat(slices, [&] {
+      visit();
+      lhs.Advance(SliceBytes());
+      weights_->EndSlice();
+    });
+    lhs.Advance(-slices * SliceBytes());
+  }
+
   void AddGroups(const Streams& lhs, const Prefetcher& prefetcher, const SlowTile& totals) {
     const SlowTile block_sums(rows_, vectors_, scheme_.SubScalesInIntegers() ? words_ : floats_,
                               TilesFit(2));
-    const int slices = scheme_.block / sizes_.slice_values;
-    const int value_bytes = sizes_.slice_values * scheme_.Parts() * intrinsic_.Rows();
     const Variable start_shift(Index(0));
-    Repeat(slices, [&] {
+    ForEachSlice(lhs, [&] {
       for (int first = 0; first < sizes_.slice_values; first += scheme_.run) {
         if (first % kBlockTurnValues == 0) StartTurn(prefetcher, first / kBlockTurnValues);
         AddSubScaled(Run(lhs, *start_shift, first), first / scheme_.group, block_sums);
       }
-      lhs.Advance(value_bytes);
-      start_shift.Add(4 * sizes_.slice_values / scheme_.run - value_bytes);
-      weights_->EndSlice();
+      start_shift.Add(4 * sizes_.slice_values / scheme_.run - SliceBytes());
     });
-    lhs.Advance(-slices * value_bytes);
     AddScaled(GetterOf(block_sums), lhs, Scales(), totals, GetterOf(totals));
+  }
+
+  // The sums are small enough to be exact as floats, so they have the bits that groups would give.
+  void AddFolded(const Streams& lhs, const Prefetcher& prefetcher, const SlowTile& totals) {
+    const SlowTile sums(rows_, vectors_, words_, true);
+    ForEachSlice(lhs, [&] {
+      StartTurn(prefetcher, 0);
+      const Tile more = Multiply(lhs, 0, sizes_.slice_values, GetterOf(sums));
+      ForEach([&](int row, int vector) { sums.Set(row, vector, more[row][vector]); });
+    });
+    const int sign = scheme_.ExpandsToLevels() ? -1 : 1;
+    AddScaled([&](int row, int vector) { return sums.Get(row, vector) * sign; }, lhs, Scales(),
+              totals, GetterOf(totals));
   }
 
   // A minimum multiplies the sum of the activations that it covers.

@@ -30,7 +30,7 @@ class ExpandedLayout {
     return scheme_.group / kStepValues * scheme_.Parts() / rows_;
   }
   [[nodiscard]] Value Part(Value vector, int part) const {
-    return Offset(rows_ * (part + (scheme_.HasSubScales() ? part / PartsPerGroup() + 1 : 0)),
+    return Offset(rows_ * (part + (scheme_.ExpandsSubScales() ? part / PartsPerGroup() + 1 : 0)),
                   vector);
   }
 
@@ -130,27 +130,39 @@ class Expander {
     }
   }
 
+  // A group's sub-scale, in each byte of its column's lane.
+  [[nodiscard]] Value FoldedFactor(int vector, int group) const {
+    // Adding this leaves the whole number at the bottom of the mantissa.
+    const Value whole = Reinterpret(weights_.SubScale(vector, group) + 0x1.8p23, kI32);
+    const Value bytes = Reinterpret(scheme_.ExpandsToLevels() ? whole * -1 : whole, kI8);
+    return Shuffle(bytes, bytes.Lanes(), [](int lane) { return lane & ~3; });
+  }
+
   // A tall intrinsic's part is as many steps as it has rows.
-  [[nodiscard]] Value ExpandedPart(int vector, int part) const {
+  [[nodiscard]] Value ExpandedPart(int vector, int part, Value factor) const {
     const int steps = scheme_.ExpandedRows();
     Values decoded;
     for (int step = 0; step < steps; ++step) {
-      decoded.push_back(Reinterpret(weights_.Part(vector, part * steps + step), kI32));
+      Value bytes = Reinterpret(weights_.Part(vector, part * steps + step), kI8);
+      if (scheme_.ExpandsToLevels()) bytes = bytes - ZeroPoint(*scheme_.intrinsic, *key_.format);
+      decoded.push_back(Reinterpret(factor.Exists() ? bytes * factor : bytes, kI32));
     }
-    const Value bytes = Reinterpret(Interleave(decoded), kI8);
-    return scheme_.ExpandsToLevels() ? bytes - ZeroPoint(*scheme_.intrinsic, *key_.format) : bytes;
+    return Reinterpret(Interleave(decoded), kI8);
   }
 
   void ExpandSlice(int values, Value to) const {
     const int parts = values / kStepValues * scheme_.Parts() / scheme_.ExpandedRows();
+    Values factors(vectors_);
     for (int part = 0; part < parts; ++part) {
+      const int group = part / layout_.PartsPerGroup();
+      const bool starts_group = part % layout_.PartsPerGroup() == 0;
       for (int vector = 0; vector < vectors_; ++vector) {
         const Value place = first_vector_ + vector;
-        if (scheme_.HasSubScales() && part % layout_.PartsPerGroup() == 0) {
-          const int group = part / layout_.PartsPerGroup();
+        if (starts_group && scheme_.ExpandsSubScales()) {
           Store(ForEachRow(weights_.SubScale(vector, group)), to + layout_.SubScale(place, group));
         }
-        Store(ExpandedPart(vector, part), to + layout_.Part(place, part));
+        if (starts_group && scheme_.folds_sub_scales) factors[vector] = FoldedFactor(vector, group);
+        Store(ExpandedPart(vector, part, factors[vector]), to + layout_.Part(place, part));
       }
     }
   }

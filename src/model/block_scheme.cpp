@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 #include "model/arithmetic.h"
 
@@ -25,6 +26,24 @@ int LongestRun(const Intrinsic& row, const BlockFormat& format) {
   const int largest_level = std::max(-format.LowestLevel(), format.HighestLevel());
   while (run / 2 * largest_level * kLargestActivation > kLargestI16) run /= 2;
   return run;
+}
+
+bool CanFoldSubScales(const BlockScheme& scheme, const BlockFormat& format) {
+  if (!scheme.HasSubScales() || scheme.has_float_sub_scales || scheme.Parts() != 1 ||
+      scheme.intrinsic->acc != Element::kI32 || (scheme.has_zero && !scheme.ExpandsToLevels())) {
+    return false;
+  }
+  const Coding& coding = format.sub_scale_coding;
+  const int count = 1 << format.sub_scales.Bits();
+  const int lowest_bits = coding.is_signed ? -count / 2 : 0;
+  const auto [least, most] = scheme.ExpandsToLevels() ? std::pair(-127, 128) : std::pair(0, 255);
+  for (const int bits : {lowest_bits, lowest_bits + count - 1}) {
+    const int factor = format.sub_scales.Exists() ? coding.multiplier * bits + coding.offset : 1;
+    for (const int level : {format.LowestLevel(), format.HighestLevel()}) {
+      if (level * factor < least || level * factor > most) return false;
+    }
+  }
+  return true;
 }
 
 int FieldBits(const Field& field) { return field.Items() * field.Bits(); }
@@ -57,6 +76,7 @@ BlockScheme ChooseScheme(Features features, const BlockFormat& format) {
   }
   const Intrinsic* tallest = FastestIntrinsic(features, Element::kI8, Element::kI8);
   best.expanded_intrinsic = tallest->Rows() > 1 ? tallest : best.intrinsic;
+  best.folds_sub_scales = CanFoldSubScales(best, format);
   return best;
 }
 

@@ -31,9 +31,13 @@ struct BlockScheme {
   bool has_scale;
   Minimums minimums;
   bool has_float_sub_scales;
+  // Each level times its sub-scale is still an operand, so expanded weights are those products,
+  // and a whole block is one run. Signed operands hold them negated, which makes room for 128.
+  bool folds_sub_scales;
   bool gathers;  // the entries of a code book, where that is faster than loading each
 
   [[nodiscard]] bool HasSubScales() const { return group < block; }
+  [[nodiscard]] bool ExpandsSubScales() const { return HasSubScales() && !folds_sub_scales; }
   // A 16-bit accumulator is widened by multiplying it with its sub-scale, if that is whole.
   [[nodiscard]] bool SubScalesInIntegers() const {
     return intrinsic->acc == Element::kI16 && !has_float_sub_scales;
@@ -74,7 +78,7 @@ struct BlockScheme {
            MinimumPairs();
   }
   [[nodiscard]] int ExpandedGroupOperands() const {
-    return (HasSubScales() ? ExpandedRows() : 0) + group / kStepValues * Parts();
+    return (ExpandsSubScales() ? ExpandedRows() : 0) + group / kStepValues * Parts();
   }
   [[nodiscard]] int ExpandedBytes() const {
     return (ExpandedHeaderOperands() + block / group * ExpandedGroupOperands()) *

@@ -29,7 +29,8 @@ uint64_t CodeOf(const FinishKey& key) { return Concatenate(key.needs, key.acc, k
 uint64_t CodeOf(const ActivateKey& key) { return Concatenate(key.needs, key.type); }
 uint64_t CodeOf(const Intrinsic& intrinsic, const BlockScheme& scheme) {
   const int flags = (scheme.has_zero ? 1 : 0) + (scheme.has_scale ? 2 : 0) +
-                    4 * static_cast<int>(scheme.minimums) + (scheme.has_float_sub_scales ? 16 : 0);
+                    4 * static_cast<int>(scheme.minimums) + (scheme.has_float_sub_scales ? 16 : 0) +
+                    (scheme.folds_sub_scales ? 32 : 0);
   return Concatenate(IndexOf(intrinsic), scheme.block / kStepValues, scheme.group / kStepValues,
                      scheme.run / kStepValues, flags);
 }
@@ -94,7 +95,8 @@ std::string NameOf(const BlockScheme& scheme) {
   return Join({"blocks", Times(scheme.block, scheme.group) + "x" + std::to_string(scheme.run),
                scheme.has_zero ? "zero" : "", scheme.has_scale ? "scale" : "",
                scheme.minimums == Minimums::kNone ? "" : "minimum",
-               scheme.has_float_sub_scales ? "floats" : ""});
+               scheme.has_float_sub_scales ? "floats" : "",
+               scheme.folds_sub_scales ? "folded" : ""});
 }
 std::string NameOf(const BlockMultiplyKey& key) {
   return Join({"multiply", Name(key.GetIntrinsic()),

@@ -62,7 +62,8 @@ double BlockCellCycles(const Tiling& tiling, const Target& target, double rows, 
           ? 0
           : DecodeOperations(tiling.rhs.source) * kDecodeOperationCycles * (is_hidden ? 0.1 : 1);
   const double steps = Real(scheme.block) / kStepValues / height;
-  const double scalings = rows * height * vectors * scheme.block / scheme.run;
+  const int run = tiling.rhs.IsStaged() && scheme.folds_sub_scales ? scheme.block : scheme.run;
+  const double scalings = rows * height * vectors * scheme.block / run;
   return steps *
              (IssueCycles(tiling, target, rows, vectors) * scheme.Parts() + vectors * decoding) +
          scalings;
@@ -93,7 +94,8 @@ double DenseCellCycles(const Tiling& tiling, const Blocking& blocking, const Tar
                          tiling.rows > tiling.tile_rows &&
                          blocking.columns * blocking.depth * Bytes(rhs.panel.type) > l1;
   // A tile's rows of the lhs must stay in L1 beside the rhs that streams through it.
-  const bool lhs_spills = !tiling.IsDots() && tiling.columns > tiling.TileColumns() &&
+  const bool lhs_spills =
+      !tiling.IsDots() && tiling.columns > tiling.TileColumns() &&
       tiling.tile_rows * std::min(tiling.depth, blocking.depth) * Bytes(intrinsic.lhs) > l1 / 2;
   // Long dot products read both operands from L2.
   if (tiling.IsDots() && beyond_l1 &&
@@ -102,7 +104,8 @@ double DenseCellCycles(const Tiling& tiling, const Blocking& blocking, const Tar
   }
   const double busiest = std::max(
       {IssueCycles(tiling, target, rows, vectors), Real(intrinsic.latency), loads * kLoadCycles});
-  return busiest * (beyond_l1 ? 1.2 : 1) * (lhs_spills ? 1.03 : 1) + shuffles * kShuffleCycles / 2 + loads * 0.03;
+  return busiest * (beyond_l1 ? 1.2 : 1) * (lhs_spills ? 1.03 : 1) + shuffles * kShuffleCycles / 2 +
+         loads * 0.03;
 }
 
 // For tiles of one height across all columns, through all depth.
