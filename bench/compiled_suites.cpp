@@ -109,8 +109,7 @@ void RunD5(const Context& context) {
       .id = "D5",
       .subject = "C += A·B, generated code against ukernels, Gop/s",
       .condition = "generated at least 0.98× the ukernels, which reach 90% of their peak in cache",
-      .columns = {"IREE mmt4d, ukernels", "IREE inner_tiled", "Innertile, ukernels",
-                  "Innertile, generated", "to ukernels", "ukernel in cache"}};
+      .columns = {"ukernels", "generated", "to ukernels", "ukernel in cache"}};
   auto products =
       DenseProducts(context, {"f32", "f16", "bf16", "i16", "i8"}, std::span(kDenseShapes).first(1));
   for (Product& product : products) {
@@ -126,16 +125,15 @@ void RunD5(const Context& context) {
   const Peer ukernels = Plans(true);
   const Peer generated = Plans(false);
   Score(context, target, products, [&](const Product& product) {
-    const Comparison result = Compare(
-        context, product, {&IreeMmt4d(), &IreeInnerTiled(), &ukernels, &generated}, Limit::kNone);
+    const Comparison result = Compare(context, product, {&ukernels, &generated}, Limit::kNone);
     Outcome outcome;
     for (const PeerResult& peer : result.peers) outcome.cells.push_back(peer.rate);
     outcome.cells.resize(target.columns.size(), measure::Text("–"));
     const auto in_cache = ShareOfPeakInCache(context, product, ukernels);
     if (!in_cache) return outcome;
-    const measure::Summary ratio = RatioOf(result.peers[3], result.peers[2]);
-    outcome.cells[4] = measure::Times(ratio);
-    outcome.cells[5] = measure::Percent(*in_cache);
+    const measure::Summary ratio = RatioOf(result.peers[1], result.peers[0]);
+    outcome.cells[2] = measure::Times(ratio);
+    outcome.cells[3] = measure::Percent(*in_cache);
     outcome.verdict = std::max(AtLeast(ratio, 0.98), AtLeast(*in_cache, 0.9));
     return outcome;
   });

@@ -178,9 +178,7 @@ void RunD9(const Context& context) {
   const Target target = {
       .id = "D9",
       .subject = "few rows, narrow sides, transposes and updates, Gop/s",
-      .condition =
-          "no cell under 0.95× its fastest peer, geometric mean at "
-          "least 1.15×",
+      .condition = "no cell under 0.95× its fastest peer, geometric mean at least 1.15×",
       .columns = {"Innertile", "oneDNN", "OpenBLAS", "MKL", "to fastest", "peak"},
       .geometric_mean = 1.15};
   std::vector<Product> products;

@@ -16,21 +16,6 @@ extern "C" const innertile::CatalogueEntry innertile_catalogue[];
 namespace innertile::bench {
 namespace {
 
-class WrappedWork final : public Work {
- public:
-  WrappedWork(Work& work, const ChunkWrapper& wrapper) : work_(work), wrapper_(wrapper) {}
-
-  [[nodiscard]] int Chunks() const override { return work_.Chunks(); }
-  [[nodiscard]] int Prerequisites(int chunk) const override { return work_.Prerequisites(chunk); }
-  void Run(int chunk, int thread) override {
-    wrapper_(thread, [&] { work_.Run(chunk, thread); });
-  }
-
- private:
-  Work& work_;
-  const ChunkWrapper& wrapper_;
-};
-
 Addresses AddressesOf(const innertile_problem& call) {
   return {.a = static_cast<const std::byte*>(call.a.data),
           .b = call.weights == nullptr ? static_cast<const std::byte*>(call.b.data)
@@ -38,16 +23,14 @@ Addresses AddressesOf(const innertile_problem& call) {
           .c = static_cast<std::byte*>(call.c.data)};
 }
 
-void RunJob(const PreparedProblem& product, const Addresses& addresses,
-            const ChunkWrapper& wrapper) {
+void RunJob(const PreparedProblem& product, const Addresses& addresses) {
   static Reporter reporter;
   const ScratchLease scratch(ProductJob::ScratchBytes(product, product.threads));
   const Team team(
       {.count = product.threads, .cores = TheHost().cores, .is_brief = product.is_brief});
   ProductJob job(product, {.addresses = addresses, .cache = {nullptr, 0}}, team.Size(),
                  scratch.Data(), reporter);
-  WrappedWork wrapped(job, wrapper);
-  team.Run(wrapper ? static_cast<Work&>(wrapped) : job);
+  team.Run(job);
 }
 
 }  // namespace
@@ -55,11 +38,6 @@ void RunJob(const PreparedProblem& product, const Addresses& addresses,
 const Host& TheHost() {
   static const Host host = DetectHost();
   return host;
-}
-
-const KernelTable& TheKernels() {
-  static const KernelTable kernels(innertile_catalogue);
-  return kernels;
 }
 
 Candidates::Candidates(measure::Workload& workload, int threads)
@@ -80,13 +58,14 @@ Candidates::Candidates(measure::Workload& workload, int threads)
   }
 }
 
-measure::Contender Candidates::MakeContender(const Plan& plan, const ChunkWrapper& wrapper) {
+measure::Contender Candidates::MakeContender(const Plan& plan) {
+  static const KernelTable kernels(innertile_catalogue);
   const auto product = std::make_shared<PreparedProblem>(
       PreparedProblem{.problem = problem_, .target = &TheHost().target});
-  UsePlan(*product, plan, TheKernels(), 1, problem_.has_beta ? 1 : 0);
-  const auto run = [this, product, wrapper](int64_t calls) {
+  UsePlan(*product, plan, kernels, 1, problem_.has_beta ? 1 : 0);
+  const auto run = [this, product](int64_t calls) {
     for (int64_t i = 0; i < calls; ++i) {
-      RunJob(*product, AddressesOf(multiplier_.Aim(workload_.Next(), product->threads)), wrapper);
+      RunJob(*product, AddressesOf(multiplier_.Aim(workload_.Next(), product->threads)));
     }
   };
   return {.name = DescribeInLine(plan, TheHost().target),

@@ -1,24 +1,18 @@
 // The benchmark's own copy of the runtime, for what the public interface does not offer: running a
-// plan that the cost model did not choose, and watching chunks.
+// plan that the cost model did not choose.
 #ifndef INNERTILE_BENCH_INTERNALS_H_
 #define INNERTILE_BENCH_INTERNALS_H_
 
-#include <functional>
 #include <optional>
 #include <vector>
 
 #include "measure/library.h"
 #include "plan/plan.h"
 #include "runtime/host.h"
-#include "runtime/kernel_table.h"
 
 namespace innertile::bench {
 
 const Host& TheHost();
-const KernelTable& TheKernels();
-
-// Must call `run`, which computes one chunk on the given thread.
-using ChunkWrapper = std::function<void(int thread, const std::function<void()>& run)>;
 
 // Every plan for a product without experts. Must outlive its contenders.
 class Candidates {
@@ -29,7 +23,7 @@ class Candidates {
   // The lowest estimate first.
   [[nodiscard]] const std::vector<Plan>& plans() const { return plans_; }
 
-  measure::Contender MakeContender(const Plan& plan, const ChunkWrapper& wrapper = {});
+  measure::Contender MakeContender(const Plan& plan);
 
  private:
   measure::Workload& workload_;

@@ -21,7 +21,6 @@ namespace {
 using measure::Billions;
 using measure::Product;
 using measure::Summary;
-using measure::Text;
 
 constexpr auto kFormats = std::to_array<innertile_type>(
     {INNERTILE_Q4_0,    INNERTILE_Q4_1,  INNERTILE_Q5_0,   INNERTILE_Q5_1,    INNERTILE_Q8_0,
@@ -109,42 +108,6 @@ void ScoreDecode(const Context& context, const char* id, const char* subject,
   });
 }
 
-// Both sides pack into memory that is already there.
-Outcome ComparePacking(const Context& context, const Product& product) {
-  measure::Workload workload(product);
-  measure::Multiplier multiplier(workload);
-  measure::Contender multiply = multiplier.MakeContender(context.threads);
-  RequireCorrect(MakeReference(context, workload), multiply);
-
-  innertile_packing packing = measure::PackingOf(product, workload.first().b);
-  packing.threads = context.threads;
-  measure::Require(innertile_packed_size(&packing, &packing.memory_size));
-  const measure::Buffer memory(packing.memory_size);
-  packing.memory = memory.data();
-  std::vector<measure::Contender> contenders = {
-      EachCall(workload, [&](const measure::Call&) { measure::Pack(packing); })};
-  if (const MaybeContender repack = GgmlRepack(workload)) contenders.push_back(*repack);
-  const auto bytes = static_cast<double>(measure::MatrixBytes(product));
-  for (measure::Contender& contender : contenders) contender.work = bytes;
-  const std::vector<measure::Samples> rates = measure::Alternate(contenders, context.rounds);
-
-  const double growth = static_cast<double>(packing.memory_size) / bytes;
-  const bool missing = Ggml().variants.empty();
-  Outcome outcome = {
-      .cells = {{.text = fmt::format("{:.3f}×", growth), .figure = measure::Summarize({growth})},
-                Billions(rates[0])},
-      .verdict =
-          std::max(AtLeast(measure::Summarize({1.03}), growth), missing ? kNotJudged : kMet)};
-  if (rates.size() == 1) {
-    outcome.cells.insert(outcome.cells.end(), {Text(missing ? "missing" : "none"), Text("–")});
-    return outcome;
-  }
-  const Summary ratio = measure::Ratio(rates[0], rates[1]);
-  outcome.cells.insert(outcome.cells.end(), {Billions(rates[1]), measure::Times(ratio)});
-  outcome.verdict = std::max(outcome.verdict, AtLeast(ratio, 1));
-  return outcome;
-}
-
 const Peer& PackedCopy() {
   const auto prepare = [](measure::Workload& workload, int threads) -> MaybeContender {
     const auto packed =
@@ -218,18 +181,6 @@ void RunQ4(const Context& context) {
           return AgainstGgmlAndLimit(context, product, Limit::kPeak, 2, 0);
         });
   ScoreDecode(context, "Q4", "experts on one token", ExpertProducts(context, 1));
-}
-
-void RunQ5(const Context& context) {
-  const Target target = {
-      .id = "Q5",
-      .subject = "packing, GB/s",
-      .condition = "at most 1.03× the GGUF bytes, and at least as fast as ggml's repack",
-      .columns = {"size", "Innertile", "ggml", "to ggml"}};
-  auto products = EveryFormat(context, {1}, 1, INT64_MAX);
-  for (Product& product : products) product.may_cycle = false;
-  Score(context, target, products,
-        [&](const Product& product) { return ComparePacking(context, product); });
 }
 
 void RunQ6(const Context& context) {

@@ -9,7 +9,6 @@
 #include <vector>
 
 #include "comparison.h"
-#include "internals.h"
 #include "measure/library.h"
 #include "measure/operands.h"
 #include "measure/system.h"
@@ -19,7 +18,6 @@
 #include "peers/peer.h"
 #include "scorecard.h"
 #include "suites.h"
-#include "timeline.h"
 
 namespace innertile::bench {
 namespace {
@@ -76,18 +74,15 @@ Contender BesideBusyLoop(Contender contender, int cpu) {
 }
 
 // What most libraries do: one equal part for each thread, and a wait for the slowest.
-Contender StaticSplit(measure::Workload& workload, int threads, Timeline* timeline = nullptr,
+Contender StaticSplit(measure::Workload& workload, int threads,
                       std::shared_ptr<measure::Team> team = nullptr) {
   if (team == nullptr) team = std::make_shared<measure::Team>(threads);
   const auto parts = std::make_shared<std::vector<measure::Multiplier>>();
   for (int i = 0; i < threads; ++i) parts->emplace_back(workload, i, threads).Prepare();
-  Contender contender = EachCall(workload, [team, parts, timeline](const measure::Call& call) {
+  Contender contender = EachCall(workload, [team, parts](const measure::Call& call) {
     std::atomic<bool> refused = false;
     team->Run([&](int member) {
-      const auto multiply = [&] {
-        if ((*parts)[member].Run(call, 1) != INNERTILE_OK) refused = true;
-      };
-      timeline == nullptr ? multiply() : timeline->Record(member, multiply);
+      if ((*parts)[member].Run(call, 1) != INNERTILE_OK) refused = true;
     });
     if (refused) throw std::runtime_error("a part of the static split was refused");
   });
@@ -133,39 +128,6 @@ measure::RoundOptions ContendedRounds(const Context& context) {
   return {.rounds = context.rounds.rounds, .turn_seconds = kContendedTurn, .separate_cpus = false};
 }
 
-Outcome RecordTimelines(const Context& context, const Product& product) {
-  const Confinement confinement(context.threads);
-  measure::Workload workload(product);
-  const measure::Reference reference = MakeReference(context, workload);
-  Candidates candidates(workload, context.threads);
-  Timeline split(context.threads);
-  Timeline chunks(context.threads);
-  const Contender dynamic = candidates.MakeContender(
-      candidates.plans().front(), [&](int thread, const auto& run) { chunks.Record(thread, run); });
-  std::vector<Contender> contenders = {split.Watch(StaticSplit(workload, context.threads, &split)),
-                                       chunks.Watch(dynamic)};
-  for (Contender& contender : contenders) {
-    RequireCorrect(reference, contender);
-    contender = BesideBusyLoop(contender, confinement.last_cpu());
-  }
-  split.Clear();
-  chunks.Clear();
-  measure::RoundOptions rounds = ContendedRounds(context);
-  rounds.seconds = 4;
-  const auto rates = measure::Alternate(contenders, rounds);
-
-  Outcome outcome = {.plan = dynamic.name};
-  for (const auto& [name, timeline] : {std::pair("static", &split), std::pair("chunks", &chunks)}) {
-    const Timeline::Call& call = timeline->MedianCall();
-    outcome.cells.push_back(Milliseconds(call.length));
-    for (int thread = 0; thread < context.threads; ++thread) {
-      outcome.series[fmt::format("{} {}", name, thread)] = call.edges[thread];
-    }
-  }
-  outcome.cells.push_back(measure::Times(Ratio(rates[1], rates[0])));
-  return outcome;
-}
-
 // Dynamic chunks on the team's threads, or the whole product on one of them.
 Contender OnTeam(measure::Workload& workload, measure::Multiplier& whole, measure::Team& team,
                  int threads, int only_member = -1) {
@@ -195,7 +157,7 @@ Outcome CompareOnUnlikeCores(const Context& context, const Product& product) {
   measure::Multiplier whole(workload);
   const auto team = std::make_shared<measure::Team>(threads);
   std::vector<Contender> contenders = {
-      OnTeam(workload, whole, *team, threads), StaticSplit(workload, threads, nullptr, team),
+      OnTeam(workload, whole, *team, threads), StaticSplit(workload, threads, team),
       OnTeam(workload, whole, *team, 1, 0), OnTeam(workload, whole, *team, 1, threads - 1)};
   const measure::UnlikeCores cores(*team, confinement.cpus());
   for (Contender& contender : contenders) {
@@ -324,15 +286,6 @@ void RunS3(const Context& context) {
             .verdict = AtLeast(kept, 0.8),
             .plan = schedules.Explain(crowd)};
   });
-}
-
-void RunS4(const Context& context) {
-  const Target target = {.id = "S4",
-                         .subject = "the median call beside a busy loop, ms",
-                         .condition = "none; the JSON has each thread's timeline",
-                         .columns = {"static", "chunks", "to static"}};
-  Score(context, target, Choose(context, {{.m = 2048, .n = 2048, .k = 2048}}),
-        [&](const Product& product) { return RecordTimelines(context, product); });
 }
 
 void RunS6(const Context& context) {

@@ -86,8 +86,7 @@ void Score(const Context& context, const Target& target, const std::vector<Case>
       table.notes.push_back(fmt::format("FAILED, {} {}: {}", types, shape, error.what()));
       context.report.NoteFailure();
     }
-    measure::Row row = {
-        .cells = {Text(types), Text(shape)}, .plan = outcome.plan, .series = outcome.series};
+    measure::Row row = {.cells = {Text(types), Text(shape)}, .plan = outcome.plan};
     if (outcome.verdict.grade != kNotJudged.grade && std::isfinite(outcome.verdict.of_target)) {
       row.of_target = outcome.verdict.of_target;
     }

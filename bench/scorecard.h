@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <functional>
 #include <limits>
-#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -44,7 +43,6 @@ struct Outcome {
   std::optional<measure::Summary> ratio;  // enters the geometric mean
   std::string plan;
   std::string note;  // goes below the table
-  std::map<std::string, std::vector<double>> series;
 };
 
 struct Target {

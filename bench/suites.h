@@ -87,7 +87,6 @@ void RunD2(const Context& context);
 void RunD3(const Context& context);
 void RunD4(const Context& context);
 void RunD5(const Context& context);
-void RunD6(const Context& context);
 void RunD7(const Context& context);
 void RunD8(const Context& context);
 void RunD9(const Context& context);
@@ -96,7 +95,6 @@ void RunQ1(const Context& context);
 void RunQ2(const Context& context);
 void RunQ3(const Context& context);
 void RunQ4(const Context& context);
-void RunQ5(const Context& context);
 void RunQ6(const Context& context);
 
 void RunA1(const Context& context);
@@ -105,7 +103,6 @@ void RunA2(const Context& context);
 void RunS1(const Context& context);
 void RunS2(const Context& context);
 void RunS3(const Context& context);
-void RunS4(const Context& context);
 void RunS5(const Context& context);
 void RunS6(const Context& context);
 

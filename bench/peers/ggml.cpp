@@ -133,11 +133,9 @@ class ProductGraph : public Graph {
     return false;
   }
 
-  void Repack(const std::byte* b) { ggml_backend_tensor_set(b_, b, 0, ggml_nbytes(b_)); }
-
   void Load(const Workload& workload, int threads) {
     if (buffer_) {
-      Repack(workload.first().b);
+      ggml_backend_tensor_set(b_, workload.first().b, 0, ggml_nbytes(b_));
       weights_ = Copies(b_->data, ggml_backend_buffer_get_size(buffer_.get()), workload.b_copies());
     } else {
       weights_ = Copies(workload.first().b, ggml_nbytes(b_), workload.b_copies());
@@ -195,13 +193,6 @@ measure::Dequantizer GgmlDequantizer() {
   return [](innertile_type type, const std::byte* blocks, std::span<float> values) {
     ggml_get_type_traits(GgmlType(type))->to_float(blocks, values.data(), std::ssize(values));
   };
-}
-
-MaybeContender GgmlRepack(Workload& workload) {
-  Ggml();
-  const auto graph = std::make_shared<ProductGraph>(workload);
-  if (!graph->UseRepackBuffer()) return {};
-  return EachCall(workload, [graph](const Call& call) { graph->Repack(call.b); });
 }
 
 MaybeContender GgmlAttention(measure::AttentionWorkload& workload, int threads) {

@@ -25,8 +25,6 @@ const Peer& Ggml() {
 
 measure::Dequantizer GgmlDequantizer() { return {}; }
 
-MaybeContender GgmlRepack(measure::Workload& /*workload*/) { return {}; }
-
 MaybeContender GgmlAttention(measure::AttentionWorkload& /*workload*/, int /*threads*/) {
   return {};
 }

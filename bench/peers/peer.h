@@ -41,9 +41,6 @@ const Peer& Ggml();
 // ggml's to_float, or nothing if ggml is missing.
 measure::Dequantizer GgmlDequantizer();
 
-// Repacks the workload's B once a call. Nothing where ggml does not repack the format.
-MaybeContender GgmlRepack(measure::Workload& workload);
-
 // FLASH_ATTN_EXT, or nothing if ggml is missing.
 MaybeContender GgmlAttention(measure::AttentionWorkload& workload, int threads);
 

@@ -74,30 +74,4 @@ def speed_against_m(runs: Runs) -> Figure:
     return figure
 
 
-def thread_timeline(runs: Runs) -> Figure:
-    table = runs.table("S4")
-    row = table.rows[0]
-    if not row.series:
-        raise NoDataError("S4")
-    figure = Figure(figsize=(9, 2.8))
-    panels = figure.subplots(2, sharex=True)
-    for axes, (name, title) in zip(
-        panels, (("static", "static split"), ("chunks", "chunks")), strict=True
-    ):
-        length = row.median(name) or 0
-        for thread in range(table.threads):
-            edges = row.series[f"{name} {thread}"]
-            spans = [
-                (start, end - start) for start, end in zip(edges[::2], edges[1::2], strict=True)
-            ]
-            axes.barh(thread, length, 0.8, color="#dddddd")
-            axes.broken_barh(spans, (thread - 0.4, 0.8), facecolor=OURS, edgecolor="white")
-        axes.set_yticks(range(table.threads), [f"thread {i}" for i in range(table.threads)])
-        axes.invert_yaxis()
-        axes.set_title(f"{title}: {length:.0f} ms", loc="left", fontsize=9)
-    panels[-1].set_xlabel("ms; a blue bar is one chunk, and grey is a thread with none")
-    figure.suptitle(f"{row.types} {row.shape} beside a busy loop on one of two cores", fontsize=10)
-    return figure
-
-
-CHARTS = {"speed-against-m": speed_against_m, "thread-timeline": thread_timeline}
+CHARTS = {"speed-against-m": speed_against_m}

@@ -1,21 +1,10 @@
-"""The text of each region of docs/performance.md. Misses are bold."""
+"""The text of each region of docs/performance.md. Figures that miss their targets are bold."""
 
 import statistics
 import textwrap
 from collections.abc import Callable, Iterable, Sequence
 
-from saved_runs import SHAPE, NoDataError, Row, Runs, Table, marked
-
-# The column whose geometric mean has a target, and that target.
-MEANS = {
-    "D2": ("to fastest", 1.2),
-    "D7": ("to LIBXSMM", 1.0),
-    "Q1": ("to ggml", 2.0),
-    "W1": ("to fastest", 1.25),
-    "W2": ("to fastest", 1.25),
-}
-SHARES_TO_MEET = {"W3": 0.95}
-WORST_ROWS = 10
+from saved_runs import SHAPE, Row, Runs, Table
 
 
 def grid(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -25,273 +14,133 @@ def grid(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join([line(header), "|---" * len(header) + "|", *map(line, rows)])
 
 
-def paragraph(text: str) -> str:
-    return textwrap.fill(text, 100)
+def judged(row: Row | None, *columns: str) -> str:
+    """Leaves out a ratio that has no peer."""
+    figures = [row.brief(c) for c in columns if row.median(c) is not None] if row else []
+    if row is None or not figures:
+        return "–"
+    return f"**{', '.join(figures)}**" if row.missed else ", ".join(figures)
 
 
-def listing(rows: Iterable[Row], columns: Sequence[str], brief: bool = False) -> str:
-    def cells(row: Row) -> list[str]:
-        first, *rest = (row.brief(c) if brief else row.text(c) for c in columns)
-        return [marked(first, row.missed), *rest]
-
-    return grid(columns, map(cells, rows))
-
-
-def unique(values: Iterable[str]) -> list[str]:
-    return list(dict.fromkeys(values))
-
-
-def pivot(table: Table, ratio: str) -> str:
-    def cell(row: Row | None) -> str:
-        if row is None:
-            return ""
-        lead = "" if row.median(ratio) is None else ", " + row.brief(ratio)
-        return marked(row.brief("Innertile") + lead, row.missed)
-
-    types = unique(row.types for row in table.rows)
-    shapes = unique(row.shape for row in table.rows)
+def by_type(table: Table, *columns: str, corner: str = SHAPE) -> str:
+    """Only for the types that have a real peer."""
+    types = dict.fromkeys(row.types for row in table.rows if row.median(columns[-1]) is not None)
+    shapes = dict.fromkeys(row.shape for row in table.rows)
     return grid(
-        [SHAPE, *types],
-        ([shape, *(cell(table.by_problem.get((t, shape))) for t in types)] for shape in shapes),
+        [corner, *types],
+        ([s, *(judged(table.by_problem.get((t, s)), *columns) for t in types)] for s in shapes),
     )
 
 
-def span(figures: Sequence[float]) -> str:
-    return f"{min(figures):.2f}× to {max(figures):.2f}×" if figures else "no figure"
+def mean(rows: Iterable[Row], column: str) -> str:
+    ratios = [ratio for row in rows if (ratio := row.median(column)) is not None]
+    if not ratios:
+        return "none, for want of a peer"
+    return f"{statistics.geometric_mean(ratios):.2f}×, and the least {min(ratios):.2f}×"
 
 
-def verdict(table: Table) -> str:
-    """Counted again, since the rows may come from several runs."""
-    words = [row.text("verdict") for row in table.rows]
-    met, missed, unjudged = (words.count(word) for word in ("met", "MISSED", "not judged"))
-    if met + missed == 0:
-        return "not judged"
-    holds = met / (met + missed) >= SHARES_TO_MEET.get(table.suite, 1)
-    details = f"{met} met, {missed} missed" + (f", {unjudged} not judged" if unjudged else "")
-    if table.suite in MEANS and (ratios := table.figures(MEANS[table.suite][0])):
-        mean = statistics.geometric_mean(ratios)
-        holds = holds and mean >= MEANS[table.suite][1]
-        details += f"; geometric mean {mean:.2f}× over {len(ratios)}"
-    return f"{'met' if holds else '**missed**'} ({details})"
+def with_mean(text: str, about: str, rows: Iterable[Row], column: str) -> str:
+    return f"{text}\n\n{about}, the geometric mean is {mean(rows, column)}."
 
 
-def verdicts(runs: Runs, old: str) -> str:
-    """Keeps the rows that were not measured, and the written cause of each remaining miss."""
-    old_rows = ([cell.strip() for cell in line.split("|")[1:-1]] for line in old.splitlines()[2:])
-    rows = {name: rest for name, *rest in old_rows}
-    for table in runs.tables.values():
-        if table.threads != 2 or table.suite in ("S4", "S5"):
-            continue
-        name = table.suite
-        if name == "Q4":
-            name += " prompt" if "prompt" in table.subject else " one token"
-        if name == "W4":
-            name += " dense" if "plain" in table.subject else " quantized"
-        text = verdict(table)
-        rows[name] = [text, rows[name][1] if name in rows and "**" in text else ""]
-    return grid(
-        ["target", "verdict", "likely cause of the misses"],
-        ([n, *rows[n]] for n in sorted(rows, key=lambda name: name.split()[0])),
-    )
+def machine(runs: Runs) -> str:
+    runs.table("D2")  # a partial run would name only some peers
+    peers = [f"{name} {version}" for name, version in runs.peers.items() if "Innertile" not in name]
+    return textwrap.fill(f"Two threads of {runs.cpu}. Peers: {', '.join(sorted(peers))}.", 100)
 
 
-def peers(runs: Runs) -> str:
-    names = [f"{name} {version}" for name, version in runs.peers.items() if "Innertile" not in name]
-    runs.table("D2")  # a partial run would name only some
-    return paragraph(f"Peers: {', '.join(sorted(names))}.")
-
-
-def peak(runs: Runs) -> str:
-    def cells(row: Row) -> list[str]:
-        return [
-            row.types,
-            row.text("Innertile"),
-            row.text("peak"),
-            marked(row.text("of peak"), row.missed),
-            *(runs.cell("D1", row.types, column, threads=1) for column in ("Innertile", "of peak")),
-        ]
-
-    header = ["types", "Innertile", "peak", "of peak", "one thread", "of its peak"]
-    return grid(header, map(cells, runs.table("D1").rows))
-
-
-def plain_operands(runs: Runs) -> str:
-    table = runs.table("D2")
-    text = pivot(table, "to fastest")
-    floats = (row.median("to fastest") for row in table.rows if row.types in ("f32", "f64"))
-    if ratios := [ratio for ratio in floats if ratio is not None]:
-        mean = statistics.geometric_mean(ratios)
-        text += (
-            f"\n\nOver f32 and f64, where the peers are strong, the geometric mean is {mean:.2f}×."
-        )
-    return text
-
-
-def static_cubes(runs: Runs) -> str:
-    table = runs.table("D7")
-    sides = sorted({row.m for row in table.rows})
-    return grid(
-        ["side", *map(str, sides)],
+def prompts_and_tokens(prompts: Table, tokens: Table, name: Callable[[Row], str]) -> str:
+    one_token = {name(row): row for row in tokens.rows}
+    header = ["weights", "256 tokens, Gop/s", "limit", "of limit", "over ggml"]
+    text = grid(
+        [*header, "one token, GB/s", "of DRAM", "over ggml"],
         (
-            [types, *(runs.cell("D7", types, "to LIBXSMM", side) for side in sides)]
-            for types in unique(row.types for row in table.rows)
+            [
+                name(row),
+                row.brief("Innertile"),
+                row.brief("peak"),
+                judged(row, "of peak"),
+                row.brief("to ggml"),
+                token.brief("Innertile"),
+                judged(token, "of DRAM"),
+                token.brief("to ggml"),
+            ]
+            for row in prompts.rows
+            if (token := one_token.get(name(row)))
         ),
     )
-
-
-def block_formats(runs: Runs) -> str:
-    columns = {
-        "M=256, Gop/s": ("Q1", "Innertile", 256),
-        "of peak": ("Q1", "of peak", 256),
-        "to ggml": ("Q1", "to ggml", 256),
-        "M=16, to ggml": ("Q2", "to ggml", 16),
-        "M=4, to ggml": ("Q2", "to ggml", 4),
-        "M=1, GB/s": ("Q3", "Innertile", 1),
-        "of DRAM": ("Q3", "of DRAM", 1),
-        "M=1, to ggml": ("Q3", "to ggml", 1),
-    }
-
-    def cells(types: str) -> list[str]:
-        alone = (runs.cell(suite, types, "Innertile", threads=1) for suite in ("Q1", "Q3"))
-        figures = (runs.cell(suite, types, column, m) for suite, column, m in columns.values())
-        return [types, *figures, ", ".join(alone)]
-
-    formats = unique(row.types for suite in ("Q1", "Q2", "Q3") for row in runs.table(suite).rows)
-    return grid(["format", *columns, "one thread"], map(cells, formats))
+    return with_mean(text, "Over ggml on prompts", prompts.rows, "to ggml")
 
 
 def experts(runs: Runs) -> str:
-    def layer(row: Row) -> tuple[str, str]:
-        return row.types, row.shape.split("×", 1)[1]
+    return prompts_and_tokens(
+        runs.table("Q4", "prompt"),
+        runs.table("Q4", "one token"),
+        lambda row: f"{row.types} {row.shape.split('×', 1)[1]}",
+    )
 
-    def cells(row: Row | None, *columns: str) -> list[str]:
-        if row is None:
-            return ["–"] * (1 + len(columns))
-        return [marked(row.brief("Innertile"), row.missed), *map(row.brief, columns)]
 
-    tokens = {layer(row): row for row in runs.table("Q4", "one token").rows}
+def in_place(runs: Runs) -> str:
+    rows = {(row.types, row.m): row for row in runs.table("Q6").rows}
+    tokens = sorted({m for _, m in rows})
     return grid(
-        ["format", "N×K, experts", "Gop/s", "to ggml", "one token, GB/s", "of DRAM", "to ggml"],
+        ["tokens", *map(str, tokens)],
         (
-            [
-                *layer(row),
-                *cells(row, "to ggml"),
-                *cells(tokens.get(layer(row)), "of DRAM", "to ggml"),
-            ]
-            for row in runs.table("Q4", "prompt").rows
+            [types, *(judged(rows.get((types, m)), "to packed", "to ggml") for m in tokens)]
+            for types in dict.fromkeys(types for types, _ in rows)
         ),
     )
 
 
-def packing(runs: Runs) -> str:
-    table = runs.table("Q5")
-    leads = [f"{r.brief('to ggml')} for {r.types}" for r in table.rows if r.median("to ggml")]
-    text = f"Q5: packed weights take at most {max(table.figures('size')):.3f}× their GGUF bytes."
-    if leads:
-        text += (
-            f" Against ggml's repack, which uses one thread, packing runs at {', '.join(leads)}."
-        )
-    return paragraph(text)
-
-
-def unloaded(runs: Runs) -> str:
-    even, crowded = runs.table("S2"), runs.table("S3")
-    return paragraph(
-        f"S2: over {len(even.rows)} products with no load, dynamic chunks run at "
-        f"{span(even.figures('to static'))} a static split, and two threads at "
-        f"{span(even.figures('to one thread'))} one. S3: with four threads for each core, products "
-        f"keep {min(crowded.figures('kept')):.0%} or more."
+def attention(runs: Runs) -> str:
+    prompts, tokens = runs.table("A1"), runs.table("A2")
+    both = Table(
+        "", "", prompts.threads, prompts.columns, by_problem=prompts.by_problem | tokens.by_problem
     )
+    return by_type(both, "of limit", "to ggml", corner="queries×keys×depth")
 
 
-def worst(table: Table, ratio: str, columns: Sequence[str]) -> str:
-    missed = sorted((row for row in table.rows if row.missed), key=lambda r: r.median(ratio) or 0)
-    if not missed:
-        return "No problem misses."
-    shown = missed[:WORST_ROWS]
-    return f"The worst {len(shown)} of {len(missed)} misses:\n\n" + listing(shown, columns, True)
+def dense(table: Table, *columns: str) -> str:
+    floats = [row for row in table.rows if row.types in ("f32", "f64")]
+    return with_mean(by_type(table, *columns), "Over f32 and f64", floats, "to fastest")
 
 
-def sweep(table: Table) -> str:
+def sweep(runs: Runs) -> str:
     def cells(types: str) -> list[str]:
-        rows = [row for row in table.rows if row.types == types]
-        ratios = [ratio for row in rows if (ratio := row.median("to fastest")) is not None]
-        missed = sum(row.missed for row in rows)
-        mean = f"{statistics.geometric_mean(ratios):.2f}×" if ratios else "–"
-        return [
-            types,
-            str(len(rows)),
-            str(len(ratios)),
-            mean,
-            span(ratios),
-            marked(str(missed), missed > 0),
-        ]
+        rows = [row for row in table.rows if row.types == types and row.median("to fastest")]
+        missed = [row for row in rows if row.missed]
+        worst = min(rows, key=lambda row: row.median("to fastest") or 0)
+        return [types, str(len(rows)), str(len(missed)), mean(rows, "to fastest"), worst.shape]
 
-    header = ["types", "problems", "with a ratio", "geometric mean", "range", "under 0.9×"]
-    return "\n\n".join(
-        [
-            f"{table.suite}, {table.subject.removesuffix(', Gop/s')}, against the fastest peer:",
-            grid(header, map(cells, unique(row.types for row in table.rows))),
-            worst(table, "to fastest", ["types", SHAPE, "Innertile", "to fastest"]),
-        ]
-    )
-
-
-def cost_model(runs: Runs) -> str:
-    table = runs.table("W3")
-    near = sum(not row.missed for row in table.rows)
-    text = f"W3: the chosen plan is within 5% of the best for {near} of {len(table.rows)} problems."
-    return text + "\n\n" + worst(table, "of best", ["types", SHAPE, "of best", "chosen", "best"])
-
-
-def simulated(runs: Runs) -> str:
-    tables = sorted(runs.all("S5", threads=None), key=lambda table: table.threads)
-    if not tables:
-        raise NoDataError("S5")
-
-    def cell(row: Row | None) -> str:
-        if row is None:
-            return "–"
-        text = ", ".join(row.text(c) for c in ("a quarter slow: idle", "one slow: idle", "packed"))
-        return f"({text})" if row.text("verdict") == "not judged" else marked(text, row.missed)
-
+    table = runs.table("W1")
     return grid(
-        ["types", SHAPE, *(f"{table.threads} threads" for table in tables)],
-        ([*key, *(cell(t.by_problem.get(key)) for t in tables)] for key in tables[0].by_problem),
+        ["types", "problems with a peer", "under 0.9×", "geometric mean", "the least is"],
+        map(cells, dict.fromkeys(row.types for row in table.rows if row.median("to fastest"))),
     )
 
 
-def columns_of(suite: str, columns: Sequence[str], brief: bool = False) -> Callable[[Runs], str]:
-    return lambda runs: listing(runs.table(suite).rows, ["types", *columns], brief)
+def listing(table: Table, columns: dict[str, str]) -> str:
+    """`columns` has the page's name for each of the run's."""
+    return grid(
+        ["types", SHAPE, *columns.values()],
+        ([row.types, row.shape, *(judged(row, c) for c in columns)] for row in table.rows),
+    )
 
 
 TABLES: dict[str, Callable[[Runs], str]] = {
-    "peers": peers,
-    "D1": peak,
-    "D2": plain_operands,
-    "D3": lambda runs: pivot(runs.table("D3"), "to oneDNN"),
-    "D4": columns_of("D4", ["Innertile", "mmt4d", "to mmt4d"]),
-    "D5": columns_of(
-        "D5",
-        [
-            "IREE mmt4d, ukernels",
-            "IREE inner_tiled",
-            "Innertile, ukernels",
-            "Innertile, generated",
-            "to ukernels",
-            "ukernel in cache",
-        ],
-        brief=True,
+    "machine": machine,
+    "formats": lambda runs: prompts_and_tokens(
+        runs.table("Q1"), runs.table("Q3"), lambda row: row.types
     ),
-    "D6": columns_of("D6", ["A", "A transposed", "B", "B transposed"], brief=True),
-    "D7": static_cubes,
-    "Q1-Q3": block_formats,
-    "Q4": experts,
-    "Q5": packing,
-    "S1": columns_of("S1", [SHAPE, "kept", "static kept"]),
-    "S2-S3": unloaded,
-    "S5": simulated,
-    "W1": lambda runs: sweep(runs.table("W1")),
-    "W2": lambda runs: sweep(runs.table("W2")),
-    "W3": cost_model,
+    "experts": experts,
+    "in-place": in_place,
+    "attention": attention,
+    "dense": lambda runs: dense(runs.table("D2"), "Innertile", "to fastest"),
+    "programs": lambda runs: dense(runs.table("D9"), "to fastest"),
+    "sweep": sweep,
+    "packed": lambda runs: by_type(runs.table("D3"), "to oneDNN"),
+    "layers": lambda runs: by_type(runs.table("D8"), "Innertile", "to oneDNN"),
+    "iree": lambda runs: by_type(runs.table("D4"), "to mmt4d"),
+    "static": lambda runs: by_type(runs.table("D7"), "to LIBXSMM"),
+    "slow-core": lambda runs: listing(runs.table("S6"), {"to static": "over equal parts"}),
 }

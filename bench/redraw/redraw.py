@@ -5,16 +5,14 @@ import re
 from pathlib import Path
 
 from page_charts import CHARTS, save
-from page_tables import TABLES, verdicts
+from page_tables import TABLES
 from saved_runs import NoDataError, Runs
 
 PAGE = Path(__file__).resolve().parents[2] / "docs/performance.md"
 REGION = re.compile(r"^<!-- redraw (\S+) -->\n(.*?)^<!-- end -->$", re.MULTILINE | re.DOTALL)
 
 
-def draw(name: str, old: str, runs: Runs, page: Path) -> str:
-    if name == "targets":
-        return verdicts(runs, old)
+def draw(name: str, runs: Runs, page: Path) -> str:
     if name in TABLES:
         return TABLES[name](runs)
     save(CHARTS[name](runs), page.with_name(f"{name}.svg"))
@@ -25,18 +23,16 @@ def redraw(page: Path, runs: Runs) -> list[str]:
     """Gives the regions that were left alone for want of data."""
     text = page.read_text()
     for name, old in REGION.findall(text):
-        if name not in {"targets", *TABLES, *CHARTS}:
+        if name not in {*TABLES, *CHARTS}:
             raise ValueError(f"{page} has a region named {name}, which is no table or chart")
         if "<!-- redraw" in old:
             raise ValueError(f"in {page}, the region {name} lacks its <!-- end -->")
     left = []
 
     def replace(region: re.Match[str]) -> str:
-        name, old = region.groups()
+        name = region[1]
         try:
-            return (
-                f"<!-- redraw {name} -->\n\n{draw(name, old.strip(), runs, page)}\n\n<!-- end -->"
-            )
+            return f"<!-- redraw {name} -->\n\n{draw(name, runs, page)}\n\n<!-- end -->"
         except NoDataError:
             left.append(name)
             return region[0]

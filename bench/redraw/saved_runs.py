@@ -30,10 +30,6 @@ class Row:
     def missed(self) -> bool:
         return self.text("verdict") == "MISSED"
 
-    @property
-    def series(self) -> dict[str, list[float]]:
-        return dict(self.fields.get("series", {}))
-
     def text(self, column: str) -> str:
         cell = self.fields[column]
         return str(cell["text"] if isinstance(cell, dict) else cell)
@@ -58,9 +54,6 @@ class Table:
     @property
     def rows(self) -> list[Row]:
         return list(self.by_problem.values())
-
-    def figures(self, column: str) -> list[float]:
-        return [figure for row in self.rows if (figure := row.median(column)) is not None]
 
 
 class NoDataError(Exception):
@@ -95,26 +88,13 @@ class Runs:
             for row in map(Row, saved["rows"]):
                 table.by_problem[row.types, row.shape] = row
 
-    def all(self, suite: str, threads: int | None = 2) -> list[Table]:
-        tables = self.tables.values()
-        return [t for t in tables if t.suite == suite and threads in (None, t.threads)]
+    def all(self, suite: str) -> list[Table]:
+        """On two threads."""
+        return [t for t in self.tables.values() if t.suite == suite and t.threads == 2]
 
     def table(self, suite: str, about: str = "") -> Table:
-        """On two threads. Of several seeds, the one that was given last."""
+        """Of several seeds, the one that was given last."""
         tables = [table for table in self.all(suite) if about in table.subject]
         if not tables:
             raise NoDataError(suite)
         return tables[-1]
-
-    def cell(self, suite: str, types: str, column: str, m: int = 0, threads: int = 2) -> str:
-        """Brief, or a dash where it was not measured."""
-        for table in self.all(suite, threads):
-            for row in table.rows:
-                if row.types == types and m in (0, row.m):
-                    judged = threads == 2 and (column == "Innertile" or suite == "Q2")
-                    return marked(row.brief(column), judged and row.missed)
-        return "–"
-
-
-def marked(text: str, missed: bool) -> str:
-    return f"**{text}**" if missed else text

@@ -1,7 +1,6 @@
 """bench/redraw, on made-up runs and a copy of the real page."""
 
 import json
-import re
 import sys
 from pathlib import Path
 
@@ -58,12 +57,19 @@ def test_later_cells_replace_earlier_and_all_else_stays(page, run):
     second = run({"D2: plain": [row("1×1×1", 1.25)]})
     left = redraw(page, Runs([first, second]))
     new, old = regions(page), regions(PAGE)
-    assert "| 1×1×1 | 100, 1.25× |\n| 2×2×2 | **100, 0.80×** |" in new["D2"]
-    assert "| D2 | **missed** (1 met, 1 missed; geometric mean 1.00× over 2) |" in new["targets"]
-    assert re.search(r"\| D1 .*", old["targets"])[0] in new["targets"]
-    assert set(left) == set(old) - {"D2", "targets", "peers"}
+    assert "| 1×1×1 | 100, 1.25× |\n| 2×2×2 | **100, 0.80×** |" in new["dense"]
+    assert "the geometric mean is 1.00×, and the least 0.80×" in new["dense"]
+    assert set(left) == set(old) - {"dense", "machine"}
     assert all(new[name] == old[name] for name in left)
     assert REGION.sub("", page.read_text()) == REGION.sub("", PAGE.read_text())
+
+
+def test_a_cell_without_a_peer_stays_out_of_the_mean(page, run):
+    alone = row("1×1×1", 9, verdict="not judged") | {"to fastest": "dropped"}
+    redraw(page, Runs([run({"D2: plain": [alone, row("2×2×2", 2)]})]))
+    dense = regions(page)["dense"]
+    assert "| 1×1×1 | 100 |" in dense
+    assert "the geometric mean is 2.00×, and the least 2.00×" in dense
 
 
 def test_charts_show_losses_and_come_out_the_same_twice(page, run):
@@ -71,9 +77,7 @@ def test_charts_show_losses_and_come_out_the_same_twice(page, run):
         row(f"{m}×8×8", lead, MKL=figure(100 / lead), limit=figure(200))
         for m, lead in ((1, 0.8), (2, 1.5))
     ]
-    series = {"static 0": [0, 4], "static 1": [0, 9], "chunks 0": [0, 3, 3, 6], "chunks 1": []}
-    timeline = row("8×8×8", 1, static=figure(9), chunks=figure(6), series=series)
-    runs = Runs([run({"W4: plain": curve, "S4: timeline": [timeline]})])
+    runs = Runs([run({"W4: plain": curve})])
 
     def charts():
         redraw(page, runs)
@@ -83,7 +87,6 @@ def test_charts_show_losses_and_come_out_the_same_twice(page, run):
     assert drawn == charts()
     assert all(f"({name})" in page.read_text() for name in drawn)
     assert all(label in drawn["speed-against-m.svg"] for label in ("MKL", "behind a peer"))
-    assert "static split: 9 ms" in drawn["thread-timeline.svg"]
 
 
 def test_bad_input_is_named(page, run):

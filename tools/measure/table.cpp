@@ -94,7 +94,6 @@ Json ToJson(const Table& table) {
     }
     if (!row.plan.empty()) fields["plan"] = row.plan;
     if (row.of_target) fields["of_target"] = *row.of_target;
-    if (!row.series.empty()) fields["series"] = row.series;
     rows.push_back(std::move(fields));
   }
   return {
@@ -108,7 +107,6 @@ Table TableFromJson(const Json& json) {
   for (const Json& fields : json.at("rows")) {
     Row row = {.plan = fields.value("plan", "")};
     if (fields.contains("of_target")) row.of_target = fields.at("of_target");
-    if (fields.contains("series")) fields.at("series").get_to(row.series);
     for (const std::string& column : table.columns) {
       row.cells.push_back(CellFromJson(fields.at(column)));
     }

@@ -2,7 +2,6 @@
 #ifndef INNERTILE_TOOLS_MEASURE_TABLE_H_
 #define INNERTILE_TOOLS_MEASURE_TABLE_H_
 
-#include <map>
 #include <nlohmann/json_fwd.hpp>
 #include <optional>
 #include <string>
@@ -27,7 +26,6 @@ struct Row {
   // The rest is kept in the JSON.
   std::string plan;                 // what innertile_explain() says
   std::optional<double> of_target;  // the figure that is furthest from its target, over that target
-  std::map<std::string, std::vector<double>> series;  // for charts
 };
 
 struct Table {
