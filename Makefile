@@ -1,5 +1,6 @@
-# Each target first installs what it lacks: system packages with apt, Python ones under build/.
-PYTHON ?= python3
+# Each target first installs what it lacks: with apt where it can, and else under build/.
+export PYTHON ?= python3
+export PATH := $(CURDIR)/build/toolchain/bin:$(PATH)
 JOBS ?= $(shell nproc)
 FUZZ_SECONDS ?= 300
 SOAK_SECONDS ?= 1200
@@ -8,7 +9,8 @@ WITH_PYTHON := -DINNERTILE_BUILD_PYTHON=ON -DPython_EXECUTABLE="$(CURDIR)/$(VENV
 # Which targets ran for real and which by their models, and which C++ tests were skipped.
 summarize = sed -n 's/^summary: //p' $(1)/Testing/Temporary/LastTest.log | sort -u
 
-.PHONY: build run test test-arm fuzz soak lint format bench package clean configure
+.PHONY: build run test test-arm fuzz soak lint format bench package wheels clean configure
+.PHONY: portable-toolchain
 .NOTPARALLEL:
 
 build: configure
@@ -58,8 +60,19 @@ format: $(VENV)/installed
 bench: build
 	bench/run
 
-package: build
-	cd build && cpack
+# These two always take conda-forge's toolchain, for its old glibc, and share a build folder.
+package wheels: PATH := $(CURDIR)/build/conda/toolchain/bin:$(PATH)
+
+package: portable-toolchain
+	cmake --preset portable --fresh --log-level=WARNING
+	cmake --build build/portable -j $(JOBS) --target products
+	cpack --config build/portable/CPackConfig.cmake -B build
+
+wheels: portable-toolchain
+	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) scripts/build-wheels
+
+portable-toolchain:
+	@scripts/conda/install-toolchain build/conda/toolchain
 
 clean:
 	rm -rf build

@@ -1,5 +1,4 @@
 find_package(CLI11 REQUIRED)
-find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 set(INNERTILE_PEERS_DIR ${PROJECT_SOURCE_DIR}/build-peers CACHE PATH "Where bench/run installs peers")

@@ -8,6 +8,4 @@ endif()
 add_executable(innertile_compile IMPORTED GLOBAL)
 set_target_properties(innertile_compile PROPERTIES IMPORTED_LOCATION ${INNERTILE_HOST_COMPILER})
 
-add_library(fmt::fmt INTERFACE IMPORTED GLOBAL)
-target_compile_definitions(fmt::fmt INTERFACE FMT_HEADER_ONLY)
-target_compile_options(fmt::fmt INTERFACE "SHELL:-include fmt/format.h")
+include(cmake/HeaderOnlyFmt.cmake)

@@ -29,10 +29,17 @@ set_target_properties(innertile_cli PROPERTIES
   INSTALL_RPATH "$ORIGIN/${bin_to_lib};$ORIGIN/${bin_to_lib}/innertile")
 
 install(FILES LICENSE TYPE DOC COMPONENT ${component})
-foreach(package libcli11-dev libfmt-dev nlohmann-json3-dev)
-  install(FILES /usr/share/doc/${package}/copyright RENAME ${package}.copyright
-    TYPE DOC COMPONENT ${component} OPTIONAL)
-endforeach()
+if(INNERTILE_CONDA_PREFIX)
+  foreach(package cli11 fmt nlohmann_json)
+    install(DIRECTORY ${INNERTILE_CONDA_PREFIX}/share/licenses/${package}
+      TYPE DOC COMPONENT ${component} OPTIONAL)
+  endforeach()
+else()
+  foreach(package libcli11-dev libfmt-dev nlohmann-json3-dev)
+    install(FILES /usr/share/doc/${package}/copyright RENAME ${package}.copyright
+      TYPE DOC COMPONENT ${component} OPTIONAL)
+  endforeach()
+endif()
 
 if(SKBUILD)
   include(cmake/InstallWheel.cmake)

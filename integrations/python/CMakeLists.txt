@@ -3,12 +3,14 @@ if(NOT INNERTILE_BUILD_PYTHON)
   return()
 endif()
 
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+find_package(Python 3.11 REQUIRED
+  COMPONENTS Interpreter Development.Module NumPy ${SKBUILD_SABI_COMPONENT})
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(innertile_python NOMINSIZE NB_SUPPRESS_WARNINGS
+# STABLE_ABI counts only where `make wheels` asks for it, by that last component.
+nanobind_add_module(innertile_python STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS
   core/array_attention.cpp core/arrays.cpp core/attention.cpp core/k_quants.cpp core/module.cpp
   core/products.cpp core/promotion.cpp core/result.cpp core/torch_attention.cpp
   core/torch_linear.cpp core/torch_tensor.cpp core/weights.cpp)

@@ -1,6 +1,4 @@
 # libFuzzer targets, under AddressSanitizer and UBSan. tests/cli/test_fuzzers.py seeds and runs them.
-find_package(fmt REQUIRED)
-
 function(innertile_fuzzers prefix)
   innertile_instrumented_copy(${prefix}_objects
     FLAGS ${address_flags} -fsanitize=fuzzer-no-link ${ARGN} OF innertile_io innertile_tool_common)

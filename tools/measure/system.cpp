@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <sched.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -46,7 +47,7 @@ std::vector<pid_t> ThreadIds() {
 }
 
 bool IsOtherRunningThread(pid_t id) {
-  if (id == gettid()) return false;
+  if (id == syscall(SYS_gettid)) return false;
   std::ifstream file(fmt::format("/proc/self/task/{}/stat", id));
   std::string line;
   std::getline(file, line);

@@ -1,5 +1,6 @@
 #include "measure/unlike_cores.h"
 
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -30,7 +31,7 @@ void SpinUntilHalfTime(int /*signal*/) {
 
 UnlikeCores::UnlikeCores(Team& team, const std::vector<int>& cpus) {
   std::vector<pid_t> ids(cpus.size());
-  team.Run([&](int member) { ids[member] = gettid(); });
+  team.Run([&](int member) { ids[member] = static_cast<pid_t>(syscall(SYS_gettid)); });
   for (size_t member = 0; member < cpus.size(); ++member) PinThread(ids[member], cpus[member]);
   std::signal(SIGRTMIN, SpinUntilHalfTime);
   sigevent event = {.sigev_signo = SIGRTMIN, .sigev_notify = SIGEV_THREAD_ID};
