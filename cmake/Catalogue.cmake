@@ -13,6 +13,12 @@ function(innertile_catalogue kind shards)
   if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
     set(all_instructions -mattr=+all)
   endif()
+  # The program also links the runtime and the file readers, whose edits change no kernel.
+  set(generator innertile_codegen innertile_ukernels innertile_plan innertile_model
+    ${PROJECT_SOURCE_DIR}/tools/compile/catalogue_command.cpp)
+  if(CMAKE_CROSSCOMPILING)
+    set(generator innertile_compile)
+  endif()
   foreach(shard RANGE 1 ${shards})
     set(stem ${CMAKE_CURRENT_BINARY_DIR}/catalogue_${kind}_${shard})
     add_custom_command(
@@ -21,7 +27,7 @@ function(innertile_catalogue kind shards)
               --shard ${shard} --shards ${shards} ${only_targets} --emit asm -o ${stem}.s
       COMMAND ${INNERTILE_ASSEMBLER} -triple=${CMAKE_SYSTEM_PROCESSOR}-linux-gnu
               ${all_instructions} -filetype=obj ${stem}.s -o ${stem}.o
-      DEPENDS innertile_compile
+      DEPENDS ${generator}
       COMMENT "Generating ${kind} kernels, part ${shard} of ${shards}"
       VERBATIM)
     list(APPEND objects ${stem}.o)

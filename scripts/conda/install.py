@@ -43,7 +43,7 @@ async def create(prefix: Path, specs: list[str], pins: list[str]) -> list[rattle
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/conda/install", description=__doc__)
-    parser.add_argument("--pins", type=Path, help="a file of NAME=VERSION=BUILD, as this prints")
+    parser.add_argument("--pins", type=Path, help="a file of versions and builds, as this prints")
     parser.add_argument("prefix", type=Path, help="the environment's folder")
     parser.add_argument("specs", nargs="+", metavar="spec", help="such as python=3.12")
     options = parser.parse_args()
@@ -52,7 +52,7 @@ def main() -> None:
         records = asyncio.run(create(options.prefix.absolute(), options.specs, pins))
     except Exception as error:  # rattler's errors have no base of their own
         sys.exit(f"Cannot install {' '.join(options.specs)} from conda-forge: {error}")
-    for pin in sorted(f"{each.name.normalized}={each.version}={each.build}" for each in records):
+    for pin in sorted(f"{each.name.normalized} =={each.version} {each.build}" for each in records):
         print(pin)
 
 
