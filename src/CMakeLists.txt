@@ -21,8 +21,8 @@ innertile_folder(runtime USES innertile_plan Threads::Threads SOURCES
   activation_cache.cpp attention_job.cpp attention_loop.cpp block_loop.cpp cache_product.cpp
   chunk_queue.cpp compiled_job.cpp cpu.cpp cpu_features.cpp expert_groups.cpp expert_job.cpp
   feed.cpp host.cpp job.cpp linked_plan.cpp memory.cpp os.cpp packed_weights.cpp placement.cpp
-  pool.cpp prepared_problem.cpp product_job.cpp report.cpp self_check.cpp storage_code.cpp team.cpp
-  visible_keys.cpp)
+  pool.cpp prepared_problem.cpp process_cpus.cpp product_job.cpp report.cpp self_check.cpp
+  storage_code.cpp team.cpp visible_keys.cpp)
 
 add_subdirectory(io)
 

@@ -72,6 +72,7 @@ CompiledModule Compile(const CompiledPlan& plan, const CompileOptions& options,
                             return Value();
                           });
   compiled.plan += " scratch=" + std::to_string(scratch_bytes);
+  compiled.plan += kStackBudgetLabel + std::to_string(options.stack_budget);
   DefineDescriptor(plan, options, compiled, scratch_bytes);
   return compiled;
 }

@@ -1,5 +1,6 @@
 add_library(innertile_io STATIC
   array.cpp
+  foreign_file.cpp
   ggml_types.cpp
   gguf.cpp
   gguf_header.cpp

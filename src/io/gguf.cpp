@@ -9,10 +9,10 @@
 #include <unordered_set>
 #include <utility>
 
+#include "io/foreign_file.h"
+
 namespace innertile::io {
 namespace {
-
-constexpr size_t kSniffedBytes = 12;
 
 template <typename T>
 std::optional<T> Lookup(const GgufMetadata& metadata, std::string_view key) {
@@ -51,11 +51,7 @@ GgufModel::GgufModel(const std::string& path) {
 GgufHeader GgufModel::ReadFile(const std::string& path) {
   try {
     InputFile& file = *files_.emplace_back(std::make_unique<InputFile>(path));
-    if (const Bytes start = file.Prefix(kSniffedBytes); !AsText(start).starts_with("GGUF")) {
-      const std::string_view guess = DescribeForeignFile(start);
-      throw std::runtime_error(
-          fmt::format("not a GGUF file{}{}", guess.empty() ? "" : ": ", guess));
-    }
+    RequireFormat(file, "GGUF", "GGUF");
     return ParseGgufHeader(file.Prefix(std::numeric_limits<size_t>::max()));
   } catch (const std::runtime_error& error) {
     Fail(path, error.what());

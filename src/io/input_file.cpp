@@ -79,25 +79,4 @@ std::string InQuotes(std::string_view name) {
   return quoted + "'";
 }
 
-std::string_view DescribeForeignFile(Bytes start) {
-  const std::string_view text = AsText(start);
-  if (text.empty()) return "it is empty";
-  if (text.starts_with("\x93NUMPY")) return "it is a .npy file";
-  if (text.starts_with("GGUF")) return "it is a GGUF model; name a tensor, as in model.gguf:TENSOR";
-  if (text.starts_with("PK")) {
-    return "it is a zip archive, such as .npz or .pt; save one array of it with numpy.save";
-  }
-  if (text.starts_with("\x1f\x8b")) return "it is compressed; unpack it with gunzip";
-  if (text.starts_with("version http")) return "it is a Git LFS pointer; run git lfs pull";
-  if (text.starts_with("\x80")) return "it looks like a pickle; save the array with numpy.save";
-  if (text.size() > 9 && text.substr(7).starts_with(std::string_view("\0{\"", 3))) {
-    return "it looks like safetensors; save one tensor of it with numpy.save";
-  }
-  const bool utf16 = text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff");
-  const bool printable = std::ranges::all_of(
-      text, [](unsigned char c) { return c >= ' ' || c == '\n' || c == '\r' || c == '\t'; });
-  if (utf16 || printable) return "it is text; convert a CSV with numpy.loadtxt and numpy.save";
-  return {};
-}
-
 }  // namespace innertile::io

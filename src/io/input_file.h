@@ -41,10 +41,6 @@ class InputFile {
 // A name from a file, in quotes, for an error's message. That is a C string, which a NUL would end.
 std::string InQuotes(std::string_view name);
 
-// What a file that starts with these bytes is and what to do about it, for the files that people
-// pass by mistake. Empty if the bytes say nothing.
-std::string_view DescribeForeignFile(Bytes start);
-
 }  // namespace innertile::io
 
 #endif  // INNERTILE_SRC_IO_INPUT_FILE_H_

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "io/foreign_file.h"
 #include "io/input_file.h"
 #include "io/npy_header.h"
 
@@ -33,6 +34,7 @@ std::vector<std::byte> SwapBytes(Bytes data, int64_t element_bytes) {
 }
 
 Array ReadArray(const std::shared_ptr<InputFile>& file) {
+  RequireFormat(*file, kNpyMagic, ".npy");
   const size_t offset = NpyHeaderSize(file->Prefix(kNpyPreambleBytes));
   const NpyHeader header = ParseNpyHeader(file->Prefix(offset));
   // Like numpy.load, this leaves alone whatever follows the array.

@@ -12,7 +12,6 @@
 namespace innertile::io {
 namespace {
 
-constexpr std::string_view kMagic = "\x93NUMPY";
 constexpr size_t kLengthOffset = 8;
 constexpr size_t kDataAlignment = 64;
 constexpr size_t kShownBytes = 40;
@@ -46,7 +45,7 @@ constexpr auto kTypeLetters =
 
 // Version 1 gives the dictionary's length in two bytes, and later versions in four.
 size_t DictionaryOffset(Bytes start) {
-  return kLengthOffset + (start[kMagic.size()] == std::byte{1} ? 2 : 4);
+  return kLengthOffset + (start[kNpyMagic.size()] == std::byte{1} ? 2 : 4);
 }
 
 // As much of Python's literal syntax as a header of a plain array can use.
@@ -150,14 +149,10 @@ std::vector<int64_t> ReadShape(Scanner& scanner) {
 }  // namespace
 
 size_t NpyHeaderSize(Bytes start) {
-  if (!AsText(start).starts_with(kMagic)) {
-    if (!start.empty() && kMagic.starts_with(AsText(start))) FailTruncated();
-    const std::string_view guess = DescribeForeignFile(start);
-    throw std::runtime_error(fmt::format("not a .npy file{}{}", guess.empty() ? "" : ": ", guess));
-  }
   if (start.size() < kNpyPreambleBytes) FailTruncated();
-  const auto major = std::to_integer<int>(start[kMagic.size()]);
-  const auto minor = std::to_integer<int>(start[kMagic.size() + 1]);
+  if (!AsText(start).starts_with(kNpyMagic)) throw std::runtime_error("not a .npy file");
+  const auto major = std::to_integer<int>(start[kNpyMagic.size()]);
+  const auto minor = std::to_integer<int>(start[kNpyMagic.size() + 1]);
   if (major < 1 || major > 3 || minor != 0) {
     throw std::runtime_error(
         fmt::format(".npy version {}.{} is not supported; 1.0, 2.0 and 3.0 are", major, minor));
@@ -214,7 +209,7 @@ std::string FormatNpyHeader(const ElementType& element, std::span<const int64_t>
                   fmt::join(shape, ", "), shape.size() == 1 ? "," : "");
   while ((kLengthOffset + 2 + dictionary.size() + 1) % kDataAlignment != 0) dictionary += ' ';
   dictionary += '\n';
-  std::string header(kMagic);
+  std::string header(kNpyMagic);
   header += {1, 0, static_cast<char>(dictionary.size()), static_cast<char>(dictionary.size() >> 8)};
   return header + dictionary;
 }

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "io/array.h"
@@ -26,6 +27,8 @@ struct NpyHeader {
   std::vector<int64_t> shape;
   size_t data_bytes = 0;
 };
+
+constexpr std::string_view kNpyMagic = "\x93NUMPY";
 
 // The offset of the data, from the file's first kNpyPreambleBytes.
 constexpr size_t kNpyPreambleBytes = 12;

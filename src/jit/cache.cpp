@@ -13,7 +13,9 @@ const void* Cache::HoldIfCached(const std::string& key) {
 
 const void* Cache::Acquire(const std::string& key, const std::function<Code()>& compile) {
   if (const std::scoped_lock lock(mutex_); const void* kernel = HoldIfCached(key)) return kernel;
+  std::unique_lock entering(turnstile_);
   const std::shared_lock no_fork(compiling_);
+  entering.unlock();
   Code code = compile();
   const std::scoped_lock lock(mutex_);
   if (!by_key_.contains(key)) {
@@ -32,6 +34,7 @@ void Cache::Release(const void* kernel) {
 }
 
 void Cache::Pause() {
+  turnstile_.lock();
   compiling_.lock();
   mutex_.lock();
 }
@@ -44,6 +47,7 @@ void Cache::Resume(bool in_child) {
   } else {
     compiling_.unlock();
   }
+  turnstile_.unlock();
 }
 
 }  // namespace innertile::jit

@@ -38,6 +38,9 @@ class Cache {
   const void* HoldIfCached(const std::string& key);
 
   size_t capacity_;
+  // glibc lets readers overtake a waiting writer. So a compile passes this on its way in, and a
+  // fork holds it while it waits for the compiles in hand.
+  std::mutex turnstile_;
   std::shared_mutex compiling_;
   std::mutex mutex_;
   std::list<std::pair<std::string, Code>> recent_;  // the latest first

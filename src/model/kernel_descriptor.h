@@ -11,6 +11,9 @@ namespace innertile {
 inline constexpr int64_t kDescriptorVersion = 1;
 inline constexpr int64_t kDynamic = -1;
 
+// The plan ends with this and a number of bytes. Those of earlier compilers do not.
+inline constexpr const char* kStackBudgetLabel = " stack_budget=";
+
 // A rectangle of C. It begins at a tile, and ends at one or at the edge.
 struct KernelPart {
   int64_t m;

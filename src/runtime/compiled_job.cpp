@@ -1,6 +1,8 @@
 #include "runtime/compiled_job.h"
 
 #include <algorithm>
+#include <cstdlib>
+#include <cstring>
 #include <string>
 
 #include "model/arithmetic.h"
@@ -21,6 +23,11 @@ Workload WorkloadOf(const KernelDescriptor& kernel, const CompiledCall& call) {
       Real(call.m) * Real(call.n) * (Real(call.k + 8) / Real(kernel.products_per_cycle));
   const double shared_bytes = Real(std::min(call.m, call.n)) * Real(call.k * kernel.input_bytes);
   return {units, units, cycles / Real(units), kChunkCycles + shared_bytes / 16};
+}
+
+bool MayNeedDeepStack(const KernelDescriptor& kernel) {
+  const char* label = std::strstr(kernel.plan, kStackBudgetLabel);
+  return label == nullptr || std::atoll(label + std::strlen(kStackBudgetLabel)) > kSmallStackBytes;
 }
 
 class CompiledJob final : public Job {
@@ -74,6 +81,7 @@ void RunCompiled(const KernelDescriptor& kernel, const CompiledCall& call, Threa
   threads.count = static_cast<int>(std::min<int64_t>(UsefulThreads(cycles, threads.count),
                                                      kernel.whole == nullptr ? work.units : 1));
   threads.is_brief = cycles < kWakingCycles;
+  threads.needs_deep_stacks = threads.count > 1 && MayNeedDeepStack(kernel);
   const Team team(threads);
   CompiledJob job(kernel, call, team.Size(), reporter);
   team.Run(job);

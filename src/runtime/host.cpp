@@ -8,6 +8,7 @@
 #include "model/arithmetic.h"
 #include "runtime/cpu.h"
 #include "runtime/os.h"
+#include "runtime/process_cpus.h"
 
 namespace innertile {
 namespace {
@@ -168,7 +169,7 @@ std::optional<int> ReadCpuQuota(const std::string& root) {
 }
 
 int UsableCores(const std::string& root) {
-  return std::min(static_cast<int>(os::AllowedCpus().size()),
+  return std::min(static_cast<int>(ProcessCpus().size()),
                   ReadCpuQuota(root).value_or(kMostThreads));
 }
 
@@ -193,11 +194,12 @@ void Host::GiveUp(Features amx, std::string_view why) {
 
 Host DetectHost(bool runs_everything) {
   const Cpu cpu = DetectCpu();
+  const std::vector<int> allowed = ProcessCpus();
   Host host = {.target = *cpu.target, .cpu_features = cpu.features, .cores = UsableCores("")};
   host.default_threads =
       DefaultThreads(os::Environment("INNERTILE_THREADS"), os::Environment("OMP_NUM_THREADS"),
-                     std::min(host.cores, WorthwhileCpus("", os::AllowedCpus())));
-  host.weights_nodes = NodesToSpreadOver("", os::AllowedCpus());
+                     std::min(host.cores, WorthwhileCpus("", allowed)));
+  host.weights_nodes = NodesToSpreadOver("", allowed);
   if (const std::string name(os::Environment("INNERTILE_TARGET")); !name.empty()) {
     const Target* asked = FindTarget(name);
     if (asked == nullptr) {

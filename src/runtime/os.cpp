@@ -1,6 +1,8 @@
 #include "runtime/os.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
+#include <link.h>
 #include <linux/futex.h>
 #include <linux/mempolicy.h>
 #include <pthread.h>
@@ -16,10 +18,17 @@
 #include <climits>
 #include <csignal>
 #include <cstdlib>
+#include <memory>
+#include <new>
 #include <optional>
 #include <system_error>
-#include <thread>
 #include <utility>
+
+// Before glibc 2.34 these are in libdl, which users of libinnertile.a need not link. A process
+// without it has no library that LoadedLibrary is asked for.
+#pragma weak dlclose
+#pragma weak dlopen
+#pragma weak dlsym
 
 namespace innertile::os {
 namespace {
@@ -34,9 +43,39 @@ bool SetAffinity(int64_t thread_id, const CpuSet& set) {
   return syscall(SYS_sched_setaffinity, thread_id, sizeof set, set.data()) == 0;
 }
 
+bool HasBitFor(int cpu) { return cpu >= 0 && cpu < int{8 * sizeof(CpuSet)}; }
+
 size_t WholePages(size_t bytes) {
   const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
   return (bytes + page - 1) / page * page;
+}
+
+// glibc takes the program's thread-local variables out of each stack, however large they are.
+size_t thread_local_bytes = 0;
+
+[[gnu::constructor(101)]] void MeasureThreadLocals() {
+  const auto add = [](dl_phdr_info* object, size_t /*size*/, void* /*unused*/) {
+    for (const auto& segment : std::span(object->dlpi_phdr, object->dlpi_phnum)) {
+      if (segment.p_type == PT_TLS) thread_local_bytes += segment.p_memsz + segment.p_align;
+    }
+    return 0;
+  };
+  dl_iterate_phdr(add, nullptr);
+}
+
+void* RunThread(void* owned_body) {
+  pthread_setname_np(pthread_self(), "innertile");
+  (*std::unique_ptr<std::function<void()>>(static_cast<std::function<void()>*>(owned_body)))();
+  return nullptr;
+}
+
+// A new thread inherits the CPUs of its creator, which may be pinned to one.
+void MoveTo(pthread_t thread, std::span<const int> cpus) {
+  CpuSet set = {};
+  for (const int cpu : cpus) {
+    if (HasBitFor(cpu)) set[cpu / 64] |= uint64_t{1} << cpu % 64;
+  }
+  pthread_setaffinity_np(thread, sizeof set, reinterpret_cast<const cpu_set_t*>(set.data()));
 }
 
 // Its value is the first of a thread's cleanups.
@@ -77,23 +116,31 @@ void WakeAll(const std::atomic<uint32_t>& word) {
   syscall(SYS_futex, &word, FUTEX_WAKE_PRIVATE, INT_MAX, nullptr, nullptr, 0);
 }
 
-bool StartThread(std::function<void()> body) {
+bool StartThread(std::function<void()> body, std::span<const int> cpus,
+                 std::optional<size_t> stack_bytes) {
+  auto* owned_body = new (std::nothrow) std::function<void()>(std::move(body));
+  if (owned_body == nullptr) return false;
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  if (stack_bytes) {
+    pthread_attr_setstacksize(&attributes, WholePages(*stack_bytes + thread_local_bytes));
+  }
   sigset_t all;
   sigset_t before;
   sigfillset(&all);
   // A fault in a worker must still reach the program's crash handler.
   for (const int fault : {SIGSEGV, SIGBUS, SIGILL, SIGFPE}) sigdelset(&all, fault);
   pthread_sigmask(SIG_SETMASK, &all, &before);
-  bool started = true;
-  try {
-    std::thread([body = std::move(body)] {
-      pthread_setname_np(pthread_self(), "innertile");
-      body();
-    }).detach();
-  } catch (const std::exception&) {
-    started = false;
-  }
+  pthread_t thread;
+  const bool started = pthread_create(&thread, &attributes, RunThread, owned_body) == 0;
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  pthread_attr_destroy(&attributes);
+  if (started) {
+    MoveTo(thread, cpus);
+    pthread_detach(thread);
+  } else {
+    delete owned_body;
+  }
   return started;
 }
 
@@ -115,7 +162,7 @@ CpuBan::CpuBan(int64_t thread_id, std::span<const int> cpus) : thread_id_(thread
   if (!GetAffinity(thread_id, allowed_)) return;
   CpuSet rest = allowed_;
   for (const int cpu : cpus) {
-    if (cpu >= 0 && cpu < 64 * std::ssize(rest)) rest[cpu / 64] &= ~(uint64_t{1} << cpu % 64);
+    if (HasBitFor(cpu)) rest[cpu / 64] &= ~(uint64_t{1} << cpu % 64);
   }
   narrowed_ = rest != CpuSet{} && SetAffinity(thread_id, rest);
 }
@@ -150,11 +197,35 @@ bool AskForAmx() {
 #endif
 }
 
+// From /proc, since dl_iterate_phdr can wait for ever: for threadpoolctl, which takes Python's lock
+// inside it, or in a child that was forked while another thread was inside it.
+std::vector<std::string> LoadedLibraryPaths() {
+  std::vector<std::string> paths;
+  const std::string maps = ReadSmallFile("/proc/self/maps");
+  for (size_t at = 0; (at = maps.find(" r-xp ", at)) != std::string::npos;) {
+    const size_t path = maps.find_first_of("/\n", at);
+    at = maps.find('\n', at);
+    if (path < at) paths.push_back(maps.substr(path, at - path));
+  }
+  return paths;
+}
+
+LoadedLibrary::LoadedLibrary(const std::string& path)
+    : handle_(&dlopen == nullptr ? nullptr : dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD)) {}
+
+LoadedLibrary::~LoadedLibrary() {
+  if (handle_ != nullptr) dlclose(handle_);
+}
+
+void* LoadedLibrary::Address(const char* name) const {
+  return handle_ == nullptr ? nullptr : dlsym(handle_, name);
+}
+
 int CurrentCpu() { return sched_getcpu(); }
 
-std::vector<int> AllowedCpus() {
+std::vector<int> AllowedCpus(int64_t thread_id) {
   CpuSet set = {};
-  if (!GetAffinity(getpid(), set)) return {0};
+  if (!GetAffinity(thread_id, set)) return {};
   std::vector<int> cpus;
   for (int word = 0; word < std::ssize(set); ++word) {
     for (uint64_t bits = set[word]; bits != 0; bits &= bits - 1) {

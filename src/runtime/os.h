@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -21,8 +22,10 @@ void Free(std::byte* memory, size_t bytes);
 void SleepWhileEqual(const std::atomic<uint32_t>& word, uint32_t value);  // may return early
 void WakeAll(const std::atomic<uint32_t>& word);
 
-// Detached, with all signals blocked. False if the system has no room for it.
-bool StartThread(std::function<void()> body);
+// Detached, on these CPUs and with all signals blocked. False if the system has no room for it.
+// With no `stack_bytes`, its stack has the system's size, which is often 8 MiB.
+bool StartThread(std::function<void()> body, std::span<const int> cpus,
+                 std::optional<size_t> stack_bytes);
 void InChildAfterFork(void (*handler)());
 void AroundFork(void (*before)(), void (*after)());  // `after` runs in both processes
 
@@ -72,8 +75,29 @@ class Interleaving {
 // alternate signal stack is too small for AMX's registers, and afterwards refuses such stacks.
 bool AskForAmx();
 
-int CurrentCpu();                // negative if unknown
-std::vector<int> AllowedCpus();  // never empty
+std::vector<std::string> LoadedLibraryPaths();
+
+// Holds a library that the process has loaded already, in whatever scope.
+class LoadedLibrary {
+ public:
+  explicit LoadedLibrary(const std::string& path);
+  LoadedLibrary(const LoadedLibrary&) = delete;
+  LoadedLibrary& operator=(const LoadedLibrary&) = delete;
+  ~LoadedLibrary();
+
+  template <typename Function>
+  Function* Find(const char* name) const {  // null if it has none
+    return reinterpret_cast<Function*>(Address(name));
+  }
+
+ private:
+  void* Address(const char* name) const;
+
+  void* handle_;
+};
+
+int CurrentCpu();                                 // negative if unknown
+std::vector<int> AllowedCpus(int64_t thread_id);  // empty if unknown
 int64_t ProcessId();
 int64_t ThreadId();
 int64_t Nanoseconds();

@@ -2,10 +2,15 @@
 
 #include <algorithm>
 #include <memory>
+#include <new>
+#include <optional>
 #include <utility>
+#include <vector>
 
 #include "runtime/os.h"
+#include "runtime/process_cpus.h"
 #include "runtime/spin.h"
+#include "runtime/team.h"
 
 namespace innertile {
 namespace {
@@ -13,6 +18,9 @@ namespace {
 // Long enough to bridge the work between a model's products, since waking takes tens of
 // microseconds.
 constexpr int64_t kSpinNanoseconds = 500'000;
+
+// The rest is for a program's crash handler, and for the larger frames of a sanitizer.
+constexpr size_t kWorkerStackBytes = 4 * kSmallStackBytes;
 
 std::atomic<Pool*> the_pool = nullptr;
 
@@ -23,21 +31,30 @@ std::atomic<Pool*> the_pool = nullptr;
 
 }  // namespace
 
-Pool* Pool::TryAcquire() {
+Pool* Pool::TryAcquire(bool needs_deep_stacks) {
   Pool* pool = the_pool.load(std::memory_order_acquire);
-  if (pool == nullptr) {
-    auto fresh = std::make_unique<Pool>();
+  while (pool == nullptr || (needs_deep_stacks && !pool->has_deep_stacks_)) {
+    auto fresh = std::make_unique<Pool>(needs_deep_stacks);
     if (the_pool.compare_exchange_strong(pool, fresh.get())) pool = fresh.release();
   }
   return pool->taken_.exchange(true, std::memory_order_acquire) ? nullptr : pool;
 }
 
 int Pool::Grow(int threads, int cores) {
-  if (threads_ < threads) cores_.store(cores, std::memory_order_relaxed);
-  while (threads_ < threads && os::StartThread([this, thread = threads_] { Serve(thread); })) {
+  if (threads_ >= threads) return threads;
+  cores_.store(cores, std::memory_order_relaxed);
+  std::vector<int> cpus;
+  try {
+    cpus = ProcessCpus();
+  } catch (const std::bad_alloc&) {
+    return threads_;
+  }
+  const auto stack_bytes = has_deep_stacks_ ? std::nullopt : std::optional(kWorkerStackBytes);
+  while (threads_ < threads &&
+         os::StartThread([this, thread = threads_] { Serve(thread); }, cpus, stack_bytes)) {
     ++threads_;
   }
-  return std::min(threads, threads_);
+  return threads_;
 }
 
 bool Pool::InBurst() {

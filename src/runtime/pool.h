@@ -15,7 +15,10 @@ namespace innertile {
 
 class Pool {
  public:
-  static Pool* TryAcquire();
+  explicit Pool(bool has_deep_stacks) : has_deep_stacks_(has_deep_stacks) {}
+
+  // The first call that needs deep stacks replaces a pool without them, whose workers sleep on.
+  static Pool* TryAcquire(bool needs_deep_stacks);
   void Release() { taken_.store(false, std::memory_order_release); }
 
   // Gives how many threads there are now, up to `threads`. The caller counts as one.
@@ -36,6 +39,7 @@ class Pool {
   int threads_ = 1;
   int64_t last_unaided_ = 0;
   alignas(kCacheLine) std::atomic<int> cores_ = 1;
+  const bool has_deep_stacks_;
   std::atomic<int> seated_ = 1;  // the threads of the present call that can have a core each
   alignas(kCacheLine) std::array<std::atomic<uint32_t>, kMostThreads> asleep_ = {};
   std::array<int64_t, kMostThreads> thread_ids_ = {};

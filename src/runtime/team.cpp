@@ -6,7 +6,7 @@ namespace innertile {
 
 Team::Team(const Threads& wanted) : threads_(wanted) {
   if (wanted.count == 1 || wanted.parallel_for != nullptr) return;
-  pool_ = Pool::TryAcquire();
+  pool_ = Pool::TryAcquire(wanted.needs_deep_stacks);
   threads_.count = pool_ == nullptr ? 1 : pool_->Grow(wanted.count, wanted.cores);
 }
 

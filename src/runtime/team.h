@@ -11,13 +11,17 @@ namespace innertile {
 // What waking a thread costs its waker, and the wait until it runs: some 30 microseconds.
 inline constexpr double kWakingCycles = 100'000;
 
+// Enough for any call, but that of a compiled problem with a larger stack budget.
+inline constexpr int64_t kSmallStackBytes = int64_t{128} * 1024;
+
 struct Threads {
   int count;
   int cores;
   // As innertile_parallel_for; null for the pool.
   void (*parallel_for)(void* context, int32_t threads, void (*work)(void*), void* argument);
   void* context;
-  bool is_brief;  // the work is over before a sleeping thread could join it
+  bool is_brief;           // the work is over before a sleeping thread could join it
+  bool needs_deep_stacks;  // more than kSmallStackBytes
 };
 
 class Pool;

@@ -95,6 +95,16 @@ def test_model_from_a_pipe():
     assert_same(matmul(X, "/dev/stdin:w", input=contents), X @ W.T)
 
 
+def test_tensors_of_the_standard_input_in_any_place():
+    bias = small(21)
+    contents = Path(write_model({"x": X, "w": W, "-b": bias})).read_bytes()
+    assert_same(matmul(X, "-:w", input=contents), X @ W.T)
+    assert_same(matmul("-:x", W.T, input=contents), X @ W.T)
+    assert_same(matmul("-:x", "--bias", "-:-b", "-:w", input=contents), X @ W.T + bias)
+    assert "- has no tensor 'v'" in refused_matmul(X, "-:v", input=contents)
+    assert "B" in refused_matmul(X, "-:w", "-:w", input=contents)
+
+
 def write_parts(**options):
     write_model({f"w{i}": W + i for i in range(3)}, split_max_tensors=1, **options)
     return sorted(Path().glob("m-*.gguf"))

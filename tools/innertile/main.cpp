@@ -26,6 +26,17 @@ int Report(std::string_view message, int status) {
   return status;
 }
 
+// CLI11 reports an operand as missing before the unknown option that it took the operand for.
+std::string CauseOf(const CLI::ParseError& error, const CLI::App& app) {
+  if (dynamic_cast<const CLI::RequiredError*>(&error) == nullptr) return error.what();
+  for (const std::string& word : app.remaining(true)) {
+    if (!word.starts_with('-') || word == "--") continue;
+    return fmt::format("{}, and {} is no option; write a file of that name as ./{}", error.what(),
+                       word, word);
+  }
+  return error.what();
+}
+
 int Run(int argc, char** argv) {
   CLI::App app("Multiplies matrices on CPUs.", "innertile");
   app.set_version_flag("--version", fmt::format("innertile {}", innertile_version()));
@@ -45,7 +56,8 @@ int Run(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     const auto chosen = app.get_subcommands();
     const std::string command = chosen.empty() ? "" : chosen.front()->get_name() + " ";
-    return Report(fmt::format("{}; see innertile {}--help", error.what(), command), kBadUsage);
+    return Report(fmt::format("{}; see innertile {}--help", CauseOf(error, app), command),
+                  kBadUsage);
   }
   if (app.get_subcommands().empty()) {
     std::cerr << app.help();

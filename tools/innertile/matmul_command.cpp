@@ -48,6 +48,14 @@ std::string RefuseEmpty(const std::string& text) {
   return text.empty() ? "the value is empty" : "";
 }
 
+// CLI11 reads -:TENSOR as an option named ':'. So that option exists, and passes its value on.
+void AcceptTensorsOfStandardInput(CLI::App& command, CLI::Option& a, CLI::Option& b) {
+  const auto pass_on = [&a, &b](const std::string& tensor) {
+    (a.empty() ? a : b).add_result("-:" + tensor);
+  };
+  AddText(command, "-:", "TENSOR", "", pass_on)->trigger_on_parse()->group("");
+}
+
 }  // namespace
 
 void AddMatmulCommand(CLI::App& app) {
@@ -64,8 +72,10 @@ void AddMatmulCommand(CLI::App& app) {
         ->check(RefuseEmpty);
   };
 
-  add_file("A", request->a, "M×K, as .npy; - is the standard input")->required();
-  add_file("B", request->b, "K×N as .npy, or model.gguf:TENSOR for A·Wᵀ")->required();
+  CLI::Option* a = add_file("A", request->a, "M×K, as .npy; - is the standard input")->required();
+  CLI::Option* b =
+      add_file("B", request->b, "K×N as .npy, or model.gguf:TENSOR for A·Wᵀ")->required();
+  AcceptTensorsOfStandardInput(command, *a, *b);
   add_file("-o,--output", request->output, "The result, as .npy; - is the standard output")
       ->required();
   command.add_flag("--transpose-a", request->transposes.a, "A is stored as K×M");

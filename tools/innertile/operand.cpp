@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <stdexcept>
 #include <string_view>
@@ -48,9 +49,17 @@ const io::GgufTensor& FindTensor(const io::GgufModel& model, const std::string& 
                                        name, names.size(), Printable(Nearest(name, names))));
 }
 
+// A pipe can be read only once, and several operands may be tensors of the model in it.
+std::shared_ptr<io::GgufModel> OpenModel(const std::string& path) {
+  static std::map<std::string, std::shared_ptr<io::GgufModel>> models;
+  std::shared_ptr<io::GgufModel>& model = models[path];
+  if (model == nullptr) model = std::make_shared<io::GgufModel>(path);
+  return model;
+}
+
 Operand LoadTensor(const std::string& argument, size_t colon) {
   const std::string path = argument.substr(0, colon);
-  const auto model = std::make_shared<io::GgufModel>(path);
+  const auto model = OpenModel(path);
   const io::GgufTensor& tensor = FindTensor(*model, path, argument.substr(colon + 1));
   if (tensor.type == 0) {
     throw std::runtime_error(fmt::format(

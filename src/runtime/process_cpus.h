@@ -1,0 +1,16 @@
+// The CPUs that the process may use. Linux keeps a set for each thread and none for the process, so
+// a program that pins the calling thread would otherwise seem to have one CPU.
+#ifndef INNERTILE_RUNTIME_PROCESS_CPUS_H_
+#define INNERTILE_RUNTIME_PROCESS_CPUS_H_
+
+#include <vector>
+
+namespace innertile {
+
+// Those of the main thread and of the calling one; and where OpenMP has pinned the main thread, all
+// of its places, which it took from what `taskset` allows. In order, and never empty.
+std::vector<int> ProcessCpus();
+
+}  // namespace innertile
+
+#endif  // INNERTILE_RUNTIME_PROCESS_CPUS_H_
