@@ -9,7 +9,7 @@ WITH_PYTHON := -DINNERTILE_BUILD_PYTHON=ON -DPython_EXECUTABLE="$(CURDIR)/$(VENV
 # Which targets ran for real and which by their models, and which C++ tests were skipped.
 summarize = sed -n 's/^summary: //p' $(1)/Testing/Temporary/LastTest.log | sort -u
 
-.PHONY: build run test test-arm fuzz soak lint format bench package wheels clean configure
+.PHONY: build run test test-all test-arm fuzz soak lint format bench package wheels clean configure
 .PHONY: portable-toolchain
 .NOTPARALLEL:
 
@@ -26,6 +26,9 @@ test: $(VENV)/installed
 	ctest --preset release -j $(JOBS)
 	$(VENV)/bin/pytest
 	@$(call summarize,build)
+
+test-all: wheels test-arm
+	INNERTILE_TEST_WHEEL=1 INNERTILE_TEST_MODELS=1 INNERTILE_TEST_ALL_GGML=1 $(MAKE) test
 
 test-arm: $(VENV)/installed configure
 	@scripts/install-packages arm

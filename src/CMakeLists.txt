@@ -13,22 +13,23 @@ innertile_folder(model SOURCES
   epilogue.cpp intrinsic.cpp intrinsic_table.cpp kernel_key.cpp public_types.cpp target.cpp)
 
 innertile_folder(plan USES innertile_model SOURCES
-  attention_plan.cpp blocking.cpp catalogue.cpp compiled_plan.cpp cost.cpp describe.cpp
-  distribution.cpp matrix_cost.cpp plan.cpp schedule.cpp scratch.cpp sharing.cpp storage.cpp
+  attention_plan.cpp blocking.cpp catalogue.cpp compiled_plan.cpp composed_plan.cpp cost.cpp
+  describe.cpp distribution.cpp matrix_cost.cpp plan.cpp schedule.cpp scratch.cpp sharing.cpp storage.cpp
   tiling.cpp weights_layout.cpp)
 
 innertile_folder(runtime USES innertile_plan Threads::Threads SOURCES
   activation_cache.cpp attention_job.cpp attention_loop.cpp block_loop.cpp cache_product.cpp
-  chunk_queue.cpp compiled_job.cpp cpu.cpp cpu_features.cpp expert_groups.cpp expert_job.cpp
-  feed.cpp host.cpp job.cpp linked_plan.cpp memory.cpp os.cpp packed_weights.cpp placement.cpp
-  pool.cpp prepared_problem.cpp process_cpus.cpp product_job.cpp report.cpp self_check.cpp
-  storage_code.cpp team.cpp visible_keys.cpp)
+  chunk_queue.cpp compiled_job.cpp complex_relayout.cpp composed_job.cpp composed_product.cpp
+  cpu.cpp cpu_features.cpp expert_groups.cpp expert_job.cpp feed.cpp few_rows_loop.cpp host.cpp
+  job.cpp linked_plan.cpp memory.cpp os.cpp packed_weights.cpp panel_loop.cpp placement.cpp pool.cpp
+  prepared_problem.cpp process_cpus.cpp product_job.cpp report.cpp self_check.cpp storage_code.cpp
+  team.cpp tiny_loop.cpp visible_keys.cpp)
 
 add_subdirectory(io)
 
 add_library(innertile_api OBJECT
-  api/attention.cpp api/checked_attention.cpp api/checked_problem.cpp api/error.cpp
-  api/footprint.cpp api/job.cpp api/kernel.cpp api/matmul.cpp api/problem_cache.cpp api/types.cpp
+  api/attention.cpp api/checked_attention.cpp api/checked_problem.cpp api/composed_checks.cpp
+  api/error.cpp api/footprint.cpp api/job.cpp api/kernel.cpp api/matmul.cpp api/problem_cache.cpp api/types.cpp
   api/weights.cpp)
 target_link_libraries(innertile_api PUBLIC innertile_runtime)
 innertile_precompile(innertile_api)

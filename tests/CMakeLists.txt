@@ -71,6 +71,7 @@ innertile_add_suite(api
   api/batch_test.cpp
   api/cache_blocks_test.cpp
   api/callers_threads_test.cpp
+  api/composed_test.cpp
   api/cpp_test.cpp
   api/environment_test.cpp
   api/epilogue_test.cpp
@@ -89,6 +90,9 @@ innertile_add_suite(api
   api/tile_edges_test.cpp
   api/types_test.cpp
   api/weights_test.cpp)
+# It holds its own oracle.
+set_source_files_properties(api/composed_test.cpp PROPERTIES
+  COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)
 
 # A program that uses the library as any user's would, and must print `output`.
 function(innertile_add_program name source output)

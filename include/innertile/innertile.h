@@ -38,6 +38,8 @@ INNERTILE_API const char* innertile_last_error(void);
 // |----------------|-------------------------|---------|---------------------|
 // | f32, f16, bf16 | f32, f16, bf16, f8_e4m3 | f32     | f32, f16, bf16      |
 // | f64            | f64                     | f64     | f64                 |
+// | c64            | c64                     | c64     | c64                 |
+// | c128           | c128                    | c128    | c128                |
 // | i16            | i16                     | i32     | i32, f32, f16, bf16 |
 // | i8, u8         | i8                      | i32     | i32, f32, f16, bf16 |
 // | f32, f16, bf16 | block format, scaled i8 | f32     | f32, f16, bf16      |
@@ -52,6 +54,10 @@ enum {
   INNERTILE_I16 = 7,
   INNERTILE_I32 = 8,
   INNERTILE_F8_E4M3 = 9,  // with no infinities; only for B, and for attention's K and V
+  // Complex: two f32 or two f64, the real part first. They take no weights, scale, bias or
+  // activation.
+  INNERTILE_C64 = 10,
+  INNERTILE_C128 = 11,
 
   // ggml's block formats, for innertile_pack(). Each is 256 plus its type number in GGUF files.
   INNERTILE_Q4_0 = 258,
@@ -100,6 +106,10 @@ enum {
   INNERTILE_ACTIVATION_GELU_TANH = 3,
   INNERTILE_ACTIVATION_SILU = 4
 };
+
+// Both triangles hold the diagonal.
+typedef int32_t innertile_triangle;
+enum { INNERTILE_WHOLE = 0, INNERTILE_LOWER = 1, INNERTILE_UPPER = 2 };
 
 // ---- Operands ----------------------------------------------------------------------------------
 
@@ -231,6 +241,18 @@ typedef struct innertile_problem {
   // first product fills the cache and later ones read it. One product at a time may use it.
   void* activation_cache;
   size_t activation_cache_size;
+
+  // For complex types. A conjugate is not a transpose: for that, exchange the strides too.
+  double alpha_imaginary;
+  double beta_imaginary;
+  int32_t conjugate_a;
+  int32_t conjugate_b;
+
+  // The part of a square C to compute; the rest is neither read nor written. A, B and C are all
+  // f32, f64, c64 or c128, with no weights, scale, bias or activation.
+  innertile_triangle triangle;
+  // For a Hermitian triangle, with real alpha and beta: the diagonal's imaginary parts become 0.
+  int32_t real_diagonal;
 } innertile_problem;
 
 static inline innertile_problem innertile_problem_init(void) {

@@ -6,6 +6,7 @@
 #ifndef INNERTILE_INNERTILE_HPP_
 #define INNERTILE_INNERTILE_HPP_
 
+#include <complex>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -81,16 +82,19 @@ namespace internal {
 
 template <typename T>
 constexpr innertile_type TypeOf() {
-  constexpr innertile_type kType = std::is_same_v<const T, const float>     ? INNERTILE_F32
-                                   : std::is_same_v<const T, const double>  ? INNERTILE_F64
-                                   : std::is_same_v<const T, const F16>     ? INNERTILE_F16
-                                   : std::is_same_v<const T, const BF16>    ? INNERTILE_BF16
-                                   : std::is_same_v<const T, const F8E4M3>  ? INNERTILE_F8_E4M3
-                                   : std::is_same_v<const T, const int8_t>  ? INNERTILE_I8
-                                   : std::is_same_v<const T, const uint8_t> ? INNERTILE_U8
-                                   : std::is_same_v<const T, const int16_t> ? INNERTILE_I16
-                                   : std::is_same_v<const T, const int32_t> ? INNERTILE_I32
-                                                                            : 0;
+  constexpr innertile_type kType =
+      std::is_same_v<const T, const float>                  ? INNERTILE_F32
+      : std::is_same_v<const T, const double>               ? INNERTILE_F64
+      : std::is_same_v<const T, const F16>                  ? INNERTILE_F16
+      : std::is_same_v<const T, const BF16>                 ? INNERTILE_BF16
+      : std::is_same_v<const T, const F8E4M3>               ? INNERTILE_F8_E4M3
+      : std::is_same_v<const T, const int8_t>               ? INNERTILE_I8
+      : std::is_same_v<const T, const uint8_t>              ? INNERTILE_U8
+      : std::is_same_v<const T, const int16_t>              ? INNERTILE_I16
+      : std::is_same_v<const T, const int32_t>              ? INNERTILE_I32
+      : std::is_same_v<const T, const std::complex<float>>  ? INNERTILE_C64
+      : std::is_same_v<const T, const std::complex<double>> ? INNERTILE_C128
+                                                            : 0;
   static_assert(kType != 0, "not an element type of Innertile");
   return kType;
 }

@@ -4,9 +4,15 @@
 
 #include <innertile/innertile.h>
 
+#include <complex>
 #include <cstdint>
+#include <type_traits>
 
 namespace innertile::blas {
+
+template <typename T>
+constexpr bool kIsComplex =
+    std::is_same_v<T, std::complex<float>> || std::is_same_v<T, std::complex<double>>;
 
 // Strides count elements.
 struct Batch {
@@ -16,7 +22,7 @@ struct Batch {
   int64_t c_stride = 0;
 };
 
-// C is f32 or f64. A and B have its type, or are bf16.
+// C is f32, f64, c64 or c128. A and B have its type, or are bf16.
 void Multiply(const innertile_problem& problem);
 void Multiply(const innertile_problem& first, const Batch& batch);
 

@@ -34,9 +34,10 @@ template <typename Int>
 void ReportToC(const Handlers<Int>& handlers, const char* routine, bool row_major,
                BadArgument bad) {
   if (&RowMajorStrg == nullptr) return handlers.cblas_xerbla(bad.position + 1, routine, "");
-  // The reference has no batches, and would exchange the wrong positions in their longer lists.
-  const bool exchanged =
-      row_major && std::string_view(routine).find("batch") == std::string_view::npos;
+  // The handler goes by part of the name, and would exchange the wrong positions of a batch or
+  // gemmt.
+  const std::string_view name = routine;
+  const bool exchanged = row_major && (name.ends_with("gemm") || name.ends_with("gemv"));
   RowMajorStrg = exchanged ? 1 : 0;
   handlers.cblas_xerbla((exchanged ? bad.column_major_position : bad.position) + 1, routine, "");
   RowMajorStrg = 0;

@@ -5,38 +5,24 @@
 
 #include <innertile/innertile.h>
 
-#include <algorithm>
+#include <complex>
 #include <cstdint>
 #include <initializer_list>
 #include <type_traits>
 #include <utility>
 
+#include "flags.h"
 #include "multiply.h"
 #include "report.h"
 
 namespace innertile::blas {
 
-// CBLAS's constants.
-constexpr int kRowMajor = 101;
-constexpr int kColumnMajor = 102;
-
-enum class Transpose { kNo, kYes, kIllegal };
-
-inline Transpose TransposeOf(int cblas) {
-  if (cblas == 111) return Transpose::kNo;
-  return cblas == 112 || cblas == 113 ? Transpose::kYes : Transpose::kIllegal;
-}
-
-inline Transpose TransposeOf(char fortran) {
-  const int lower_case = fortran | 0x20;
-  if (lower_case == 'n') return Transpose::kNo;
-  return lower_case == 't' || lower_case == 'c' ? Transpose::kYes : Transpose::kIllegal;
-}
-
 template <typename T>
-constexpr innertile_type kTypeOf = std::is_same_v<T, double>  ? INNERTILE_F64
-                                   : std::is_same_v<T, float> ? INNERTILE_F32
-                                                              : INNERTILE_BF16;
+constexpr innertile_type kTypeOf = std::is_same_v<T, double>                 ? INNERTILE_F64
+                                   : std::is_same_v<T, float>                ? INNERTILE_F32
+                                   : std::is_same_v<T, std::complex<double>> ? INNERTILE_C128
+                                   : std::is_same_v<T, std::complex<float>>  ? INNERTILE_C64
+                                                                             : INNERTILE_BF16;
 
 // One call, under one of its names.
 template <typename Int>
@@ -45,27 +31,27 @@ class Call {
   Call(const Handlers<Int>& handlers, const char* routine, int layout)
       : handlers_(handlers), routine_(routine), layout_(layout) {}
 
-  template <typename In, typename Real>
-  void Gemm(Transpose trans_a, Transpose trans_b, Int m, Int n, Int k, Real alpha, const In* a,
-            Int lda, const In* b, Int ldb, Real beta, Real* c, Int ldc) const {
+  template <typename In, typename Number>
+  void Gemm(Transpose trans_a, Transpose trans_b, Int m, Int n, Int k, Number alpha, const In* a,
+            Int lda, const In* b, Int ldb, Number beta, Number* c, Int ldc) const {
     const Shape shape = {trans_a, trans_b, m, n, k, lda, ldb, ldc};
     if (Accepts(shape, 10, 13)) Multiply(Product(shape, alpha, a, b, beta, c));
   }
 
-  template <typename Real>
-  void GemmStrided(Transpose trans_a, Transpose trans_b, Int m, Int n, Int k, Real alpha,
-                   const Real* a, Int lda, Int stride_a, const Real* b, Int ldb, Int stride_b,
-                   Real beta, Real* c, Int ldc, Int stride_c, Int count) const {
+  template <typename Number>
+  void GemmStrided(Transpose trans_a, Transpose trans_b, Int m, Int n, Int k, Number alpha,
+                   const Number* a, Int lda, Int stride_a, const Number* b, Int ldb, Int stride_b,
+                   Number beta, Number* c, Int ldc, Int stride_c, Int count) const {
     const Shape shape = {trans_a, trans_b, m, n, k, lda, ldb, ldc};
     if (!Accepts(shape, 11, 15) || !Accepts({{count >= 0, {17}}})) return;
     Multiply(Product(shape, alpha, a, b, beta, c), {count, stride_a, stride_b, stride_c});
   }
 
   // Each group has its own shape, and takes the next sizes[group] pointers of a, b and c.
-  template <typename Flag, typename Real>
+  template <typename Flag, typename Number>
   void GemmGroups(const Flag* trans_a, const Flag* trans_b, const Int* m, const Int* n,
-                  const Int* k, const Real* alpha, const Real* const* a, const Int* lda,
-                  const Real* const* b, const Int* ldb, const Real* beta, Real* const* c,
+                  const Int* k, const Number* alpha, const Number* const* a, const Int* lda,
+                  const Number* const* b, const Int* ldb, const Number* beta, Number* const* c,
                   const Int* ldc, Int groups, const Int* sizes) const {
     const auto shape_of = [&](Int i) -> Shape {
       return {TransposeOf(trans_a[i]),
@@ -88,25 +74,71 @@ class Call {
     }
   }
 
-  template <typename Real>
-  void Gemv(Transpose trans, Int m, Int n, Real alpha, const Real* a, Int lda, const Real* x,
-            Int incx, Real beta, Real* y, Int incy) const {
+  template <typename Number>
+  void Gemv(Transpose trans, Int m, Int n, Number alpha, const Number* a, Int lda, const Number* x,
+            Int incx, Number beta, Number* y, Int incy) const {
     const Check rows = {m >= 0, {2, IsRowMajor() ? 3 : 2}};
     const Check columns = {n >= 0, {3, IsRowMajor() ? 2 : 3}};
     const bool legal = Accepts({{HasLayout(), {0}},
-                                {trans != Transpose::kIllegal, {1}},
+                                {trans.is_legal, {1}},
                                 IsRowMajor() ? columns : rows,
                                 IsRowMajor() ? rows : columns,
-                                {Spans(lda, Transpose::kNo, m, n), {6}},
+                                {Spans(lda, {}, m, n), {6}},
                                 {incx != 0, {8}},
                                 {incy != 0, {11}}});
     // Unlike gemm, an empty sum leaves y unscaled.
     if (!legal || m == 0 || n == 0) return;
-    if (trans == Transpose::kYes) std::swap(m, n);
+    if (trans.transposes) std::swap(m, n);
     innertile_problem problem = Problem(m, 1, n, alpha, beta);
     problem.a = Matrix<innertile_input>(a, trans, lda);
-    problem.b = {FirstElement(x, n, incx), kTypeOf<Real>, incx, 1};
-    problem.c = {FirstElement(y, m, incy), kTypeOf<Real>, incy, 1};
+    problem.b = {FirstElement(x, n, incx), kTypeOf<Number>, incx, 1};
+    problem.c = {FirstElement(y, m, incy), kTypeOf<Number>, incy, 1};
+    problem.conjugate_a = trans.conjugates;
+    problem.conjugate_b = trans.conjugates_vector;
+    Multiply(problem);
+  }
+
+  template <typename Number>
+  void Gemmt(innertile_triangle triangle, Transpose trans_a, Transpose trans_b, Int n, Int k,
+             Number alpha, const Number* a, Int lda, const Number* b, Int ldb, Number beta,
+             Number* c, Int ldc) const {
+    const bool legal = Accepts({{HasLayout(), {0}},
+                                {triangle != INNERTILE_WHOLE, {1}},
+                                {trans_a.is_legal, {2}},
+                                {trans_b.is_legal, {3}},
+                                {n >= 0, {4}},
+                                {k >= 0, {5}},
+                                {Spans(lda, trans_a, n, k), {8}},
+                                {Spans(ldb, trans_b, k, n), {10}},
+                                {Spans(ldc, {}, n, n), {13}}});
+    if (!legal) return;
+    innertile_problem problem =
+        Product({trans_a, trans_b, n, n, k, lda, ldb, ldc}, alpha, a, b, beta, c);
+    problem.triangle = triangle;
+    Multiply(problem);
+  }
+
+  // syrk; or with real factors for complex matrices, herk.
+  template <typename Factor, typename Number>
+  void RankUpdate(innertile_triangle triangle, Transpose trans, Int n, Int k, Factor alpha,
+                  const Number* a, Int lda, Factor beta, Number* c, Int ldc) const {
+    constexpr bool kIsHermitian = !std::is_same_v<Factor, Number>;
+    const bool suits =
+        !kIsComplex<Number> || trans.conjugates == (kIsHermitian && trans.transposes);
+    const bool legal = Accepts({{HasLayout(), {0}},
+                                {triangle != INNERTILE_WHOLE, {1}},
+                                {trans.is_legal && suits, {2}},
+                                {n >= 0, {3}},
+                                {k >= 0, {4}},
+                                {Spans(lda, trans, n, k), {7}},
+                                {Spans(ldc, {}, n, n), {10}}});
+    if (!legal) return;
+    const Transpose other = {.transposes = !trans.transposes,
+                             .conjugates = kIsHermitian && !trans.transposes};
+    innertile_problem problem =
+        Product<Number, Number>({trans, other, n, n, k, lda, lda, ldc}, alpha, a, a, beta, c);
+    problem.triangle = triangle;
+    problem.real_diagonal = kIsHermitian;
     Multiply(problem);
   }
 
@@ -123,19 +155,23 @@ class Call {
 
   bool IsRowMajor() const { return layout_ == kRowMajor; }
   bool HasLayout() const { return IsRowMajor() || layout_ == kColumnMajor; }
-  bool RowsAreContiguous(Transpose trans) const {
-    return IsRowMajor() == (trans == Transpose::kNo);
-  }
+  bool RowsAreContiguous(Transpose trans) const { return IsRowMajor() != trans.transposes; }
 
+  // The reference also refuses 0 for lines that are empty, but OpenBLAS does not.
   bool Spans(int64_t leading, Transpose trans, int64_t rows, int64_t columns) const {
-    return leading >= std::max<int64_t>(1, RowsAreContiguous(trans) ? columns : rows);
+    return leading >= (RowsAreContiguous(trans) ? columns : rows);
   }
 
   // Reports the first check that fails.
-  bool Accepts(std::initializer_list<Check> checks) const {
-    const Check* failed = std::ranges::find(checks, false, &Check::holds);
-    if (failed != checks.end()) Report(handlers_, routine_, IsRowMajor(), failed->otherwise);
-    return failed == checks.end();
+  [[gnu::always_inline]] bool Accepts(std::initializer_list<Check> checks) const {
+    // Unrolled, the list is never built.
+#pragma GCC unroll 9
+    for (const Check& check : checks) {
+      if (check.holds) continue;
+      Report(handlers_, routine_, IsRowMajor(), check.otherwise);
+      return false;
+    }
+    return true;
   }
 
   bool Accepts(const Shape& shape, int ldb_position, int ldc_position) const {
@@ -147,14 +183,14 @@ class Call {
     const Check ldb = {Spans(shape.ldb, shape.trans_b, shape.k, shape.n),
                        {ldb_position, exchanged ? 8 : ldb_position}};
     return Accepts({{HasLayout(), {0}},
-                    {shape.trans_a != Transpose::kIllegal, {1}},
-                    {shape.trans_b != Transpose::kIllegal, {2}},
+                    {shape.trans_a.is_legal, {1}},
+                    {shape.trans_b.is_legal, {2}},
                     exchanged ? n : m,
                     exchanged ? m : n,
                     {shape.k >= 0, {5}},
                     exchanged ? ldb : lda,
                     exchanged ? lda : ldb,
-                    {Spans(shape.ldc, Transpose::kNo, shape.m, shape.n), {ldc_position}}});
+                    {Spans(shape.ldc, {}, shape.m, shape.n), {ldc_position}}});
   }
 
   template <typename Operand, typename T>
@@ -170,24 +206,29 @@ class Call {
     return increment > 0 ? lowest : lowest - (length - 1) * increment;
   }
 
-  innertile_problem Problem(int64_t m, int64_t n, int64_t k, double alpha, double beta) const {
+  innertile_problem Problem(int64_t m, int64_t n, int64_t k, std::complex<double> alpha,
+                            std::complex<double> beta) const {
     innertile_problem problem = innertile_problem_init();
     problem.m = m;
     problem.n = n;
     problem.k = k;
-    problem.alpha = alpha;
-    problem.beta = beta;
+    problem.alpha = alpha.real();
+    problem.alpha_imaginary = alpha.imag();
+    problem.beta = beta.real();
+    problem.beta_imaginary = beta.imag();
     problem.name = routine_;
     return problem;
   }
 
-  template <typename In, typename Real>
-  innertile_problem Product(const Shape& shape, Real alpha, const In* a, const In* b, Real beta,
-                            Real* c) const {
+  template <typename In, typename Number>
+  innertile_problem Product(const Shape& shape, Number alpha, const In* a, const In* b, Number beta,
+                            Number* c) const {
     innertile_problem problem = Problem(shape.m, shape.n, shape.k, alpha, beta);
     problem.a = Matrix<innertile_input>(a, shape.trans_a, shape.lda);
     problem.b = Matrix<innertile_input>(b, shape.trans_b, shape.ldb);
-    problem.c = Matrix<innertile_output>(c, Transpose::kNo, shape.ldc);
+    problem.c = Matrix<innertile_output>(c, {}, shape.ldc);
+    problem.conjugate_a = shape.trans_a.conjugates;
+    problem.conjugate_b = shape.trans_b.conjugates;
     return problem;
   }
 

@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstddef>
+#include <cstring>
 
+#include "api/composed_checks.h"
 #include "api/error.h"
 #include "api/library.h"
 #include "api/weights.h"
@@ -37,7 +40,7 @@ void CheckTypes(const innertile_problem& problem, Element a, Element b, Element 
          innertile_type_name(packed ? problem.weights->type : problem.b.type));
   }
   const Element acc = Accumulator(a);
-  if (c != acc && (acc == kF64 || Accumulator(c) != kF32)) {
+  if (c != acc && (acc == kF64 || IsComplex(acc) || Accumulator(c) != kF32)) {
     Fail(INNERTILE_UNSUPPORTED, "c.type is ", Name(c), ", which cannot hold sums of ", Name(acc));
   }
 }
@@ -163,11 +166,13 @@ void SetBatch(const innertile_problem& problem, PreparedProblem& prepared) {
     const int64_t b =
         reads || planned.weights ? BatchStride(problem.b.batch_strides, dimension) : 0;
     const int64_t c = BatchStride(problem.c.batch_strides, dimension);
-    if (b == 0 && planned.m == 1) {
+    const bool may_stack = b == 0 && planned.triangle == Triangle::kWhole;
+    if (may_stack && planned.m == 1) {
       planned.a.row_stride = a;
       planned.c.row_stride = c;
     }
-    if (b == 0 && a == planned.m * planned.a.row_stride && c == planned.m * planned.c.row_stride) {
+    if (may_stack && a == planned.m * planned.a.row_stride &&
+        c == planned.m * planned.c.row_stride) {
       planned.m *= size;
       continue;
     }
@@ -219,6 +224,17 @@ const std::byte* AddressOfB(const innertile_problem& problem) {
 
 }  // namespace
 
+void CurrentProblem::Extend() {
+  constexpr size_t kFirstSize = offsetof(innertile_problem, alpha_imaginary);
+  size_t size = 0;
+  if (problem_ != nullptr) std::memcpy(&size, problem_, sizeof size);
+  if (size != kFirstSize) CheckedOptions(problem_, "problem");
+  extended_ = innertile_problem_init();
+  std::memcpy(&extended_, problem_, kFirstSize);
+  extended_.size = sizeof extended_;
+  problem_ = &extended_;
+}
+
 void CheckProblem(const innertile_problem& problem, CheckedProblem& checked) {
   const Library& library = TheLibrary();
   const innertile_weights* weights = problem.weights;
@@ -238,7 +254,9 @@ void CheckProblem(const innertile_problem& problem, CheckedProblem& checked) {
   if (weights != nullptr) CheckWeights(problem, batches);
 
   const bool writes = problem.m > 0 && problem.n > 0 && batches > 0;
-  const int64_t k = problem.alpha == 0 || !writes ? 0 : problem.k;
+  const Complex alpha = {problem.alpha, problem.alpha_imaginary};
+  const Complex beta = {problem.beta, problem.beta_imaginary};
+  const int64_t k = alpha == Complex{} || !writes ? 0 : problem.k;
   checked.a = FootprintOf(problem, problem.a, "a", problem.m, k);
   checked.b =
       weights == nullptr ? FootprintOf(problem, problem.b, "b", k, problem.n) : weights->footprint;
@@ -261,11 +279,12 @@ void CheckProblem(const innertile_problem& problem, CheckedProblem& checked) {
       .has_scale = problem.scale != nullptr || (weights != nullptr && weights->scale != nullptr),
       .has_bias = problem.bias != nullptr,
       .activation = static_cast<Activation>(problem.activation)};
+  CheckComposition(problem, prepared.problem);
   if (problem.routing != nullptr) CheckRouting(problem, checked);
   checked.c.RequireDistinctElements("c");
 
   checked.changes_nothing =
-      checked.c.IsEmpty() || (k == 0 && problem.beta == 1 && problem.bias == nullptr &&
+      checked.c.IsEmpty() || (k == 0 && beta == Complex{1, 0} && problem.bias == nullptr &&
                               problem.activation == INNERTILE_ACTIVATION_NONE);
   if (checked.changes_nothing) return;
   SetBatch(problem, prepared);
@@ -275,6 +294,7 @@ void CheckProblem(const innertile_problem& problem, CheckedProblem& checked) {
                   0x1p56 &&
               static_cast<double>(planned.n) * static_cast<double>(k) < 0x1p56,
           "m, n and k are too large together");
+  if (planned.IsComposed()) return PrepareComposed(prepared, library.kernels, threads, alpha, beta);
   Prepare(prepared, library.kernels, threads, problem.alpha, problem.beta);
 }
 
@@ -296,7 +316,7 @@ Call CheckCall(const CheckedProblem& checked, const innertile_problem& problem,
                                    .ids = ids},
                      .cache = {problem.activation_cache, problem.activation_cache_size},
                      .name = problem.name};
-  if (checked.changes_nothing) return call;
+  if (checked.changes_nothing || prepared.composed) return call;
   if (prepared.problem.routed) {
     CheckIds(prepared.routing, ids);
   } else if (call.cache.Serves(prepared.plans[0])) {

@@ -21,6 +21,26 @@ struct CheckedProblem {
   PreparedProblem prepared;
 };
 
+// The caller's problem, with the defaults of any fields that its version of the struct lacks.
+class CurrentProblem {
+ public:
+  explicit CurrentProblem(const innertile_problem* given) : problem_(given) {
+    if (given == nullptr || given->size != sizeof *given) [[unlikely]] {
+      Extend();
+    }
+  }
+  CurrentProblem(const CurrentProblem&) = delete;
+  CurrentProblem& operator=(const CurrentProblem&) = delete;
+
+  const innertile_problem& operator*() const { return *problem_; }
+
+ private:
+  void Extend();
+
+  const innertile_problem* problem_;
+  innertile_problem extended_;
+};
+
 void CheckProblem(const innertile_problem& problem, CheckedProblem& checked);
 
 // `problem` gives the addresses, and may differ in them from the one that was checked.

@@ -55,7 +55,7 @@ innertile_status Guarded(const Body& body) noexcept {
   }
 }
 
-// An option struct carries its size, so that it can grow. This is the first version of each.
+// An option struct carries its size, so that it can grow.
 template <typename Options>
 const Options& CheckedOptions(const Options* options, std::string_view name) {
   Require(options != nullptr, name, " is NULL");

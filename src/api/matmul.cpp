@@ -37,6 +37,7 @@ const int32_t* IdsOf(const innertile_problem& problem) {
 
 // With no chunk, lock or allocation.
 bool TryOnStack(const PreparedProblem& prepared, const Addresses& addresses) {
+  if (prepared.composed) return ComposedJob::TryOnStack(prepared, addresses);
   const LinkedPlan& plan = prepared.plans[0];
   const Tiling& tiling = plan.tiling;
   if (prepared.threads > 1 || prepared.problem.routed || plan.scratch.shared_bytes > 0 ||
@@ -72,7 +73,7 @@ void Run(const CheckedProblem& checked, const innertile_problem& problem, const 
 
 CheckedProblem Checked(const innertile_problem* problem) {
   CheckedProblem checked;
-  CheckProblem(CheckedOptions(problem, "problem"), checked);
+  CheckProblem(*CurrentProblem(problem), checked);
   return checked;
 }
 
@@ -88,10 +89,11 @@ using namespace innertile;  // NOLINT(google-build-using-namespace)
 
 innertile_status innertile_matmul(const innertile_problem* problem) {
   return Guarded([&] {
-    if (const CheckedProblem* checked = CheckThroughCache(CheckedOptions(problem, "problem"))) {
-      Run(*checked, *problem, nullptr);
+    const CurrentProblem current(problem);
+    if (const CheckedProblem* checked = CheckThroughCache(*current)) {
+      Run(*checked, *current, nullptr);
     } else {
-      CheckAndRun(*problem);
+      CheckAndRun(*current);
     }
   });
 }
@@ -121,7 +123,7 @@ innertile_status innertile_plan_create(const innertile_problem* problem, innerti
   return Guarded([&] {
     Require(plan != nullptr, "plan is NULL");
     const CheckedProblem checked = Checked(problem);
-    *plan = new innertile_plan{*problem, IdsOf(*problem), checked};
+    *plan = new innertile_plan{*CurrentProblem(problem), IdsOf(*problem), checked};
   });
 }
 

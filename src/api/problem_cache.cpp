@@ -15,7 +15,7 @@ constexpr size_t kEntries = 8;
 constexpr int kMostRank = 3;
 
 // Every field that CheckProblem reads, and for a batch what they point to.
-using Key = std::array<int64_t, 14>;
+using Key = std::array<int64_t, 18>;
 using BatchKey = std::array<std::array<int64_t, 4>, kMostRank>;
 
 BatchKey BatchKeyOf(const innertile_problem& problem) {
@@ -34,8 +34,8 @@ Key KeyOf(const innertile_problem& problem) {
   };
   const bool packed = problem.weights != nullptr;
   const int32_t threads = TheLibrary().ThreadCount(problem.threads);
-  const int32_t flags =
-      (problem.scale == nullptr ? 0 : 1) | (problem.bias == nullptr ? 0 : 2) | (packed ? 4 : 0) | problem.batch_rank << 3;
+  const int32_t flags = (problem.scale == nullptr ? 0 : 1) | (problem.bias == nullptr ? 0 : 2) |
+                        (packed ? 4 : 0) | problem.batch_rank << 3;
   return {problem.m,
           problem.n,
           problem.k,
@@ -47,6 +47,10 @@ Key KeyOf(const innertile_problem& problem) {
           problem.c.column_stride,
           std::bit_cast<int64_t>(problem.alpha),
           std::bit_cast<int64_t>(problem.beta),
+          std::bit_cast<int64_t>(problem.alpha_imaginary),
+          std::bit_cast<int64_t>(problem.beta_imaginary),
+          pair(problem.conjugate_a, problem.conjugate_b),
+          pair(problem.triangle, problem.real_diagonal),
           pair(problem.a.type, problem.b.type),
           pair(problem.c.type, problem.activation),
           pair(threads, flags)};

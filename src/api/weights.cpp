@@ -34,6 +34,10 @@ WeightsLayout CheckedLayout(const innertile_packing& packing) {
   if (type == INNERTILE_U8 || type == INNERTILE_I32) {
     Fail(INNERTILE_UNSUPPORTED, "b.type is ", innertile_type_name(type), ", which B cannot be");
   }
+  if (IsComplex(ElementOf(type))) {
+    Fail(INNERTILE_UNSUPPORTED, "b.type is ", innertile_type_name(type),
+         ", but weights must be real; multiply by the plain matrix");
+  }
   return DenseWeightsLayout(target, ElementOf(type), packing.k, packing.n);
 }
 

@@ -15,13 +15,16 @@
 
 namespace innertile::io {
 
-// A real NumPy type. Those that Innertile cannot multiply still serve as ids, scales and biases.
+// A NumPy type of numbers. Those that Innertile cannot multiply still serve as ids, scales and
+// biases.
 struct ElementType {
   std::string_view name;  // NumPy's
-  char kind;              // NumPy's letter: b, i, u, f, or V for bfloat16
+  char kind;              // NumPy's letter: b, i, u, f, c, or V for bfloat16
   int64_t bytes;
-  innertile_type type;  // 0 where innertile.h has no such type
-  double (*load)(const std::byte*);
+  innertile_type type;               // 0 where innertile.h has no such type
+  double (*load)(const std::byte*);  // null for a complex type
+
+  [[nodiscard]] bool IsComplex() const { return kind == 'c'; }
 };
 
 // Null if there is none.
@@ -46,7 +49,7 @@ std::vector<int64_t> RowMajorStrides(std::span<const int64_t> shape);
 // "128×768", or "scalar".
 std::string FormatShape(std::span<const int64_t> shape);
 
-// Both give the elements in row-major order.
+// Both give the elements in row-major order. The second takes no complex array.
 void CopyElements(const Array& array, std::byte* destination);
 std::vector<double> ToDoubles(const Array& array);
 

@@ -51,7 +51,8 @@ Array ReadArray(const std::shared_ptr<InputFile>& file) {
               .data = data.data(),
               .owner = file};
   if (header.big_endian) {
-    auto swapped = std::make_shared<std::vector<std::byte>>(SwapBytes(data, header.element->bytes));
+    const int64_t part_bytes = header.element->bytes / (header.element->IsComplex() ? 2 : 1);
+    auto swapped = std::make_shared<std::vector<std::byte>>(SwapBytes(data, part_bytes));
     array.data = swapped->data();
     array.owner = std::move(swapped);
   }

@@ -22,6 +22,8 @@ constexpr auto kTypeLetters =
     std::to_array<std::pair<std::string_view, std::string_view>>({{"e", "f2"},
                                                                   {"f", "f4"},
                                                                   {"d", "f8"},
+                                                                  {"F", "c8"},
+                                                                  {"D", "c16"},
                                                                   {"b", "i1"},
                                                                   {"h", "i2"},
                                                                   {"i", "i4"},
@@ -40,7 +42,7 @@ constexpr auto kTypeLetters =
 
 [[noreturn]] void FailType(std::string_view what) {
   throw std::runtime_error(
-      fmt::format("it holds {}; save a real numeric array, such as float32 or int8", what));
+      fmt::format("it holds {}; save a numeric array, such as float32 or int8", what));
 }
 
 // Version 1 gives the dictionary's length in two bytes, and later versions in four.
@@ -126,10 +128,10 @@ void ReadDescr(Scanner& scanner, NpyHeader& header) {
   }
   const char kind = code.empty() ? '\0' : code.front();
   if (kind == 'O') FailType("Python objects");
-  if (kind == 'c') FailType("complex numbers");
   if (kind == 'U' || kind == 'S') FailType("strings");
   if (kind == 'M' || kind == 'm') FailType("dates or times");
   header.element = code.size() == 2 ? FindElementType(kind, code.back() - '0') : nullptr;
+  if (code == "c16") header.element = FindElementType(INNERTILE_C128);
   if (header.element == nullptr)
     FailType(fmt::format("the type {}", InQuotes(descr.substr(0, kShownBytes))));
 }

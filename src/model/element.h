@@ -10,7 +10,20 @@
 namespace innertile {
 
 // Numbered as the C interface numbers them.
-enum class Element : uint8_t { kNone, kF32, kF64, kF16, kBF16, kI8, kU8, kI16, kI32, kF8 };
+enum class Element : uint8_t {
+  kNone,
+  kF32,
+  kF64,
+  kF16,
+  kBF16,
+  kI8,
+  kU8,
+  kI16,
+  kI32,
+  kF8,
+  kC64,
+  kC128
+};
 
 struct ElementInfo {
   std::string_view name;
@@ -19,7 +32,7 @@ struct ElementInfo {
   bool is_float;
 };
 
-inline constexpr std::array<ElementInfo, 10> kElements = {{
+inline constexpr std::array<ElementInfo, 12> kElements = {{
     {"none", "none", 0, false},
     {"f32", "float32", 4, true},
     {"f64", "float64", 8, true},
@@ -30,15 +43,25 @@ inline constexpr std::array<ElementInfo, 10> kElements = {{
     {"i16", "int16", 2, false},
     {"i32", "int32", 4, false},
     {"f8_e4m3", "float8_e4m3fn", 1, true},
+    {"c64", "complex64", 8, true},
+    {"c128", "complex128", 16, true},
 }};
 
 constexpr std::string_view Name(Element type) { return kElements[static_cast<size_t>(type)].name; }
 constexpr int Bytes(Element type) { return kElements[static_cast<size_t>(type)].bytes; }
 constexpr bool IsFloat(Element type) { return kElements[static_cast<size_t>(type)].is_float; }
 
+// A complex number is two parts, the real one first. No kernel knows of them.
+constexpr bool IsComplex(Element type) { return type == Element::kC64 || type == Element::kC128; }
+constexpr int Parts(Element type) { return IsComplex(type) ? 2 : 1; }
+constexpr Element PartType(Element type) {
+  if (!IsComplex(type)) return type;
+  return type == Element::kC64 ? Element::kF32 : Element::kF64;
+}
+
 // The type that products of this type are summed in.
 constexpr Element Accumulator(Element type) {
-  if (type == Element::kF64) return Element::kF64;
+  if (type == Element::kF64 || IsComplex(type)) return type;
   return IsFloat(type) ? Element::kF32 : Element::kI32;
 }
 

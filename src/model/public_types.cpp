@@ -20,7 +20,7 @@ bool IsBlockFormat(innertile_type type) {
 }
 
 std::optional<innertile_type> PublicTypeFromName(std::string_view name) {
-  for (innertile_type type = INNERTILE_F32; type <= INNERTILE_F8_E4M3; ++type) {
+  for (innertile_type type = INNERTILE_F32; type <= INNERTILE_C128; ++type) {
     const ElementInfo& info = kElements[type];
     if (SameWord(name, info.name) || SameWord(name, info.numpy_name)) return type;
   }

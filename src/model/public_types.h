@@ -12,8 +12,8 @@ namespace innertile {
 
 // Element::kNone for a block format or an unknown number.
 constexpr Element ElementOf(innertile_type type) {
-  return type >= INNERTILE_F32 && type <= INNERTILE_F8_E4M3 ? static_cast<Element>(type)
-                                                            : Element::kNone;
+  return type >= INNERTILE_F32 && type <= INNERTILE_C128 ? static_cast<Element>(type)
+                                                         : Element::kNone;
 }
 
 bool IsBlockFormat(innertile_type type);

@@ -171,7 +171,8 @@ void ForEachBlocking(const Tiling& tiling, const Target& target, const BlockBudg
   const int64_t usual = UsualDepth(target, *tiling.intrinsic);
   for (const int64_t most : {usual / 2, 2 * usual}) {
     const int64_t other = EvenPart(tiling.depth, most, rhs.turn_depth);
-    if (other != depth && rhs.Panels(tiling.TileColumns()) * rhs.PanelBytes(other) <= budget.rhs_bytes) {
+    if (other != depth &&
+        rhs.Panels(tiling.TileColumns()) * rhs.PanelBytes(other) <= budget.rhs_bytes) {
       offer(ResidentBlock(tiling, caches, budget, other), false);
     }
   }

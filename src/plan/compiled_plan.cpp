@@ -27,6 +27,9 @@ void CheckProblem(const CompiledProblem& wanted) {
   if (a == Element::kF8 || wanted.b == Element::kF8 || wanted.epilogue.result == Element::kF8) {
     Refuse("a compiled problem takes no f8_e4m3");
   }
+  if (IsComplex(a) || IsComplex(wanted.b) || IsComplex(wanted.epilogue.result)) {
+    Refuse("a compiled problem takes no complex type");
+  }
   const bool pairs = a == Element::kU8 ? wanted.b == Element::kI8 : wanted.b == a;
   if (!pairs || a == Element::kNone || a == Element::kI32) {
     Refuse("A of " + std::string(Name(a)) + " cannot be multiplied by B of " +

@@ -7,6 +7,7 @@
 
 #include "model/element.h"
 #include "model/kernel_abi.h"
+#include "model/triangle.h"
 #include "plan/weights_layout.h"
 
 namespace innertile {
@@ -34,6 +35,15 @@ struct Problem {
   bool has_scale = false;
   bool has_bias = false;
   Activation activation = Activation::kNone;
+  bool conjugates_a = false;
+  bool conjugates_b = false;
+  Triangle triangle = Triangle::kWhole;
+  bool has_real_diagonal = false;
+
+  // See plan/composed_plan.h.
+  [[nodiscard]] bool IsComposed() const {
+    return IsComplex(c.type) || triangle != Triangle::kWhole;
+  }
 };
 
 }  // namespace innertile

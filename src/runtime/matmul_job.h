@@ -1,9 +1,10 @@
-// Room for either kind of job that a prepared problem may need.
+// Room for each kind of job that a prepared problem may need.
 #ifndef INNERTILE_RUNTIME_MATMUL_JOB_H_
 #define INNERTILE_RUNTIME_MATMUL_JOB_H_
 
 #include <variant>
 
+#include "runtime/composed_job.h"
 #include "runtime/expert_job.h"
 #include "runtime/product_job.h"
 
@@ -12,16 +13,21 @@ namespace innertile {
 class MatmulJob {
  public:
   static int64_t ScratchBytes(const PreparedProblem& prepared, int threads) {
+    if (prepared.composed) return ComposedJob::ScratchBytes(prepared, threads);
     return prepared.problem.routed ? ExpertJob::ScratchBytes(prepared, threads)
                                    : ProductJob::ScratchBytes(prepared, threads);
   }
   static int64_t MostScratchBytes(const PreparedProblem& prepared, int threads) {
+    if (prepared.composed) return ComposedJob::MostScratchBytes(prepared, threads);
     return prepared.problem.routed ? ExpertJob::MostScratchBytes(prepared, threads)
                                    : ProductJob::MostScratchBytes(prepared, threads);
   }
 
   Job& Start(const PreparedProblem& prepared, const Call& call, int threads, std::byte* scratch,
              Reporter& reporter) {
+    if (prepared.composed) {
+      return job_.emplace<ComposedJob>(prepared, call, threads, scratch, reporter);
+    }
     if (prepared.problem.routed) {
       return job_.emplace<ExpertJob>(prepared, call, threads, scratch, reporter);
     }
@@ -29,7 +35,7 @@ class MatmulJob {
   }
 
  private:
-  std::variant<std::monostate, ProductJob, ExpertJob> job_;
+  std::variant<std::monostate, ProductJob, ExpertJob, ComposedJob> job_;
 };
 
 }  // namespace innertile

@@ -67,6 +67,7 @@ int64_t PreparedProblem::ThreadScratchBytes() const {
 void Prepare(PreparedProblem& prepared, const KernelTable& kernels, int most_threads, double alpha,
              double beta) {
   const Problem& problem = prepared.problem;
+  prepared.composed.reset();
   if (!problem.routed) {
     UsePlan(prepared, MakePlan(problem, *prepared.target, most_threads), kernels, alpha, beta);
     return;
@@ -85,6 +86,15 @@ void Prepare(PreparedProblem& prepared, const KernelTable& kernels, int most_thr
   prepared.store = MakeStore(problem, prepared.plans[0], alpha, beta);
 }
 
+void PrepareComposed(PreparedProblem& prepared, const KernelTable& kernels, int most_threads,
+                     Complex alpha, Complex beta) {
+  const ComposedPlan plan = MakeComposedPlan(prepared.problem, *prepared.target, most_threads);
+  prepared.composed.emplace(plan, kernels, alpha, beta);
+  prepared.plan_count = 0;
+  prepared.threads = plan.threads;
+  prepared.is_brief = plan.cycles < kWakingCycles;
+}
+
 void UsePlan(PreparedProblem& prepared, const Plan& plan, const KernelTable& kernels, double alpha,
              double beta) {
   Link(plan, kernels, prepared.plans[0]);
@@ -95,6 +105,7 @@ void UsePlan(PreparedProblem& prepared, const Plan& plan, const KernelTable& ker
 }
 
 std::string DescribeInLine(const PreparedProblem& prepared, int threads) {
+  if (prepared.composed) return DescribeInLine(*prepared.composed, *prepared.target, threads);
   const bool routed = prepared.problem.routed;
   Plan shown = static_cast<const Plan&>(routed ? TypicalExpertPlan(prepared) : prepared.plans[0]);
   shown.distribution.threads = threads;

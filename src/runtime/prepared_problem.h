@@ -6,9 +6,11 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 
+#include "runtime/composed_product.h"
 #include "runtime/linked_plan.h"
 
 namespace innertile {
@@ -57,7 +59,8 @@ struct PreparedProblem {
   Routing routing;
   int threads;
   bool is_brief;
-  StoreArgs store;  // but for its addresses
+  StoreArgs store;                          // but for its addresses
+  std::optional<ComposedProduct> composed;  // stands in for the store and the plans
   int plan_count = 0;
   std::array<LinkedPlan, kExpertRows.size()> plans;
 
@@ -68,6 +71,10 @@ struct PreparedProblem {
 // Fills in the plans, the threads and the store from the fields before them.
 void Prepare(PreparedProblem& prepared, const KernelTable& kernels, int most_threads, double alpha,
              double beta);
+
+// The same for a composed product.
+void PrepareComposed(PreparedProblem& prepared, const KernelTable& kernels, int most_threads,
+                     Complex alpha, Complex beta);
 
 // The same with a given plan, for a problem without experts.
 void UsePlan(PreparedProblem& prepared, const Plan& plan, const KernelTable& kernels, double alpha,

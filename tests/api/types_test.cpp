@@ -76,15 +76,17 @@ TEST(TypeNames, RoundTrip) {
     const char* alias;
     int64_t bytes;
   };
-  const std::array<Row, 9> rows = {{{INNERTILE_F32, "f32", "float32", 4},
-                                    {INNERTILE_F64, "f64", "Float64", 8},
-                                    {INNERTILE_F16, "f16", "float16", 2},
-                                    {INNERTILE_BF16, "bf16", "BF16", 2},
-                                    {INNERTILE_I8, "i8", "int8", 1},
-                                    {INNERTILE_U8, "u8", "uint8", 1},
-                                    {INNERTILE_I16, "i16", "int16", 2},
-                                    {INNERTILE_I32, "i32", "INT32", 4},
-                                    {INNERTILE_F8_E4M3, "f8_e4m3", "float8_e4m3fn", 1}}};
+  const std::array<Row, 11> rows = {{{INNERTILE_F32, "f32", "float32", 4},
+                                     {INNERTILE_F64, "f64", "Float64", 8},
+                                     {INNERTILE_F16, "f16", "float16", 2},
+                                     {INNERTILE_BF16, "bf16", "BF16", 2},
+                                     {INNERTILE_I8, "i8", "int8", 1},
+                                     {INNERTILE_U8, "u8", "uint8", 1},
+                                     {INNERTILE_I16, "i16", "int16", 2},
+                                     {INNERTILE_I32, "i32", "INT32", 4},
+                                     {INNERTILE_F8_E4M3, "f8_e4m3", "float8_e4m3fn", 1},
+                                     {INNERTILE_C64, "c64", "complex64", 8},
+                                     {INNERTILE_C128, "c128", "complex128", 16}}};
   for (const Row& row : rows) {
     EXPECT_STREQ(innertile_type_name(row.type), row.name);
     EXPECT_EQ(innertile_type_from_name(row.name), row.type);
@@ -100,7 +102,7 @@ TEST(TypeNames, UnknownOnesGiveNothing) {
     EXPECT_EQ(innertile_type_block_values(type), 0);
     EXPECT_EQ(innertile_type_block_bytes(type), 0);
   }
-  for (const char* name : {"", "f", "f32x", "complex64"}) {
+  for (const char* name : {"", "f", "f32x", "complex32"}) {
     EXPECT_EQ(innertile_type_from_name(name), 0) << name;
   }
   EXPECT_EQ(innertile_type_from_name(nullptr), 0);

@@ -1,13 +1,16 @@
-"""What Netlib's testers leave out: other names, batches, bf16, NaN and overlap."""
+"""What Netlib's testers leave out: other names, batches, gemmt, bf16, NaN and overlap."""
 
 import ctypes
+import re
 
 import ml_dtypes
 import numpy as np
 import pytest
 from preload import LIBRARY
 
-ROW_MAJOR, COLUMN_MAJOR, NO, YES = 101, 102, 111, 112
+ROW_MAJOR, COLUMN_MAJOR = 101, 102
+NO, YES, ADJOINT, CONJUGATE, UPPER, LOWER = 111, 112, 113, 114, 121, 122
+LETTERS = {NO: b"n", YES: b"T", ADJOINT: b"c", CONJUGATE: b"R", UPPER: b"U", LOWER: b"l"}
 
 
 class Routine:
@@ -17,12 +20,12 @@ class Routine:
         self.function = getattr(ctypes.CDLL(LIBRARY), name)
         self.is_cblas = "cblas" in name
         self.int = np.int64 if name.endswith("64_") else np.int32
-        self.real = np.float64 if "dgem" in name else np.float32
+        self.real = np.float64 if re.search("[dz]gem", name) else np.float32
 
     def flags(self, *transposes):
         if self.is_cblas:
             return np.array(transposes, np.int32)
-        return np.array([b"n" if flag == NO else b"T" for flag in transposes])
+        return np.array([LETTERS[flag] for flag in transposes])
 
     def __call__(self, transposes, *arguments, layout=COLUMN_MAJOR):
         passed = [layout] if self.is_cblas else []
@@ -131,12 +134,61 @@ def test_c_may_overlap_a():
     np.testing.assert_array_equal(a, expected)
 
 
-@pytest.mark.parametrize("name", ["cblas_sbgemm", "cblas_sbgemm64_"])
+@pytest.mark.parametrize("name", ["cblas_sbgemm", "cblas_sbgemm64_", "sbgemm_", "sbgemm_64_"])
 def test_bf16(name):
     a, b = small(9, 33, dtype=ml_dtypes.bfloat16), small(20, 33, dtype=ml_dtypes.bfloat16)
     c = np.ones((9, 20), np.float32)
-    Routine(name)([NO, YES], 9, 20, 33, 1.0, a, 33, b, 33, -1.0, c, 20, layout=ROW_MAJOR)
+    Routine(name)([YES, NO], 20, 9, 33, 1.0, b, 33, a, 33, -1.0, c, 20)
     np.testing.assert_array_equal(c, exact(a, b.T) - 1)
+
+
+@pytest.mark.parametrize("triangle", [UPPER, LOWER])
+@names("gemmt", ("", "scipy_"))
+def test_gemmt_leaves_the_other_triangle(name, triangle):
+    gemmt = Routine(name)
+    a, b = small(40, 9, dtype=gemmt.real), small(41, 9, dtype=gemmt.real)[1:]
+    c = np.ones((40, 40), gemmt.real)
+    gemmt([triangle, YES, NO], 40, 9, 2.0, a, 9, b, 9, 1.0, c, 40)
+    keep = np.tril if triangle == UPPER else np.triu
+    np.testing.assert_array_equal(c, 1 + keep(2 * exact(b, a.T)))
+
+
+def complex_small(*shape):
+    return small(*shape, 2, dtype=np.float64).view(complex)[..., 0]
+
+
+def test_complex_gemmtr_by_rows():
+    a, b, c = complex_small(9, 20), complex_small(21, 9)[1:], np.ones((20, 20), complex)
+    alpha, beta = np.array([1j]), np.array([1 + 0j])
+    gemmtr = Routine("cblas_zgemmtr")
+    gemmtr([LOWER, ADJOINT, YES], 20, 9, alpha, a, 20, b, 9, beta, c, 20, layout=ROW_MAJOR)
+    np.testing.assert_array_equal(c, 1 + np.tril(1j * np.einsum("ki,jk", a.conj(), b)))
+
+
+@pytest.mark.parametrize("name", ["zgemm_", "cblas_zgemm"])
+def test_a_conjugate_without_a_transpose_as_in_openblas(name):
+    a, b, c = complex_small(3, 7), complex_small(5, 3), np.zeros((5, 7), complex)
+    one = np.ones(1, complex)
+    Routine(name)([CONJUGATE, NO], 7, 5, 3, one, a, 7, b, 3, one, c, 7)
+    np.testing.assert_array_equal(c, np.einsum("ik,kj", b, a.conj()))
+    real = np.zeros((5, 7))
+    dgemm = Routine(name.replace("z", "d"))
+    dgemm([CONJUGATE, NO], 7, 5, 3, 1.0, a.real.copy(), 7, b.real.copy(), 3, 1.0, real, 7)
+    np.testing.assert_array_equal(real, exact(b.real, a.real))
+
+
+def test_an_empty_operand_may_have_no_leading_dimension():
+    nothing, c = np.empty(0), np.ones((4, 4))
+    Routine("dgemm_")([NO, NO], 4, 4, 0, 1.0, nothing, 4, nothing, 0, 2.0, c, 4)
+    np.testing.assert_array_equal(c, 2)
+
+
+def test_a_complex_batch():
+    a, b, c = complex_small(4, 3, 5), complex_small(4, 6, 3), np.zeros((4, 6, 5), complex)
+    one = np.ones(1, complex)
+    gemm = Routine("zgemm_batch_strided_")
+    gemm([NO, NO], 5, 6, 3, one, a, 5, 15, b, 3, 18, one, c, 5, 30, 4)
+    np.testing.assert_array_equal(c, np.einsum("bik,bkj->bij", b, a))
 
 
 @names("gemm_batch_strided")

@@ -10,7 +10,6 @@ import pytest
 from preload import ROOT, run_preloaded
 
 VARIABLES = [f"{name}_NUM_THREADS" for name in ("OPENBLAS", "GOTO", "MKL", "BLIS", "OMP")]
-UNSET = dict.fromkeys([*VARIABLES, "INNERTILE_THREADS"], "")
 
 BASELINE = "cortex-a53" if os.uname().machine == "aarch64" else "x86-64"
 
@@ -43,9 +42,15 @@ def limit(library, threads):
 """
 
 
+@pytest.fixture(autouse=True)
+def _no_settings(monkeypatch):
+    for name in (*VARIABLES, "INNERTILE_THREADS"):
+        monkeypatch.delenv(name, raising=False)
+
+
 def threads_of(script, **variables):
     """The threads of each product."""
-    done = run_preloaded(sys.executable, "-c", PRELUDE + script, env=UNSET | variables)
+    done = run_preloaded(sys.executable, "-c", PRELUDE + script, env=variables)
     return [int(count) for count in re.findall(r"^innertile: .* threads=(\d+)", done.stderr, re.M)]
 
 

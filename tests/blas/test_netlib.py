@@ -9,6 +9,11 @@ from preload import run_preloaded, served
 
 TESTERS = Path("/usr/lib") / (sysconfig.get_config_var("MULTIARCH") or "") / "blas"
 RAISED_SIZES = "0 1 7 33 65"
+ROUTINES = [
+    *((letter, "gemv", 2) for letter in "sdcz"),
+    *((letter, name, 3) for letter in "sdcz" for name in ("gemm", "syrk")),
+    *((letter, "herk", 3) for letter in "cz"),
+]
 
 pytestmark = pytest.mark.skipif(not TESTERS.is_dir(), reason="needs Debian's libblas-test")
 
@@ -31,8 +36,7 @@ def run_tester(program, settings, folder):
 
 
 @pytest.mark.parametrize("sizes", [None, RAISED_SIZES], ids=["stock", "raised"])
-@pytest.mark.parametrize(("name", "level"), [("gemv", 2), ("gemm", 3)])
-@pytest.mark.parametrize("letter", "sd")
+@pytest.mark.parametrize(("letter", "name", "level"), ROUTINES)
 class TestNetlib:
     def test_fortran(self, letter, name, level, sizes, tmp_path):
         routine = (letter + name).upper()
@@ -51,7 +55,7 @@ class TestNetlib:
         done = run_tester(f"x{letter}cblat{level}", settings, tmp_path)
         assert re.search(rf"{routine} +PASSED THE TESTS OF ERROR-EXITS", done.stdout), done.stdout
         passed = re.findall(
-            rf"{routine} +PASSED THE (?:COLUMN|ROW)-MAJOR +COMPUTATIONAL TESTS \( *(\d+) CALLS",
+            rf"{routine} +PASSED THE (?:\w+-MAJOR +)?COMPUTATIONAL TESTS \( *(\d+) CALLS",
             done.stdout,
         )
         assert len(passed) == 2, done.stdout

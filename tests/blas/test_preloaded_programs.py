@@ -6,7 +6,7 @@ from preload import LIBRARY, ROOT, run_preloaded, served
 
 NUMPY_AND_SCIPY = """
 import numpy as np
-from scipy.linalg import blas, solve
+from scipy.linalg import blas, get_blas_funcs, solve
 
 a, b = np.random.default_rng(0).integers(-4, 5, (2, 70, 70))
 for dtype, gemm, gemv in ("f", blas.sgemm, blas.sgemv), ("d", blas.dgemm, blas.dgemv):
@@ -16,13 +16,24 @@ for dtype, gemm, gemv in ("f", blas.sgemm, blas.sgemv), ("d", blas.dgemm, blas.d
     assert np.array_equal(x @ y[0], a @ b[0])
     assert np.array_equal(gemm(2, x, y, trans_a=True), 2 * a.T @ b)
     assert np.array_equal(gemv(2, x, y[0]), 2 * a @ b[0])
+for dtype in "fdFD":
+    x = (a + 1j * b if dtype.isupper() else a).astype(dtype)
+    gram = np.einsum("ik,jk", x, x)  # in NumPy's own loops
+    assert np.array_equal(x @ x.T, gram)
+    assert np.array_equal(x @ x.T.copy(), gram)
+    assert np.array_equal(x @ x[0], gram[0])
+    assert np.array_equal(get_blas_funcs("syrk", [x])(1, x), np.triu(gram))
+x = a + 1j * b
+assert np.array_equal(blas.zherk(1, x, lower=True), np.tril(np.einsum("ik,jk", x, x.conj())))
 assert np.allclose(solve(a, a @ b), b)
 """
 
 
 def test_numpy_and_scipy_wheels():
     calls = served(run_preloaded(sys.executable, "-c", NUMPY_AND_SCIPY))
-    for routine in ("sgemm", "dgemm", "sgemv", "dgemv"):
+    assert all(calls[f"cblas_{routine}"] for routine in ("cgemm", "zgemm", "cgemv", "zgemv"))
+    assert calls["zherk_"] == 1
+    for routine in ("sgemm", "dgemm", "sgemv", "dgemv", "ssyrk", "dsyrk", "csyrk", "zsyrk"):
         assert calls[f"cblas_{routine}"] >= 1
         assert calls[f"{routine}_"] >= 1
 
@@ -32,10 +43,12 @@ def test_numpy_finds_no_floating_point_error():
 import numpy as np
 np.seterr(all="raise")
 for m, n, k in [(2, 2, 2), (3, 37, 5), (1, 99, 70), (99, 1, 70), (150, 130, 700)]:
-    for dtype in ("f4", "f8"):
+    for dtype in "fdFD":
         np.ones((m, k), dtype) @ np.ones((k, n), dtype)
+        x = np.ones((m + 1, k), dtype)
+        x @ x.T
 """
-    assert served(run_preloaded(sys.executable, "-c", script)).total() == 10
+    assert served(run_preloaded(sys.executable, "-c", script)).total() == 40
 
 
 def test_results_are_right_when_no_kernel_can_run():
@@ -64,6 +77,7 @@ def test_a_linked_program_gets_errors_in_its_own_handlers(tmp_path):
 def test_only_multiplication_is_exported():
     command = ["llvm-nm-22", "--dynamic", "--defined-only", "-j", LIBRARY]
     symbols = subprocess.check_output(command, text=True).split()
-    routine = re.compile(r"(scipy_)?(cblas_)?(s|d|sb)gem[mv](_batch(_strided)?)?_?(64_)?")
+    kinds = "gemv|gemm(t|tr|_batch|_batch_strided)?|syrk|herk"
+    routine = re.compile(rf"(scipy_)?(cblas_)?([sdcz]|sb)({kinds})_?(64_)?")
     assert [symbol for symbol in symbols if not routine.fullmatch(symbol)] == []
-    assert len(symbols) == 50
+    assert len(symbols) == 212

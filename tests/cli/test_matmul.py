@@ -47,6 +47,16 @@ def test_shapes_follow_numpy(a_shape, b_shape, orders):
     assert_same(matmul(a, b), a @ b)
 
 
+@pytest.mark.parametrize("dtype", ["<c8", ">c8", "<c16", ">c16"])
+def test_complex(dtype):
+    a = (small(2, 7, 30) + 1j * small(2, 7, 30, seed=1)).astype(dtype)
+    b = (small(9, 30) - 1j * small(9, 30, seed=1)).astype(dtype)
+    c = a @ b.T
+    assert_same(matmul(a, b, "--transpose-b", "--alpha", "2", "--c", c), 3 * c)
+    assert "takes no --scale, --bias" in refused_matmul(a, b.T, "--bias", small(9))
+    assert c.dtype.name in refused_matmul(a, small(30, 9))
+
+
 def test_more_batch_dimensions_than_the_library_takes():
     a, b = small(*[2] * 10, 3, 4), small(*[2] * 10, 4, 2)
     assert_same(matmul(a, b), a @ b)

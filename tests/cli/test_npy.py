@@ -111,7 +111,7 @@ BAD_FILES = {
     "lfs": (b"version https:", "git lfs pull"),
     "raw": (A.tobytes(), "not a .npy file"),
     "object": (written(np.save, A.astype(object)), "Python objects"),
-    "complex": (written(np.save, A.astype("c8")), "complex numbers"),
+    "long complex": (written(np.save, A.astype(np.clongdouble)), "the type '<c32'"),
     "string": (written(np.save, A.astype(str)), "strings"),
     "date": (written(np.save, np.zeros(3, "M8[s]")), "dates"),
     "record": (written(np.save, np.zeros(3, [("x", "f4")])), "records"),

@@ -1,26 +1,23 @@
-"""One build, by `pip install git+file://` from the last commit, whose wheel serves every check."""
+"""The wheels of `make wheels` under several Pythons, and `pip install git+file://`."""
 
 import os
 import platform
 import sys
 import zipfile
-import zlib
 from pathlib import Path
 
 import pytest
-from installing import BUILD, ROOT, foreign_dependencies, library_paths, run
+from installing import ROOT, foreign_dependencies, library_paths, run
 
-TOOLS = Path(sys.executable).parent
-# The baseline's kernels alone, which saves minutes and runs on every CPU.
-TARGET = "x86-64"
+UV = Path(sys.executable).parent / "uv"
 MULTIPLY = "import innertile; print(innertile.matmul([[1.0, 2.0]], [[3.0], [4.0]]))"
+# The baseline's kernels alone, which saves minutes of building and runs on every CPU.
+TARGET = "x86-64"
 
 pytestmark = [
     pytest.mark.skipif(
-        not os.environ.get("INNERTILE_TEST_WHEEL"),
-        reason="set INNERTILE_TEST_WHEEL=1 to spend three minutes on building it",
+        not os.environ.get("INNERTILE_TEST_WHEEL"), reason="`make test-all` builds the wheels"
     ),
-    pytest.mark.skipif(not (ROOT / ".git").exists(), reason="needs a git checkout"),
     pytest.mark.skipif(platform.machine() != "x86_64", reason=f"builds for {TARGET}"),
 ]
 
@@ -31,10 +28,14 @@ def run_in(environment, *command, **variables):
     return run(*command, cwd=environment, **variables)
 
 
-@pytest.fixture(scope="module")
-def from_git(tmp_path_factory):
-    """An environment, with the wheel that pip built for it in its cache."""
-    home = tmp_path_factory.mktemp("from_git")
+def wheel_for(abi):
+    [wheel] = ROOT.glob(f"dist/innertile-*-{abi}-manylinux_2_28_x86_64.whl")
+    return wheel
+
+
+def install_from_git(home):
+    if not (ROOT / ".git").exists():
+        pytest.skip("needs a git checkout")
     commit = run("git", "rev-parse", "HEAD", cwd=ROOT).strip()
     run(sys.executable, "-m", "venv", home, cwd=home)
     install = ["bin/pip", "install", "--no-compile", f"git+{ROOT.as_uri()}@{commit}"]
@@ -42,41 +43,28 @@ def from_git(tmp_path_factory):
     # Optimizing the C++ takes time, and the generated kernels do not depend on it.
     quick = "--config-settings=cmake.define.CMAKE_CXX_FLAGS_RELEASE=-O0"
     run(*install, targets, quick, "--cache-dir=cache", cwd=home)
+
+
+@pytest.fixture(scope="module", params=["git", "3.11", "3.12", "3.14"])
+def environment(request, tmp_path_factory):
+    home = tmp_path_factory.mktemp("environment")
+    if request.param == "git":
+        install_from_git(home)
+        return home
+    run(ROOT / "scripts/conda/install", home / "python", f"python={request.param}", cwd=home)
+    run(home / "python/bin/python", "-m", "venv", "--without-pip", home, cwd=home)
+    wheel = wheel_for("cp311" if request.param == "3.11" else "abi3")
+    run(UV, "pip", "install", "--python", home, wheel, cwd=home)
     return home
 
 
-@pytest.fixture(scope="module")
-def wheel(from_git):
-    [built] = from_git.glob("cache/wheels/**/innertile-*.whl")
-    repair = ["auditwheel", "repair", "--wheel-dir=repaired", built]
-    run(*repair, cwd=from_git, PATH=f"{TOOLS}:/usr/bin:/bin")
-    [repaired] = from_git.glob("repaired/*.whl")
-    return repaired
-
-
-@pytest.fixture(scope="module")
-def from_wheel(wheel, tmp_path_factory):
-    home = tmp_path_factory.mktemp("from_wheel")
-    run(sys.executable, "-m", "venv", "--without-pip", home, cwd=home)
-    run(TOOLS / "uv", "pip", "install", "--python", home, wheel, cwd=home)
-    return home
-
-
-@pytest.fixture(params=["from_git", "from_wheel"])
-def environment(request):
-    return request.getfixturevalue(request.param)
-
-
-def test_the_wheel_is_manylinux_with_nothing_grafted(wheel):
-    assert "manylinux" in wheel.name
+@pytest.mark.parametrize("abi", ["cp311", "abi3"])
+def test_a_wheel_is_small_and_typed_with_nothing_grafted(abi):
+    wheel = wheel_for(abi)
+    assert wheel.stat().st_size < 15e6
     names = zipfile.ZipFile(wheel).namelist()
     assert {"innertile/py.typed", "innertile/_core.pyi"} <= set(names)
     assert [name for name in names if name.startswith("innertile.libs/lib")] == []
-
-
-def test_the_wheel_is_under_15_mb_with_every_targets_kernels(wheel):
-    full_library = zlib.compress((BUILD / "lib/libinnertile.so").read_bytes())
-    assert wheel.stat().st_size + len(full_library) < 15e6
 
 
 def test_the_module_multiplies(environment):

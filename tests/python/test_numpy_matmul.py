@@ -46,6 +46,16 @@ def test_any_shapes_and_strides_as_numpy(data, dtype, with_out, packed):
     assert result is out if with_out else type(result) is type(expected)
 
 
+@pytest.mark.parametrize("left", [np.complex64, np.complex128])
+@pytest.mark.parametrize("right", [np.complex64, ">c16", np.float32, np.float64, np.int8, np.int64])
+def test_complex_as_numpy(left, right):
+    a = (small(2, 30, 70) + 1j * small(2, 70, 30).mT).astype(left)[:, ::-1]
+    b = small(70, 9) - 1j * small(9, 70).T
+    b = (b if np.dtype(right).kind == "c" else b.real).astype(right)
+    for x, y in (a, b), (b.T, a.mT), (a[0, 0], b[:, 0]):
+        assert_same(matmul(x, y), x @ y)
+
+
 @pytest.mark.parametrize("dtype", SERVED)
 def test_large_reversed_operands_are_not_copied(dtype):
     a, b = small(301, 500, dtype=dtype)[::-1], small(203, 1000, dtype=dtype)[:, ::2].T
@@ -185,7 +195,9 @@ INTEGERS = {"a": A.astype(np.int8), "b": B.astype(np.int8)}
         ({"a": 2.0}, ValueError, "a is a scalar"),
         ({"a": None}, TypeError, "a has dtype object"),
         ({"a": [[1.0], [1.0, 2.0]]}, TypeError, "a cannot be read"),
-        ({"b": B.astype(complex)}, TypeError, "b has dtype complex128"),
+        ({"b": B.astype(complex)}, TypeError, "out is float32.* complex128"),
+        ({"b": B.astype(complex), "out": None, "bias": 1}, TypeError, "complex .* no bias"),
+        ({"a": A.astype(complex), "b": innertile.pack(B)}, TypeError, "real numbers"),
         ({"b": np.ma.array(B)}, TypeError, "b is a masked array"),
         (INTEGERS | {"b": B.astype(int)}, TypeError, "b has dtype int64.*astype"),
         (INTEGERS | {"scale": 0.5}, TypeError, "scale .*out_dtype"),

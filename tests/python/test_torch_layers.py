@@ -32,7 +32,7 @@ def test_matmul_reads_and_writes_tensors(dtype):
     [
         (torch.ones(2, 2, requires_grad=True), r"b\.detach"),
         (torch.ones(2, 2, device="meta"), "b must be a dense tensor in the CPU"),
-        (torch.ones(2, 2, dtype=torch.complex64), "b has a dtype"),
+        (torch.ones(2, 2, dtype=torch.complex64).conj(), "b is a conjugated view"),
         (torch.ones(2, 2, dtype=torch.complex64).conj().imag, "b is a negated view"),
     ],
 )

@@ -134,6 +134,9 @@ OperandTypes ParseTypes(std::string_view text) {
     case INNERTILE_I8:
     case INNERTILE_I16:
       return {type, type, INNERTILE_I32};
+    case INNERTILE_C64:
+    case INNERTILE_C128:
+      throw std::runtime_error("only `innertile matmul` takes complex types; try f32 or f64");
     case INNERTILE_U8:
       throw std::runtime_error("u8 multiplies only i8; try u8i8");
     case INNERTILE_I32:

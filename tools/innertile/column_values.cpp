@@ -29,6 +29,10 @@ bool IsInt32(double value) {
 
 ColumnValues::ColumnValues(std::string_view option, const Operand& source, int64_t rows, int64_t n,
                            innertile_type result) {
+  if (source.array.element->IsComplex()) {
+    throw std::runtime_error(
+        fmt::format("cannot use {} as {}: it must be real", source.WithType(), option));
+  }
   std::vector<int64_t> shape = source.array.shape;
   shape.erase(shape.begin(), std::ranges::find_if(shape, [](int64_t size) { return size != 1; }));
   if (!shape.empty() && shape != std::vector{n} && shape != std::vector{rows, n}) {

@@ -67,6 +67,11 @@ innertile_type ChooseResultType(const MatmulRequest& request, const Inputs& inpu
     Fail(inputs, fmt::format("for {} by {}, --out-type is one of: {}", inputs.a.type_name,
                              inputs.b.type_name, fmt::join(names, ", ")));
   }
+  const bool has_epilogue =
+      inputs.scale || inputs.bias || request.activation != INNERTILE_ACTIVATION_NONE;
+  if (inputs.a.array.element->IsComplex() && (has_epilogue || inputs.ids)) {
+    Fail(inputs, "a complex product takes no --scale, --bias, --activation or --ids");
+  }
   if (type == INNERTILE_I32 && !(IsInt32(request.alpha) && IsInt32(request.beta))) {
     Fail(inputs, "an i32 result needs 32-bit integers as --alpha and --beta; try --out-type f32");
   }

@@ -90,7 +90,8 @@ void AddMatmulCommand(CLI::App& app) {
   add_file("--bias", request->bias, "N values to add to each row");
   AddText(command, "--activation", "NAME", "relu, gelu, gelu_tanh or silu",
           [request](const std::string& text) { request->activation = ParseActivation(text); });
-  AddText(command, "--out-type", "TYPE", "f32, f16, bf16, f64 or i32 (default: that of the sums)",
+  AddText(command, "--out-type", "TYPE",
+          "f32, f16, bf16, f64, i32, c64 or c128 (default: that of the sums)",
           [request](const std::string& text) { request->result_type = ParseType(text); });
   add_file("--ids", request->ids, "Tokens×used expert ids, where B holds experts");
   command.add_option("--threads", request->threads, "At most this many (default: all cores)")

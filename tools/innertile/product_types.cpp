@@ -13,6 +13,8 @@ namespace {
 
 constexpr std::array<innertile_type, 3> kFloats = {INNERTILE_F32, INNERTILE_F16, INNERTILE_BF16};
 constexpr std::array<innertile_type, 1> kDoubles = {INNERTILE_F64};
+constexpr std::array<innertile_type, 1> kComplexFloats = {INNERTILE_C64};
+constexpr std::array<innertile_type, 1> kComplexDoubles = {INNERTILE_C128};
 constexpr std::array<innertile_type, 4> kIntegerResults = {INNERTILE_I32, INNERTILE_F32,
                                                            INNERTILE_F16, INNERTILE_BF16};
 
@@ -33,6 +35,12 @@ std::string_view CommonType(const Operand& a, const Operand& b) {
   const bool any_float = IsFloat(a) || TakesFloats(b);
   if (FitsInt16(a) && FitsInt16(b)) return "int16";
   if (b.IsTensor()) return TakesFloats(b) ? "float32" : b.array.element->name;
+  if (a.array.element->IsComplex() || b.array.element->IsComplex()) {
+    const auto fits_c64 = [](const Operand& operand) {
+      return operand.type == INNERTILE_C64 || IsFloat(operand) || FitsInt16(operand);
+    };
+    return fits_c64(a) && fits_c64(b) ? "complex64" : "complex128";
+  }
   if (a.type == INNERTILE_F64 || b.type == INNERTILE_F64) return "float64";
   return any_float ? "float32" : "float64";
 }
@@ -58,12 +66,16 @@ std::span<const innertile_type> ResultTypes(const Operand& a, const Operand& b, 
   if (IsFloat(a) && TakesFloats(b)) return kFloats;
   if (IsScaledI8(a, b) && has_scale) return kFloats;
   if (a.type == INNERTILE_F64 && b.type == INNERTILE_F64) return kDoubles;
+  if (a.type == INNERTILE_C64 && b.type == INNERTILE_C64) return kComplexFloats;
+  if (a.type == INNERTILE_C128 && b.type == INNERTILE_C128) return kComplexDoubles;
   if (a.type == INNERTILE_I16 && b.type == INNERTILE_I16) return kIntegerResults;
   if (eight_bit && b.type == INNERTILE_I8) return kIntegerResults;
 
   std::string way_out = "no kernel takes these types; " + HowToConvert(a, b);
   if (IsScaledI8(a, b)) {
     way_out = "8-bit weights need their column scales; give --scale";
+  } else if (b.IsTensor() && a.array.element->IsComplex()) {
+    way_out = "a model's tensor takes only real numbers";
   } else if (a.type == INNERTILE_F8_E4M3) {
     way_out = "f8_e4m3 can be only the second operand";
   } else if (b.IsTensor() && b.type == INNERTILE_I32) {

@@ -12,7 +12,7 @@
 namespace innertile::python {
 namespace {
 
-std::array<PyArray_Descr*, INNERTILE_F8_E4M3 + 1> dtypes;
+std::array<PyArray_Descr*, INNERTILE_C128 + 1> dtypes;
 
 PyArray_Descr* NewReference(PyArray_Descr* dtype) {
   Py_INCREF(dtype);
@@ -41,6 +41,8 @@ std::string DtypeName(nb::dlpack::dtype dtype) {
       return "bfloat" + bits;
     case Float8_E4M3FN:
       return "float8_e4m3fn";
+    case Complex:
+      return dtype.bits >= 64 ? "complex" + bits : "";
     case Bool:
       return "bool";
     default:
@@ -108,10 +110,12 @@ void ImportNumpy() {
   dtypes[INNERTILE_U8] = PyArray_DescrFromType(NPY_UINT8);
   dtypes[INNERTILE_I16] = PyArray_DescrFromType(NPY_INT16);
   dtypes[INNERTILE_I32] = PyArray_DescrFromType(NPY_INT32);
+  dtypes[INNERTILE_C64] = PyArray_DescrFromType(NPY_COMPLEX64);
+  dtypes[INNERTILE_C128] = PyArray_DescrFromType(NPY_COMPLEX128);
 }
 
 innertile_type TypeOf(const PyArray_Descr* dtype) {
-  for (innertile_type type = INNERTILE_F32; type <= INNERTILE_F8_E4M3; ++type) {
+  for (innertile_type type = INNERTILE_F32; type <= INNERTILE_C128; ++type) {
     if (dtypes[type]->type_num == dtype->type_num) return type;
   }
   return 0;
@@ -164,9 +168,12 @@ Array Array::FromDlpack(nb::handle tensor, const char* name) {
     Raise(PyExc_TypeError, "{0} requires a gradient, which Innertile lacks; use {0}.detach()",
           name);
   }
-  // PyTorch may negate a view by a flag that DLPack cannot carry.
+  // PyTorch may negate or conjugate a view by a flag that DLPack cannot carry.
   if (nb::hasattr(tensor, "is_neg") && tensor.attr("is_neg")().is(Py_True)) {
     Raise(PyExc_TypeError, "{0} is a negated view; use {0}.resolve_neg()", name);
+  }
+  if (nb::hasattr(tensor, "is_conj") && tensor.attr("is_conj")().is(Py_True)) {
+    Raise(PyExc_TypeError, "{0} is a conjugated view; use {0}.resolve_conj()", name);
   }
   const nb::object capsule = ExportCapsule(tensor);
   const DlpackHeader header = HeaderOf(capsule);

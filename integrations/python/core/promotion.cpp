@@ -14,10 +14,14 @@ innertile_type Narrowest(const Array& array, const char* name) {
 
 bool IsInteger(innertile_type type) { return type != INNERTILE_F64 && !WidensToF32(type); }
 bool IsByte(innertile_type type) { return type == INNERTILE_I8 || type == INNERTILE_U8; }
-bool NeedsF64(innertile_type type) { return type == INNERTILE_F64 || type == INNERTILE_I32; }
+bool NeedsF64(innertile_type type) {
+  return type == INNERTILE_F64 || type == INNERTILE_I32 || type == INNERTILE_C128;
+}
 innertile_type AsFloat(innertile_type type) { return SumsInF32(type) ? type : INNERTILE_F32; }
 
 }  // namespace
+
+bool IsComplex(innertile_type type) { return type == INNERTILE_C64 || type == INNERTILE_C128; }
 
 bool SumsInF32(innertile_type type) {
   return type == INNERTILE_F32 || type == INNERTILE_F16 || type == INNERTILE_BF16;
@@ -32,6 +36,10 @@ bool IsFloat(const PyArray_Descr* dtype) {
 Types Promote(const Array& a, const Array& b) {
   const innertile_type left = Narrowest(a, "a");
   const innertile_type right = Narrowest(b, "b");
+  if (IsComplex(left) || IsComplex(right)) {
+    const innertile_type type = NeedsF64(left) || NeedsF64(right) ? INNERTILE_C128 : INNERTILE_C64;
+    return {type, type, type};
+  }
   if (!IsInteger(left) || !IsInteger(right)) {
     if (NeedsF64(left) || NeedsF64(right)) return {INNERTILE_F64, INNERTILE_F64, INNERTILE_F64};
     return {AsFloat(left), WidensToF32(right) ? right : INNERTILE_F32, INNERTILE_F32};
@@ -50,8 +58,11 @@ Types Promote(const Array& a, const char* name, const Weights& weights) {
   const innertile_type left = Narrowest(a, name);
   const innertile_type right = weights.type();
   const char* advice = "float32";
-  if (right == INNERTILE_F64) return {right, right, right};
-  if (weights.IsQuantized() || WidensToF32(right)) {
+  if (IsComplex(left)) {
+    advice = "real numbers";
+  } else if (right == INNERTILE_F64) {
+    return {right, right, right};
+  } else if (weights.IsQuantized() || WidensToF32(right)) {
     if (!NeedsF64(left)) return {AsFloat(left), right, INNERTILE_F32};
   } else if (right == INNERTILE_I8) {
     if (IsByte(left)) return {left, right, INNERTILE_I32};

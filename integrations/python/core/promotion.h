@@ -18,6 +18,7 @@ Types Promote(const Array& a, const Array& b);
 Types Promote(const Array& a, const char* name, const Weights& weights);
 
 bool IsFloat(const PyArray_Descr* dtype);
+bool IsComplex(innertile_type type);
 bool SumsInF32(innertile_type type);
 // Those types, and the one that only b, k and v may have.
 bool WidensToF32(innertile_type type);

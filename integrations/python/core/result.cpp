@@ -69,7 +69,10 @@ Result::Result(const Options& options, innertile_type sums)
   PyArray_Descr* dtype = AsDtype(dtype_);
   if (TypeOf(dtype) == sums) return;
   const bool holds_integers = PyTypeNum_ISSIGNED(dtype->type_num) && PyDataType_ELSIZE(dtype) >= 4;
-  if (!IsFloat(dtype) && !(sums == INNERTILE_I32 && holds_integers)) {
+  const bool holds_sums = IsComplex(sums)
+                              ? PyTypeNum_ISCOMPLEX(dtype->type_num)
+                              : IsFloat(dtype) || (sums == INNERTILE_I32 && holds_integers);
+  if (!holds_sums) {
     Raise(PyExc_TypeError, "{} is {}, which cannot hold sums of {}",
           out_ ? "the dtype of out" : "out_dtype", dtype_, Handle(DtypeOf(sums)));
   }
@@ -108,6 +111,13 @@ Array Result::ColumnValues(nb::handle value, const char* name, int64_t n, int64_
 
 int64_t Result::Describe(innertile_problem& problem, int64_t experts) {
   problem.c.type = written_type_;
+  if (IsComplex(written_type_)) {
+    for (const auto& [name, value] :
+         {std::pair("scale", options_.scale), std::pair("bias", options_.bias),
+          std::pair("activation", options_.activation)}) {
+      if (!value.is_none()) Raise(PyExc_TypeError, "a complex product takes no {}", name);
+    }
+  }
   problem.activation = ParseActivation(options_.activation);
   if (written_type_ == INNERTILE_I32 && problem.activation > INNERTILE_ACTIVATION_RELU) {
     Raise(PyExc_TypeError, "activation is {!r}, but the sums are int32; pass out_dtype=np.float32",

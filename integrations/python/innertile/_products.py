@@ -22,8 +22,9 @@ def matmul(
     """Returns activation(scale * (a @ b) + bias), with the shapes of `np.matmul`.
 
     The result is `out`, or else a NumPy array (a scalar for two vectors). Its dtype is that of the
-    sums, unless `out` or `out_dtype` says otherwise: int32 for integers, float64 for float64, and
-    float32 for other floats. `scale` and `bias` are scalars, or have a value for each column.
+    sums, unless `out` or `out_dtype` says otherwise: int32 for integers, float64 for float64,
+    float32 for other floats, and NumPy's choice for complex numbers. `scale` and `bias` are
+    scalars, or have a value for each column; a complex product takes neither, nor an activation.
     """
     return _core.matmul(a, b, out, out_dtype, scale, bias, activation, False)
 

@@ -1,0 +1,140 @@
+"""Times the drop-in's triangles and complex products beside OpenBLAS and MKL, in one process."""
+
+import argparse
+import ctypes
+import math
+import os
+import statistics
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+ROOT = Path(__file__).resolve().parents[2]
+PEERS = {"OpenBLAS": "libopenblas.so.0", "MKL": "libmkl_rt.so"}
+DTYPES = {"s": np.float32, "d": np.float64, "c": np.complex64, "z": np.complex128}
+ROW_MAJOR, UPPER = 101, 121
+TRANSPOSES = {"N": 111, "T": 112, "C": 113}
+TARGET = 0.95
+TURN_SECONDS = 0.03
+# The peers' threads spin for about this long after a call.
+PAUSE_SECONDS = 0.12
+
+
+@dataclass
+class Case:
+    routine: str
+    transposes: str
+    m: int
+    n: int
+    k: int
+
+    def __str__(self) -> str:
+        return f"{self.routine} {self.transposes} {self.m}×{self.n}×{self.k}"
+
+
+def cases() -> Iterator[Case]:
+    for routine in ("ssyrk", "dsyrk", "csyrk", "zsyrk", "cherk", "zherk"):
+        across = "C" if "herk" in routine else "T"
+        yield Case(routine, "N", 1024, 1024, 1024)
+        yield Case(routine, across, 256, 256, 20_000)  # a covariance
+        yield Case(routine, "N", 2000, 2000, 64)  # a Gram matrix
+        yield Case(routine, "N", 48, 48, 48)
+    for letter in "sd":
+        yield Case(f"{letter}gemmt", "NN", 1024, 1024, 1024)
+    for letter in "cz":
+        yield Case(f"{letter}gemm", "NN", 1024, 1024, 1024)
+        yield Case(f"{letter}gemm", "CN", 300, 300, 2000)
+        yield Case(f"{letter}gemm", "NN", 8, 2048, 2048)
+        yield Case(f"{letter}gemm", "NN", 32, 32, 32)
+        for transposes in "NC":
+            yield Case(f"{letter}gemv", transposes, 3000, 1, 3000)
+            yield Case(f"{letter}gemv", transposes, 200, 1, 200)
+
+
+def factor(case: Case, value: float) -> Any:
+    letter = case.routine[0]
+    if letter in "cz" and "herk" not in case.routine:
+        return np.array([value], DTYPES[letter]).ctypes
+    return ctypes.c_float(value) if letter in "sc" else ctypes.c_double(value)
+
+
+def arguments(case: Case) -> tuple[list[Any], Any]:
+    """CBLAS's arguments, and the array that receives the result."""
+    dtype, m, n, k = DTYPES[case.routine[0]], case.m, case.n, case.k
+    generator = np.random.default_rng(0)
+
+    def matrix(rows: int, columns: int, transpose: str) -> list[Any]:
+        shape = (rows, columns) if transpose == "N" else (columns, rows)
+        real, imaginary = generator.standard_normal((2, *shape))
+        values = real + 1j * imaginary if case.routine[0] in "cz" else real
+        return [values.astype(dtype).ctypes, shape[1]]
+
+    flags = [TRANSPOSES[letter] for letter in case.transposes]
+    c = np.zeros((m, n), dtype)
+    inputs = [factor(case, 1), *matrix(m, k, case.transposes[0])]
+    if not case.routine.endswith("rk"):
+        inputs += matrix(k, n, case.transposes[1:] or "N")
+    sizes = {"gemm": [*flags, m, n, k], "gemv": [*flags, m, k]}.get(
+        case.routine[1:], [UPPER, *flags, n, k]
+    )
+    return [ROW_MAJOR, *sizes, *inputs, factor(case, 0), c.ctypes, n], c
+
+
+def seconds_a_call(call: Callable[[], None]) -> float:
+    time.sleep(PAUSE_SECONDS)
+    call()
+    start, calls = time.perf_counter(), 0
+    while (elapsed := time.perf_counter() - start) < TURN_SECONDS:
+        call()
+        calls += 1
+    return elapsed / calls
+
+
+def compare(case: Case, libraries: dict[str, ctypes.CDLL], rounds: int) -> float:
+    """Prints a row, and gives Innertile's speed over the fastest peer's."""
+    passed, c = arguments(case)
+    functions = [getattr(library, f"cblas_{case.routine}") for library in libraries.values()]
+    results = []
+    for function in functions:
+        c[...] = 0
+        function(*passed)
+        results.append(c.copy())
+    if np.abs(results[0] - results[1]).max() > 1e-4 * np.abs(results[1]).max():
+        raise SystemExit(f"{case} differs from {list(libraries)[1]}")
+
+    def turn(function: Any) -> float:
+        return seconds_a_call(lambda: function(*passed))
+
+    times = [[turn(function) for function in functions] for _ in range(rounds)]
+    ratio = statistics.median(min(peers) / own for own, *peers in times)
+    medians = "".join(f"{statistics.median(each) * 1e6:12.1f}" for each in zip(*times, strict=True))
+    print(f"{case!s:28}{medians}{ratio:8.2f}×{'' if ratio >= TARGET else '  MISSED'}", flush=True)
+    return ratio
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("library", type=Path, help="libinnertile_blas.so")
+    parser.add_argument("--only", default="", help="the cases whose names hold this")
+    parser.add_argument("--rounds", type=int, default=3)
+    options = parser.parse_args()
+    chosen = [case for case in cases() if options.only in str(case)]
+    if not chosen or options.rounds < 1:
+        parser.error("--only must be part of a case's name, and --rounds at least 1")
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
+    os.environ |= {"MKL_THREADING_LAYER": "GNU", "KMP_BLOCKTIME": "50"}
+    paths = {name: ROOT / "build-peers/conda/lib" / file for name, file in PEERS.items()}
+    paths = {"Innertile": options.library} | paths
+    libraries = {name: ctypes.CDLL(path.resolve()) for name, path in paths.items()}
+    print(f"{'microseconds':28}{''.join(f'{name:>12}' for name in libraries)}  to fastest")
+    ratios = [compare(case, libraries, options.rounds) for case in chosen]
+    mean = math.exp(statistics.fmean(map(math.log, ratios)))
+    print(f"geometric mean {mean:.2f}×, least {min(ratios):.2f}×")
+
+
+if __name__ == "__main__":
+    main()
