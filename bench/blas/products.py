@@ -18,6 +18,7 @@ PEERS = {"OpenBLAS": "libopenblas.so.0", "MKL": "libmkl_rt.so"}
 DTYPES = {"s": np.float32, "d": np.float64, "c": np.complex64, "z": np.complex128}
 ROW_MAJOR, UPPER = 101, 121
 TRANSPOSES = {"N": 111, "T": 112, "C": 113}
+CPUS = sorted(os.sched_getaffinity(0))[:2]
 TARGET = 0.95
 TURN_SECONDS = 0.03
 # The peers' threads spin for about this long after a call.
@@ -55,10 +56,15 @@ def cases() -> Iterator[Case]:
             yield Case(f"{letter}gemv", transposes, 200, 1, 200)
 
 
+def address(array: Any) -> Any:
+    """It keeps the array alive."""
+    return array.ctypes.data_as(ctypes.c_void_p)
+
+
 def factor(case: Case, value: float) -> Any:
     letter = case.routine[0]
     if letter in "cz" and "herk" not in case.routine:
-        return np.array([value], DTYPES[letter]).ctypes
+        return address(np.array([value], DTYPES[letter]))
     return ctypes.c_float(value) if letter in "sc" else ctypes.c_double(value)
 
 
@@ -71,7 +77,7 @@ def arguments(case: Case) -> tuple[list[Any], Any]:
         shape = (rows, columns) if transpose == "N" else (columns, rows)
         real, imaginary = generator.standard_normal((2, *shape))
         values = real + 1j * imaginary if case.routine[0] in "cz" else real
-        return [values.astype(dtype).ctypes, shape[1]]
+        return [address(values.astype(dtype)), shape[1]]
 
     flags = [TRANSPOSES[letter] for letter in case.transposes]
     c = np.zeros((m, n), dtype)
@@ -81,16 +87,25 @@ def arguments(case: Case) -> tuple[list[Any], Any]:
     sizes = {"gemm": [*flags, m, n, k], "gemv": [*flags, m, k]}.get(
         case.routine[1:], [UPPER, *flags, n, k]
     )
-    return [ROW_MAJOR, *sizes, *inputs, factor(case, 0), c.ctypes, n], c
+    return [ROW_MAJOR, *sizes, *inputs, factor(case, 0), address(c), n], c
+
+
+def keep_threads_apart() -> None:
+    """Linux would often leave a library's two threads on one CPU."""
+    for task in Path("/proc/self/task").iterdir():
+        thread = int(task.name)
+        os.sched_setaffinity(thread, CPUS[:1] if thread == os.getpid() else CPUS[1:])
 
 
 def seconds_a_call(call: Callable[[], None]) -> float:
     time.sleep(PAUSE_SECONDS)
+    keep_threads_apart()
     call()
     start, calls = time.perf_counter(), 0
     while (elapsed := time.perf_counter() - start) < TURN_SECONDS:
         call()
         calls += 1
+    os.sched_setaffinity(0, CPUS)
     return elapsed / calls
 
 
@@ -125,8 +140,10 @@ def main() -> None:
     chosen = [case for case in cases() if options.only in str(case)]
     if not chosen or options.rounds < 1:
         parser.error("--only must be part of a case's name, and --rounds at least 1")
-    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
-    os.environ |= {"MKL_THREADING_LAYER": "GNU", "KMP_BLOCKTIME": "50"}
+    if len(CPUS) < 2:
+        parser.error("this needs two CPUs")
+    os.sched_setaffinity(0, CPUS)
+    os.environ |= {"MKL_THREADING_LAYER": "GNU", "KMP_BLOCKTIME": "50", "OMP_NUM_THREADS": "2"}
     paths = {name: ROOT / "build-peers/conda/lib" / file for name, file in PEERS.items()}
     paths = {"Innertile": options.library} | paths
     libraries = {name: ctypes.CDLL(path.resolve()) for name, path in paths.items()}

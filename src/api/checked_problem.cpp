@@ -218,6 +218,7 @@ const std::byte* AddressOfB(const innertile_problem& problem) {
     require(Footprint(weights->stored.matrices * weights->ScaleStride()), weights->scale,
             "weights");
   }
+  if (problem.scale == nullptr && problem.bias == nullptr) return;
   require(checked.column_values, problem.scale, "scale");
   require(checked.column_values, problem.bias, "bias");
 }

@@ -75,15 +75,17 @@ void CatalogueStore::Consume(const Tile& tile, const TilePlace& place) const {
 
 void CatalogueStore::Expect(const TilePlace& place) const {
   const Value store = store_;
-  const Value row_stride = INNERTILE_STORE_FIELD(kI64, row_stride);
-  Value row = INNERTILE_STORE_FIELD(kPointer, out) + place.column * Bytes(acc_);
-  for (int i = 0; i < rows_; ++i) {
-    if (i > 0) row = Opaque(row + row_stride);
-    // Counted from the end: if C is not aligned, the tile before has touched the first line.
-    for (int offset = columns_ * Bytes(acc_) - 1; offset >= 0; offset -= kCacheLine) {
-      Prefetch(row + offset, CacheLevel::kL1);
+  If((INNERTILE_STORE_FIELD(kI64, flags) & kOutIsNear) == 0, [&] {
+    const Value row_stride = INNERTILE_STORE_FIELD(kI64, row_stride);
+    Value row = INNERTILE_STORE_FIELD(kPointer, out) + place.column * Bytes(acc_);
+    for (int i = 0; i < rows_; ++i) {
+      if (i > 0) row = Opaque(row + row_stride);
+      // Counted from the end: if C is not aligned, the tile before has touched the first line.
+      for (int offset = columns_ * Bytes(acc_) - 1; offset >= 0; offset -= kCacheLine) {
+        Prefetch(row + offset, CacheLevel::kL1);
+      }
     }
-  }
+  });
 }
 
 CatalogueRowStore::CatalogueRowStore(const Machine& machine, Value store, Element acc, Value sums,

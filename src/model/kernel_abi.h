@@ -35,6 +35,7 @@ inline constexpr int64_t kPlusBetaC = 2;
 inline constexpr int64_t kNeedsFinish = 4;
 inline constexpr int64_t kVectorsPerRow = 8;  // scale and bias follow the rows: C is transposed
 inline constexpr int64_t kBetaIsOne = 16;     // beside kPlusBetaC
+inline constexpr int64_t kOutIsNear = 32;     // cached, or one short stream: not worth prefetching
 
 // out = activation(alpha * scale * (sums + partials) + beta * out + bias)
 struct StoreArgs {

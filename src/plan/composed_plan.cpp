@@ -8,22 +8,19 @@
 
 #include "plan/blocking.h"
 #include "plan/catalogue.h"
+#include "plan/cost.h"
 #include "plan/limits.h"
+#include "plan/storage.h"
 
 namespace innertile {
 namespace {
 
-// TUNE
-int64_t Knob(const char* name, int64_t usual) {
-  const char* text = getenv(name);
-  return text ? atol(text) : usual;
-}
-
-// The constants here come from `bench/blas/products.py` on a Zen 3.
+// Checked by `bench/blas/run products` on a Zen 5.
 constexpr int64_t kMostTinyProducts = 64;
 constexpr int64_t kFewRows = 4;
 constexpr int64_t kStagedLhsBytes = kMiB;
-constexpr int64_t kSumsRowBytes = 8 * kKiB;
+constexpr int64_t kSumsRowBytes = 32 * kKiB;
+constexpr int64_t kLeastStreams = 16;
 constexpr int64_t kDotBytes = 16 * kKiB;
 constexpr double kStagingCyclesPerByte = 0.125;
 constexpr double kStreamStartCycles = 3000;
@@ -65,13 +62,13 @@ int64_t VectorColumns(const ComposedPlan& plan) { return plan.intrinsic->lanes /
 bool IsTiny(const ComposedPlan& plan) {
   // A sum costs as much to start and store as a few of its products.
   return ElementsIn(plan.triangle, plan.rows, plan.columns) * Real(plan.depth + 2) <=
-         Knob("K_TINY", kMostTinyProducts);
+         kMostTinyProducts;
 }
 
 Method MethodFor(const ComposedPlan& plan) {
   if (IsTiny(plan)) return Method::kTiny;
   const bool has_few_rows =
-      plan.rows == 1 || (plan.rows <= Knob("K_FEW", kFewRows) && plan.columns * plan.depth >= 1024);
+      plan.rows == 1 || (plan.rows <= kFewRows && plan.columns * plan.depth >= 1024);
   if (!IsComplex(plan.type) || !has_few_rows || plan.depth == 0) return Method::kPanels;
   const bool can_read_rows = plan.rhs.IsAlongWidth() && plan.columns >= VectorColumns(plan);
   if (plan.rhs.IsAlongDepth() && (plan.depth > 1 || !can_read_rows)) return Method::kDots;
@@ -96,15 +93,13 @@ ComposedPlan ChooseMethod(const Problem& problem, const Target& target) {
 }
 
 LhsAccess LhsAccessFor(ComposedPlan plan, const Caches& caches) {
-  if (Knob("K_STAGE", 0)) return LhsAccess::kStaged;
   if (plan.lhs.IsAlongDepth()) return LhsAccess::kByRows;
   plan.lhs_access = LhsAccess::kByColumns;
   const bool has_kernel = !IsComplex(plan.type) && plan.lhs.IsAlongWidth() &&
                           MostRows(ComposedKernelKey(plan, 1, 1)) > 0;
   const int64_t stride = plan.lhs.depth_stride;
-  const bool stays_cached =
-      plan.block_depth * CacheBytesEach(stride) <= caches.l1 * Knob("K_COLA", 2) &&
-      plan.block_depth * std::abs(stride) <= caches.l2 / Knob("K_COLB", 2);
+  const bool stays_cached = plan.block_depth * CacheBytesEach(stride) <= caches.l1 * 2 &&
+                            plan.block_depth * std::abs(stride) <= caches.l2 / 2;
   return has_kernel && stays_cached ? LhsAccess::kByColumns : LhsAccess::kStaged;
 }
 
@@ -114,26 +109,26 @@ void CutPanels(ComposedPlan& plan, const Target& target) {
   const PanelLayout panel = RhsLayout(*plan.intrinsic, PartType(plan.type));
   // A tile's rows of the lhs stay in L1, and the block of the rhs in L2.
   const int64_t row_bytes = std::min(target.caches.l1 / 16, 4 * kKiB);
-  plan.block_depth = EvenPart(plan.depth, Knob("K_DEPTH", row_bytes) / bytes, kStepsPerTurn);
+  // With few rows the time goes to staging, and memory is fastest along long rows of the rhs.
+  const bool is_shallow = plan.rows <= 2 * kMostTileRows && plan.rhs.IsAlongWidth();
+  plan.block_depth = EvenPart(plan.depth, (is_shallow ? 512 : row_bytes) / bytes, kStepsPerTurn);
   plan.lhs_access = LhsAccessFor(plan, target.caches);
   plan.tile_rows =
       std::min<int64_t>(MostRows(ComposedKernelKey(plan, 1, panel.vectors)), plan.rows);
   plan.tile_columns = panel.Width() / parts;
   plan.panel_pitch = RoundUp(plan.block_depth * parts * panel.StepBytes(), kCacheLine) + kCacheLine;
   plan.block_columns = EvenPart(
-      plan.columns,
-      Knob("K_L2", target.caches.l2 / 2) / (plan.panel_pitch - kCacheLine) * plan.tile_columns,
+      plan.columns, target.caches.l2 / 2 / (plan.panel_pitch - kCacheLine) * plan.tile_columns,
       plan.tile_columns);
   plan.lhs_offset = plan.block_columns / plan.tile_columns * plan.panel_pitch;
   plan.block_row_tiles = plan.row_tiles = CeilDiv(plan.rows, plan.tile_rows);
   plan.thread_bytes = plan.lhs_offset;
   plan.prefetches_lhs = plan.lhs_access != LhsAccess::kByColumns &&
-                        Real(plan.rows) * Real(plan.depth * bytes) > Real(target.caches.l2) / 4 &&
-                        Knob("K_PRE", 1);
+                        Real(plan.rows) * Real(plan.depth * bytes) > Real(target.caches.l2) / 4;
   if (plan.lhs_access != LhsAccess::kStaged) return;
   plan.lhs_pitch = Pitch(plan.block_depth * bytes);
-  plan.block_row_tiles = EvenPart(
-      plan.row_tiles, Knob("K_LHS", kStagedLhsBytes) / (plan.tile_rows * plan.lhs_pitch), 1);
+  plan.block_row_tiles =
+      EvenPart(plan.row_tiles, kStagedLhsBytes / (plan.tile_rows * plan.lhs_pitch), 1);
   plan.thread_bytes += plan.block_row_tiles * plan.tile_rows * plan.lhs_pitch;
 }
 
@@ -152,11 +147,11 @@ void CutFewRows(ComposedPlan& plan, const Target& target) {
     plan.tile_columns = vectors * VectorColumns(plan);
     // Memory is fastest along a few long rows. Short rows share their pages and cache lines.
     const int64_t stride = std::max(std::abs(plan.rhs.depth_stride), bytes);
-    depth = std::min(depth, Knob("K_RB", target.caches.l1) / stride);
+    depth = std::min(depth, std::max(target.caches.l1 / stride, kLeastStreams));
   }
-  plan.block_depth = EvenPart(plan.depth, depth, Knob("K_RD", kStepsPerTurn));
+  plan.block_depth = EvenPart(plan.depth, depth, kStepsPerTurn);
   // Later rows find the block in L2.
-  int64_t columns = Knob("K_SUMS", kSumsRowBytes) / bytes;
+  int64_t columns = kSumsRowBytes / bytes;
   if (plan.rows > 1) columns = std::min(columns, target.caches.l2 / 2 / (plan.block_depth * bytes));
   plan.block_columns = EvenPart(plan.columns, columns, plan.tile_columns);
   plan.panel_pitch = Pitch((plan.block_columns + VectorColumns(plan)) * bytes);
@@ -182,7 +177,10 @@ double EstimateCycles(const ComposedPlan& plan, const Target& target) {
       ElementsIn(plan.triangle, plan.rows, plan.columns) / Real(VectorColumns(plan));
   const double steps = Real(plan.depth) * Parts(plan.type);
   const double multiplying = vectors * (steps * IssueCycles(*plan.intrinsic, target) + 2);
-  const double feeding = PassCycles(plan, plan.columns) / (plan.method == Method::kPanels ? 1 : 8);
+  const double rhs_bytes = StoredBytes(plan.rhs, {plan.depth, plan.columns});
+  const double feeding =
+      PassCycles(plan, plan.columns) / (plan.method == Method::kPanels ? 1 : 8) +
+      (rhs_bytes > Real(target.caches.l2) ? rhs_bytes * kMemoryCyclesPerByte : 0);
   return Real(plan.batches) * (multiplying + feeding + 20 * Real(plan.rows));
 }
 

@@ -14,14 +14,20 @@ Factor FactorOf(double value, Element type) {
   return {.i32 = static_cast<int32_t>(static_cast<int64_t>(value))};
 }
 
+// Any L2 holds a result of this size. Prefetching it takes up to a third of a shallow tile's time.
+constexpr double kNearBytes = 256 * kKiB;
+
 StoreArgs MakeStore(const Problem& problem, const LinkedPlan& plan, double alpha, double beta) {
   const View& out = plan.tiling.out;
   const bool needs_finish = NeedsFinish(problem, plan.tiling);
+  const int64_t row_bytes = std::abs(out.row_stride) * Bytes(out.type);
+  const bool is_near = row_bytes <= 2 * kCacheLine ||
+                       Real(plan.tiling.rows * plan.tiling.batches) * Real(row_bytes) <= kNearBytes;
   return {.row_stride = problem.routed ? 0 : out.row_stride * Bytes(out.type),
           .column_stride = out.column_stride * Bytes(out.type),
           .flags = (problem.has_alpha ? kTimesAlpha : 0) | (problem.has_beta ? kPlusBetaC : 0) |
                    (beta == 1 ? kBetaIsOne : 0) | (needs_finish ? kNeedsFinish : 0) |
-                   (plan.tiling.swapped ? kVectorsPerRow : 0),
+                   (plan.tiling.swapped ? kVectorsPerRow : 0) | (is_near ? kOutIsNear : 0),
           .alpha = FactorOf(alpha, EpilogueType(out.type)),
           .beta = FactorOf(beta, EpilogueType(out.type)),
           .finish = plan.finish,

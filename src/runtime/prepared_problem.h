@@ -95,7 +95,9 @@ struct Addresses {
 // The problem's store, aimed at one matrix of one call's C.
 inline StoreArgs StoreFor(const PreparedProblem& prepared, const Addresses& addresses,
                           const Offsets& offsets = {}) {
-  StoreArgs store = prepared.store;
+  StoreArgs store;
+  // A call of memcpy would take a tenth of a tiny product's time.
+  __builtin_memcpy_inline(&store, &prepared.store, sizeof store);
   store.out = addresses.c + offsets.c;
   store.weight_scale = addresses.weight_scale + offsets.weight_scale;
   store.scale = addresses.scale;
