@@ -7,7 +7,7 @@ endif()
 
 foreach(product ${products} innertile_jit)
   target_link_options(${product} PRIVATE
-    -static-libstdc++ LINKER:--exclude-libs=libstdc++.a LINKER:--gc-sections)
+    -static-libstdc++ LINKER:--exclude-libs=libstdc++.a LINKER:--gc-sections LINKER:--strip-debug)
 endforeach()
 
 # The compiler's configuration files hold that path. The JIT keeps it, for what LLVM needs.
@@ -15,3 +15,8 @@ set(sysroot ${INNERTILE_CONDA_PREFIX}/${CMAKE_SYSTEM_PROCESSOR}-conda-linux-gnu/
 foreach(product ${products})
   target_link_options(${product} PRIVATE --no-default-config --sysroot=${sysroot})
 endforeach()
+
+# The conversions of f16 are in the shared libgcc only from GCC 12 on.
+if(TARGET innertile_python)
+  target_link_libraries(innertile_python PRIVATE -lgcc)
+endif()

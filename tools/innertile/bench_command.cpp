@@ -1,5 +1,6 @@
 // `innertile bench`: the library's speed against the machine's limits, measured in the same rounds.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>

@@ -15,7 +15,7 @@ namespace {
 std::array<PyArray_Descr*, INNERTILE_C128 + 1> dtypes;
 
 PyArray_Descr* NewReference(PyArray_Descr* dtype) {
-  Py_INCREF(dtype);
+  Py_INCREF(reinterpret_cast<PyObject*>(dtype));
   return dtype;
 }
 
