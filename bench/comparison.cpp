@@ -168,7 +168,7 @@ Comparison Compare(const Context& context, const Product& product,
   }
   std::vector<std::vector<Entry>> entries;
   for (const Peer* peer : peers) {
-    context.report.NotePeer(peer->name, peer->version);
+    if (!peer->version.empty()) context.report.NotePeer(peer->name, peer->version);
     entries.push_back(Enter(*peer, workload, reference, context.threads, contenders));
   }
 

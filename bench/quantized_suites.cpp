@@ -116,7 +116,7 @@ const Peer& PackedCopy() {
     contender.after = [packed] {};  // keeps it alive
     return contender;
   };
-  static const Peer peer = {.name = "packed", .variants = {{"packed", prepare}}};
+  static const Peer peer = {.name = "packed", .version = "", .variants = {{"packed", prepare}}};
   return peer;
 }
 

@@ -26,8 +26,8 @@ struct Variant {
 
 struct Peer {
   std::string name;
-  std::string version = "missing";
-  std::vector<Variant> variants;  // none if it is missing
+  std::string version = "missing";  // empty for another way to use Innertile
+  std::vector<Variant> variants;    // none if it is missing
 };
 
 const Peer& OneDnn();

@@ -140,7 +140,7 @@ TABLES: dict[str, Callable[[Runs], str]] = {
     "sweep": sweep,
     "packed": lambda runs: by_type(runs.table("D3"), "to oneDNN"),
     "layers": lambda runs: by_type(runs.table("D8"), "Innertile", "to oneDNN"),
-    "iree": lambda runs: by_type(runs.table("D4"), "to mmt4d"),
+    "iree": lambda runs: by_type(runs.table("D4"), "to mmt4d", "to inner_tiled"),
     "static": lambda runs: by_type(runs.table("D7"), "to LIBXSMM"),
     "slow-core": lambda runs: listing(runs.table("S6"), {"to static": "over equal parts"}),
 }
