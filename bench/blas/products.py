@@ -146,7 +146,7 @@ def main() -> None:
     os.environ |= {"MKL_THREADING_LAYER": "GNU", "KMP_BLOCKTIME": "50", "OMP_NUM_THREADS": "2"}
     paths = {name: ROOT / "build-peers/conda/lib" / file for name, file in PEERS.items()}
     paths = {"Innertile": options.library} | paths
-    libraries = {name: ctypes.CDLL(path.resolve()) for name, path in paths.items()}
+    libraries = {name: ctypes.CDLL(str(path.resolve())) for name, path in paths.items()}
     print(f"{'microseconds':28}{''.join(f'{name:>12}' for name in libraries)}  to fastest")
     ratios = [compare(case, libraries, options.rounds) for case in chosen]
     mean = math.exp(statistics.fmean(map(math.log, ratios)))

@@ -44,6 +44,7 @@ double DecodeOperations(const Source& source) {
   const double transposing =
       source.IsPacked() ? 0 : 24 * Real(CeilDiv(format.bytes, 16)) * kStepValues / format.values;
   if (!format.code_book.empty()) return transposing + 30;
+  if (format.trits.Exists()) return transposing + 16;
   return transposing + (8 % format.codes.Bits() == 0 ? 2 : 3.5) + (format.levels.empty() ? 0 : 1);
 }
 
@@ -56,11 +57,13 @@ double BlockCellCycles(const Tiling& tiling, const Target& target, double rows, 
   const WeightsLayout& weights = *tiling.rhs.layout.blocks;
   const BlockScheme& scheme = weights.scheme;
   const int height = tiling.intrinsic->Rows();
-  const bool is_hidden = target.has_spare_pipes && weights.format->code_book.empty();
-  const double decoding =
-      tiling.rhs.IsStaged()
-          ? 0
-          : DecodeOperations(tiling.rhs.source) * kDecodeOperationCycles * (is_hidden ? 0.1 : 1);
+  const bool is_hidden = target.has_spare_pipes && weights.format->code_book.empty() &&
+                         !weights.format->trits.Exists();
+  // Spare pipes take the shifts and masks, but not the loads and stores of a transposition.
+  const double exposed = !is_hidden ? 1 : (tiling.rhs.source.IsPacked() ? 0.1 : 0.7);
+  const double decoding = tiling.rhs.IsStaged() ? 0
+                                                : DecodeOperations(tiling.rhs.source) *
+                                                      kDecodeOperationCycles * exposed;
   const double steps = Real(scheme.block) / kStepValues / height;
   const int run = tiling.rhs.IsStaged() && scheme.folds_sub_scales ? scheme.block : scheme.run;
   const double scalings = rows * height * vectors * scheme.block / run;
