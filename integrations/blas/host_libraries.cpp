@@ -92,7 +92,9 @@ int64_t CodeSize() {
   constexpr std::string_view kField = "VmLib:";
   int64_t size = 0;
   ForEachLine("/proc/self/status", [&](const char* line) {
-    if (std::string_view(line).starts_with(kField)) size = std::atoll(line + kField.size());
+    if (std::string_view(line).starts_with(kField)) {
+      size = std::strtoll(line + kField.size(), nullptr, 10);
+    }
   });
   return size;
 }

@@ -27,7 +27,8 @@ Workload WorkloadOf(const KernelDescriptor& kernel, const CompiledCall& call) {
 
 bool MayNeedDeepStack(const KernelDescriptor& kernel) {
   const char* label = std::strstr(kernel.plan, kStackBudgetLabel);
-  return label == nullptr || std::atoll(label + std::strlen(kStackBudgetLabel)) > kSmallStackBytes;
+  return label == nullptr ||
+         std::strtoll(label + std::strlen(kStackBudgetLabel), nullptr, 10) > kSmallStackBytes;
 }
 
 class CompiledJob final : public Job {
