@@ -193,11 +193,17 @@ size_t OffsetInParams(const std::string& what, const Snapshot& a, const Snapshot
   ThrowNotFound(what);
 }
 
+// LLVM's OpenMP keeps its workers. With this variable, which scikit-learn sets, a forked child
+// waits for them for ever.
+bool TeamWouldHangForks() {
+  return std::getenv("KMP_INIT_AT_FORK") != nullptr &&
+         Library(TheHost().cpu_registry).Find("__kmpc_fork_call") != nullptr;
+}
+
 void LearnWorkerLayout(Trial& trial, Tensor* node) {
   // OpenMP keeps a team for as long as the thread that began it, and a team does not survive a
-  // fork, so this one is begun by a thread that then ends. LLVM's OpenMP keeps the worker even so,
-  // and with this variable, which scikit-learn sets, a forked child would wait for it for ever.
-  const int threads = std::getenv("KMP_INIT_AT_FORK") == nullptr ? 2 : 1;
+  // fork, so this one is begun by a thread that then ends.
+  const int threads = TeamWouldHangForks() ? 1 : 2;
   const std::vector<Snapshot> team =
       std::async(std::launch::async, [&] { return SnapshotsOfParams(trial, node, threads); }).get();
   // OpenMP may be held to one thread, and then both of these are that one.
@@ -210,6 +216,8 @@ void LearnWorkerLayout(Trial& trial, Tensor* node) {
   });
   at.count = OffsetInParams<int>("the number of threads", first, last,
                                  [&](int a, int b) { return a == count && b == count; });
+  // Any zero passes for a lone thread's index, so it is believed only where every release has it.
+  if (count == 1 && at.index + sizeof(int) != at.count) ThrowNotFound("a thread's index");
   // This node needs no work buffer, so the first address that the threads share is their pool's.
   constexpr uintptr_t kLowestAddress = 0x10000;
   // A lone thread's index and count would together pass for an address.

@@ -13,7 +13,8 @@ from ggml_programs import Programs
 @pytest.fixture(autouse=True)
 def _no_settings(monkeypatch):
     for name in list(os.environ):
-        if name.startswith(("INNERTILE_", "GGML_", "LLAMA_")):
+        # Importing scikit-learn sets variables of the last kind.
+        if name.startswith(("INNERTILE_", "GGML_", "LLAMA_", "KMP_")):
             monkeypatch.delenv(name)
 
 

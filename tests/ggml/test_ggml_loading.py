@@ -122,8 +122,7 @@ print(served())
 
 
 @pytest.mark.parametrize("settings", [{}, {"KMP_INIT_AT_FORK": "FALSE"}], ids=str)
-def test_a_child_that_is_forked_after_loading_can_use_openmp(stock, settings, monkeypatch):
-    monkeypatch.delenv("KMP_INIT_AT_FORK", raising=False)  # importing scikit-learn sets it
+def test_a_child_that_is_forked_after_loading_can_use_openmp(stock, settings):
     script = """
 import os
 ggml.load_plugin()
@@ -133,6 +132,24 @@ if os.fork() == 0:
 os.wait()
 """
     assert outcome(stock / "lib", script, **settings)[0] == ["True"]
+
+
+def test_one_thread_leads_each_node_whatever_scikit_learn_has_set(altered):
+    script = """
+ggml.load_plugin()
+with Graph(ggml) as graph:
+    w, x = graph.weight(Weights.random(Type.Q4_0, 300, 256)), graph.input(normal(40, 256))
+    graph.run(graph.op("mul_mat", w, x))
+print(len({chunk["args"]["call"] for chunk in ggml.new_chunks()}))
+"""
+    assert outcome(altered, script, KMP_INIT_AT_FORK="FALSE")[0] == ["1"]
+
+
+def test_it_steps_aside_if_a_lone_thread_cannot_show_its_index(altered, stock):
+    settings = {"KMP_INIT_AT_FORK": "FALSE", "LD_PRELOAD": str(stock / "lib/libomp.so")}
+    printed, said = outcome(altered, "print(ggml.load_plugin(), served())", **settings)
+    assert printed == ["False", "False"]
+    assert said[0].startswith("stepping aside: the plug-in cannot find a thread's index")
 
 
 def test_openmp_held_to_one_thread(stock):
