@@ -5,6 +5,7 @@ from concurrent.futures import ProcessPoolExecutor
 
 import ggml_api
 import pytest
+from ggml_graphs import run_seeded
 from ggml_models import write_model
 from ggml_paths import SLOW_TESTS_ARE_WANTED, install
 from ggml_programs import Programs
@@ -56,7 +57,7 @@ def pytest_pyfunc_call(pyfuncitem):
     parameters = pyfuncitem.callspec.params
     arguments = {name: value for name, value in parameters.items() if name != "ggml_folder"}
     try:
-        worker.submit(ggml_api.run_in_worker, pyfuncitem.obj, arguments).result()
+        worker.submit(run_seeded, pyfuncitem.obj, arguments).result()
     except ggml_api.LackedError as error:
         pytest.skip(f"this ggml has no {error}")
     return True

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import gguf
 import numpy as np
-from ggml_api import InitParams, LackedError
+from ggml_api import InitParams, LackedError, run_in_worker
 from gguf import GGMLQuantizationType as Type
 from llama_random_models import SCALES_AT
 
@@ -12,7 +12,14 @@ PLAIN_TYPES = {np.float32: Type.F32, np.float16: Type.F16, np.int32: Type.I32}
 
 FORMATS = [*SCALES_AT, Type.F32, Type.F16, Type.BF16]
 
-rng = np.random.default_rng(5)
+SEED = 5
+rng = np.random.default_rng(SEED)
+
+
+def run_seeded(test, arguments):
+    """A test gets the same data whichever ran before it."""
+    rng.bit_generator.state = np.random.default_rng(SEED).bit_generator.state
+    run_in_worker(test, arguments)
 
 
 def normal(*shape):
@@ -32,7 +39,9 @@ class Weights:
         # ggml's own Q8_0 kernels cannot take -128, which its quantizer never writes.
         blocks = rng.integers(-127, 128, (np.prod(shape) // values, size), np.int8).view(np.uint8)
         for at in SCALES_AT[kind]:
-            scales = rng.uniform(0.01, 0.02, (len(blocks), 1)).astype(np.float16)
+            # Both signs: weights with a common mean would all add the same error of rounding.
+            signs = rng.choice([-1, 1], (len(blocks), 1))
+            scales = (signs * rng.uniform(0.01, 0.02, signs.shape)).astype(np.float16)
             blocks[:, at : at + 2] = scales.view(np.uint8)
         if kind == Type.MXFP4:
             blocks[:, 0] = rng.integers(122, 125, len(blocks))
