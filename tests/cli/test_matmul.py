@@ -197,9 +197,10 @@ def test_types_with_no_kernel(a_type, b_type, advice):
     ("dtype", "options", "cause"),
     [
         ("f4", ["--beta", "1"], "--beta requires --c"),
-        ("f4", ["--alpha", "0,5"], "--alpha"),
+        ("f4", ["--alpha", "0,5"], "--alpha: '0,5' has a comma"),
         ("f4", ["--alpha", ""], "--alpha: the value is empty"),
         ("f4", ["--threads", "-1"], "--threads"),
+        ("f4", ["--threads", "1,2"], "--threads"),
         ("f4", ["--activation", "tanh"], "unknown activation 'tanh'"),
         ("f4", ["--out-type", "f8"], "unknown type 'f8'"),
         ("f4", ["--out-type", "i32"], "one of: f32, f16, bf16"),

@@ -52,6 +52,8 @@ def test_libraries_survive_dlclose(prefix, project):
         find_package(innertile REQUIRED)
         add_executable(unload "{ROOT}/tests/packages/unload.c")
         target_include_directories(unload PRIVATE "{prefix}/include")
+        find_package(Threads REQUIRED)
+        target_link_libraries(unload PRIVATE Threads::Threads ${{CMAKE_DL_LIBS}})
         add_library(plugin MODULE multiply.c)
         target_link_libraries(plugin PRIVATE innertile::static)
     """)

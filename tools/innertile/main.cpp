@@ -37,6 +37,20 @@ std::string CauseOf(const CLI::ParseError& error, const CLI::App& app) {
   return error.what();
 }
 
+// Newer releases of CLI11 take a comma to group thousands, and so read 0,5 as 5.
+void RefuseCommasInNumbers(CLI::App& app) {
+  for (CLI::App* command : app.get_subcommands([](CLI::App*) { return true; })) {
+    for (CLI::Option* option : command->get_options()) {
+      const std::string type = option->get_type_name();
+      if (!type.starts_with("INT") && !type.starts_with("FLOAT")) continue;
+      option->check([](const std::string& text) -> std::string {
+        if (text.find(',') == std::string::npos) return "";
+        return fmt::format("'{}' has a comma; write one number, with a point if any", text);
+      });
+    }
+  }
+}
+
 int Run(int argc, char** argv) {
   CLI::App app("Multiplies matrices on CPUs.", "innertile");
   app.set_version_flag("--version", fmt::format("innertile {}", innertile_version()));
@@ -49,6 +63,7 @@ int Run(int argc, char** argv) {
   const std::vector<std::string> command_to_run = CutOffCommand(argc, argv);
   AddRunCommand(app, command_to_run);
   AddCompareCommand(app, command_to_run);
+  RefuseCommasInNumbers(app);
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& help_or_version) {
