@@ -61,8 +61,8 @@ constexpr auto kElementTypes = std::to_array<ElementType>({
     {"bfloat16", 'V', 2, INNERTILE_BF16, LoadBf16},  // ml_dtypes saves it as two opaque bytes
     // Only in GGUF files: in .npy files, several types look alike as one opaque byte.
     {"float8_e4m3fn", 0, 1, INNERTILE_F8_E4M3, LoadF8E4M3},
-    {"complex64", 'c', 8, INNERTILE_C64, nullptr},
-    {"complex128", 'c', 16, INNERTILE_C128, nullptr},
+    {"complex64", 'c', 8, INNERTILE_C64, Load<float>},
+    {"complex128", 'c', 16, INNERTILE_C128, Load<double>},
     {"int8", 'i', 1, INNERTILE_I8, Load<int8_t>},
     {"int16", 'i', 2, INNERTILE_I16, Load<int16_t>},
     {"int32", 'i', 4, INNERTILE_I32, Load<int32_t>},

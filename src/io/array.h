@@ -22,7 +22,7 @@ struct ElementType {
   char kind;              // NumPy's letter: b, i, u, f, c, or V for bfloat16
   int64_t bytes;
   innertile_type type;               // 0 where innertile.h has no such type
-  double (*load)(const std::byte*);  // null for a complex type
+  double (*load)(const std::byte*);  // of a complex number, the real part
 
   [[nodiscard]] bool IsComplex() const { return kind == 'c'; }
 };
@@ -49,7 +49,7 @@ std::vector<int64_t> RowMajorStrides(std::span<const int64_t> shape);
 // "128×768", or "scalar".
 std::string FormatShape(std::span<const int64_t> shape);
 
-// Both give the elements in row-major order. The second takes no complex array.
+// Both give the elements in row-major order. The second drops imaginary parts.
 void CopyElements(const Array& array, std::byte* destination);
 std::vector<double> ToDoubles(const Array& array);
 

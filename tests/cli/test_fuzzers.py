@@ -21,7 +21,7 @@ LONGEST = 4096
 
 def npy_seeds():
     yield from (contents for contents, _ in BAD_FILES.values())
-    for dtype in ("<f4", ">f8", "f2", "i1", ">i2", "u8", "?"):
+    for dtype in ("<f4", ">f8", "f2", "i1", ">i2", "u8", "?", "c8", ">c16"):
         for array in (small(dtype=dtype), small(2, 0, dtype=dtype), small(2, 3, 2, dtype=dtype).T):
             for version in ((1, 0), (3, 0)):
                 yield written(np.lib.format.write_array, np.asarray(array), version)
