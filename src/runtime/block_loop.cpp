@@ -2,13 +2,10 @@
 
 #include <algorithm>
 
+#include "runtime/factor.h"
+
 namespace innertile {
 namespace {
-
-Factor One(Element type) {
-  if (type == Element::kF64) return {.f64 = 1};
-  return type == Element::kF32 ? Factor{.f32 = 1} : Factor{.i32 = 1};
-}
 
 // The last two parts share what is left evenly, since a short tile is slow. Each but the very last
 // is a multiple of `multiple`, a power of two.
@@ -115,7 +112,7 @@ class BlockLoop {
       store.partial_count = 1;
     } else {
       store.flags |= kPlusBetaC | kBetaIsOne;
-      store.beta = One(tiling_.acc);
+      store.beta = FactorOf(1, tiling_.acc);
     }
   }
 

@@ -8,6 +8,7 @@
 #include <cstring>
 
 #include "runtime/composed_product.h"
+#include "runtime/factor.h"
 #include "runtime/prefetch.h"
 
 namespace innertile {
@@ -49,7 +50,7 @@ class FewRowsLoop {
           is_dots ? AddDots(x) : AddRows(x);
         }
         args_.store.flags = kPlusBetaC | kBetaIsOne;
-        args_.store.beta = N::kIsDouble ? Factor{.f64 = 1} : Factor{.f32 = 1};
+        args_.store.beta = FactorOf(1, N::kPartType);
       }
       for (int64_t row = 0; row < plan_.rows; ++row) {
         std::byte* sums = SumsOf(row);

@@ -26,7 +26,8 @@ using WordVector = uint64_t __attribute__((vector_size(16)));
 template <Element kType>
 struct Numbers {
   static constexpr bool kIsComplex = IsComplex(kType);
-  static constexpr bool kIsDouble = PartType(kType) == Element::kF64;
+  static constexpr Element kPartType = PartType(kType);
+  static constexpr bool kIsDouble = kPartType == Element::kF64;
   static constexpr int64_t kBytes = Bytes(kType);  // of one number
   static constexpr int64_t kCount = 16 / kBytes;
   using Part = std::conditional_t<kIsDouble, double, float>;

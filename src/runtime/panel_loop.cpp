@@ -10,6 +10,7 @@
 
 #include "runtime/complex_relayout.h"
 #include "runtime/composed_product.h"
+#include "runtime/factor.h"
 #include "runtime/storage_code.h"
 
 namespace innertile {
@@ -59,10 +60,6 @@ class PanelLoop {
 
  private:
   static constexpr int kParts = N::kIsComplex ? 2 : 1;
-
-  static Factor FactorOf(double value) {
-    return N::kIsDouble ? Factor{.f64 = value} : Factor{.f32 = static_cast<float>(value)};
-  }
 
   [[nodiscard]] int64_t PanelBelow(int64_t column) const { return column & -plan_.tile_columns; }
   [[nodiscard]] int64_t PanelAbove(int64_t column) const {
@@ -178,8 +175,8 @@ class PanelLoop {
     const double beta = to_.beta.imaginary == 0 ? to_.beta.real : 1;
     flags_ = (to_.alpha.real != 1 ? kTimesAlpha : 0) | (beta != 0 ? kPlusBetaC : 0) |
              (beta == 1 ? kBetaIsOne : 0);
-    args_.store.alpha = FactorOf(to_.alpha.real);
-    args_.store.beta = FactorOf(beta);
+    args_.store.alpha = FactorOf(to_.alpha.real, N::kPartType);
+    args_.store.beta = FactorOf(beta, N::kPartType);
     // A run may begin anywhere in its first line.
     Runs next_rows = {nullptr, plan_.tile_rows, depth_.Size() * N::kBytes + kCacheLine,
                       args_.lhs_row_stride};

@@ -3,16 +3,11 @@
 #include <algorithm>
 
 #include "plan/describe.h"
+#include "runtime/factor.h"
 #include "runtime/team.h"
 
 namespace innertile {
 namespace {
-
-Factor FactorOf(double value, Element type) {
-  if (type == Element::kF64) return {.f64 = value};
-  if (type == Element::kF32) return {.f32 = static_cast<float>(value)};
-  return {.i32 = static_cast<int32_t>(static_cast<int64_t>(value))};
-}
 
 // Any L2 holds a result of this size. Prefetching it takes up to a third of a shallow tile's time.
 constexpr double kNearBytes = 256 * kKiB;
