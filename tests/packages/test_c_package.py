@@ -42,7 +42,8 @@ def test_find_package(prefix, project):
     run("ninja", cwd=project)
     assert run("./multiply", cwd=project) == run("./alone", cwd=project) == PRODUCT
     assert f"libinnertile.so.0 => {prefix}/" in run("ldd", "multiply", cwd=project)
-    assert "innertile" not in run("ldd", "alone", cwd=project)
+    # By name, since the toolchain's own libraries may lie in a folder called innertile.
+    assert "innertile" not in re.sub(r"=> .*", "", run("ldd", "alone", cwd=project))
 
 
 def test_libraries_survive_dlclose(prefix, project):
