@@ -114,12 +114,13 @@ void RunD2(const Context& context) {
       .id = "D2",
       .subject = "plain operands, Gop/s",
       .condition = "no cell under 0.97× its fastest exact peer, geometric mean at least 1.2×",
-      .columns = {"Innertile", "oneDNN", "OpenBLAS", "MKL", "to fastest"},
+      .columns = {"Innertile", "oneDNN", "OpenBLAS", "MKL", "to fastest", "peak"},
       .geometric_mean = 1.2};
   const auto products =
       DenseProducts(context, {"f32", "f64", "f16", "bf16", "i16", "i8", "u8i8"}, kDenseShapes);
   Score(context, target, products, [&](const Product& product) {
-    return AgainstFastest(context, product, {&OneDnn(), &OpenBlas(), &Mkl()}, kLeastLead);
+    return AgainstFastest(context, product, {&OneDnn(), &OpenBlas(), &Mkl()}, kLeastLead,
+                          Limit::kPeak);
   });
 }
 
