@@ -7,8 +7,8 @@
 #include "api/weights.h"
 #include "measure/planned_problem.h"
 #include "plan/describe.h"
+#include "runtime/matmul/product_job.h"
 #include "runtime/memory.h"
-#include "runtime/product_job.h"
 
 // NOLINTNEXTLINE(modernize-avoid-c-arrays, readability-identifier-naming): the build emits it.
 extern "C" const innertile::CatalogueEntry innertile_catalogue[];

@@ -8,7 +8,7 @@
 
 #include "measure/library.h"
 #include "plan/plan.h"
-#include "runtime/host.h"
+#include "platform/host.h"
 
 namespace innertile::bench {
 

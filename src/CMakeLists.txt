@@ -17,13 +17,19 @@ innertile_folder(plan USES innertile_model SOURCES
   describe.cpp distribution.cpp matrix_cost.cpp plan.cpp schedule.cpp scratch.cpp sharing.cpp storage.cpp
   tiling.cpp weights_layout.cpp)
 
-innertile_folder(runtime USES innertile_plan Threads::Threads SOURCES
-  activation_cache.cpp attention_job.cpp attention_loop.cpp block_loop.cpp cache_product.cpp
-  chunk_queue.cpp compiled_job.cpp complex_relayout.cpp composed_job.cpp composed_product.cpp
-  cpu.cpp cpu_features.cpp expert_groups.cpp expert_job.cpp feed.cpp few_rows_loop.cpp host.cpp
-  job.cpp linked_plan.cpp memory.cpp os.cpp packed_weights.cpp panel_loop.cpp placement.cpp pool.cpp
-  prepared_problem.cpp process_cpus.cpp product_job.cpp report.cpp self_check.cpp storage_code.cpp
-  team.cpp tiny_loop.cpp visible_keys.cpp)
+innertile_folder(platform USES innertile_model Threads::Threads SOURCES
+  cpu.cpp cpu_features.cpp host.cpp os.cpp process_cpus.cpp)
+
+innertile_folder(runtime USES innertile_plan innertile_platform SOURCES
+  compiled_job.cpp memory.cpp report.cpp self_check.cpp
+  attention/attention_job.cpp attention/attention_loop.cpp attention/cache_product.cpp
+  attention/visible_keys.cpp
+  matmul/block_loop.cpp matmul/composed_job.cpp matmul/composed_product.cpp matmul/expert_groups.cpp
+  matmul/expert_job.cpp matmul/few_rows_loop.cpp matmul/linked_plan.cpp matmul/panel_loop.cpp
+  matmul/prepared_problem.cpp matmul/product_job.cpp matmul/tiny_loop.cpp
+  operands/activation_cache.cpp operands/complex_relayout.cpp operands/feed.cpp
+  operands/packed_weights.cpp operands/storage_code.cpp
+  threads/chunk_queue.cpp threads/job.cpp threads/placement.cpp threads/pool.cpp threads/team.cpp)
 
 add_subdirectory(io)
 
@@ -36,7 +42,7 @@ innertile_precompile(innertile_api)
 
 # Clang would otherwise divide zero by zero in the spare lanes of a vector. NumPy reports that flag
 # as a warning, and a program that traps on it dies.
-foreach(part model plan runtime api)
+foreach(part model plan platform runtime api)
   target_compile_options(innertile_${part} PRIVATE
     $<$<CXX_COMPILER_ID:Clang>:-ffp-exception-behavior=maytrap>)
 endforeach()
@@ -66,15 +72,19 @@ endif()
 
 # What links this chooses an LLVM: the shared one, or a private copy.
 innertile_folder(codegen USES innertile_plan innertile_ukernels SOURCES
-  accumulate.cpp activation.cpp block_bits.cpp block_decoder.cpp block_multiply.cpp
-  block_weights.cpp code_book.cpp
-  compile_problem.cpp compiled_loops.cpp compiled_store.cpp cross_targets.cpp
-  dequantize.cpp epilogue.cpp finish.cpp ir_statements.cpp ir_values.cpp kernels.cpp
-  lhs_operands.cpp
-  loaded_object.cpp matrix_multiply.cpp matrix_product.cpp matrix_registers.cpp module.cpp
-  multiply.cpp packed_bits.cpp polynomial.cpp portable_model.cpp quantize.cpp relayout.cpp
-  repack.cpp softmax.cpp squares.cpp store.cpp tile_loop.cpp tile_product.cpp ukernel_library.cpp
-  vectors.cpp)
+  kernels.cpp
+  attention/softmax.cpp
+  compiled/compile_problem.cpp compiled/compiled_loops.cpp compiled/compiled_store.cpp
+  epilogue/activation.cpp epilogue/epilogue.cpp epilogue/finish.cpp epilogue/polynomial.cpp
+  epilogue/store.cpp
+  ir/cross_targets.cpp ir/ir_statements.cpp ir/ir_values.cpp ir/loaded_object.cpp ir/module.cpp
+  ir/vectors.cpp
+  quantized/block_bits.cpp quantized/block_decoder.cpp quantized/block_multiply.cpp
+  quantized/block_weights.cpp quantized/code_book.cpp quantized/dequantize.cpp
+  quantized/packed_bits.cpp quantized/quantize.cpp quantized/repack.cpp quantized/squares.cpp
+  tile/accumulate.cpp tile/lhs_operands.cpp tile/matrix_multiply.cpp tile/matrix_product.cpp
+  tile/matrix_registers.cpp tile/multiply.cpp tile/portable_model.cpp tile/relayout.cpp
+  tile/tile_loop.cpp tile/tile_product.cpp tile/ukernel_library.cpp)
 target_include_directories(innertile_codegen SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
 
 add_subdirectory(jit)

@@ -5,7 +5,7 @@
 #include "api/checked_attention.h"
 #include "api/job.h"
 #include "api/library.h"
-#include "runtime/attention_job.h"
+#include "runtime/attention/attention_job.h"
 #include "runtime/memory.h"
 
 namespace innertile {

@@ -8,7 +8,7 @@
 
 #include "api/footprint.h"
 #include "innertile/innertile.h"
-#include "runtime/attention_loop.h"
+#include "runtime/attention/attention_loop.h"
 
 namespace innertile {
 

@@ -8,7 +8,7 @@
 
 #include "api/footprint.h"
 #include "innertile/innertile.h"
-#include "runtime/product_job.h"
+#include "runtime/matmul/product_job.h"
 
 namespace innertile {
 

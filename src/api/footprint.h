@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "runtime/prepared_problem.h"
+#include "runtime/matmul/prepared_problem.h"
 
 namespace innertile {
 

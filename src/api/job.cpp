@@ -3,7 +3,7 @@
 #include <new>
 #include <utility>
 
-#include "runtime/thread_owned.h"
+#include "runtime/threads/thread_owned.h"
 
 namespace innertile {
 namespace {

@@ -9,7 +9,7 @@
 #include <string_view>
 
 #include "api/error.h"
-#include "runtime/chunk_queue.h"
+#include "runtime/threads/chunk_queue.h"
 
 // Each kind of job begins with this.
 struct innertile_job {  // NOLINT(readability-identifier-naming)

@@ -6,7 +6,7 @@
 #include <mutex>
 
 #include "api/error.h"
-#include "runtime/os.h"
+#include "platform/os.h"
 #include "runtime/self_check.h"
 
 // NOLINTNEXTLINE(modernize-avoid-c-arrays, readability-identifier-naming): the build emits it.

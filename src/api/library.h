@@ -6,10 +6,10 @@
 #include <cstdint>
 
 #include "innertile/innertile.h"
-#include "runtime/host.h"
+#include "platform/host.h"
 #include "runtime/kernel_table.h"
 #include "runtime/report.h"
-#include "runtime/team.h"
+#include "runtime/threads/team.h"
 
 namespace innertile {
 

@@ -8,10 +8,10 @@
 #include "api/job.h"
 #include "api/library.h"
 #include "api/problem_cache.h"
-#include "runtime/block_loop.h"
-#include "runtime/matmul_job.h"
+#include "runtime/matmul/block_loop.h"
+#include "runtime/matmul/matmul_job.h"
+#include "runtime/matmul/small_products.h"
 #include "runtime/memory.h"
-#include "runtime/small_products.h"
 
 // NOLINTBEGIN(readability-identifier-naming): the C interface names these.
 struct innertile_plan {

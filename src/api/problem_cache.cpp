@@ -5,7 +5,7 @@
 
 #include "api/library.h"
 #include "api/weights.h"
-#include "runtime/thread_owned.h"
+#include "runtime/threads/thread_owned.h"
 
 namespace innertile {
 namespace {

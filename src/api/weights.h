@@ -8,7 +8,7 @@
 #include "api/footprint.h"
 #include "innertile/innertile.h"
 #include "runtime/memory.h"
-#include "runtime/packed_weights.h"
+#include "runtime/operands/packed_weights.h"
 
 struct innertile_weights {  // NOLINT(readability-identifier-naming)
   innertile::StoredWeights stored;

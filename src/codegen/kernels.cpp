@@ -1,14 +1,14 @@
 #include "codegen/kernels.h"
 
-#include "codegen/block_multiply.h"
-#include "codegen/block_weights.h"
-#include "codegen/dequantize.h"
-#include "codegen/finish.h"
-#include "codegen/multiply.h"
-#include "codegen/quantize.h"
-#include "codegen/relayout.h"
-#include "codegen/repack.h"
-#include "codegen/softmax.h"
+#include "codegen/attention/softmax.h"
+#include "codegen/epilogue/finish.h"
+#include "codegen/quantized/block_multiply.h"
+#include "codegen/quantized/block_weights.h"
+#include "codegen/quantized/dequantize.h"
+#include "codegen/quantized/quantize.h"
+#include "codegen/quantized/repack.h"
+#include "codegen/tile/multiply.h"
+#include "codegen/tile/relayout.h"
 
 namespace innertile {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "codegen/module.h"
+#include "codegen/ir/module.h"
 #include "model/kernel_key.h"
 
 namespace innertile {

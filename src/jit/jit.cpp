@@ -6,8 +6,8 @@
 #include <stdexcept>
 #include <string>
 
-#include "codegen/compile_problem.h"
-#include "codegen/loaded_object.h"
+#include "codegen/compiled/compile_problem.h"
+#include "codegen/ir/loaded_object.h"
 #include "innertile/innertile_jit.h"
 #include "jit/cache.h"
 #include "model/public_types.h"

@@ -18,7 +18,7 @@
 namespace innertile {
 
 enum class Method : uint8_t {
-  kPanels,  // the rhs is staged, and a complex one doubled; see runtime/complex_relayout.h
+  kPanels,  // the rhs is staged, and a complex one doubled; see runtime/operands/complex_relayout.h
   // For a few complex rows the rhs is read in place, since staging it would cost the most.
   kRows,  // it is contiguous along its width
   kDots,  // along its depth

@@ -18,7 +18,8 @@ namespace innertile {
 
 struct WeightsLayout;
 
-// plan/storage.cpp says how kernels may reach each of these, and runtime/storage_code.cpp does it.
+// plan/storage.cpp says how kernels may reach each of these, and runtime/operands/storage_code.cpp
+// does it.
 enum class Storage : uint8_t {
   kStrided,       // elements at any two strides
   kGatheredRows,  // strided along the depth; a table says where each row begins

@@ -6,8 +6,8 @@
 #include <string>
 
 #include "model/arithmetic.h"
-#include "runtime/job.h"
 #include "runtime/memory.h"
+#include "runtime/threads/job.h"
 
 namespace innertile {
 namespace {

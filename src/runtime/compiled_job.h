@@ -6,7 +6,7 @@
 
 #include "model/kernel_descriptor.h"
 #include "runtime/report.h"
-#include "runtime/team.h"
+#include "runtime/threads/team.h"
 
 namespace innertile {
 

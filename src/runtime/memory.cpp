@@ -1,6 +1,6 @@
 #include "runtime/memory.h"
 
-#include "runtime/thread_owned.h"
+#include "runtime/threads/thread_owned.h"
 
 namespace innertile {
 namespace {

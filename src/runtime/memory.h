@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "model/arithmetic.h"
-#include "runtime/os.h"
+#include "platform/os.h"
 
 namespace innertile {
 

@@ -4,7 +4,7 @@
 #include <array>
 #include <bit>
 
-#include "runtime/os.h"
+#include "platform/os.h"
 
 namespace innertile {
 namespace {

@@ -4,7 +4,7 @@
 #include <random>
 #include <vector>
 
-#include "runtime/cpu.h"
+#include "platform/cpu.h"
 
 namespace innertile {
 namespace {

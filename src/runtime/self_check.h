@@ -5,7 +5,7 @@
 
 #include "model/intrinsic.h"
 #include "model/kernel_abi.h"
-#include "runtime/host.h"
+#include "platform/host.h"
 #include "runtime/kernel_table.h"
 
 namespace innertile {

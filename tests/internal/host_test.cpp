@@ -1,5 +1,5 @@
 // Detection, on mock folders and made-up CPUID words.
-#include "runtime/host.h"
+#include "platform/host.h"
 
 #include <gtest/gtest.h>
 
@@ -8,8 +8,8 @@
 #include <fstream>
 #include <vector>
 
-#include "runtime/cpu_features.h"
-#include "runtime/os.h"
+#include "platform/cpu_features.h"
+#include "platform/os.h"
 
 namespace innertile {
 namespace {

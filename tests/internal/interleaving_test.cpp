@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "plan/storage.h"
-#include "runtime/packed_weights.h"
+#include "runtime/operands/packed_weights.h"
 
 namespace innertile {
 namespace {

@@ -6,9 +6,9 @@
 #include <cstring>
 #include <vector>
 
-#include "runtime/cpu.h"
+#include "platform/cpu.h"
+#include "platform/os.h"
 #include "runtime/kernel_table.h"
-#include "runtime/os.h"
 #include "support/random.h"
 
 // NOLINTNEXTLINE(modernize-avoid-c-arrays, readability-identifier-naming): the build emits it.

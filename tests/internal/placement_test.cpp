@@ -1,5 +1,5 @@
 // Waking a worker narrows its affinity for a moment. Two wakers at once must not leave it narrowed.
-#include "runtime/placement.h"
+#include "runtime/threads/placement.h"
 
 #include <gtest/gtest.h>
 #include <sched.h>
@@ -12,7 +12,7 @@
 #include <thread>
 #include <utility>
 
-#include "runtime/os.h"
+#include "platform/os.h"
 
 namespace {
 

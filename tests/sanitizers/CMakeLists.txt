@@ -25,9 +25,9 @@ set(address_flags -fsanitize=address,undefined,float-cast-overflow -fno-sanitize
   -D_GLIBCXX_ASSERTIONS)
 set(address_flags ${address_flags} PARENT_SCOPE)
 innertile_instrumented_copy(address_objects FLAGS ${address_flags}
-  OF innertile innertile_api innertile_runtime innertile_plan innertile_model)
+  OF innertile innertile_api innertile_runtime innertile_platform innertile_plan innertile_model)
 innertile_instrumented_copy(thread_objects FLAGS -fsanitize=thread
-  OF innertile innertile_api innertile_runtime)
+  OF innertile innertile_api innertile_runtime innertile_platform)
 
 # A shared library keeps its own, instrumented, copy of each inline function.
 function(innertile_sanitized_suite sanitizer link_flag filter)

@@ -9,7 +9,7 @@
 #include <thread>
 #include <vector>
 
-#include "runtime/team.h"
+#include "runtime/threads/team.h"
 #include "support/random.h"
 
 namespace innertile {

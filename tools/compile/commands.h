@@ -5,7 +5,7 @@
 #include <CLI/CLI.hpp>
 #include <string>
 
-#include "codegen/module.h"
+#include "codegen/ir/module.h"
 
 namespace innertile::tools {
 

@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "codegen/compile_problem.h"
+#include "codegen/compiled/compile_problem.h"
 
 namespace innertile::tools {
 

@@ -2,7 +2,7 @@
 #include <exception>
 #include <iostream>
 
-#include "codegen/module.h"
+#include "codegen/ir/module.h"
 #include "common/text.h"
 #include "compile/commands.h"
 

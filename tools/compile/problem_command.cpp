@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "codegen/compile_problem.h"
+#include "codegen/compiled/compile_problem.h"
 #include "common/named_problem.h"
 #include "compile/commands.h"
 #include "compile/header.h"
@@ -16,7 +16,7 @@
 #include "io/output_file.h"
 #include "model/public_types.h"
 #include "plan/plan.h"
-#include "runtime/host.h"
+#include "platform/host.h"
 
 namespace innertile::tools {
 namespace {

@@ -12,7 +12,7 @@
 #include "innertile/library_host.h"
 #include "plan/cost.h"
 #include "plan/describe.h"
-#include "runtime/host.h"
+#include "platform/host.h"
 
 namespace innertile::tools {
 namespace {

@@ -14,8 +14,8 @@
 #include "model/block_format.h"
 #include "model/intrinsic.h"
 #include "model/public_types.h"
-#include "runtime/cpu.h"
-#include "runtime/host.h"
+#include "platform/cpu.h"
+#include "platform/host.h"
 
 namespace innertile::tools {
 namespace {

@@ -3,7 +3,7 @@
 #define INNERTILE_TOOLS_INNERTILE_LIBRARY_HOST_H_
 
 #include "innertile/innertile.h"
-#include "runtime/host.h"
+#include "platform/host.h"
 
 namespace innertile::tools {
 

@@ -5,7 +5,7 @@
 #include <random>
 
 #include "measure/planned_problem.h"
-#include "runtime/matmul_job.h"
+#include "runtime/matmul/matmul_job.h"
 #include "runtime/memory.h"
 
 namespace innertile::measure {

@@ -1,0 +1,261 @@
+#include "codegen/tile/relayout.h"
+
+#include <algorithm>
+
+#include "codegen/tile/tile_loop.h"
+#include "model/arithmetic.h"
+#include "model/kernel_abi.h"
+
+namespace innertile {
+namespace {
+
+using namespace ir;  // NOLINT(google-build-using-namespace)
+
+// Source rows that a copy reads side by side, so that several are on their way from memory.
+constexpr int kRowsAtOnce = 8;
+
+class RelayoutEmitter {
+ public:
+  RelayoutEmitter(const Machine& machine, const RelayoutKey& key, const RelayoutOperands& operands)
+      : machine_(machine),
+        key_(key),
+        layout_(key.layout),
+        scalar_(TypeOf(key.source)),
+        source_(operands.source),
+        width_stride_(key.order == SourceOrder::kAlongWidth ? Index(scalar_.Bytes())
+                                                            : operands.source_width_stride),
+        depth_stride_(key.order == SourceOrder::kAlongDepth ? Index(scalar_.Bytes())
+                                                            : operands.source_depth_stride),
+        packed_(operands.packed),
+        step_stride_(operands.step_stride),
+        panel_stride_(operands.panel_stride),
+        width_(operands.width),
+        depth_(operands.depth),
+        prefetch_(operands.prefetch.Exists() ? operands.prefetch : Constant(kPointer, 0)) {}
+
+  void Emit() const {
+    switch (key_.order) {
+      case SourceOrder::kAlongWidth:
+        return Copy();
+      case SourceOrder::kAlongDepth:
+        return Transpose();
+      case SourceOrder::kStrided:
+        return CopyVectors(Index(0), width_, Index(0));
+    }
+  }
+
+ private:
+  [[nodiscard]] Value Source(Value column, Value k) const {
+    return source_ + column * width_stride_ + k * depth_stride_;
+  }
+
+  [[nodiscard]] Value Packed(Value column, Value k) const {
+    const int column_bytes = layout_.group * Bytes(layout_.type);
+    return packed_ + (column >> Log2(layout_.Width())) * panel_stride_ +
+           (k >> Log2(layout_.group)) * step_stride_ +
+           (column & (layout_.Width() - 1)) * column_bytes;
+  }
+
+  [[nodiscard]] Value Converted(Value values) const {
+    return Convert(machine_, values, key_.source, layout_.type);
+  }
+
+  // Starts on the next runs of the source, if they are far apart. The hardware needs a few lines of
+  // each to notice it, and a short run is over by then.
+  void PrefetchRuns(Value first, Value count, Value stride, Value length) const {
+    constexpr int64_t kHeadBytes = 8 * kCacheLine;
+    If((stride > 2 * kHeadBytes) & (count > 0), [&] {
+      For(0, Min(length * scalar_.Bytes(), kHeadBytes), kCacheLine, [&](Value offset) {
+        const Variable line(first + offset);
+        Repeat(count, [&] {
+          Prefetch(*line, CacheLevel::kL2);
+          line.Add(stride);
+        });
+      });
+    });
+  }
+
+  void Copy() const {
+    const Value whole_panels = width_ & -layout_.Width();
+    const Value whole_blocks = depth_ & -kRowsAtOnce;
+    const Value whole_steps = depth_ & -layout_.group;
+    CopyPanels(whole_panels, Index(0), whole_blocks, kRowsAtOnce);
+    CopyPanels(whole_panels, whole_blocks, whole_steps, layout_.group);
+    if (layout_.group > 1) CopyVectors(Index(0), whole_panels, whole_steps);
+    CopyVectors(whole_panels, width_, Index(0));
+  }
+
+  void CopyPanels(Value width, Value first_k, Value end_k, int rows) const {
+    const Type row_type = scalar_.Times(layout_.Width());
+    For(first_k, end_k, rows, [&](Value k) {
+      if (rows == kRowsAtOnce)
+        PrefetchRuns(Source(Index(0), k + rows), Min(depth_ - k - rows, rows), depth_stride_,
+                     width_);
+      const Streams source(Source(Index(0), k), depth_stride_, rows);
+      const Streams packed(Packed(Index(0), k), step_stride_, rows / layout_.group);
+      Repeat(width >> Log2(layout_.Width()), [&] {
+        for (int step = 0; step < rows / layout_.group; ++step) {
+          Values group;
+          for (int row = 0; row < layout_.group; ++row) {
+            group.push_back(Load(row_type, source.At(step * layout_.group + row, 0)));
+          }
+          Store(Converted(Interleave(group)), packed.At(step, 0));
+        }
+        source.Advance(row_type.Bytes());
+        packed.Advance(panel_stride_);
+      });
+    });
+  }
+
+  // A vector at a time, masked at both edges.
+  void CopyVectors(Value first_column, Value end_column, Value first_k) const {
+    const Type type = scalar_.Times(layout_.lanes);
+    const auto load = [&](Value address, Value count) {
+      if (key_.order == SourceOrder::kStrided) {
+        return GatherFirst(type, address, width_stride_, count);
+      }
+      return LoadUpTo(machine_, type, address, count);
+    };
+    const auto copy = [&](Value column, Value k) {
+      const Value count = Min(width_ - column, layout_.lanes);
+      Values group = {load(Source(column, k), count)};
+      for (int row = 1; row < layout_.group; ++row) {
+        group.push_back(IfElse(
+            k + row < depth_, [&] { return load(Source(column, k + row), count); },
+            [&] { return Constant(type, 0); }));
+      }
+      Store(Converted(Interleave(group)), Packed(column, k));
+    };
+    const auto along_depth = [&](const std::function<void(Value)>& body) {
+      For(first_k, depth_, layout_.group, body);
+    };
+    const auto along_width = [&](const std::function<void(Value)>& body) {
+      For(first_column, end_column, layout_.lanes, body);
+    };
+    if (key_.order == SourceOrder::kStrided) {
+      along_depth([&](Value k) { along_width([&](Value column) { copy(column, k); }); });
+    } else {
+      // These are edges, and along one the mask stays the same.
+      along_width([&](Value column) { along_depth([&](Value k) { copy(column, k); }); });
+    }
+  }
+
+  // A unit is the `group` values that stay together. A square is as many steps as there are units
+  // in 128 bits, which is what x86's cheap shuffles reach across.
+  [[nodiscard]] int UnitBytes() const { return layout_.group * Bytes(layout_.type); }
+  [[nodiscard]] int SquareSteps() const { return std::min(16 / UnitBytes(), layout_.lanes); }
+  [[nodiscard]] int SquareDepth() const { return SquareSteps() * layout_.group; }
+
+  // Loads put each column's piece in the right 128 bits, so no shuffle has to cross them.
+  [[nodiscard]] Values TransposeSquare(const std::function<Value(int)>& column_address) const {
+    const int side = SquareSteps();
+    // Float shuffles have the forms with a memory operand.
+    const Type unit = {UnitBytes() >= 4 ? Kind::kFloat : Kind::kInteger, 8 * UnitBytes()};
+    Values vectors;
+    for (int i = 0; i < side; ++i) {
+      Values pieces;
+      for (int column = i; column < layout_.lanes; column += side) {
+        pieces.push_back(Load(scalar_.Times(SquareDepth()), column_address(column)));
+      }
+      vectors.push_back(Reinterpret(Converted(Concatenate(pieces)), unit));
+    }
+    return TransposeWithin128Bits(vectors);
+  }
+
+  void TransposeSquares(Value column, Value depth, const Block& each_turn) const {
+    const Streams source(Source(column, Index(0)), width_stride_, layout_.lanes);
+    const Variable packed(Packed(column, Index(0)));
+    Repeat(depth >> Log2(SquareDepth()), [&] {
+      each_turn();
+      for (const Value step : TransposeSquare([&](int i) { return source.At(i, 0); })) {
+        Store(step, *packed);
+        packed.Add(step_stride_);
+      }
+      source.Advance(SquareDepth() * scalar_.Bytes());
+    });
+  }
+
+  void Transpose() const {
+    const Value whole_squares = depth_ & -SquareDepth();
+    For(0, width_, layout_.lanes, [&](Value column) {
+      const auto fetching_next_columns = [&] {
+        const Value next = column + layout_.lanes;
+        PrefetchRuns(Source(next, Index(0)), Min(width_ - next, layout_.lanes), width_stride_,
+                     depth_);
+        TransposeSquares(column, whole_squares, [] {});
+      };
+      const auto fetching_as_told = [&] {
+        const Prefetcher prefetcher(prefetch_);
+        TransposeSquares(column, whole_squares,
+                         [&] { prefetcher.Step(layout_.lanes * SquareDepth() * scalar_.Bytes()); });
+        prefetcher.Save();
+      };
+      const Value is_whole = column + layout_.lanes <= width_;
+      // Only attention says what to fetch, and its keys are floats.
+      If(is_whole, [&] {
+        IsFloat(key_.source) ? If(prefetch_ == 0, fetching_next_columns, fetching_as_told)
+                             : fetching_next_columns();
+      });
+      TransposeEdge(column, Select(is_whole, whole_squares, 0));
+    });
+  }
+
+  // Ragged squares are first copied, with their padding, to the stack.
+  void TransposeEdge(Value column, Value first_k) const {
+    const Type piece = scalar_.Times(SquareDepth());
+    const Value staging = LocalBuffer(int64_t{layout_.lanes} * piece.Bytes());
+    If(first_k < depth_, [&] {
+      // Kept in memory, where it takes no shuffles to put together.
+      StoreInPlace(Constant(piece.Times(piece.lanes * layout_.lanes), 0), staging);
+      For(first_k, depth_, SquareDepth(), [&](Value k) {
+        const Value count = depth_ - k;
+        For(0, Min(width_ - column, layout_.lanes), 1, [&](Value i) {
+          Store(LoadUpTo(machine_, piece, Source(column + i, k), count),
+                staging + i * piece.Bytes());
+        });
+        const Values steps = TransposeSquare([&](int i) { return staging + i * piece.Bytes(); });
+        const Value packed = Packed(column, k);
+        for (int step = 0; step < SquareSteps(); ++step) {
+          If(count > step * layout_.group,
+             [&] { Store(steps[step], packed + step_stride_ * step); });
+        }
+      });
+    });
+  }
+
+  const Machine& machine_;
+  const RelayoutKey& key_;
+  PanelLayout layout_;
+  Type scalar_;
+  Value source_;
+  Value width_stride_;
+  Value depth_stride_;
+  Value packed_;
+  Value step_stride_;
+  Value panel_stride_;
+  Value width_;
+  Value depth_;
+  Value prefetch_;
+};
+
+}  // namespace
+
+void EmitRelayout(const Machine& machine, const RelayoutKey& key,
+                  const RelayoutOperands& operands) {
+  RelayoutEmitter(machine, key, operands).Emit();
+}
+
+void EmitRelayout(const Machine& machine, const RelayoutKey& key, Value args) {
+  EmitRelayout(machine, key,
+               {INNERTILE_FIELD(kPointer, args, RelayoutArgs, source),
+                INNERTILE_FIELD(kI64, args, RelayoutArgs, source_width_stride),
+                INNERTILE_FIELD(kI64, args, RelayoutArgs, source_depth_stride),
+                INNERTILE_FIELD(kPointer, args, RelayoutArgs, packed),
+                INNERTILE_FIELD(kI64, args, RelayoutArgs, step_stride),
+                INNERTILE_FIELD(kI64, args, RelayoutArgs, panel_stride),
+                INNERTILE_FIELD(kI64, args, RelayoutArgs, width),
+                INNERTILE_FIELD(kI64, args, RelayoutArgs, depth),
+                INNERTILE_FIELD(kPointer, args, RelayoutArgs, prefetch)});
+}
+
+}  // namespace innertile

@@ -1,0 +1,229 @@
+#include "platform/host.h"
+
+#include <algorithm>
+#include <charconv>
+#include <filesystem>
+#include <map>
+
+#include "model/arithmetic.h"
+#include "platform/cpu.h"
+#include "platform/os.h"
+#include "platform/process_cpus.h"
+
+namespace innertile {
+namespace {
+
+// 0 unless the text begins with a positive number.
+int64_t LeadingNumber(std::string_view text) {
+  text.remove_prefix(std::min(text.find_first_not_of(" \t+"), text.size()));
+  int64_t number = 0;
+  std::from_chars(text.begin(), text.end(), number);
+  return std::max<int64_t>(number, 0);
+}
+
+std::string_view TakeUntil(std::string_view& text, char separator) {
+  const std::string_view taken = text.substr(0, text.find(separator));
+  text.remove_prefix(std::min(taken.size() + 1, text.size()));
+  return taken;
+}
+
+bool Exists(const std::string& path) {
+  std::error_code ignored;
+  return std::filesystem::exists(path, ignored);
+}
+
+std::optional<int> QuotaIn(const std::string& folder) {
+  const std::string version2 = os::ReadSmallFile(folder + "/cpu.max");
+  std::string_view words = version2;
+  int64_t quota = LeadingNumber(TakeUntil(words, ' '));
+  int64_t period = LeadingNumber(words);
+  if (version2.empty()) {
+    quota = LeadingNumber(os::ReadSmallFile(folder + "/cpu.cfs_quota_us"));
+    period = LeadingNumber(os::ReadSmallFile(folder + "/cpu.cfs_period_us"));
+  }
+  if (quota == 0 || period == 0) return std::nullopt;
+  return static_cast<int>(std::min<int64_t>((quota - 1) / period + 1, kMostThreads));
+}
+
+std::string CpuFolder(const std::string& root, int64_t cpu) {
+  return root + "/sys/devices/system/cpu/cpu" + std::to_string(cpu);
+}
+
+// From text such as "0-3,8".
+std::vector<int> ParseList(std::string_view text) {
+  constexpr int64_t kLastCpu = 8191;
+  std::vector<int> cpus;
+  for (std::string_view rest = text; !rest.empty() && rest != "\n";) {
+    std::string_view range = TakeUntil(rest, ',');
+    const int64_t first = LeadingNumber(TakeUntil(range, '-'));
+    const int64_t last = std::min(std::max(first, LeadingNumber(range)), kLastCpu);
+    for (int64_t cpu = first; cpu <= last; ++cpu) cpus.push_back(static_cast<int>(cpu));
+  }
+  return cpus;
+}
+
+std::vector<int> ReadCpuList(const std::string& path) { return ParseList(os::ReadSmallFile(path)); }
+
+std::vector<int> ThreadsOfCore(const std::string& root, int cpu) {
+  const std::vector<int> cpus =
+      ReadCpuList(CpuFolder(root, cpu) + "/topology/thread_siblings_list");
+  return cpus.empty() ? std::vector{cpu} : cpus;
+}
+
+Caches CachesOf(const std::string& root, int cpu, Caches caches) {
+  for (int index = 0; index < 4; ++index) {
+    const std::string folder = CpuFolder(root, cpu) + "/cache/index" + std::to_string(index);
+    const int64_t level = LeadingNumber(os::ReadSmallFile(folder + "/level"));
+    if (level > 2 || os::ReadSmallFile(folder + "/type").starts_with("Instruction")) continue;
+    const int64_t kib = LeadingNumber(os::ReadSmallFile(folder + "/size"));
+    // Hypervisors make sizes up, so the planner is held to those of real cores.
+    if (kib > 0 && level == 1) caches.l1 = std::clamp<int64_t>(kib, 16, 64) * kKiB;
+    if (kib > 0 && level == 2) {
+      const int64_t cores = std::ssize(ReadCpuList(folder + "/shared_cpu_list")) /
+                            std::ssize(ThreadsOfCore(root, cpu));
+      caches.l2 = std::clamp<int64_t>(kib / std::max<int64_t>(cores, 1), 128, 2048) * kKiB;
+    }
+  }
+  return caches;
+}
+
+}  // namespace
+
+Caches ReadCaches(const std::string& root, Caches defaults) {
+  // Cores are numbered kind by kind, so the smallest kind is at one end or the other.
+  const std::vector<int> online = ReadCpuList(root + "/sys/devices/system/cpu/online");
+  const Caches first = CachesOf(root, online.empty() ? 0 : online.front(), defaults);
+  const Caches last = online.empty() ? first : CachesOf(root, online.back(), first);
+  return {std::min(first.l1, last.l1), std::min(first.l2, last.l2)};
+}
+
+int WorthwhileCpus(const std::string& root, const std::vector<int>& allowed) {
+  const auto capacity = [&](int cpu) {
+    return LeadingNumber(os::ReadSmallFile(CpuFolder(root, cpu) + "/cpu_capacity"));
+  };
+  const bool is_hybrid =
+      ThreadsOfCore(root, allowed.front()).size() != ThreadsOfCore(root, allowed.back()).size();
+  // A core's second thread finds its multipliers busy, and halves the caches that plans count on.
+  // Few CPUs are often a virtual machine's, whose siblings may be made up.
+  constexpr size_t kFewCpus = 8;
+  if (allowed.size() <= kFewCpus && !is_hybrid &&
+      capacity(allowed.front()) == capacity(allowed.back())) {
+    return static_cast<int>(allowed.size());
+  }
+  std::map<int, int64_t> cores;  // by their first thread
+  int64_t fastest = 0;
+  for (const int cpu : allowed) {
+    fastest = std::max(fastest, cores[ThreadsOfCore(root, cpu).front()] = capacity(cpu));
+  }
+  // A chunk is about a quarter of a thread's share, so a slower core would finish last.
+  return static_cast<int>(
+      std::ranges::count_if(cores, [&](const auto& core) { return 4 * core.second >= fastest; }));
+}
+
+std::vector<int> NodesToSpreadOver(const std::string& root, const std::vector<int>& allowed) {
+  const std::string folder = root + "/sys/devices/system/node/";
+  std::vector<int> nodes = ReadCpuList(folder + "has_memory");
+  if (nodes.size() < 2) return {};
+  constexpr std::string_view kField = "\nMems_allowed_list:";
+  const std::string status = os::ReadSmallFile(root + "/proc/self/status");
+  std::vector<int> permitted = nodes;
+  if (const size_t at = status.find(kField); at != std::string::npos) {
+    std::string_view rest = std::string_view(status).substr(at + kField.size());
+    permitted = ParseList(TakeUntil(rest, '\n'));
+  }
+  std::erase_if(nodes, [&](int node) {
+    const std::vector<int> cpus = ReadCpuList(folder + "node" + std::to_string(node) + "/cpulist");
+    return std::ranges::count(permitted, node) == 0 ||
+           std::ranges::find_first_of(cpus, allowed) == cpus.end();
+  });
+  return nodes.size() < 2 ? std::vector<int>() : nodes;
+}
+
+std::optional<int> ReadCpuQuota(const std::string& root) {
+  std::optional<int> least;
+  const std::string mounts = root + "/sys/fs/cgroup/";
+  const std::string memberships = os::ReadSmallFile(root + "/proc/self/cgroup");
+  std::string_view lines = memberships.empty() ? std::string_view("0::/\n1:cpu:/") : memberships;
+  while (!lines.empty()) {
+    std::string_view path = TakeUntil(lines, '\n');
+    TakeUntil(path, ':');
+    const std::string controllers(TakeUntil(path, ':'));
+    if (!controllers.empty() && ("," + controllers + ",").find(",cpu,") == std::string::npos) {
+      continue;
+    }
+    std::string mount = mounts + controllers;
+    if (!controllers.empty() && !Exists(mount)) mount = mounts + "cpu";
+    // In a container, the mount may begin part of the way down the path.
+    while (!path.empty() && !Exists(mount + std::string(path))) {
+      path.remove_prefix(std::min(path.find('/', 1), path.size()));
+    }
+    // Every ancestor limits too.
+    for (;; path = path.substr(0, path.rfind('/'))) {
+      if (const std::optional<int> quota = QuotaIn(mount + std::string(path))) {
+        least = std::min(*quota, least.value_or(*quota));
+      }
+      if (path.find('/') == std::string_view::npos) break;
+    }
+  }
+  return least;
+}
+
+int UsableCores(const std::string& root) {
+  return std::min(static_cast<int>(ProcessCpus().size()),
+                  ReadCpuQuota(root).value_or(kMostThreads));
+}
+
+int DefaultThreads(std::string_view innertile_threads, std::string_view omp_threads, int cores) {
+  for (const std::string_view text : {innertile_threads, omp_threads}) {
+    if (const int64_t threads = LeadingNumber(text); threads > 0) {
+      return static_cast<int>(std::min<int64_t>(threads, kMostThreads));
+    }
+  }
+  return cores;
+}
+
+void Host::GiveUp(Features amx, std::string_view why) {
+  const Features bits = amx == kAmxFp16 ? kAmxFp16 ^ kAmx : kAmxFp16 ^ (kAvx512Vnni | kAvx512Bf16);
+  cpu_features &= static_cast<Features>(~bits);
+  const Target rest = WithUsableAmx(target, cpu_features);
+  if (rest.features == target.features) return;
+  target.name = rest.name;
+  target.features = rest.features;
+  amx_note = why;
+}
+
+Host DetectHost(bool runs_everything) {
+  const Cpu cpu = DetectCpu();
+  const std::vector<int> allowed = ProcessCpus();
+  Host host = {.target = *cpu.target, .cpu_features = cpu.features, .cores = UsableCores("")};
+  host.default_threads =
+      DefaultThreads(os::Environment("INNERTILE_THREADS"), os::Environment("OMP_NUM_THREADS"),
+                     std::min(host.cores, WorthwhileCpus("", allowed)));
+  host.weights_nodes = NodesToSpreadOver("", allowed);
+  if (const std::string name(os::Environment("INNERTILE_TARGET")); !name.empty()) {
+    const Target* asked = FindTarget(name);
+    if (asked == nullptr) {
+      host.error = "INNERTILE_TARGET=" + name + " is unknown; the targets are " +
+                   TargetNames(HostArchitecture().baseline);
+    } else if (!runs_everything && !Has(cpu.features, WithUsableAmx(*asked, 0).features)) {
+      host.error = "INNERTILE_TARGET=" + name + " needs " + FeatureNames(asked->features) +
+                   ", but this CPU has only " + FeatureNames(cpu.features);
+    } else {
+      host.target = *asked;
+      if (!runs_everything) host.target.memory_streams = cpu.target->memory_streams;
+    }
+  }
+  host.target.caches = ReadCaches("", host.target.caches);
+  if (runs_everything) return host;
+  // Asking changes what the process may do with signal stacks, so it is left to targets with AMX.
+  if (!Has(host.target.features, kAmx) || !Has(cpu.features, kAmx)) {
+    host.GiveUp(kAmx, "this CPU or its kernel lacks it");
+  } else if (!os::AskForAmx()) {
+    host.GiveUp(kAmx, "Linux refused it, as it does beside a small alternate signal stack");
+  } else if (!Has(cpu.features, kAmxFp16)) {
+    host.GiveUp(kAmxFp16, "this CPU lacks it for f16");
+  }
+  return host;
+}
+
+}  // namespace innertile

@@ -1,0 +1,277 @@
+#include "platform/os.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <link.h>
+#include <linux/futex.h>
+#include <linux/mempolicy.h>
+#include <pthread.h>
+#include <sched.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <array>
+#include <bit>
+#include <cerrno>
+#include <chrono>
+#include <climits>
+#include <csignal>
+#include <cstdlib>
+#include <memory>
+#include <new>
+#include <optional>
+#include <system_error>
+#include <utility>
+
+// Before glibc 2.34 these are in libdl, which users of libinnertile.a need not link. A process
+// without it has no library that LoadedLibrary is asked for.
+#pragma weak dlclose
+#pragma weak dlopen
+#pragma weak dlsym
+
+namespace innertile::os {
+namespace {
+
+constexpr size_t kHugePage = size_t{2} << 20;
+
+bool GetAffinity(int64_t thread_id, CpuSet& set) {
+  return syscall(SYS_sched_getaffinity, thread_id, sizeof set, set.data()) > 0;
+}
+
+bool SetAffinity(int64_t thread_id, const CpuSet& set) {
+  return syscall(SYS_sched_setaffinity, thread_id, sizeof set, set.data()) == 0;
+}
+
+bool HasBitFor(int cpu) { return cpu >= 0 && cpu < int{8 * sizeof(CpuSet)}; }
+
+size_t WholePages(size_t bytes) {
+  const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
+  return (bytes + page - 1) / page * page;
+}
+
+// glibc takes the program's thread-local variables out of each stack, however large they are.
+size_t thread_local_bytes = 0;
+
+[[gnu::constructor(101)]] void MeasureThreadLocals() {
+  const auto add = [](dl_phdr_info* object, size_t /*size*/, void* /*unused*/) {
+    for (const auto& segment : std::span(object->dlpi_phdr, object->dlpi_phnum)) {
+      if (segment.p_type == PT_TLS) thread_local_bytes += segment.p_memsz + segment.p_align;
+    }
+    return 0;
+  };
+  dl_iterate_phdr(add, nullptr);
+}
+
+void* RunThread(void* owned_body) {
+  pthread_setname_np(pthread_self(), "innertile");
+  (*std::unique_ptr<std::function<void()>>(static_cast<std::function<void()>*>(owned_body)))();
+  return nullptr;
+}
+
+// A new thread inherits the CPUs of its creator, which may be pinned to one.
+void MoveTo(pthread_t thread, std::span<const int> cpus) {
+  CpuSet set = {};
+  for (const int cpu : cpus) {
+    if (HasBitFor(cpu)) set[cpu / 64] |= uint64_t{1} << cpu % 64;
+  }
+  pthread_setaffinity_np(thread, sizeof set, reinterpret_cast<const cpu_set_t*>(set.data()));
+}
+
+// Its value is the first of a thread's cleanups.
+std::optional<pthread_key_t> cleanups_key;
+
+void RunCleanups(void* first) {
+  for (auto* cleanup = static_cast<ThreadCleanup*>(first); cleanup != nullptr;) {
+    std::exchange(cleanup, cleanup->next)->Run();
+  }
+}
+
+}  // namespace
+
+std::byte* Allocate(size_t bytes) {
+  bytes = WholePages(bytes);
+  const size_t slack = bytes >= kHugePage ? kHugePage : 0;
+  void* mapped =
+      mmap(nullptr, bytes + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapped == MAP_FAILED) return nullptr;
+  auto* memory = static_cast<std::byte*>(mapped);
+  if (slack == 0) return memory;
+  const size_t before = -reinterpret_cast<uintptr_t>(memory) % kHugePage;
+  if (before > 0) munmap(memory, before);
+  munmap(memory + before + bytes, slack - before);
+  madvise(memory + before, bytes, MADV_HUGEPAGE);
+  return memory + before;
+}
+
+void Free(std::byte* memory, size_t bytes) {
+  if (memory != nullptr) munmap(memory, WholePages(bytes));
+}
+
+void SleepWhileEqual(const std::atomic<uint32_t>& word, uint32_t value) {
+  syscall(SYS_futex, &word, FUTEX_WAIT_PRIVATE, value, nullptr, nullptr, 0);
+}
+
+void WakeAll(const std::atomic<uint32_t>& word) {
+  syscall(SYS_futex, &word, FUTEX_WAKE_PRIVATE, INT_MAX, nullptr, nullptr, 0);
+}
+
+bool StartThread(std::function<void()> body, std::span<const int> cpus,
+                 std::optional<size_t> stack_bytes) {
+  auto* owned_body = new (std::nothrow) std::function<void()>(std::move(body));
+  if (owned_body == nullptr) return false;
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  if (stack_bytes) {
+    pthread_attr_setstacksize(&attributes, WholePages(*stack_bytes + thread_local_bytes));
+  }
+  sigset_t all;
+  sigset_t before;
+  sigfillset(&all);
+  // A fault in a worker must still reach the program's crash handler.
+  for (const int fault : {SIGSEGV, SIGBUS, SIGILL, SIGFPE}) sigdelset(&all, fault);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  pthread_t thread;
+  const bool started = pthread_create(&thread, &attributes, RunThread, owned_body) == 0;
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  pthread_attr_destroy(&attributes);
+  if (started) {
+    MoveTo(thread, cpus);
+    pthread_detach(thread);
+  } else {
+    delete owned_body;
+  }
+  return started;
+}
+
+void InChildAfterFork(void (*handler)()) { pthread_atfork(nullptr, nullptr, handler); }
+void AroundFork(void (*before)(), void (*after)()) { pthread_atfork(before, after, after); }
+
+bool AtThreadExit(ThreadCleanup& cleanup) {
+  // Unlike a static's guard, this starts afresh in a child that was forked halfway through it.
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, [] {
+    if (pthread_key_t key; pthread_key_create(&key, RunCleanups) == 0) cleanups_key = key;
+  });
+  if (!cleanups_key) return false;
+  cleanup.next = static_cast<ThreadCleanup*>(pthread_getspecific(*cleanups_key));
+  return pthread_setspecific(*cleanups_key, &cleanup) == 0;
+}
+
+CpuBan::CpuBan(int64_t thread_id, std::span<const int> cpus) : thread_id_(thread_id) {
+  if (!GetAffinity(thread_id, allowed_)) return;
+  CpuSet rest = allowed_;
+  for (const int cpu : cpus) {
+    if (HasBitFor(cpu)) rest[cpu / 64] &= ~(uint64_t{1} << cpu % 64);
+  }
+  narrowed_ = rest != CpuSet{} && SetAffinity(thread_id, rest);
+}
+
+CpuBan::~CpuBan() {
+  if (narrowed_) SetAffinity(thread_id_, allowed_);
+}
+
+Interleaving::Interleaving(std::span<const int> nodes) {
+  int mode = 0;
+  if (nodes.empty() || syscall(SYS_get_mempolicy, &mode, nullptr, 0L, nullptr, 0L) != 0) return;
+  if (mode != MPOL_DEFAULT) return;
+  std::array<uint64_t, 16> set = {};  // 1,024 nodes, the most that Linux can be built for
+  constexpr int64_t kNodes = 8 * sizeof set;
+  for (const int node : nodes) {
+    if (node < kNodes) set[node / 64] |= uint64_t{1} << node % 64;
+  }
+  is_set_ = syscall(SYS_set_mempolicy, int64_t{MPOL_INTERLEAVE}, set.data(), kNodes + 1) == 0;
+}
+
+Interleaving::~Interleaving() {
+  if (is_set_) syscall(SYS_set_mempolicy, int64_t{MPOL_DEFAULT}, nullptr, 0L);
+}
+
+bool AskForAmx() {
+#ifdef __x86_64__
+  constexpr int kRequestPermission = 0x1023;  // ARCH_REQ_XCOMP_PERM, which older headers lack
+  constexpr int kTileData = 18;
+  return syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
+#else
+  return false;
+#endif
+}
+
+// From /proc, since dl_iterate_phdr can wait for ever: for threadpoolctl, which takes Python's lock
+// inside it, or in a child that was forked while another thread was inside it.
+std::vector<std::string> LoadedLibraryPaths() {
+  std::vector<std::string> paths;
+  const std::string maps = ReadSmallFile("/proc/self/maps");
+  for (size_t at = 0; (at = maps.find(" r-xp ", at)) != std::string::npos;) {
+    const size_t path = maps.find_first_of("/\n", at);
+    at = maps.find('\n', at);
+    if (path < at) paths.push_back(maps.substr(path, at - path));
+  }
+  return paths;
+}
+
+LoadedLibrary::LoadedLibrary(const std::string& path)
+    : handle_(&dlopen == nullptr ? nullptr : dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD)) {}
+
+LoadedLibrary::~LoadedLibrary() {
+  if (handle_ != nullptr) dlclose(handle_);
+}
+
+void* LoadedLibrary::Address(const char* name) const {
+  return handle_ == nullptr ? nullptr : dlsym(handle_, name);
+}
+
+int CurrentCpu() { return sched_getcpu(); }
+
+std::vector<int> AllowedCpus(int64_t thread_id) {
+  CpuSet set = {};
+  if (!GetAffinity(thread_id, set)) return {};
+  std::vector<int> cpus;
+  for (int word = 0; word < std::ssize(set); ++word) {
+    for (uint64_t bits = set[word]; bits != 0; bits &= bits - 1) {
+      cpus.push_back(64 * word + std::countr_zero(bits));
+    }
+  }
+  return cpus;
+}
+
+int64_t ProcessId() { return getpid(); }
+int64_t ThreadId() { return syscall(SYS_gettid); }
+
+int64_t Nanoseconds() {
+  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+std::string_view Environment(const char* name) {
+  const char* value = secure_getenv(name);
+  return value == nullptr ? "" : value;
+}
+
+std::string ReadSmallFile(const std::string& path) {
+  std::string text;
+  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (file < 0) return text;
+  // /proc gives at most a page at a time, and a container's list of cgroups can be longer.
+  std::array<char, 4096> page;
+  for (ssize_t length = 0; (length = read(file, page.data(), page.size())) > 0;) {
+    text.append(page.data(), length);
+  }
+  close(file);
+  return text;
+}
+
+int CreateForAppending(const std::string& path) {
+  return open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, 0666);
+}
+
+void Write(int file, std::string_view text) {
+  while (!text.empty()) {
+    const ssize_t written = write(file, text.data(), text.size());
+    if (written < 0 && errno != EINTR) return;
+    if (written > 0) text.remove_prefix(written);
+  }
+}
+
+std::string LastErrorText() { return std::generic_category().message(errno); }
+
+}  // namespace innertile::os

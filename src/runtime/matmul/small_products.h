@@ -1,0 +1,42 @@
+// Products whose plan has only one sweep. Finding a matrix's place can take longer than multiplying
+// it, so a batch of them is walked by additions.
+#ifndef INNERTILE_RUNTIME_SMALL_PRODUCTS_H_
+#define INNERTILE_RUNTIME_SMALL_PRODUCTS_H_
+
+#include <algorithm>
+
+#include "runtime/matmul/block_loop.h"
+#include "runtime/matmul/prepared_problem.h"
+
+namespace innertile {
+
+[[gnu::always_inline]] inline void SweepMatrix(const PreparedProblem& prepared,
+                                               const Addresses& addresses, const Offsets& offsets,
+                                               std::byte* scratch) {
+  const LinkedPlan& plan = prepared.plans[0];
+  MultiplyArgs args;
+  args.lhs = plan.tiling.swapped ? addresses.b + offsets.b : addresses.a + offsets.a;
+  args.rhs = plan.tiling.swapped ? addresses.a + offsets.a : addresses.b + offsets.b;
+  args.store = StoreFor(prepared, addresses, offsets);
+  SweepOnce(plan, args, scratch);
+}
+
+inline void SweepMatrices(const PreparedProblem& prepared, const Addresses& addresses,
+                          Range matrices, std::byte* scratch) {
+  const Batch& batch = prepared.batch;
+  if (batch.rank == 0) return SweepMatrix(prepared, addresses, {}, scratch);
+  const int64_t innermost = batch.shape[batch.rank - 1];
+  const Offsets& stride = batch.strides[batch.rank - 1];
+  for (int64_t matrix = matrices.begin; matrix < matrices.end;) {
+    const int64_t end = std::min(matrices.end, RoundUp(matrix + 1, innermost));
+    for (Offsets at = batch.OffsetsOf(matrix); matrix < end; ++matrix) {
+      SweepMatrix(prepared, addresses, at, scratch);
+      at = {at.a + stride.a, at.b + stride.b, at.c + stride.c,
+            at.weight_scale + stride.weight_scale};
+    }
+  }
+}
+
+}  // namespace innertile
+
+#endif  // INNERTILE_RUNTIME_SMALL_PRODUCTS_H_
