@@ -26,6 +26,7 @@ else()
   include(cmake/Dependencies.cmake)
 endif()
 include(cmake/Catalogue.cmake)
+include(cmake/Guest.cmake)
 include(cmake/Precompile.cmake)
 
 # What users get. Each folder adds its own targets.

@@ -28,7 +28,8 @@ test: $(VENV)/installed
 	@$(call summarize,build)
 
 test-all: wheels test-arm
-	INNERTILE_TEST_WHEEL=1 INNERTILE_TEST_MODELS=1 INNERTILE_TEST_ALL_GGML=1 $(MAKE) test
+	INNERTILE_TEST_WHEEL=1 INNERTILE_TEST_MODELS=1 INNERTILE_TEST_ALL_GGML=1 \
+	  INNERTILE_TEST_ALL_HOSTS=1 $(MAKE) test
 
 test-arm: $(VENV)/installed configure
 	@scripts/install-packages arm

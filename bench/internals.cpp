@@ -36,7 +36,7 @@ void RunJob(const PreparedProblem& product, const Addresses& addresses) {
 }  // namespace
 
 const Host& TheHost() {
-  static const Host host = DetectHost();
+  static const Host host = DetectHostWithAmx();
   return host;
 }
 

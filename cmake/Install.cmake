@@ -15,7 +15,10 @@ set(drop_ins innertile_blas innertile_run)
 if(TARGET ggml-innertile)
   list(APPEND drop_ins ggml-innertile)
 endif()
-set_target_properties(${drop_ins} PROPERTIES INSTALL_RPATH $ORIGIN)
+foreach(drop_in ${drop_ins})
+  innertile_guest(${drop_in})
+  innertile_search_path(${drop_in} $ORIGIN)
+endforeach()
 install(TARGETS ${drop_ins} innertile_cli COMPONENT ${component})
 
 # The command takes its own fmt along, in a folder where no other program finds it.
@@ -25,8 +28,8 @@ if(fmt_kind STREQUAL SHARED_LIBRARY)
     DESTINATION ${CMAKE_INSTALL_LIBDIR}/innertile COMPONENT ${component})
 endif()
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-set_target_properties(innertile_cli PROPERTIES
-  INSTALL_RPATH "$ORIGIN/${bin_to_lib};$ORIGIN/${bin_to_lib}/innertile")
+innertile_search_path(innertile_cli
+  "$ORIGIN/${bin_to_lib};$ORIGIN/${bin_to_lib}/innertile;$ORIGIN/../lib")
 
 install(FILES LICENSE TYPE DOC COMPONENT ${component})
 if(INNERTILE_CONDA_PREFIX)

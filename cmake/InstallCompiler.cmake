@@ -4,8 +4,8 @@ if(SKBUILD)
 endif()
 
 include(GNUInstallDirs)
-set_target_properties(innertile_jit PROPERTIES INSTALL_RPATH $ORIGIN)
-set_target_properties(innertile_compile PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+innertile_search_path(innertile_jit $ORIGIN)
+innertile_search_path(innertile_compile ${LLVM_LIBRARY_DIR})
 install(TARGETS innertile_compile innertile_jit COMPONENT compiler)
 install(FILES include/innertile/innertile_jit.h include/innertile/innertile_jit.hpp
   DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/innertile COMPONENT compiler)

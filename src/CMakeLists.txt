@@ -18,7 +18,8 @@ innertile_folder(plan USES innertile_model SOURCES
   tiling.cpp weights_layout.cpp)
 
 innertile_folder(platform USES innertile_model Threads::Threads SOURCES
-  cpu.cpp cpu_features.cpp host.cpp os.cpp process_cpus.cpp)
+  cpu.cpp cpu_features.cpp host.cpp libraries.cpp os.cpp process_cpus.cpp process_limits.cpp
+  settings.cpp trace_file.cpp)
 
 innertile_folder(runtime USES innertile_plan innertile_platform SOURCES
   compiled_job.cpp memory.cpp report.cpp self_check.cpp
@@ -58,6 +59,7 @@ function(innertile_library name catalogue runs_everything)
   target_link_options(${name} PRIVATE
     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map
     LINKER:-z,nodelete LINKER:-z,noexecstack)
+  innertile_guest(${name})
   set_target_properties(${name} PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 endfunction()
 

@@ -1,17 +1,12 @@
-// The exported names. A family is a prefix, a suffix and the width of its integers.
+// The exported names. A family is a prefix, a suffix and whether its integers are always 64-bit.
 #include <complex>
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>
 
-#include "routines.h"
+#include "entry.h"
 
-using innertile::blas::Call;
-using innertile::blas::GemvTransposeOf;
-using innertile::blas::kColumnMajor;
-using innertile::blas::kIsComplex;
-using innertile::blas::TransposeOf;
-using innertile::blas::TriangleOf;
+using namespace innertile::blas;  // NOLINT(google-build-using-namespace)
 
 namespace {
 
@@ -19,160 +14,146 @@ namespace {
 template <typename Number>
 using Factor = std::conditional_t<kIsComplex<Number>, const Number*, Number>;
 
-template <typename Passed>
-auto ValueOf(Passed factor) {
-  if constexpr (std::is_pointer_v<Passed>) {
-    return *factor;
-  } else {
-    return factor;
-  }
-}
-
 }  // namespace
 
 // NOLINTBEGIN(bugprone-macro-parentheses, readability-identifier-naming): BLAS fixes the names.
 #define EXPORT extern "C" INNERTILE_API
+#define LIST(...) __VA_ARGS__
 
 // Weak references, unlike dlsym, make the linker export the handlers of a program that links this.
-#define HANDLERS(prefix, suffix, Int)                                                           \
-  EXPORT __attribute__((weak)) void prefix##xerbla_##suffix(const char*, const Int*, size_t);   \
-  EXPORT __attribute__((weak)) void prefix##cblas_xerbla##suffix(Int, const char*, const char*, \
-                                                                 ...);
+#define FAMILY(prefix, suffix, is_wide)                                                           \
+  EXPORT __attribute__((weak)) void prefix##xerbla_##suffix(const char*, const int64_t*, size_t); \
+  EXPORT __attribute__((weak)) void prefix##cblas_xerbla##suffix(int64_t, const char*,            \
+                                                                 const char*, ...);               \
+  constexpr Family prefix##family##suffix = {                                                     \
+      #prefix, #suffix, is_wide, {prefix##xerbla_##suffix, prefix##cblas_xerbla##suffix}};
 
-#define CALL(prefix, suffix, Int, name, layout) \
-  Call<Int>({prefix##xerbla_##suffix, prefix##cblas_xerbla##suffix}, #name, layout)
-
-#define GEMM(prefix, suffix, Int, letter, In, Number)                                              \
-  EXPORT void prefix##cblas_##letter##gemm##suffix(                                                \
-      int layout, int trans_a, int trans_b, Int m, Int n, Int k, Factor<Number> alpha,             \
-      const In* a, Int lda, const In* b, Int ldb, Factor<Number> beta, Number* c, Int ldc) {       \
-    CALL(prefix, suffix, Int, cblas_##letter##gemm, layout)                                        \
-        .Gemm(TransposeOf(trans_a), TransposeOf(trans_b), m, n, k, ValueOf(alpha), a, lda, b, ldb, \
-              ValueOf(beta), c, ldc);                                                              \
-  }                                                                                                \
-  EXPORT void prefix##letter##gemm_##suffix(                                                       \
-      const char* trans_a, const char* trans_b, const Int* m, const Int* n, const Int* k,          \
-      const Number* alpha, const In* a, const Int* lda, const In* b, const Int* ldb,               \
-      const Number* beta, Number* c, const Int* ldc) {                                             \
-    CALL(prefix, suffix, Int, letter##gemm_, kColumnMajor)                                         \
-        .Gemm(TransposeOf(*trans_a), TransposeOf(*trans_b), *m, *n, *k, *alpha, a, *lda, b, *ldb,  \
-              *beta, c, *ldc);                                                                     \
+// `reading` is what to do with a Call, in terms of the parameters.
+#define ENTRY(prefix, suffix, routine, parameters, arguments, reading)                       \
+  EXPORT __attribute__((flatten)) void prefix##routine##suffix parameters {                  \
+    static constinit Name name = {prefix##family##suffix, #routine};                         \
+    using Reader = decltype([](auto call, LIST parameters) { return call.reading; });        \
+    [[clang::musttail]] return Enter<name, prefix##family##suffix.has_wide_integers, Reader> \
+        arguments;                                                                           \
   }
 
-#define GEMV(prefix, suffix, Int, letter, Number)                                                 \
-  EXPORT void prefix##cblas_##letter##gemv##suffix(                                               \
-      int layout, int trans, Int m, Int n, Factor<Number> alpha, const Number* a, Int lda,        \
-      const Number* x, Int incx, Factor<Number> beta, Number* y, Int incy) {                      \
-    CALL(prefix, suffix, Int, cblas_##letter##gemv, layout)                                       \
-        .Gemv(TransposeOf(trans), m, n, ValueOf(alpha), a, lda, x, incx, ValueOf(beta), y, incy); \
-  }                                                                                               \
-  EXPORT void prefix##letter##gemv_##suffix(const char* trans, const Int* m, const Int* n,        \
-                                            const Number* alpha, const Number* a, const Int* lda, \
-                                            const Number* x, const Int* incx, const Number* beta, \
-                                            Number* y, const Int* incy) {                         \
-    CALL(prefix, suffix, Int, letter##gemv_, kColumnMajor)                                        \
-        .Gemv(GemvTransposeOf(*trans, kIsComplex<Number>), *m, *n, *alpha, a, *lda, x, *incx,     \
-              *beta, y, *incy);                                                                   \
-  }
+#define GEMM(prefix, suffix, letter, In, Number)                                                 \
+  ENTRY(prefix, suffix, cblas_##letter##gemm,                                                    \
+        (int layout, int trans_a, int trans_b, Integer m, Integer n, Integer k,                  \
+         Factor<Number> alpha, const In* a, Integer lda, const In* b, Integer ldb,               \
+         Factor<Number> beta, Number* c, Integer ldc),                                           \
+        (layout, trans_a, trans_b, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc),                \
+        By(layout).Gemm(TransposeOf(trans_a), TransposeOf(trans_b), m, n, k, alpha, a, lda, b,   \
+                        ldb, beta, c, ldc))                                                      \
+  ENTRY(prefix, suffix, letter##gemm_,                                                           \
+        (const char* trans_a, const char* trans_b, Integers m, Integers n, Integers k,           \
+         const Number* alpha, const In* a, Integers lda, const In* b, Integers ldb,              \
+         const Number* beta, Number* c, Integers ldc),                                           \
+        (trans_a, trans_b, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc),                        \
+        Gemm(TransposeOf(*trans_a), TransposeOf(*trans_b), m, n, k, alpha, a, lda, b, ldb, beta, \
+             c, ldc))
 
-#define GEMMT(prefix, suffix, Int, name, Number)                                                   \
-  EXPORT void prefix##cblas_##name##suffix(int layout, int uplo, int trans_a, int trans_b, Int n,  \
-                                           Int k, Factor<Number> alpha, const Number* a, Int lda,  \
-                                           const Number* b, Int ldb, Factor<Number> beta,          \
-                                           Number* c, Int ldc) {                                   \
-    CALL(prefix, suffix, Int, cblas_##name, layout)                                                \
-        .Gemmt(TriangleOf(uplo), TransposeOf(trans_a), TransposeOf(trans_b), n, k, ValueOf(alpha), \
-               a, lda, b, ldb, ValueOf(beta), c, ldc);                                             \
-  }                                                                                                \
-  EXPORT void prefix##name##_##suffix(                                                             \
-      const char* uplo, const char* trans_a, const char* trans_b, const Int* n, const Int* k,      \
-      const Number* alpha, const Number* a, const Int* lda, const Number* b, const Int* ldb,       \
-      const Number* beta, Number* c, const Int* ldc) {                                             \
-    CALL(prefix, suffix, Int, name##_, kColumnMajor)                                               \
-        .Gemmt(TriangleOf(*uplo), TransposeOf(*trans_a), TransposeOf(*trans_b), *n, *k, *alpha, a, \
-               *lda, b, *ldb, *beta, c, *ldc);                                                     \
-  }
+#define GEMV(prefix, suffix, letter, Number)                                                      \
+  ENTRY(                                                                                          \
+      prefix, suffix, cblas_##letter##gemv,                                                       \
+      (int layout, int trans, Integer m, Integer n, Factor<Number> alpha, const Number* a,        \
+       Integer lda, const Number* x, Integer incx, Factor<Number> beta, Number* y, Integer incy), \
+      (layout, trans, m, n, alpha, a, lda, x, incx, beta, y, incy),                               \
+      By(layout).Gemv(TransposeOf(trans), m, n, alpha, a, lda, x, incx, beta, y, incy))           \
+  ENTRY(prefix, suffix, letter##gemv_,                                                            \
+        (const char* trans, Integers m, Integers n, const Number* alpha, const Number* a,         \
+         Integers lda, const Number* x, Integers incx, const Number* beta, Number* y,             \
+         Integers incy),                                                                          \
+        (trans, m, n, alpha, a, lda, x, incx, beta, y, incy),                                     \
+        Gemv(GemvTransposeOf(*trans, kIsComplex<Number>), m, n, alpha, a, lda, x, incx, beta, y,  \
+             incy))
 
-#define RANK_UPDATE(prefix, suffix, Int, name, Scalar, Number)                                 \
-  EXPORT void prefix##cblas_##name##suffix(int layout, int uplo, int trans, Int n, Int k,      \
-                                           Factor<Scalar> alpha, const Number* a, Int lda,     \
-                                           Factor<Scalar> beta, Number* c, Int ldc) {          \
-    CALL(prefix, suffix, Int, cblas_##name, layout)                                            \
-        .RankUpdate(TriangleOf(uplo), TransposeOf(trans), n, k, ValueOf(alpha), a, lda,        \
-                    ValueOf(beta), c, ldc);                                                    \
-  }                                                                                            \
-  EXPORT void prefix##name##_##suffix(                                                         \
-      const char* uplo, const char* trans, const Int* n, const Int* k, const Scalar* alpha,    \
-      const Number* a, const Int* lda, const Scalar* beta, Number* c, const Int* ldc) {        \
-    CALL(prefix, suffix, Int, name##_, kColumnMajor)                                           \
-        .RankUpdate(TriangleOf(*uplo), TransposeOf(*trans), *n, *k, *alpha, a, *lda, *beta, c, \
-                    *ldc);                                                                     \
-  }
+#define GEMMT(prefix, suffix, routine, Number)                                                 \
+  ENTRY(prefix, suffix, cblas_##routine,                                                       \
+        (int layout, int uplo, int trans_a, int trans_b, Integer n, Integer k,                 \
+         Factor<Number> alpha, const Number* a, Integer lda, const Number* b, Integer ldb,     \
+         Factor<Number> beta, Number* c, Integer ldc),                                         \
+        (layout, uplo, trans_a, trans_b, n, k, alpha, a, lda, b, ldb, beta, c, ldc),           \
+        By(layout).Gemmt(TriangleOf(uplo), TransposeOf(trans_a), TransposeOf(trans_b), n, k,   \
+                         alpha, a, lda, b, ldb, beta, c, ldc))                                 \
+  ENTRY(prefix, suffix, routine##_,                                                            \
+        (const char* uplo, const char* trans_a, const char* trans_b, Integers n, Integers k,   \
+         const Number* alpha, const Number* a, Integers lda, const Number* b, Integers ldb,    \
+         const Number* beta, Number* c, Integers ldc),                                         \
+        (uplo, trans_a, trans_b, n, k, alpha, a, lda, b, ldb, beta, c, ldc),                   \
+        Gemmt(TriangleOf(*uplo), TransposeOf(*trans_a), TransposeOf(*trans_b), n, k, alpha, a, \
+              lda, b, ldb, beta, c, ldc))
 
-#define BATCHES(suffix, Int, letter, Number)                                                      \
-  EXPORT void cblas_##letter##gemm_batch##suffix(                                                 \
-      int layout, const int* trans_a, const int* trans_b, const Int* m, const Int* n,             \
-      const Int* k, const Number* alpha, const Number* const* a, const Int* lda,                  \
-      const Number* const* b, const Int* ldb, const Number* beta, Number* const* c,               \
-      const Int* ldc, Int groups, const Int* sizes) {                                             \
-    CALL(, suffix, Int, cblas_##letter##gemm_batch, layout)                                       \
-        .GemmGroups(trans_a, trans_b, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc, groups,       \
-                    sizes);                                                                       \
-  }                                                                                               \
-  EXPORT void letter##gemm_batch_##suffix(                                                        \
-      const char* trans_a, const char* trans_b, const Int* m, const Int* n, const Int* k,         \
-      const Number* alpha, const Number* const* a, const Int* lda, const Number* const* b,        \
-      const Int* ldb, const Number* beta, Number* const* c, const Int* ldc, const Int* groups,    \
-      const Int* sizes) {                                                                         \
-    CALL(, suffix, Int, letter##gemm_batch_, kColumnMajor)                                        \
-        .GemmGroups(trans_a, trans_b, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc, *groups,      \
-                    sizes);                                                                       \
-  }                                                                                               \
-  EXPORT void cblas_##letter##gemm_batch_strided##suffix(                                         \
-      int layout, int trans_a, int trans_b, Int m, Int n, Int k, Factor<Number> alpha,            \
-      const Number* a, Int lda, Int stride_a, const Number* b, Int ldb, Int stride_b,             \
-      Factor<Number> beta, Number* c, Int ldc, Int stride_c, Int count) {                         \
-    CALL(, suffix, Int, cblas_##letter##gemm_batch_strided, layout)                               \
-        .GemmStrided(TransposeOf(trans_a), TransposeOf(trans_b), m, n, k, ValueOf(alpha), a, lda, \
-                     stride_a, b, ldb, stride_b, ValueOf(beta), c, ldc, stride_c, count);         \
-  }                                                                                               \
-  EXPORT void letter##gemm_batch_strided_##suffix(                                                \
-      const char* trans_a, const char* trans_b, const Int* m, const Int* n, const Int* k,         \
-      const Number* alpha, const Number* a, const Int* lda, const Int* stride_a, const Number* b, \
-      const Int* ldb, const Int* stride_b, const Number* beta, Number* c, const Int* ldc,         \
-      const Int* stride_c, const Int* count) {                                                    \
-    CALL(, suffix, Int, letter##gemm_batch_strided_, kColumnMajor)                                \
-        .GemmStrided(TransposeOf(*trans_a), TransposeOf(*trans_b), *m, *n, *k, *alpha, a, *lda,   \
-                     *stride_a, b, *ldb, *stride_b, *beta, c, *ldc, *stride_c, *count);           \
-  }
+#define RANK_UPDATE(prefix, suffix, routine, Scalar, Number)                                      \
+  ENTRY(prefix, suffix, cblas_##routine,                                                          \
+        (int layout, int uplo, int trans, Integer n, Integer k, Factor<Scalar> alpha,             \
+         const Number* a, Integer lda, Factor<Scalar> beta, Number* c, Integer ldc),              \
+        (layout, uplo, trans, n, k, alpha, a, lda, beta, c, ldc),                                 \
+        By(layout).RankUpdate(TriangleOf(uplo), TransposeOf(trans), n, k, alpha, a, lda, beta, c, \
+                              ldc))                                                               \
+  ENTRY(prefix, suffix, routine##_,                                                               \
+        (const char* uplo, const char* trans, Integers n, Integers k, const Scalar* alpha,        \
+         const Number* a, Integers lda, const Scalar* beta, Number* c, Integers ldc),             \
+        (uplo, trans, n, k, alpha, a, lda, beta, c, ldc),                                         \
+        RankUpdate(TriangleOf(*uplo), TransposeOf(*trans), n, k, alpha, a, lda, beta, c, ldc))
 
-#define ROUTINES_OF_TYPE(prefix, suffix, Int, letter, Number) \
-  GEMM(prefix, suffix, Int, letter, Number, Number)           \
-  GEMV(prefix, suffix, Int, letter, Number)                   \
-  GEMMT(prefix, suffix, Int, letter##gemmt, Number)           \
-  GEMMT(prefix, suffix, Int, letter##gemmtr, Number)          \
-  RANK_UPDATE(prefix, suffix, Int, letter##syrk, Number, Number)
+#define GROUPS(Flag, Number)                                                             \
+  const Flag *trans_a, const Flag *trans_b, Integers m, Integers n, Integers k,          \
+      const Number *alpha, const Number *const *a, Integers lda, const Number *const *b, \
+      Integers ldb, const Number *beta, Number *const *c, Integers ldc
+#define GROUP_ARGUMENTS \
+  trans_a, trans_b, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc, groups, sizes
+#define STRIDED_ARGUMENTS \
+  m, n, k, alpha, a, lda, stride_a, b, ldb, stride_b, beta, c, ldc, stride_c, count
 
-#define STANDARD_ROUTINES(prefix, suffix, Int)                        \
-  HANDLERS(prefix, suffix, Int)                                       \
-  ROUTINES_OF_TYPE(prefix, suffix, Int, s, float)                     \
-  ROUTINES_OF_TYPE(prefix, suffix, Int, d, double)                    \
-  ROUTINES_OF_TYPE(prefix, suffix, Int, c, std::complex<float>)       \
-  ROUTINES_OF_TYPE(prefix, suffix, Int, z, std::complex<double>)      \
-  RANK_UPDATE(prefix, suffix, Int, cherk, float, std::complex<float>) \
-  RANK_UPDATE(prefix, suffix, Int, zherk, double, std::complex<double>)
+#define BATCHES(suffix, letter, Number)                                                          \
+  ENTRY(, suffix, cblas_##letter##gemm_batch,                                                    \
+        (int layout, GROUPS(int, Number), Integer groups, Integers sizes),                       \
+        (layout, GROUP_ARGUMENTS), By(layout).GemmGroups(GROUP_ARGUMENTS))                       \
+  ENTRY(, suffix, letter##gemm_batch_, (GROUPS(char, Number), Integers groups, Integers sizes),  \
+        (GROUP_ARGUMENTS), GemmGroups(GROUP_ARGUMENTS))                                          \
+  ENTRY(, suffix, cblas_##letter##gemm_batch_strided,                                            \
+        (int layout, int trans_a, int trans_b, Integer m, Integer n, Integer k,                  \
+         Factor<Number> alpha, const Number* a, Integer lda, Integer stride_a, const Number* b,  \
+         Integer ldb, Integer stride_b, Factor<Number> beta, Number* c, Integer ldc,             \
+         Integer stride_c, Integer count),                                                       \
+        (layout, trans_a, trans_b, STRIDED_ARGUMENTS),                                           \
+        By(layout).GemmStrided(TransposeOf(trans_a), TransposeOf(trans_b), STRIDED_ARGUMENTS))   \
+  ENTRY(, suffix, letter##gemm_batch_strided_,                                                   \
+        (const char* trans_a, const char* trans_b, Integers m, Integers n, Integers k,           \
+         const Number* alpha, const Number* a, Integers lda, Integers stride_a, const Number* b, \
+         Integers ldb, Integers stride_b, const Number* beta, Number* c, Integers ldc,           \
+         Integers stride_c, Integers count),                                                     \
+        (trans_a, trans_b, STRIDED_ARGUMENTS),                                                   \
+        GemmStrided(TransposeOf(*trans_a), TransposeOf(*trans_b), STRIDED_ARGUMENTS))
 
-#define EXTENSIONS(suffix, Int)                \
-  GEMM(, suffix, Int, sb, uint16_t, float)     \
-  BATCHES(suffix, Int, s, float)               \
-  BATCHES(suffix, Int, d, double)              \
-  BATCHES(suffix, Int, c, std::complex<float>) \
-  BATCHES(suffix, Int, z, std::complex<double>)
+#define ROUTINES_OF_TYPE(prefix, suffix, letter, Number) \
+  GEMM(prefix, suffix, letter, Number, Number)           \
+  GEMV(prefix, suffix, letter, Number)                   \
+  GEMMT(prefix, suffix, letter##gemmt, Number)           \
+  GEMMT(prefix, suffix, letter##gemmtr, Number)          \
+  RANK_UPDATE(prefix, suffix, letter##syrk, Number, Number)
 
-STANDARD_ROUTINES(, , int32_t)
-STANDARD_ROUTINES(, 64_, int64_t)        // NumPy 1's wheels
-STANDARD_ROUTINES(scipy_, , int32_t)     // SciPy's wheels
-STANDARD_ROUTINES(scipy_, 64_, int64_t)  // NumPy 2's wheels
-EXTENSIONS(, int32_t)
-EXTENSIONS(64_, int64_t)
+#define STANDARD_ROUTINES(prefix, suffix, is_wide)               \
+  FAMILY(prefix, suffix, is_wide)                                \
+  ROUTINES_OF_TYPE(prefix, suffix, s, float)                     \
+  ROUTINES_OF_TYPE(prefix, suffix, d, double)                    \
+  ROUTINES_OF_TYPE(prefix, suffix, c, std::complex<float>)       \
+  ROUTINES_OF_TYPE(prefix, suffix, z, std::complex<double>)      \
+  RANK_UPDATE(prefix, suffix, cherk, float, std::complex<float>) \
+  RANK_UPDATE(prefix, suffix, zherk, double, std::complex<double>)
+
+#define EXTENSIONS(suffix)                \
+  GEMM(, suffix, sb, uint16_t, float)     \
+  BATCHES(suffix, s, float)               \
+  BATCHES(suffix, d, double)              \
+  BATCHES(suffix, c, std::complex<float>) \
+  BATCHES(suffix, z, std::complex<double>)
+
+STANDARD_ROUTINES(, , false)
+STANDARD_ROUTINES(, 64_, true)        // NumPy 1's wheels, and Julia
+STANDARD_ROUTINES(scipy_, , false)    // SciPy's wheels
+STANDARD_ROUTINES(scipy_, 64_, true)  // NumPy 2's wheels
+EXTENSIONS()
+EXTENSIONS(64_)
 // NOLINTEND(bugprone-macro-parentheses, readability-identifier-naming)

@@ -15,6 +15,8 @@ struct Transpose {
   bool transposes = false;
   bool conjugates = false;
   bool conjugates_vector = false;
+
+  [[nodiscard]] bool IsStandard() const { return !conjugates || transposes; }
 };
 
 // The last, a conjugate alone, is OpenBLAS's CblasConjNoTrans.

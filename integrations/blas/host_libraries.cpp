@@ -1,17 +1,16 @@
 #include "host_libraries.h"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstdint>
-#include <cstdio>
-#include <cstdlib>
-#include <cstring>
 #include <ctime>
 #include <new>
+#include <string>
 #include <string_view>
+
+#include "platform/libraries.h"
+#include "platform/process_cpus.h"
 
 namespace innertile::blas {
 namespace {
@@ -19,19 +18,14 @@ namespace {
 // Reading the size of the process's code takes some 10 microseconds.
 constexpr int64_t kNanosecondsBetweenLooks = 10'000'000;
 
-constexpr std::array kFilePrefixes = {"libblas",     "libblis", "libgomp",     "libiomp",
-                                      "libmkl",      "libomp",  "libopenblas", "libscipy_openblas",
-                                      "libtorch_cpu"};
+constexpr std::array kFilePrefixes = {"libblas",     "libblis",           "libmkl",
+                                      "libopenblas", "libscipy_openblas", "libtorch_cpu"};
 
 std::atomic<const HostLibrary*> first_library = nullptr;
 std::atomic<int64_t> next_look = 0;
 std::atomic<int64_t> searched_code_size = -1;
 
 using Question = int (*)();
-
-Question Find(void* scope, const char* name) {
-  return reinterpret_cast<Question>(dlsym(scope, name));
-}
 
 // Threads that search at once may add a library twice, which changes no answer.
 void Add(HostLibrary library) {
@@ -45,80 +39,51 @@ void Add(HostLibrary library) {
   }
 }
 
-void AddOpenBlas(void* scope, const char* prefix, const char* suffix) {
-  const auto find = [&](const char* stem) {
-    std::array<char, 64> name;
-    std::snprintf(name.data(), name.size(), "%sopenblas_%s%s", prefix, stem, suffix);
-    return Find(scope, name.data());
+// `find` looks a name up in one scope.
+void AddAllIn(const auto& find) {
+  const auto question = [&](const std::string& name) {
+    return reinterpret_cast<Question>(find(name.c_str()));
   };
-  enum : int { kSerial, kOwnThreads, kOpenMpThreads };
-  // A build with no threads, as some wheels bring along, says nothing of what the program wants.
-  const Question threading = find("get_parallel");
-  if (threading == nullptr || threading() == kSerial) return;
-  Add({HostKind::kOpenBlas,
-       threading() == kOwnThreads ? find("get_num_threads") : Find(scope, "omp_get_max_threads")});
-}
-
-void AddAllIn(void* scope) {
-  for (const char* prefix : {"", "scipy_"}) {
-    for (const char* suffix : {"", "64_", "_64"}) AddOpenBlas(scope, prefix, suffix);
+  for (const std::string prefix : {"openblas_", "scipy_openblas_"}) {
+    for (const char* suffix : {"", "64_", "_64"}) {
+      enum : int { kSerial, kOwnThreads, kOpenMpThreads };
+      // A build with no threads, as some wheels bring along, says nothing of what the program
+      // wants.
+      const Question threading = question(prefix + "get_parallel" + suffix);
+      if (threading == nullptr || threading() == kSerial) continue;
+      Add({HostKind::kOpenBlas,
+           question(threading() == kOwnThreads ? prefix + "get_num_threads" + suffix
+                                               : "omp_get_max_threads")});
+    }
   }
-  const Question mkl = Find(scope, "MKL_Get_Max_Threads");
-  Dl_info owner = {};
-  if (mkl != nullptr && dladdr(reinterpret_cast<void*>(mkl), &owner) != 0) {
-    const bool in_torch = std::strstr(owner.dli_fname, "libtorch_cpu") != nullptr;
+  if (const Question mkl = question("MKL_Get_Max_Threads")) {
+    const std::string_view owner = os::ModuleAt(reinterpret_cast<void*>(mkl)).path;
+    const bool in_torch = owner.find("libtorch_cpu") != std::string_view::npos;
     Add({in_torch ? HostKind::kPyTorch : HostKind::kMkl, mkl});
   }
-  Add({HostKind::kBlis, Find(scope, "bli_thread_get_num_threads")});
-  Add({HostKind::kOpenMp, Find(scope, "omp_in_parallel"),
-       reinterpret_cast<int (*)(void*)>(dlsym(scope, "__kmpc_global_num_threads"))});
+  Add({HostKind::kBlis, question("bli_thread_get_num_threads")});
+  Add({HostKind::kOpenMp, question("omp_in_parallel"),
+       reinterpret_cast<int (*)(void*)>(find("__kmpc_global_num_threads"))});
 }
 
-template <typename Visit>
-void ForEachLine(const char* path, const Visit& visit) {
-  std::FILE* file = std::fopen(path, "re");
-  if (file == nullptr) return;
-  char* line = nullptr;
-  size_t capacity = 0;
-  for (ssize_t length = 0; (length = getline(&line, &capacity, file)) > 0;) {
-    if (line[length - 1] == '\n') line[length - 1] = '\0';
-    visit(line);
-  }
-  std::free(line);
-  std::fclose(file);
-}
-
-int64_t CodeSize() {
-  constexpr std::string_view kField = "VmLib:";
-  int64_t size = 0;
-  ForEachLine("/proc/self/status", [&](const char* line) {
-    if (std::string_view(line).starts_with(kField)) {
-      size = std::strtoll(line + kField.size(), nullptr, 10);
-    }
-  });
-  return size;
-}
-
-// dl_iterate_phdr would be simpler. But threadpoolctl waits for Python's lock inside it, and a
-// caller of BLAS may hold that lock.
 void Search() {
-  AddAllIn(RTLD_DEFAULT);
-  ForEachLine("/proc/self/maps", [](const char* line) {
-    const char* path = std::strchr(line, '/');
-    if (path == nullptr || std::strstr(line, " r-xp ") == nullptr) return;
-    const std::string_view name = std::strrchr(path, '/') + 1;
-    const auto begins_name = [&](const char* prefix) { return name.starts_with(prefix); };
-    if (std::ranges::none_of(kFilePrefixes, begins_name)) return;
-    // Never closed, so that its functions can be called at any time.
-    if (void* library = dlopen(path, RTLD_LAZY | RTLD_NOLOAD)) AddAllIn(library);
-  });
-  dlerror();  // the names that were not found are no error of the program's
+  AddAllIn(os::FindInGlobalScope);
+  for (const os::LoadedCode& code : os::LoadedLibraries()) {
+    const auto begins_name = [&](const char* prefix) { return code.File().starts_with(prefix); };
+    if (!IsOpenMpRuntime(code.File()) && std::ranges::none_of(kFilePrefixes, begins_name)) continue;
+    os::Library library(code.address);
+    library.Keep();
+    AddAllIn([&](const char* name) { return library.Find(name); });
+  }
 }
 
 [[gnu::cold]] void LookForNewLibraries(int64_t now) {
-  if (const int64_t size = CodeSize(); size != searched_code_size.load()) {
-    Search();
-    searched_code_size = size;
+  try {
+    if (const int64_t size = os::BytesOfLoadedCode(); size != searched_code_size.load()) {
+      os::AskLoader(Search);
+      searched_code_size = size;
+    }
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the next look tries again
   }
   next_look = now + kNanosecondsBetweenLooks;
 }

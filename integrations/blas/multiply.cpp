@@ -92,6 +92,12 @@ void MultiplyInLoops(const innertile_problem& problem) {
   });
 }
 
+void WarnOnce(const innertile_problem& problem, const char* substitute) {
+  if (has_warned.test_and_set()) return;
+  std::fprintf(stderr, "innertile: %s falls back on %s: %s\n", problem.name, substitute,
+               innertile_last_error());
+}
+
 template <typename Number>
 void Recover(const innertile_problem& problem, innertile_status status) {
   const bool has_data =
@@ -102,19 +108,11 @@ void Recover(const innertile_problem& problem, innertile_status status) {
     return;
   }
   if (status == INNERTILE_INVALID_ARGUMENT && TryThroughCopy<Number>(problem)) return;
-  if (!has_warned.test_and_set()) {
-    std::fprintf(stderr, "innertile: %s falls back on slow loops: %s\n", problem.name,
-                 innertile_last_error());
-  }
+  WarnOnce(problem, "slow loops");
   MultiplyInLoops<Number>(problem);
 }
 
-}  // namespace
-
-void Multiply(const innertile_problem& problem) {
-  if (problem.m == 0 || problem.n == 0) return;
-  const innertile_status status = MatmulOnHostThreads(problem);
-  if (status == INNERTILE_OK) return;
+void Recover(const innertile_problem& problem, innertile_status status) {
   switch (problem.c.type) {
     case INNERTILE_F32:
       return Recover<float>(problem, status);
@@ -125,6 +123,20 @@ void Multiply(const innertile_problem& problem) {
     default:
       return Recover<std::complex<double>>(problem, status);
   }
+}
+
+}  // namespace
+
+bool Multiply(const innertile_problem& problem, bool may_give_up) {
+  if (problem.m == 0 || problem.n == 0) return true;
+  const innertile_status status = MatmulOnHostThreads(problem);
+  if (status == INNERTILE_OK) return true;
+  if (may_give_up) {
+    WarnOnce(problem, "the program's own BLAS");
+    return false;
+  }
+  Recover(problem, status);
+  return true;
 }
 
 void Multiply(const innertile_problem& first, const Batch& batch) {

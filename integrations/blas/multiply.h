@@ -1,4 +1,5 @@
-// Runs a checked BLAS call. BLAS has no status to return, so this always gives the result.
+// Runs a checked BLAS call. BLAS has no status to return, so this gives the result unless it
+// may give up.
 #ifndef INNERTILE_INTEGRATIONS_BLAS_MULTIPLY_H_
 #define INNERTILE_INTEGRATIONS_BLAS_MULTIPLY_H_
 
@@ -23,7 +24,8 @@ struct Batch {
 };
 
 // C is f32, f64, c64 or c128. A and B have its type, or are bf16.
-void Multiply(const innertile_problem& problem);
+// If Innertile cannot run, this uses slow loops, or gives up with false and with C untouched.
+bool Multiply(const innertile_problem& problem, bool may_give_up = false);
 void Multiply(const innertile_problem& first, const Batch& batch);
 
 }  // namespace innertile::blas

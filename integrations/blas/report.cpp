@@ -19,8 +19,7 @@ void Print(const char* routine, int position) {
   std::fprintf(stderr, "innertile: argument %d of %s has an illegal value\n", position, routine);
 }
 
-template <typename Int>
-void ReportToFortran(const Handlers<Int>& handlers, std::string_view routine, Int position) {
+void ReportToFortran(const Handlers& handlers, std::string_view routine, int64_t position) {
   routine.remove_suffix(1);
   std::array<char, 32> name = {};
   std::fill_n(name.begin(), kLeastFortranNameLength, ' ');
@@ -30,9 +29,7 @@ void ReportToFortran(const Handlers<Int>& handlers, std::string_view routine, In
   handlers.xerbla(name.data(), &position, std::max(routine.size(), kLeastFortranNameLength));
 }
 
-template <typename Int>
-void ReportToC(const Handlers<Int>& handlers, const char* routine, bool row_major,
-               BadArgument bad) {
+void ReportToC(const Handlers& handlers, const char* routine, bool row_major, BadArgument bad) {
   if (&RowMajorStrg == nullptr) return handlers.cblas_xerbla(bad.position + 1, routine, "");
   // The handler goes by part of the name, and would exchange the wrong positions of a batch or
   // gemmt.
@@ -45,18 +42,14 @@ void ReportToC(const Handlers<Int>& handlers, const char* routine, bool row_majo
 
 }  // namespace
 
-template <typename Int>
-void Report(const Handlers<Int>& handlers, const char* routine, bool row_major, BadArgument bad) {
+void Report(const Handlers& handlers, const char* routine, bool row_major, BadArgument bad) {
   if (std::string_view(routine).starts_with("cblas_")) {
     if (handlers.cblas_xerbla == nullptr) return Print(routine, bad.position + 1);
     ReportToC(handlers, routine, row_major, bad);
   } else {
     if (handlers.xerbla == nullptr) return Print(routine, bad.position);
-    ReportToFortran<Int>(handlers, routine, bad.position);
+    ReportToFortran(handlers, routine, bad.position);
   }
 }
-
-template void Report(const Handlers<int32_t>&, const char*, bool, BadArgument);
-template void Report(const Handlers<int64_t>&, const char*, bool, BadArgument);
 
 }  // namespace innertile::blas

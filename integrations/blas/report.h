@@ -15,16 +15,15 @@ struct BadArgument {
   int column_major_position = position;
 };
 
-// The handlers of one family of names. They are null where the program has none.
-template <typename Int>
+// The handlers of one family of names. They are null where the program has none. One that takes
+// 32-bit integers reads the low half of the position.
 struct Handlers {
-  void (*xerbla)(const char* routine, const Int* position, size_t routine_length);
-  void (*cblas_xerbla)(Int position, const char* routine, const char* format, ...);
+  void (*xerbla)(const char* routine, const int64_t* position, size_t routine_length);
+  void (*cblas_xerbla)(int64_t position, const char* routine, const char* format, ...);
 };
 
 // `routine` is a name such as "dgemm_" or "cblas_dgemm", less its family's prefix and suffix.
-template <typename Int>
-void Report(const Handlers<Int>& handlers, const char* routine, bool row_major, BadArgument bad);
+void Report(const Handlers& handlers, const char* routine, bool row_major, BadArgument bad);
 
 }  // namespace innertile::blas
 

@@ -1,55 +1,67 @@
 // The BLAS routines, once for every name: each checks its arguments in the reference's order, and
-// describes the product to Innertile.
+// describes its product. Each returns true if the call is to go back to the program's own BLAS.
 #ifndef INNERTILE_INTEGRATIONS_BLAS_ROUTINES_H_
 #define INNERTILE_INTEGRATIONS_BLAS_ROUTINES_H_
 
 #include <innertile/innertile.h>
 
+#include <algorithm>
 #include <complex>
 #include <cstdint>
+#include <cstdlib>
 #include <initializer_list>
 #include <type_traits>
 #include <utility>
 
 #include "flags.h"
 #include "multiply.h"
+#include "product.h"
 #include "report.h"
+#include "route.h"
 
 namespace innertile::blas {
 
-template <typename T>
-constexpr innertile_type kTypeOf = std::is_same_v<T, double>                 ? INNERTILE_F64
-                                   : std::is_same_v<T, float>                ? INNERTILE_F32
-                                   : std::is_same_v<T, std::complex<double>> ? INNERTILE_C128
-                                   : std::is_same_v<T, std::complex<float>>  ? INNERTILE_C64
-                                                                             : INNERTILE_BF16;
+enum class Look : uint8_t {
+  kGlance,  // checks and computes nothing, and says true only where that is plain
+  kFull,
+};
 
-// One call, under one of its names.
-template <typename Int>
+// One call, under one of its names. A `Factor` is a number or its address.
+template <typename Int, Look kLook>
 class Call {
  public:
-  Call(const Handlers<Int>& handlers, const char* routine, int layout)
-      : handlers_(handlers), routine_(routine), layout_(layout) {}
+  Call(const Name& name, Rival rival) : name_(name), rival_(rival) {}
 
-  template <typename In, typename Number>
-  void Gemm(Transpose trans_a, Transpose trans_b, Int m, Int n, Int k, Number alpha, const In* a,
-            Int lda, const In* b, Int ldb, Number beta, Number* c, Int ldc) const {
-    const Shape shape = {trans_a, trans_b, m, n, k, lda, ldb, ldc};
-    if (Accepts(shape, 10, 13)) Multiply(Product(shape, alpha, a, b, beta, c));
+  // A call is column-major unless CBLAS says otherwise.
+  Call& By(int layout) {
+    layout_ = layout;
+    return *this;
   }
 
-  template <typename Number>
-  void GemmStrided(Transpose trans_a, Transpose trans_b, Int m, Int n, Int k, Number alpha,
-                   const Number* a, Int lda, Int stride_a, const Number* b, Int ldb, Int stride_b,
-                   Number beta, Number* c, Int ldc, Int stride_c, Int count) const {
+  template <typename Factor, typename In, typename Number>
+  bool Gemm(Transpose trans_a, Transpose trans_b, Int m, Int n, Int k, Factor alpha, const In* a,
+            Int lda, const In* b, Int ldb, Factor beta, Number* c, Int ldc) const {
     const Shape shape = {trans_a, trans_b, m, n, k, lda, ldb, ldc};
-    if (!Accepts(shape, 11, 15) || !Accepts({{count >= 0, {17}}})) return;
-    Multiply(Product(shape, alpha, a, b, beta, c), {count, stride_a, stride_b, stride_c});
+    if (!Accepts(shape, 10, 13)) return HasRival();
+    return Settle(ProductOf(Routine::kGemm, shape, a, b, c), alpha, beta);
+  }
+
+  template <typename Factor, typename Number>
+  bool GemmStrided(Transpose trans_a, Transpose trans_b, Int m, Int n, Int k, Factor alpha,
+                   const Number* a, Int lda, Int stride_a, const Number* b, Int ldb, Int stride_b,
+                   Factor beta, Number* c, Int ldc, Int stride_c, Int count) const {
+    const Shape shape = {trans_a, trans_b, m, n, k, lda, ldb, ldc};
+    if (!Accepts(shape, 11, 15) || !Accepts({{count >= 0, {17}}})) return HasRival();
+    const auto first = ProductOf(Routine::kBatch, shape, a, b, c);
+    const Batch batch = {count, stride_a, stride_b, stride_c};
+    if (IsRivalFaster(first) && first.IsStandard() && first.IsApartThroughout(batch)) return true;
+    if constexpr (kLook == Look::kFull) Multiply(first.Problem(alpha, beta, name_.routine), batch);
+    return false;
   }
 
   // Each group has its own shape, and takes the next sizes[group] pointers of a, b and c.
   template <typename Flag, typename Number>
-  void GemmGroups(const Flag* trans_a, const Flag* trans_b, const Int* m, const Int* n,
+  bool GemmGroups(const Flag* trans_a, const Flag* trans_b, const Int* m, const Int* n,
                   const Int* k, const Number* alpha, const Number* const* a, const Int* lda,
                   const Number* const* b, const Int* ldb, const Number* beta, Number* const* c,
                   const Int* ldc, Int groups, const Int* sizes) const {
@@ -63,20 +75,40 @@ class Call {
               ldb[i],
               ldc[i]};
     };
-    if (!Accepts({{HasLayout(), {0}}, {groups >= 0, {14}}})) return;
+    // This stops at the first product for which `holds` is false.
+    const auto all = [&](const auto& holds) {
+      for (int64_t group = 0, i = 0; group < groups; ++group) {
+        auto product = ProductOf<Number, Number>(Routine::kBatch, shape_of(group), {}, {}, {});
+        for (const int64_t end = i + sizes[group]; i < end; ++i) {
+          product.a.data = a[i];
+          product.b.data = b[i];
+          product.c.data = c[i];
+          if (!holds(product, group)) return false;
+        }
+      }
+      return true;
+    };
+    if (!Accepts({{HasLayout(), {0}}, {groups >= 0, {14}}})) return HasRival();
     for (Int group = 0; group < groups; ++group) {
-      if (!Accepts(shape_of(group), 10, 13) || !Accepts({{sizes[group] >= 0, {15}}})) return;
-    }
-    for (Int group = 0; group < groups; ++group) {
-      for (Int i = 0; i < sizes[group]; ++i) {
-        Multiply(Product(shape_of(group), alpha[group], *a++, *b++, beta[group], *c++));
+      if (!Accepts(shape_of(group), 10, 13) || !Accepts({{sizes[group] >= 0, {15}}})) {
+        return HasRival();
       }
     }
+    if (!all([&](const auto& product, int64_t) { return !IsRivalFaster(product); }) &&
+        all([&](const auto& product, int64_t) { return SuitsRival(product); })) {
+      return true;
+    }
+    if constexpr (kLook == Look::kFull) {
+      all([&](const auto& product, int64_t group) {
+        return Multiply(product.Problem(alpha[group], beta[group], name_.routine));
+      });
+    }
+    return false;
   }
 
-  template <typename Number>
-  void Gemv(Transpose trans, Int m, Int n, Number alpha, const Number* a, Int lda, const Number* x,
-            Int incx, Number beta, Number* y, Int incy) const {
+  template <typename Factor, typename Number>
+  bool Gemv(Transpose trans, Int m, Int n, Factor alpha, const Number* a, Int lda, const Number* x,
+            Int incx, Factor beta, Number* y, Int incy) const {
     const Check rows = {m >= 0, {2, IsRowMajor() ? 3 : 2}};
     const Check columns = {n >= 0, {3, IsRowMajor() ? 2 : 3}};
     const bool legal = Accepts({{HasLayout(), {0}},
@@ -86,21 +118,24 @@ class Call {
                                 {Spans(lda, {}, m, n), {6}},
                                 {incx != 0, {8}},
                                 {incy != 0, {11}}});
+    if (!legal) return HasRival();
     // Unlike gemm, an empty sum leaves y unscaled.
-    if (!legal || m == 0 || n == 0) return;
+    if (m == 0 || n == 0) return false;
     if (trans.transposes) std::swap(m, n);
-    innertile_problem problem = Problem(m, 1, n, alpha, beta);
-    problem.a = Matrix<innertile_input>(a, trans, lda);
-    problem.b = {FirstElement(x, n, incx), kTypeOf<Number>, incx, 1};
-    problem.c = {FirstElement(y, m, incy), kTypeOf<Number>, incy, 1};
-    problem.conjugate_a = trans.conjugates;
-    problem.conjugate_b = trans.conjugates_vector;
-    Multiply(problem);
+    const Transpose of_x = {.conjugates = trans.conjugates_vector};
+    return Settle(Product<Number, Number>{Routine::kGemv,
+                                          m,
+                                          1,
+                                          n,
+                                          MatrixOf(a, trans, lda),
+                                          {x, incx, true, of_x},
+                                          {y, incy, true}},
+                  alpha, beta);
   }
 
-  template <typename Number>
-  void Gemmt(innertile_triangle triangle, Transpose trans_a, Transpose trans_b, Int n, Int k,
-             Number alpha, const Number* a, Int lda, const Number* b, Int ldb, Number beta,
+  template <typename Factor, typename Number>
+  bool Gemmt(innertile_triangle triangle, Transpose trans_a, Transpose trans_b, Int n, Int k,
+             Factor alpha, const Number* a, Int lda, const Number* b, Int ldb, Factor beta,
              Number* c, Int ldc) const {
     const bool legal = Accepts({{HasLayout(), {0}},
                                 {triangle != INNERTILE_WHOLE, {1}},
@@ -111,18 +146,17 @@ class Call {
                                 {Spans(lda, trans_a, n, k), {8}},
                                 {Spans(ldb, trans_b, k, n), {10}},
                                 {Spans(ldc, {}, n, n), {13}}});
-    if (!legal) return;
-    innertile_problem problem =
-        Product({trans_a, trans_b, n, n, k, lda, ldb, ldc}, alpha, a, b, beta, c);
-    problem.triangle = triangle;
-    Multiply(problem);
+    if (!legal) return HasRival();
+    auto product = ProductOf(Routine::kGemmt, {trans_a, trans_b, n, n, k, lda, ldb, ldc}, a, b, c);
+    product.triangle = triangle;
+    return Settle(product, alpha, beta);
   }
 
-  // syrk; or with real factors for complex matrices, herk.
+  // This is syrk; or with real factors for complex matrices, herk.
   template <typename Factor, typename Number>
-  void RankUpdate(innertile_triangle triangle, Transpose trans, Int n, Int k, Factor alpha,
+  bool RankUpdate(innertile_triangle triangle, Transpose trans, Int n, Int k, Factor alpha,
                   const Number* a, Int lda, Factor beta, Number* c, Int ldc) const {
-    constexpr bool kIsHermitian = !std::is_same_v<Factor, Number>;
+    constexpr bool kIsHermitian = !std::is_same_v<decltype(ValueOf(alpha)), Number>;
     const bool suits =
         !kIsComplex<Number> || trans.conjugates == (kIsHermitian && trans.transposes);
     const bool legal = Accepts({{HasLayout(), {0}},
@@ -132,14 +166,13 @@ class Call {
                                 {k >= 0, {4}},
                                 {Spans(lda, trans, n, k), {7}},
                                 {Spans(ldc, {}, n, n), {10}}});
-    if (!legal) return;
+    if (!legal) return HasRival();
     const Transpose other = {.transposes = !trans.transposes,
                              .conjugates = kIsHermitian && !trans.transposes};
-    innertile_problem problem =
-        Product<Number, Number>({trans, other, n, n, k, lda, lda, ldc}, alpha, a, a, beta, c);
-    problem.triangle = triangle;
-    problem.real_diagonal = kIsHermitian;
-    Multiply(problem);
+    auto product = ProductOf(Routine::kRankUpdate, {trans, other, n, n, k, lda, lda, ldc}, a, a, c);
+    product.triangle = triangle;
+    product.has_real_diagonal = kIsHermitian;
+    return Settle(product, alpha, beta);
   }
 
  private:
@@ -153,6 +186,7 @@ class Call {
     BadArgument otherwise;
   };
 
+  bool HasRival() const { return rival_ != Rival::kNone; }
   bool IsRowMajor() const { return layout_ == kRowMajor; }
   bool HasLayout() const { return IsRowMajor() || layout_ == kColumnMajor; }
   bool RowsAreContiguous(Transpose trans) const { return IsRowMajor() != trans.transposes; }
@@ -162,13 +196,14 @@ class Call {
     return leading >= (RowsAreContiguous(trans) ? columns : rows);
   }
 
-  // Reports the first check that fails.
+  // The first check that fails is reported, unless the program's own BLAS will do that.
   [[gnu::always_inline]] bool Accepts(std::initializer_list<Check> checks) const {
+    if (kLook == Look::kGlance) return true;
     // Unrolled, the list is never built.
 #pragma GCC unroll 9
     for (const Check& check : checks) {
       if (check.holds) continue;
-      Report(handlers_, routine_, IsRowMajor(), check.otherwise);
+      if (!HasRival()) Report(name_.family.handlers, name_.routine, IsRowMajor(), check.otherwise);
       return false;
     }
     return true;
@@ -193,48 +228,45 @@ class Call {
                     {Spans(shape.ldc, {}, shape.m, shape.n), {ldc_position}}});
   }
 
-  template <typename Operand, typename T>
-  Operand Matrix(T* data, Transpose trans, int64_t leading) const {
-    constexpr innertile_type kType = kTypeOf<std::remove_const_t<T>>;
-    if (RowsAreContiguous(trans)) return {data, kType, leading, 1};
-    return {data, kType, 1, leading};
-  }
-
-  // With a negative increment, a vector starts at its far end.
   template <typename T>
-  static T* FirstElement(T* lowest, int64_t length, int64_t increment) {
-    return increment > 0 ? lowest : lowest - (length - 1) * increment;
-  }
-
-  innertile_problem Problem(int64_t m, int64_t n, int64_t k, std::complex<double> alpha,
-                            std::complex<double> beta) const {
-    innertile_problem problem = innertile_problem_init();
-    problem.m = m;
-    problem.n = n;
-    problem.k = k;
-    problem.alpha = alpha.real();
-    problem.alpha_imaginary = alpha.imag();
-    problem.beta = beta.real();
-    problem.beta_imaginary = beta.imag();
-    problem.name = routine_;
-    return problem;
+  Matrix<T> MatrixOf(T* data, Transpose trans, int64_t leading) const {
+    return {data, leading, RowsAreContiguous(trans), trans};
   }
 
   template <typename In, typename Number>
-  innertile_problem Product(const Shape& shape, Number alpha, const In* a, const In* b, Number beta,
-                            Number* c) const {
-    innertile_problem problem = Problem(shape.m, shape.n, shape.k, alpha, beta);
-    problem.a = Matrix<innertile_input>(a, shape.trans_a, shape.lda);
-    problem.b = Matrix<innertile_input>(b, shape.trans_b, shape.ldb);
-    problem.c = Matrix<innertile_output>(c, {}, shape.ldc);
-    problem.conjugate_a = shape.trans_a.conjugates;
-    problem.conjugate_b = shape.trans_b.conjugates;
-    return problem;
+  Product<In, Number> ProductOf(Routine routine, const Shape& shape, const In* a, const In* b,
+                                Number* c) const {
+    return {routine,
+            shape.m,
+            shape.n,
+            shape.k,
+            MatrixOf(a, shape.trans_a, shape.lda),
+            MatrixOf(b, shape.trans_b, shape.ldb),
+            MatrixOf(c, {}, shape.ldc)};
   }
 
-  Handlers<Int> handlers_;
-  const char* routine_;
-  int layout_;
+  bool IsRivalFaster(const auto& product) const {
+    return HasRival() && IsFaster(rival_, product.ToWork());
+  }
+
+  // Whether any BLAS can be trusted with the product.
+  bool SuitsRival(const auto& product) const {
+    return product.IsStandard() &&
+           (product.IsPlainlyApart() || (kLook == Look::kFull && product.IsApart()));
+  }
+
+  bool Settle(const auto& product, auto alpha, auto beta) const {
+    if (IsRivalFaster(product) && SuitsRival(product)) return true;
+    if constexpr (kLook == Look::kFull) {
+      const bool may_give_up = HasRival() && SuitsRival(product);
+      return !Multiply(product.Problem(alpha, beta, name_.routine), may_give_up);
+    }
+    return false;
+  }
+
+  const Name& name_;
+  Rival rival_;
+  int layout_ = kColumnMajor;
 };
 
 }  // namespace innertile::blas

@@ -2,27 +2,28 @@
 
 #include <map>
 
-#include "free_memory.h"
+#include "budget.h"
+#include "copies.h"
 #include "notice.h"
 #include "pages.h"
 #include "placement.h"
+#include "platform/process_limits.h"
 #include "probe.h"
+#include "service.h"
 
 namespace innertile::ggml {
 namespace {
 
 constexpr size_t kAlignment = 64;
 
-std::atomic<size_t> bytes_in_buffers = 0;
-
 // A weight has the same offset in both homes.
 struct Storage {
   explicit Storage(size_t bytes) : plain(bytes), packed(bytes) {
     if (!Commit(packed.bytes())) throw std::bad_alloc();
     PreferHugePages(packed);
-    bytes_in_buffers += bytes;
+    bytes_granted += std::ssize(packed.bytes());
   }
-  ~Storage() { bytes_in_buffers -= packed.bytes().size(); }
+  ~Storage() { bytes_granted -= std::ssize(packed.bytes()); }
 
   Reservation plain;
   Reservation packed;
@@ -81,19 +82,27 @@ void Clear(Buffer* buffer, uint8_t value) {
   for (auto& [address, weight] : StorageOf(buffer).weights) weight.Fill(0, weight.size(), value);
 }
 
-// No public function makes a buffer of a new type, so one of the CPU's is made over.
-Buffer* Allocate(BufferType* type, size_t bytes) {
-  const std::optional<int64_t> locked_before_load = LockedBeforeLoad();
-  ReportPlacement();
-  Storage* storage = nullptr;
+// The result is null where ggml's own buffer would cost the host less.
+Storage* TryToStore(size_t bytes) {
+  // Two homes take twice the addresses.
+  if (HasAddressLimit("")) return nullptr;
+  MakeRoomFor(static_cast<int64_t>(bytes));
   try {
-    storage = new Storage(bytes);
+    return new Storage(bytes);
   } catch (const std::bad_alloc&) {
-    Notice("out of memory for " + std::to_string(bytes) +
-           " bytes of packed weights; INNERTILE_GGML_BUDGET=0 needs none");
     return nullptr;
   }
-  storage->locked_before_load = locked_before_load;
+}
+
+// No public function makes a buffer of a new type, so one of the CPU's is made over.
+Buffer* Allocate(BufferType* type, size_t bytes) {
+  ReportPlacement();
+  Storage* storage = TryToStore(bytes);
+  if (storage == nullptr) {
+    if (!TheService().is_checking) NoticeInPlace(static_cast<int64_t>(bytes));
+    return TheHost().buft_alloc_buffer(TheHost().dev_buffer_type(TheHost().cpu), bytes);
+  }
+  storage->locked_before_load = LockedBeforeLoad();
   Buffer* buffer = TheHost().cpu_buffer_from_ptr(storage->plain.bytes().data(), bytes);
   std::copy_n(layout.functions.begin(), layout.type, WordsOf(buffer));
   WordsOf(buffer)[layout.type] = type;
@@ -193,15 +202,24 @@ Weight* WeightOf(const Tensor& tensor) {
 void LockLikeItsModel(const Tensor& weight) {
   Storage& storage = StorageOf(weight.root().buffer());
   std::call_once(storage.first_product, [&] {
-    if (!storage.locked_before_load || LockedMemory() <= *storage.locked_before_load) return;
+    if (!HostHasLockedSince(storage.locked_before_load)) return;
     for (auto& [address, each] : storage.weights) {
-      if (each.Lock()) continue;
-      return Notice(
-          "cannot lock the packed weights; raise `ulimit -l`, or set INNERTILE_GGML_BUDGET=0");
+      if (!each.Lock()) return NoticeNotLocked();
     }
   });
 }
 
-size_t BytesInBuffers() { return bytes_in_buffers; }
+bool Watch(Buffer* buffer, int (*on_tensor)(Buffer*, Tensor*), void (*on_end)(Buffer*)) {
+  void*& places = WordsOf(buffer)[SlotHolding(layout.functions, Slot(InitTensor))];
+  void*& frees = WordsOf(buffer)[SlotHolding(layout.functions, Slot(Free))];
+  if (places != nullptr || frees != nullptr) return false;
+  places = Slot(on_tensor);
+  frees = Slot(on_end);
+  return true;
+}
+
+void*& AllocatorOf(BufferType* type) {
+  return WordsOf(type)[SlotHolding(type_slots, Slot(Allocate))];
+}
 
 }  // namespace innertile::ggml

@@ -1,16 +1,17 @@
 #include "crew.h"
 
 #include <atomic>
-#include <chrono>
 #include <map>
 #include <mutex>
 #include <utility>
+
+#include "platform/spin.h"
 
 namespace innertile::ggml {
 namespace {
 
 // A thread that takes longer may have been descheduled, and could use the waiting one's core.
-constexpr std::chrono::microseconds kLongestSpin(200);
+constexpr int64_t kSpinNanoseconds = 200'000;
 
 // Where a team's leader leaves the work for its helpers.
 struct alignas(64) Post {
@@ -37,14 +38,6 @@ Post& PostOf(const Worker& worker) {
   return *post;
 }
 
-template <typename Predicate>
-void Await(const std::atomic<uint32_t>& value, const Predicate& is_awaited) {
-  const auto start = std::chrono::steady_clock::now();
-  for (uint32_t seen = value; !is_awaited(seen); seen = value) {
-    if (std::chrono::steady_clock::now() - start > kLongestSpin) value.wait(seen);
-  }
-}
-
 void Publish(Post& post, const Worker& leader) {
   post.unread = leader.count - 1;
   post.unread.notify_all();
@@ -64,7 +57,7 @@ void Leader::Lend(void* leader, int32_t threads, void (*work)(void*), void* argu
   Publish(post, *worker);
   work(argument);
   if (post.working.fetch_or(Post::kClosed) == 0) return;
-  Await(post.working, [](uint32_t working) { return working == Post::kClosed; });
+  Await(post.working, kSpinNanoseconds, [](uint32_t working) { return working == Post::kClosed; });
 }
 
 void Leader::End(bool is_done) {
@@ -78,7 +71,7 @@ void Leader::End(bool is_done) {
 
 bool Help(const Worker& worker) {
   Post& post = PostOf(worker);
-  Await(post.unread, [](uint32_t unread) { return unread > 0; });
+  Await(post.unread, kSpinNanoseconds, [](uint32_t unread) { return unread > 0; });
   --post.unread;
   if (worker.index < post.threads) {
     if ((post.working++ & Post::kClosed) == 0) post.work(post.argument);

@@ -4,12 +4,13 @@
 
 #include "attention.h"
 #include "buffer.h"
+#include "common/tally.h"
+#include "copies.h"
 #include "multiplier.h"
 #include "notice.h"
 #include "placement.h"
 #include "service.h"
 #include "shared_activations.h"
-#include "tally.h"
 
 namespace innertile::ggml {
 namespace {
@@ -44,6 +45,8 @@ innertile_status Multiply(const Product& product, const Tensor& node, int thread
   if (Weight* weight = WeightOf(*node.sources()[0])) {
     LockLikeItsModel(*node.sources()[0]);
     packed = weight->PackedAs(product.matrices);
+  } else {
+    packed = CopyOf(*node.sources()[0], product.matrices);
   }
   const bool shares = product.CanShareActivations() && BeginSharing(node);
   const innertile_status status = multiplier.Multiply(product, packed.get(), threads, shares);
@@ -98,6 +101,7 @@ void PlanNode(const Tensor& node) {
   if (TheOperations().IsView(node)) return;
   const std::optional<Product> product = ProductOf(node);
   PlanSharing(node, product && product->CanShareActivations());
+  if (product) MakeCopies(*node.sources()[0]);
   // That must be done now, since ggml computes fused nodes without showing them.
   MakePlain(&node);
   for (const Tensor* source : node.sources().subspan(product ? 1 : 0)) MakePlain(source);

@@ -11,7 +11,20 @@
 namespace innertile::ggml {
 namespace {
 
-using BufferTypes = std::vector<BufferType*>;
+// ggml's list is a vector, whose memory ggml will free.
+template <typename T>
+struct HostAllocator {
+  // NOLINTBEGIN(readability-identifier-naming): the standard names these.
+  using value_type = T;
+  T* allocate(size_t count) { return static_cast<T*>(TheHost().operator_new(count * sizeof(T))); }
+  void deallocate(T* memory, size_t /*count*/) {
+    TheHost().operator_delete(static_cast<void*>(memory));
+  }
+  // NOLINTEND(readability-identifier-naming)
+  bool operator==(const HostAllocator&) const = default;
+};
+
+using BufferTypes = std::vector<BufferType*, HostAllocator<BufferType*>>;
 using Supports = bool(void* self, Device*, const Tensor*);
 using NodeHooksFor = void*(void* self, const Tensor*);
 
@@ -85,7 +98,7 @@ BufferTypes ListOthers() {
 void PlaceDeviceAndObject() {
   Table recorders = TableOfRecorders();
   void* device = TheHost().buft_get_device(reinterpret_cast<BufferType*>(recorders.data()));
-  const size_t slot = std::ranges::find(recorders, device) - recorders.begin();
+  const size_t slot = SlotHolding(recorders, device);
   constexpr size_t kFarthest = 4;
   if (slot + kFarthest >= kSlots) ThrowNotFound("a buffer type's device");
   state.object_slot = slot + 1;

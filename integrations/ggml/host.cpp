@@ -1,5 +1,7 @@
 #include "host.h"
 
+#include <cstdlib>
+
 namespace innertile::ggml {
 namespace {
 
@@ -55,6 +57,9 @@ void BindBackendFunctions(const Library& ggml) {
   ggml.Bind(host.dev_name, "ggml_backend_dev_name");
   ggml.Bind(host.dev_supports_op, "ggml_backend_dev_supports_op");
   ggml.Bind(host.dev_offload_op, "ggml_backend_dev_offload_op");
+  ggml.Bind(host.dev_backend_reg, "ggml_backend_dev_backend_reg");
+  ggml.Bind(host.dev_buffer_type, "ggml_backend_dev_buffer_type");
+  ggml.Bind(host.dev_buffer_from_host_ptr, "ggml_backend_dev_buffer_from_host_ptr");
   ggml.Bind(host.buft_name, "ggml_backend_buft_name");
   ggml.Bind(host.buft_get_device, "ggml_backend_buft_get_device");
   ggml.Bind(host.buft_alloc_buffer, "ggml_backend_buft_alloc_buffer");
@@ -102,6 +107,14 @@ void ConnectToHost(Registry* cpu_registry, const Library& caller) {
   BindOperations(ggml);
   BindBackendFunctions(ggml);
   BindCpuBackend(ggml);
+  const Library program(nullptr);
+  const Library& runtime = program.Find("_Znwm") != nullptr ? program : ggml;
+  runtime.BindOptional(host.operator_new, "_Znwm");
+  runtime.BindOptional(host.operator_delete, "_ZdlPv");
+  if (host.operator_new == nullptr || host.operator_delete == nullptr) {
+    host.operator_new = std::malloc;
+    host.operator_delete = std::free;
+  }
   caller.BindOptional(host.dev_count, "ggml_backend_dev_count");
   caller.BindOptional(host.dev_get, "ggml_backend_dev_get");
 }

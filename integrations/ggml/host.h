@@ -40,6 +40,9 @@ using Setter = void(Tensor*, int);
 struct Host {
   Registry* cpu_registry;
   Device* cpu;
+  // The program may have replaced these, and the plug-in's own are private.
+  void* (*operator_new)(size_t);
+  void (*operator_delete)(void*);
 
   Context* (*init)(ContextOptions);
   void (*free)(Context*);
@@ -87,6 +90,9 @@ struct Host {
   const char* (*dev_name)(Device*);
   bool (*dev_supports_op)(Device*, const Tensor*);
   bool (*dev_offload_op)(Device*, const Tensor*);
+  Registry* (*dev_backend_reg)(Device*);
+  BufferType* (*dev_buffer_type)(Device*);
+  Buffer* (*dev_buffer_from_host_ptr)(Device*, void*, size_t bytes, size_t largest_tensor);
   BufferType** (*dev_get_extra_bufts)(Device*);
   // Optional: a program may link the CPU backend without ggml's list of devices.
   size_t (*dev_count)();

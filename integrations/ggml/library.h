@@ -2,8 +2,11 @@
 #ifndef INNERTILE_INTEGRATIONS_GGML_LIBRARY_H_
 #define INNERTILE_INTEGRATIONS_GGML_LIBRARY_H_
 
+#include <optional>
 #include <stdexcept>
 #include <string>
+
+#include "platform/libraries.h"
 
 namespace innertile::ggml {
 
@@ -12,8 +15,11 @@ class Library {
  public:
   explicit Library(const void* address);
 
-  // Looks there and then in the whole process, but never in the plug-in. Null if there is none.
+  // Looks there and then in the global scope, but never in the plug-in. Null if there is none.
   [[nodiscard]] void* Find(const char* name) const;
+  // The same for a function that the plug-in stands in for, which must be somewhere. After a tail
+  // call, the seeming caller need not link it.
+  [[nodiscard]] void* FindOriginal(const char* name) const;
 
   template <typename Function>
   void BindOptional(Function*& function, const char* name) const {
@@ -27,7 +33,7 @@ class Library {
   }
 
  private:
-  void* handle_ = nullptr;  // never closed: the functions are in use until the process ends
+  std::optional<os::Library> library_;  // kept: its functions are in use until the process ends
 };
 
 }  // namespace innertile::ggml

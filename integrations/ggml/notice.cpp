@@ -1,12 +1,12 @@
 #include "notice.h"
 
 #include <algorithm>
-#include <array>
-#include <cstdio>
 #include <cstdlib>
 #include <mutex>
 #include <set>
-#include <string_view>
+
+#include "platform/os.h"
+#include "platform/settings.h"
 
 namespace innertile::ggml {
 namespace {
@@ -14,19 +14,13 @@ namespace {
 // Names from model files and values of variables must not break the line or steer a terminal.
 void Print(std::string text) {
   std::ranges::replace_if(text, [](unsigned char c) { return c < ' ' || c == '\x7f'; }, '?');
-  std::fprintf(stderr, "innertile: %s\n", text.c_str());
+  os::Write(os::kStandardError, "innertile: " + text + "\n");
 }
 
 }  // namespace
 
-bool IsTurnedOff(const char* variable) {
-  const char* value = std::getenv(variable);
-  constexpr std::array<std::string_view, 4> kOff = {"0", "false", "no", "off"};
-  return value != nullptr && std::ranges::count(kOff, value) > 0;
-}
-
 void Notice(const std::string& text) {
-  if (!IsTurnedOff("INNERTILE_VERBOSE")) Print(text);
+  if (SwitchIn("INNERTILE_VERBOSE").value_or(true)) Print(text);
 }
 
 void NoticeOnce(const std::string& text) {

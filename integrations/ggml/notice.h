@@ -6,9 +6,6 @@
 
 namespace innertile::ggml {
 
-// Whether a variable is set to 0, false, no or off.
-bool IsTurnedOff(const char* variable);
-
 // One line, unless INNERTILE_VERBOSE is turned off.
 void Notice(const std::string& text);
 // The same, unless this very line has been given before.

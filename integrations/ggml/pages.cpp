@@ -38,7 +38,8 @@ void Discard(std::span<std::byte> bytes) {
   const size_t skipped = BytesToBoundary(bytes.data(), page);
   if (bytes.size() < skipped + page) return;
   const std::span pages = bytes.subspan(skipped, (bytes.size() - skipped) / page * page);
-  munlock(pages.data(), pages.size());
+  if (madvise(pages.data(), pages.size(), MADV_DONTNEED) == 0) return;
+  munlock(pages.data(), pages.size());  // locked pages cannot be freed
   madvise(pages.data(), pages.size(), MADV_DONTNEED);
 }
 

@@ -1,14 +1,14 @@
 #include "placement.h"
 
 #include <algorithm>
-#include <cmath>
-#include <cstdlib>
 #include <map>
 
+#include "budget.h"
 #include "buffer.h"
+#include "copies.h"
 #include "devices.h"
-#include "free_memory.h"
 #include "notice.h"
+#include "platform/process_limits.h"
 #include "product.h"
 #include "service.h"
 
@@ -30,30 +30,19 @@ using OfferKey = std::pair<std::string, int>;
 struct Load {
   OfferKey first;
   int64_t budget;
-  int64_t locked_before;
   int64_t spent = 0;
   std::map<OfferKey, Verdict> verdicts;
 };
 
 thread_local std::optional<Load> load;
+thread_local std::optional<int64_t> locked_before_last_load;
 std::atomic<bool> has_reported = false;
 
-std::string MiB(int64_t bytes) {
-  const int64_t tenths = std::llround(10 * static_cast<double>(bytes) / (1 << 20));
-  return std::to_string(tenths / 10) + "." + std::to_string(tenths % 10) + " MiB";
-}
-
-int64_t Budget() {
-  const char* text = std::getenv("INNERTILE_GGML_BUDGET");
-  if (text != nullptr && *text != '\0') {
-    if (const std::optional<int64_t> bytes = ParseBytes(text)) {
-      return std::max<int64_t>(*bytes - static_cast<int64_t>(BytesInBuffers()), 0);
-    }
-    NoticeOnce(std::string("ignoring INNERTILE_GGML_BUDGET=") + text +
-               ", which is no size such as 512M or 8G");
-  }
-  // The other half is for the KV cache, whose size cannot be seen from here.
-  return SpareMemory("") / 2;
+void BeginLoad(const OfferKey& first) {
+  load = Load{first, std::max<int64_t>(Budget().value_or(INT64_MAX) - bytes_granted, 0)};
+  locked_before_last_load = LockedMemory();
+  // The model's file is about to be mapped, and its size is not known here.
+  if (HasAddressLimit("")) MakeRoomFor(INT64_MAX);
 }
 
 // An offered weight has an empty buffer. So have the weights of a model that llama.cpp only
@@ -126,9 +115,7 @@ bool AnswerOffer(BufferType* type, const Tensor& node) {
   if (weight == nullptr) return true;
   const OfferKey key = KeyOf(node, *weight);
   // llama.cpp first measures a model, allocating nothing, and then starts again.
-  if (!load || (key == load->first && load->verdicts.size() > 1)) {
-    load = Load{.first = key, .budget = Budget(), .locked_before = LockedMemory()};
-  }
+  if (!load || (key == load->first && load->verdicts.size() > 1)) BeginLoad(key);
   auto found = load->verdicts.find(key);
   if (found == load->verdicts.end()) {
     found = load->verdicts.emplace(key, Judge(node, *weight)).first;
@@ -137,8 +124,18 @@ bool AnswerOffer(BufferType* type, const Tensor& node) {
   return found->second.home == (type == OwnBufferType() ? Verdict::kPacked : Verdict::kGgml);
 }
 
-std::optional<int64_t> LockedBeforeLoad() {
-  return load ? std::optional(load->locked_before) : std::nullopt;
+std::optional<int64_t> LockedBeforeLoad() { return locked_before_last_load; }
+
+bool HostHasLockedSince(std::optional<int64_t> locked_before_load) {
+  return locked_before_load && LockedMemory() > *locked_before_load;
+}
+
+void NoticeNotLocked() {
+  NoticeOnce("cannot lock the packed weights; raise `ulimit -l`, or set INNERTILE_GGML_BUDGET=0");
+}
+
+void NoticeInPlace(int64_t bytes) {
+  NoticeOnce(MiB(bytes) + " of the weights stay in place, since no memory is spare for copies");
 }
 
 void ReportPlacement() {

@@ -13,8 +13,14 @@ namespace innertile::ggml {
 // A Hooks::supports. To a real node on a weight that the type already has, the answer is yes.
 bool AnswerOffer(BufferType* type, const Tensor& node);
 
-// The bytes that the process had locked when this thread's offers began. Empty without offers.
+// The bytes that the process had locked when this thread's last offers began. Empty without offers.
 std::optional<int64_t> LockedBeforeLoad();
+// llama.cpp locks only the memory that it can address. If it has locked any since it began to load
+// a model, the packed weights are to be locked too.
+bool HostHasLockedSince(std::optional<int64_t> locked_before_load);
+void NoticeNotLocked();
+// This corrects the line that has called some weights packed.
+void NoticeInPlace(int64_t bytes);
 
 // Gives the line that says what came of this thread's offers since the last, if there were any.
 void ReportPlacement();

@@ -1,23 +1,27 @@
 // The ways in. The plug-in brings no device: it hooks into ggml's CPU backend, so graphs stay in
 // one piece and on ggml's own threads.
+#include <map>
+#include <mutex>
 #include <string_view>
 
 #include "buffer.h"
+#include "common/tally.h"
 #include "devices.h"
 #include "graph.h"
 #include "notice.h"
 #include "placement.h"
+#include "platform/os.h"
+#include "platform/settings.h"
 #include "probe.h"
 #include "self_check.h"
 #include "service.h"
-#include "tally.h"
 
 namespace innertile::ggml {
 namespace {
 
-void Install(Registry* cpu_registry, const Library& caller) {
+void Install(Registry* cpu_registry, const void* caller) {
   if (innertile_target() == nullptr) throw std::runtime_error(innertile_last_error());
-  ConnectToHost(cpu_registry, caller);
+  os::AskLoader([&] { ConnectToHost(cpu_registry, Library(caller)); });
   LearnTensorLayout();
   LearnOperations();
   Attach(OwnBufferType(), {.supports = AnswerOffer, .plan = PlanNode, .compute = ComputeNode});
@@ -42,8 +46,8 @@ void StepAside(const std::string& reason) {
   RecordInTally(reason);
 }
 
-bool TryToJoin(Registry* cpu_registry, const Library& caller) {
-  if (IsTurnedOff("INNERTILE_GGML")) {
+bool TryToJoin(Registry* cpu_registry, const void* caller) {
+  if (!SwitchIn("INNERTILE_GGML").value_or(true)) {
     RecordInTally("INNERTILE_GGML turns it off");
     return true;
   }
@@ -60,7 +64,8 @@ bool TryToJoin(Registry* cpu_registry, const Library& caller) {
 }
 
 // Programs load their backends more than once. False if the plug-in has stepped aside.
-bool Join(Registry* cpu_registry, const Library& caller) {
+bool Join(Registry* cpu_registry, const void* caller) {
+  const os::ErrnoKeeper keeper;
   static const bool kHasJoined = TryToJoin(cpu_registry, caller);
   return kHasJoined;
 }
@@ -93,13 +98,31 @@ Table MakeRegistry(Registry* cpu_registry, const Library& ggml) {
 void* LoadAsBackend(const void* caller) {
   const Library ggml(caller);
   Registry* cpu_registry = FindCpuRegistry(ggml);
-  if (!Join(cpu_registry, ggml) || cpu_registry == nullptr) return nullptr;
+  if (!Join(cpu_registry, caller) || cpu_registry == nullptr) return nullptr;
   try {
     static Table registry = MakeRegistry(cpu_registry, ggml);
     return &registry;
   } catch (const std::exception&) {
     return nullptr;  // The hooks serve all the same.
   }
+}
+
+// llama.cpp asks for a function before each graph. A process may hold several copies of ggml.
+GetProcAddress* OriginalFor(Registry* registry, const void* caller) {
+  static std::mutex mutex;
+  static auto* originals = new std::map<Registry*, void*>;  // graphs may run during exit
+  std::unique_lock lock(mutex);
+  void*& original = (*originals)[registry];
+  if (original == nullptr) {
+    lock.unlock();  // the lookup takes the loader's lock, whose holder may come here
+    const os::ErrnoKeeper keeper;
+    void* found = Library(registry).Find(kGetProcAddress);
+    // A registry on the heap lies in no library.
+    if (found == nullptr) found = Library(caller).FindOriginal(kGetProcAddress);
+    lock.lock();
+    original = found;
+  }
+  return reinterpret_cast<GetProcAddress*>(original);
 }
 
 }  // namespace
@@ -121,16 +144,13 @@ extern "C" INNERTILE_API void* ggml_backend_init() {
 extern "C" INNERTILE_API void* ggml_backend_reg_get_proc_address(
     innertile::ggml::Registry* registry, const char* name) {
   namespace ggml = innertile::ggml;
-  ggml::GetProcAddress* original = nullptr;
   const void* caller = __builtin_return_address(0);
-  ggml::Library(registry).BindOptional(original, ggml::kGetProcAddress);
-  // A registry on the heap lies in no library.
-  if (original == nullptr) ggml::Library(caller).BindOptional(original, ggml::kGetProcAddress);
+  ggml::GetProcAddress* original = ggml::OriginalFor(registry, caller);
   if (original == nullptr) return nullptr;
   const std::string_view wanted = name;
   if ((wanted == ggml::kGetExtraBufferTypes || wanted == ggml::kSetThreads) &&
       original(registry, ggml::kGetExtraBufferTypes) != nullptr) {
-    ggml::Join(registry, ggml::Library(caller));
+    ggml::Join(registry, caller);
   }
   return original(registry, name);
 }
@@ -138,11 +158,10 @@ extern "C" INNERTILE_API void* ggml_backend_reg_get_proc_address(
 // The way in where ggml itself is preloaded ahead of the plug-in, and so hides the last.
 extern "C" INNERTILE_API void llama_backend_init() {
   namespace ggml = innertile::ggml;
-  void* original = ggml::Library(__builtin_return_address(0)).Find("llama_backend_init");
+  void* original = ggml::Library(__builtin_return_address(0)).FindOriginal("llama_backend_init");
   if (original == nullptr) return;
   reinterpret_cast<void (*)()>(original)();
-  const ggml::Library llama(original);
-  ggml::Join(ggml::FindCpuRegistry(llama), llama);
+  ggml::Join(ggml::FindCpuRegistry(ggml::Library(original)), original);
 }
 
 // NOLINTEND(readability-identifier-naming)

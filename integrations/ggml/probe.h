@@ -3,6 +3,7 @@
 #ifndef INNERTILE_INTEGRATIONS_GGML_PROBE_H_
 #define INNERTILE_INTEGRATIONS_GGML_PROBE_H_
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -29,6 +30,11 @@ inline void** WordsOf(void* object) { return static_cast<void**>(object); }
 template <typename Pointee>
 uintptr_t Word(Pointee* pointer) {
   return reinterpret_cast<uintptr_t>(pointer);
+}
+
+// The result is kSlots if no slot holds the value.
+inline size_t SlotHolding(const Table& table, const void* value) {
+  return std::ranges::find(table, value) - table.begin();
 }
 
 // Every function in it takes any arguments and returns zero.

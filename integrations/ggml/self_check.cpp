@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "buffer.h"
+#include "copies.h"
 #include "notice.h"
 #include "service.h"
 
@@ -133,6 +134,7 @@ void CheckAgainstGgml() {
   AdmitOrSayWhyNot(operations.attention, CheckAttention);
   try {
     CheckCopies();
+    TakeMappedWeights();
   } catch (const std::runtime_error& error) {
     TheService().reason_for_no_copies = error.what();
   }

@@ -4,7 +4,6 @@
 #include <cstring>
 
 #include "notice.h"
-#include "pages.h"
 
 namespace innertile::ggml {
 
@@ -19,13 +18,28 @@ size_t RoomFor(const Tensor& tensor) {
 
 Packed::~Packed() { Discard(home); }
 
+std::shared_ptr<const Packed> Pack(const Matrices& matrices, std::span<std::byte> home,
+                                   std::shared_ptr<const Reservation> owner_of_home) {
+  static std::atomic<uint64_t> serials = 0;
+  innertile_packing packing = matrices.Packing();
+  packing.memory = home.data();
+  packing.memory_size = home.size();
+  innertile_weights* weights = nullptr;
+  if (innertile_pack(&packing, &weights) != INNERTILE_OK) {
+    NoticeOnce(std::string("a weight is not packed: ") + innertile_last_error());
+    return nullptr;
+  }
+  return std::make_shared<const Packed>(++serials, OwnedWeights(weights), home,
+                                        std::move(owner_of_home));
+}
+
 Weight::Weight(const Tensor& tensor, std::byte* packed_home)
     : whole_(MatricesOf(ArrayOf(&tensor))),
       plain_(tensor.data(), TheHost().nbytes(&tensor)),
       packed_home_(packed_home, RoomFor(tensor)) {}
 
 void Weight::Write(size_t offset, std::span<const std::byte> bytes) {
-  if (bytes.size() == size() && whole_ && !is_plain_ && Pack(bytes.data())) return;
+  if (bytes.size() == size() && whole_ && !is_plain_ && PackFrom(bytes.data())) return;
   MakePlain();
   std::ranges::copy(bytes, &plain_[offset]);
 }
@@ -70,22 +84,14 @@ bool Weight::Lock() {
   return LockInMemory(is_plain_ ? plain_ : packed_home_);
 }
 
-bool Weight::Pack(const std::byte* bytes) {
-  static std::atomic<uint64_t> serials = 0;
+bool Weight::PackFrom(const std::byte* bytes) {
   const std::scoped_lock lock(mutex_);
   packed_ = nullptr;
-  innertile_packing packing = whole_->Packing();
-  packing.b.data = bytes;
-  packing.memory = packed_home_.data();
-  packing.memory_size = packed_home_.size();
-  innertile_weights* weights = nullptr;
-  if (innertile_pack(&packing, &weights) != INNERTILE_OK) {
-    NoticeOnce(std::string("a weight is not packed: ") + innertile_last_error());
-    return false;
-  }
-  packed_ = std::make_shared<const Packed>(++serials, OwnedWeights(weights), packed_home_);
-  if (is_locked_) LockInMemory(packed_home_);
-  return true;
+  Matrices given = *whole_;
+  given.data = bytes;
+  packed_ = Pack(given, packed_home_);
+  if (packed_ != nullptr && is_locked_) LockInMemory(packed_home_);
+  return packed_ != nullptr;
 }
 
 void Weight::UnpackTo(std::span<std::byte> bytes) const {

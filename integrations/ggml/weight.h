@@ -12,6 +12,7 @@
 #include <span>
 
 #include "matrices.h"
+#include "pages.h"
 
 namespace innertile::ggml {
 
@@ -25,7 +26,12 @@ struct Packed {
   uint64_t serial;  // never 0, and never used twice, unlike an address
   OwnedWeights weights;
   std::span<std::byte> home;
+  std::shared_ptr<const Reservation> owner_of_home;  // null if the home outlasts this anyway
 };
+
+// The result is null, and the user has been told why, if the matrices cannot be packed.
+std::shared_ptr<const Packed> Pack(const Matrices& matrices, std::span<std::byte> home,
+                                   std::shared_ptr<const Reservation> owner_of_home = nullptr);
 
 // Many threads may read a weight at once. A write must have it alone, as everywhere in ggml.
 class Weight {
@@ -44,7 +50,7 @@ class Weight {
   bool Lock();
 
  private:
-  bool Pack(const std::byte* bytes);
+  bool PackFrom(const std::byte* bytes);
   void UnpackTo(std::span<std::byte> bytes) const;
 
   const std::optional<Matrices> whole_;

@@ -19,13 +19,17 @@ target_link_libraries(innertile_python PRIVATE innertile Python::NumPy)
 # With PYTHONPATH=build/python, the package runs from the build, laid out as in the wheel.
 set(package ${PROJECT_BINARY_DIR}/python/innertile)
 set_target_properties(innertile_python PROPERTIES
-  OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH $ORIGIN/lib)
+  OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
+innertile_guest(innertile_python)
+innertile_search_path(innertile_python $ORIGIN/lib)
 file(MAKE_DIRECTORY ${package})
 file(GLOB sources CONFIGURE_DEPENDS innertile/*.py innertile/*.pyi innertile/torch)
 foreach(source ${sources} ${PROJECT_BINARY_DIR}/bin ${PROJECT_BINARY_DIR}/lib)
   cmake_path(GET source FILENAME name)
   file(CREATE_LINK ${source} ${package}/${name} SYMBOLIC)
 endforeach()
+
+add_executable(innertile_launcher launcher.c)
 
 # For bench/pytorch/run.
 add_library(innertile_repeat MODULE EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/bench/pytorch/repeat.c)

@@ -240,7 +240,8 @@ void CheckProblem(const innertile_problem& problem, CheckedProblem& checked) {
   const Library& library = TheLibrary();
   const innertile_weights* weights = problem.weights;
   PreparedProblem& prepared = checked.prepared;
-  prepared.target = &library.CheckedTarget();
+  const bool is_narrow = weights != nullptr || Bytes(ElementOf(problem.b.type)) < 4;
+  prepared.target = &library.CheckedTarget(is_narrow);
   CheckSize(problem.m, "m");
   CheckSize(problem.n, "n");
   CheckSize(problem.k, "k");

@@ -41,9 +41,10 @@ Footprint CheckedMatrix(const void* data, std::string_view name, int64_t rows, i
 void Run(const KernelDescriptor& kernel, const innertile_kernel_call& call) {
   Library& library = TheLibrary();
   const auto needs = static_cast<Features>(kernel.features);
-  if (!Has(library.host.cpu_features, needs)) {
+  const Features has = (Has(needs, kAmx) ? library.HostWithAmx() : library.host).cpu_features;
+  if (!Has(has, needs)) {
     Fail(INNERTILE_UNSUPPORTED, "kernel needs ", FeatureNames(needs), ", but this CPU has only ",
-         FeatureNames(library.host.cpu_features));
+         FeatureNames(has));
   }
   const int64_t m = CheckedSize(kernel.m, call.m, "m");
   const int64_t n = CheckedSize(kernel.n, call.n, "n");

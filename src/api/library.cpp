@@ -2,11 +2,13 @@
 #include "api/library.h"
 
 #include <algorithm>
-#include <cstdlib>
+#include <memory>
 #include <mutex>
+#include <string>
 
 #include "api/error.h"
 #include "platform/os.h"
+#include "platform/settings.h"
 #include "runtime/self_check.h"
 
 // NOLINTNEXTLINE(modernize-avoid-c-arrays, readability-identifier-naming): the build emits it.
@@ -23,15 +25,33 @@ std::mutex creating;
   os::AroundFork([] { creating.lock(); }, [] { creating.unlock(); });
 }
 
+void WarnOfABadThreadCount(int threads) {
+  const std::string word = WordIn("INNERTILE_THREADS");
+  if (word.find_first_not_of("+0123456789") == std::string::npos) return;
+  Reporter::PrintLine("INNERTILE_THREADS=" + Quoted(word) + " is no number of threads; using " +
+                      std::to_string(threads));
+}
+
+[[gnu::cold]] const Host& SettleAmx(const Library& library) {
+  const std::scoped_lock lock(creating);
+  if (const Host* host = library.host_with_amx.load()) return *host;
+  auto host = std::make_unique<Host>(library.host);
+  if (!INNERTILE_RUNS_EVERYTHING) {
+    host->AskForAmx();
+    DropFaultyMatrixUnits(library.kernels, *host);
+  }
+  library.host_with_amx = host.get();
+  return *host.release();
+}
+
 [[gnu::cold]] Library& CreateLibrary() {
   const std::scoped_lock lock(creating);
   if (Library* library = the_library.load()) return *library;
   auto* library = new Library{.host = DetectHost(INNERTILE_RUNS_EVERYTHING),
                               .kernels = KernelTable(innertile_catalogue)};
-  if (!INNERTILE_RUNS_EVERYTHING) DropFaultyMatrixUnits(library->kernels, library->host);
   library->threads = library->host.default_threads;
   the_library = library;
-  if (library->reporter.IsTracing()) std::atexit([] { TheLibrary().reporter.CloseTrace(); });
+  WarnOfABadThreadCount(library->host.default_threads);
   return *library;
 }
 
@@ -42,9 +62,14 @@ Library& TheLibrary() {
   return library != nullptr ? *library : CreateLibrary();
 }
 
-const Target& Library::CheckedTarget() const {
+const Host& Library::HostWithAmx() const {
+  const Host* settled = host_with_amx.load(std::memory_order_acquire);
+  return settled != nullptr ? *settled : SettleAmx(*this);
+}
+
+const Target& Library::CheckedTarget(bool may_use_amx) const {
   if (!host.error.empty()) Fail(INNERTILE_UNSUPPORTED, host.error);
-  return host.target;
+  return (may_use_amx ? HostWithAmx() : host).target;
 }
 
 int Library::ThreadCount(int32_t asked) const {

@@ -14,13 +14,17 @@
 namespace innertile {
 
 struct Library {
-  Host host;
+  Host host;  // its AMX has been neither asked for nor checked
   KernelTable kernels;
   Reporter reporter;
   std::atomic<int> threads;
+  mutable std::atomic<const Host*> host_with_amx = nullptr;
 
-  // Fails if INNERTILE_TARGET cannot be honoured.
-  [[nodiscard]] const Target& CheckedTarget() const;
+  // The first call asks Linux for AMX, if the target has it, and checks its results.
+  [[nodiscard]] const Host& HostWithAmx() const;
+  // This fails if INNERTILE_TARGET cannot be honoured. Asking for AMX changes what the process may
+  // do with signal stacks, so a product that has no use for it does not ask.
+  [[nodiscard]] const Target& CheckedTarget(bool may_use_amx = true) const;
   // `asked` is the `threads` field of an option struct.
   [[nodiscard]] int ThreadCount(int32_t asked) const;
 };

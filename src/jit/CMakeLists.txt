@@ -7,7 +7,7 @@ add_library(innertile_jit SHARED cache.cpp jit.cpp)
 target_link_libraries(innertile_jit PUBLIC innertile PRIVATE innertile_codegen ${private_llvm})
 target_link_options(innertile_jit PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
-  LINKER:--gc-sections LINKER:--as-needed LINKER:--strip-all LINKER:-z,nodelete
-  LINKER:-z,noexecstack)
+  LINKER:--strip-all LINKER:-z,nodelete LINKER:-z,noexecstack)
+innertile_guest(innertile_jit)
 set_target_properties(innertile_jit PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 add_dependencies(products innertile_jit)

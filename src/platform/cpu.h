@@ -1,6 +1,6 @@
 // What depends on the processor's architecture. cpu_features.h interprets what is read here.
-#ifndef INNERTILE_RUNTIME_CPU_H_
-#define INNERTILE_RUNTIME_CPU_H_
+#ifndef INNERTILE_PLATFORM_CPU_H_
+#define INNERTILE_PLATFORM_CPU_H_
 
 #include <cstdint>
 #include <string>
@@ -47,4 +47,4 @@ inline void PauseInSpinLoop() { __builtin_ia32_pause(); }
 
 }  // namespace innertile
 
-#endif  // INNERTILE_RUNTIME_CPU_H_
+#endif  // INNERTILE_PLATFORM_CPU_H_

@@ -1,7 +1,7 @@
 // From the words that a processor or the kernel reports, to features and a target. Any machine can
 // run this for any other. A model number only picks among targets with the same features.
-#ifndef INNERTILE_RUNTIME_CPU_FEATURES_H_
-#define INNERTILE_RUNTIME_CPU_FEATURES_H_
+#ifndef INNERTILE_PLATFORM_CPU_FEATURES_H_
+#define INNERTILE_PLATFORM_CPU_FEATURES_H_
 
 #include <cstdint>
 
@@ -32,4 +32,4 @@ Cpu Identify(const HardwareCapabilities& cpu);
 
 }  // namespace innertile
 
-#endif  // INNERTILE_RUNTIME_CPU_FEATURES_H_
+#endif  // INNERTILE_PLATFORM_CPU_FEATURES_H_

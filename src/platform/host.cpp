@@ -1,49 +1,18 @@
 #include "platform/host.h"
 
 #include <algorithm>
-#include <charconv>
-#include <filesystem>
 #include <map>
 
 #include "model/arithmetic.h"
 #include "platform/cpu.h"
 #include "platform/os.h"
 #include "platform/process_cpus.h"
+#include "platform/process_limits.h"
+#include "platform/settings.h"
+#include "platform/text.h"
 
 namespace innertile {
 namespace {
-
-// 0 unless the text begins with a positive number.
-int64_t LeadingNumber(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(" \t+"), text.size()));
-  int64_t number = 0;
-  std::from_chars(text.begin(), text.end(), number);
-  return std::max<int64_t>(number, 0);
-}
-
-std::string_view TakeUntil(std::string_view& text, char separator) {
-  const std::string_view taken = text.substr(0, text.find(separator));
-  text.remove_prefix(std::min(taken.size() + 1, text.size()));
-  return taken;
-}
-
-bool Exists(const std::string& path) {
-  std::error_code ignored;
-  return std::filesystem::exists(path, ignored);
-}
-
-std::optional<int> QuotaIn(const std::string& folder) {
-  const std::string version2 = os::ReadSmallFile(folder + "/cpu.max");
-  std::string_view words = version2;
-  int64_t quota = LeadingNumber(TakeUntil(words, ' '));
-  int64_t period = LeadingNumber(words);
-  if (version2.empty()) {
-    quota = LeadingNumber(os::ReadSmallFile(folder + "/cpu.cfs_quota_us"));
-    period = LeadingNumber(os::ReadSmallFile(folder + "/cpu.cfs_period_us"));
-  }
-  if (quota == 0 || period == 0) return std::nullopt;
-  return static_cast<int>(std::min<int64_t>((quota - 1) / period + 1, kMostThreads));
-}
 
 std::string CpuFolder(const std::string& root, int64_t cpu) {
   return root + "/sys/devices/system/cpu/cpu" + std::to_string(cpu);
@@ -139,35 +108,6 @@ std::vector<int> NodesToSpreadOver(const std::string& root, const std::vector<in
   return nodes.size() < 2 ? std::vector<int>() : nodes;
 }
 
-std::optional<int> ReadCpuQuota(const std::string& root) {
-  std::optional<int> least;
-  const std::string mounts = root + "/sys/fs/cgroup/";
-  const std::string memberships = os::ReadSmallFile(root + "/proc/self/cgroup");
-  std::string_view lines = memberships.empty() ? std::string_view("0::/\n1:cpu:/") : memberships;
-  while (!lines.empty()) {
-    std::string_view path = TakeUntil(lines, '\n');
-    TakeUntil(path, ':');
-    const std::string controllers(TakeUntil(path, ':'));
-    if (!controllers.empty() && ("," + controllers + ",").find(",cpu,") == std::string::npos) {
-      continue;
-    }
-    std::string mount = mounts + controllers;
-    if (!controllers.empty() && !Exists(mount)) mount = mounts + "cpu";
-    // In a container, the mount may begin part of the way down the path.
-    while (!path.empty() && !Exists(mount + std::string(path))) {
-      path.remove_prefix(std::min(path.find('/', 1), path.size()));
-    }
-    // Every ancestor limits too.
-    for (;; path = path.substr(0, path.rfind('/'))) {
-      if (const std::optional<int> quota = QuotaIn(mount + std::string(path))) {
-        least = std::min(*quota, least.value_or(*quota));
-      }
-      if (path.find('/') == std::string_view::npos) break;
-    }
-  }
-  return least;
-}
-
 int UsableCores(const std::string& root) {
   return std::min(static_cast<int>(ProcessCpus().size()),
                   ReadCpuQuota(root).value_or(kMostThreads));
@@ -192,6 +132,11 @@ void Host::GiveUp(Features amx, std::string_view why) {
   amx_note = why;
 }
 
+void Host::AskForAmx() {
+  if (!Has(target.features, kAmx) || os::AskForAmx()) return;
+  GiveUp(kAmx, "Linux refused it, as it does beside a small alternate signal stack");
+}
+
 Host DetectHost(bool runs_everything) {
   const Cpu cpu = DetectCpu();
   const std::vector<int> allowed = ProcessCpus();
@@ -200,7 +145,7 @@ Host DetectHost(bool runs_everything) {
       DefaultThreads(os::Environment("INNERTILE_THREADS"), os::Environment("OMP_NUM_THREADS"),
                      std::min(host.cores, WorthwhileCpus("", allowed)));
   host.weights_nodes = NodesToSpreadOver("", allowed);
-  if (const std::string name(os::Environment("INNERTILE_TARGET")); !name.empty()) {
+  if (const std::string name = WordIn("INNERTILE_TARGET"); !name.empty()) {
     const Target* asked = FindTarget(name);
     if (asked == nullptr) {
       host.error = "INNERTILE_TARGET=" + name + " is unknown; the targets are " +
@@ -215,11 +160,8 @@ Host DetectHost(bool runs_everything) {
   }
   host.target.caches = ReadCaches("", host.target.caches);
   if (runs_everything) return host;
-  // Asking changes what the process may do with signal stacks, so it is left to targets with AMX.
   if (!Has(host.target.features, kAmx) || !Has(cpu.features, kAmx)) {
     host.GiveUp(kAmx, "this CPU or its kernel lacks it");
-  } else if (!os::AskForAmx()) {
-    host.GiveUp(kAmx, "Linux refused it, as it does beside a small alternate signal stack");
   } else if (!Has(cpu.features, kAmxFp16)) {
     host.GiveUp(kAmxFp16, "this CPU lacks it for f16");
   }

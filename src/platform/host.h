@@ -1,8 +1,7 @@
 // The machine that this process runs on: its target, caches and share of the cores.
-#ifndef INNERTILE_RUNTIME_HOST_H_
-#define INNERTILE_RUNTIME_HOST_H_
+#ifndef INNERTILE_PLATFORM_HOST_H_
+#define INNERTILE_PLATFORM_HOST_H_
 
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -16,7 +15,6 @@ inline constexpr int kMostThreads = 1024;
 // `root` is put in front of /sys and /proc, so that tests can supply their own.
 // Where cores differ, these are the smallest, as one core's share.
 Caches ReadCaches(const std::string& root, Caches defaults);
-std::optional<int> ReadCpuQuota(const std::string& root);  // in cores, rounded up
 int UsableCores(const std::string& root);
 
 // All of a few CPUs of like cores. Otherwise one thread for each core, but for the very slow.
@@ -40,11 +38,20 @@ struct Host {
 
   // Goes on without these features, and with the target that is left.
   void GiveUp(Features amx, std::string_view why);
+  // AMX can be used only after this. It limits the process's signal stacks for good.
+  void AskForAmx();
 };
 
 // `runs_everything` is for the library of portable models.
 Host DetectHost(bool runs_everything = false);
 
+// For Innertile's own programs, which have no host to spare.
+inline Host DetectHostWithAmx() {
+  Host host = DetectHost();
+  host.AskForAmx();
+  return host;
+}
+
 }  // namespace innertile
 
-#endif  // INNERTILE_RUNTIME_HOST_H_
+#endif  // INNERTILE_PLATFORM_HOST_H_

@@ -1,6 +1,5 @@
 #include "platform/os.h"
 
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <link.h>
 #include <linux/futex.h>
@@ -8,6 +7,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -21,26 +21,28 @@
 #include <memory>
 #include <new>
 #include <optional>
-#include <system_error>
 #include <utility>
-
-// Before glibc 2.34 these are in libdl, which users of libinnertile.a need not link. A process
-// without it has no library that LoadedLibrary is asked for.
-#pragma weak dlclose
-#pragma weak dlopen
-#pragma weak dlsym
 
 namespace innertile::os {
 namespace {
 
 constexpr size_t kHugePage = size_t{2} << 20;
 
+// A seccomp filter may kill for a call that only tunes, as systemd's ~@resources does, and nothing
+// tells what a filter allows. One can come at any time, so this is asked before each such call.
+bool MayTune() { return prctl(PR_GET_SECCOMP) <= 0; }
+
 bool GetAffinity(int64_t thread_id, CpuSet& set) {
   return syscall(SYS_sched_getaffinity, thread_id, sizeof set, set.data()) > 0;
 }
 
 bool SetAffinity(int64_t thread_id, const CpuSet& set) {
-  return syscall(SYS_sched_setaffinity, thread_id, sizeof set, set.data()) == 0;
+  return MayTune() && syscall(SYS_sched_setaffinity, thread_id, sizeof set, set.data()) == 0;
+}
+
+bool HasAffinity(int64_t thread_id, const CpuSet& expected) {
+  CpuSet set = {};
+  return GetAffinity(thread_id, set) && set == expected;
 }
 
 bool HasBitFor(int cpu) { return cpu >= 0 && cpu < int{8 * sizeof(CpuSet)}; }
@@ -71,10 +73,8 @@ void* RunThread(void* owned_body) {
 
 // A new thread inherits the CPUs of its creator, which may be pinned to one.
 void MoveTo(pthread_t thread, std::span<const int> cpus) {
-  CpuSet set = {};
-  for (const int cpu : cpus) {
-    if (HasBitFor(cpu)) set[cpu / 64] |= uint64_t{1} << cpu % 64;
-  }
+  if (cpus.empty() || !MayTune()) return;
+  const CpuSet set = SetOf(cpus);
   pthread_setaffinity_np(thread, sizeof set, reinterpret_cast<const cpu_set_t*>(set.data()));
 }
 
@@ -108,8 +108,12 @@ void Free(std::byte* memory, size_t bytes) {
   if (memory != nullptr) munmap(memory, WholePages(bytes));
 }
 
-void SleepWhileEqual(const std::atomic<uint32_t>& word, uint32_t value) {
-  syscall(SYS_futex, &word, FUTEX_WAIT_PRIVATE, value, nullptr, nullptr, 0);
+void SleepWhileEqual(const std::atomic<uint32_t>& word, uint32_t value,
+                     std::optional<int64_t> most_nanoseconds) {
+  const auto [seconds, rest] = std::lldiv(most_nanoseconds.value_or(0), 1'000'000'000);
+  const timespec most = {seconds, rest};
+  syscall(SYS_futex, &word, FUTEX_WAIT_PRIVATE, value, most_nanoseconds ? &most : nullptr, nullptr,
+          0);
 }
 
 void WakeAll(const std::atomic<uint32_t>& word) {
@@ -158,22 +162,30 @@ bool AtThreadExit(ThreadCleanup& cleanup) {
   return pthread_setspecific(*cleanups_key, &cleanup) == 0;
 }
 
-CpuBan::CpuBan(int64_t thread_id, std::span<const int> cpus) : thread_id_(thread_id) {
-  if (!GetAffinity(thread_id, allowed_)) return;
-  CpuSet rest = allowed_;
+CpuSet SetOf(std::span<const int> cpus) {
+  CpuSet set = {};
   for (const int cpu : cpus) {
-    if (HasBitFor(cpu)) rest[cpu / 64] &= ~(uint64_t{1} << cpu % 64);
+    if (HasBitFor(cpu)) set[cpu / 64] |= uint64_t{1} << cpu % 64;
   }
-  narrowed_ = rest != CpuSet{} && SetAffinity(thread_id, rest);
+  return set;
+}
+
+CpuBan::CpuBan(int64_t thread_id, const CpuSet& own, std::span<const int> cpus)
+    : thread_id_(thread_id), own_(own) {
+  CpuSet rest = SetOf(cpus);
+  for (size_t word = 0; word < rest.size(); ++word) rest[word] = own[word] & ~rest[word];
+  if (rest == CpuSet{} || rest == own || !HasAffinity(thread_id, own)) return;
+  if (SetAffinity(thread_id, rest)) narrowed_ = rest;
 }
 
 CpuBan::~CpuBan() {
-  if (narrowed_) SetAffinity(thread_id_, allowed_);
+  if (narrowed_ && HasAffinity(thread_id_, *narrowed_)) SetAffinity(thread_id_, own_);
 }
 
 Interleaving::Interleaving(std::span<const int> nodes) {
   int mode = 0;
-  if (nodes.empty() || syscall(SYS_get_mempolicy, &mode, nullptr, 0L, nullptr, 0L) != 0) return;
+  if (nodes.empty() || !MayTune()) return;
+  if (syscall(SYS_get_mempolicy, &mode, nullptr, 0L, nullptr, 0L) != 0) return;
   if (mode != MPOL_DEFAULT) return;
   std::array<uint64_t, 16> set = {};  // 1,024 nodes, the most that Linux can be built for
   constexpr int64_t kNodes = 8 * sizeof set;
@@ -195,30 +207,6 @@ bool AskForAmx() {
 #else
   return false;
 #endif
-}
-
-// From /proc, since dl_iterate_phdr can wait for ever: for threadpoolctl, which takes Python's lock
-// inside it, or in a child that was forked while another thread was inside it.
-std::vector<std::string> LoadedLibraryPaths() {
-  std::vector<std::string> paths;
-  const std::string maps = ReadSmallFile("/proc/self/maps");
-  for (size_t at = 0; (at = maps.find(" r-xp ", at)) != std::string::npos;) {
-    const size_t path = maps.find_first_of("/\n", at);
-    at = maps.find('\n', at);
-    if (path < at) paths.push_back(maps.substr(path, at - path));
-  }
-  return paths;
-}
-
-LoadedLibrary::LoadedLibrary(const std::string& path)
-    : handle_(&dlopen == nullptr ? nullptr : dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD)) {}
-
-LoadedLibrary::~LoadedLibrary() {
-  if (handle_ != nullptr) dlclose(handle_);
-}
-
-void* LoadedLibrary::Address(const char* name) const {
-  return handle_ == nullptr ? nullptr : dlsym(handle_, name);
 }
 
 int CurrentCpu() { return sched_getcpu(); }
@@ -260,18 +248,26 @@ std::string ReadSmallFile(const std::string& path) {
   return text;
 }
 
-int CreateForAppending(const std::string& path) {
-  return open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_CLOEXEC, 0666);
-}
+bool Exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
 
-void Write(int file, std::string_view text) {
-  while (!text.empty()) {
+bool Write(int file, std::string_view text) {
+  // A pipe that has lost its reader would end the host, which may never write to it itself.
+  sigset_t broken_pipe;
+  sigset_t mask;
+  sigemptyset(&broken_pipe);
+  sigaddset(&broken_pipe, SIGPIPE);
+  pthread_sigmask(SIG_BLOCK, &broken_pipe, &mask);
+  int error = 0;
+  while (!text.empty() && error == 0) {
     const ssize_t written = write(file, text.data(), text.size());
-    if (written < 0 && errno != EINTR) return;
+    if (written < 0 && errno != EINTR) error = errno;
     if (written > 0) text.remove_prefix(written);
   }
+  constexpr timespec kAtOnce = {};
+  if (error == EPIPE) sigtimedwait(&broken_pipe, nullptr, &kAtOnce);
+  pthread_sigmask(SIG_SETMASK, &mask, nullptr);
+  if (error != 0) errno = error;
+  return error == 0;
 }
-
-std::string LastErrorText() { return std::generic_category().message(errno); }
 
 }  // namespace innertile::os

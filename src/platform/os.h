@@ -1,9 +1,11 @@
-// Every call into the operating system.
-#ifndef INNERTILE_RUNTIME_OS_H_
-#define INNERTILE_RUNTIME_OS_H_
+// Memory, threads, time and files, as the operating system gives them. Innertile is a guest in
+// other programs, so nothing here keeps a descriptor, and what only tunes may be left undone.
+#ifndef INNERTILE_PLATFORM_OS_H_
+#define INNERTILE_PLATFORM_OS_H_
 
 #include <array>
 #include <atomic>
+#include <cerrno>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -19,11 +21,13 @@ namespace innertile::os {
 std::byte* Allocate(size_t bytes);
 void Free(std::byte* memory, size_t bytes);
 
-void SleepWhileEqual(const std::atomic<uint32_t>& word, uint32_t value);  // may return early
+// The sleep may end early.
+void SleepWhileEqual(const std::atomic<uint32_t>& word, uint32_t value,
+                     std::optional<int64_t> most_nanoseconds = std::nullopt);
 void WakeAll(const std::atomic<uint32_t>& word);
 
-// Detached, on these CPUs and with all signals blocked. False if the system has no room for it.
-// With no `stack_bytes`, its stack has the system's size, which is often 8 MiB.
+// The thread is detached, and blocks all signals. With no `cpus` it keeps its creator's, and with
+// no `stack_bytes` its stack has the system's size, often 8 MiB. False if there is no room for it.
 bool StartThread(std::function<void()> body, std::span<const int> cpus,
                  std::optional<size_t> stack_bytes);
 void InChildAfterFork(void (*handler)());
@@ -44,18 +48,21 @@ bool AtThreadExit(ThreadCleanup& cleanup);
 // A bit for each of 8192 CPUs, the most that Linux can be built for.
 using CpuSet = std::array<uint64_t, 128>;
 
-// Keeps a thread off some CPUs while it lasts, unless that would leave it none.
+CpuSet SetOf(std::span<const int> cpus);
+
+// Keeps a thread off some CPUs while it lasts. It leaves alone a thread that would have none left,
+// or that someone else has moved since it was given `own` CPUs.
 class CpuBan {
  public:
-  CpuBan(int64_t thread_id, std::span<const int> cpus);
+  CpuBan(int64_t thread_id, const CpuSet& own, std::span<const int> cpus);
   CpuBan(const CpuBan&) = delete;
   CpuBan& operator=(const CpuBan&) = delete;
   ~CpuBan();
 
  private:
   int64_t thread_id_;
-  CpuSet allowed_ = {};
-  bool narrowed_ = false;
+  const CpuSet& own_;
+  std::optional<CpuSet> narrowed_;
 };
 
 // While it lasts, the pages that this thread is first to touch are dealt out to these NUMA nodes.
@@ -75,27 +82,6 @@ class Interleaving {
 // alternate signal stack is too small for AMX's registers, and afterwards refuses such stacks.
 bool AskForAmx();
 
-std::vector<std::string> LoadedLibraryPaths();
-
-// Holds a library that the process has loaded already, in whatever scope.
-class LoadedLibrary {
- public:
-  explicit LoadedLibrary(const std::string& path);
-  LoadedLibrary(const LoadedLibrary&) = delete;
-  LoadedLibrary& operator=(const LoadedLibrary&) = delete;
-  ~LoadedLibrary();
-
-  template <typename Function>
-  Function* Find(const char* name) const {  // null if it has none
-    return reinterpret_cast<Function*>(Address(name));
-  }
-
- private:
-  void* Address(const char* name) const;
-
-  void* handle_;
-};
-
 int CurrentCpu();                                 // negative if unknown
 std::vector<int> AllowedCpus(int64_t thread_id);  // empty if unknown
 int64_t ProcessId();
@@ -104,12 +90,23 @@ int64_t Nanoseconds();
 
 std::string_view Environment(const char* name);      // empty if unset
 std::string ReadSmallFile(const std::string& path);  // empty if unreadable
+bool Exists(const std::string& path);
 
 inline constexpr int kStandardError = 2;
-int CreateForAppending(const std::string& path);  // negative on failure
-void Write(int file, std::string_view text);
-std::string LastErrorText();
+bool Write(int file, std::string_view text);
+
+// Puts errno back as it was, when it goes out of scope.
+class ErrnoKeeper {
+ public:
+  ErrnoKeeper() = default;
+  ErrnoKeeper(const ErrnoKeeper&) = delete;
+  ErrnoKeeper& operator=(const ErrnoKeeper&) = delete;
+  ~ErrnoKeeper() { errno = saved_; }
+
+ private:
+  int saved_ = errno;
+};
 
 }  // namespace innertile::os
 
-#endif  // INNERTILE_RUNTIME_OS_H_
+#endif  // INNERTILE_PLATFORM_OS_H_

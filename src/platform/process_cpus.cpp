@@ -2,10 +2,8 @@
 
 #include <algorithm>
 #include <array>
-#include <future>
-#include <string>
-#include <system_error>
 
+#include "platform/libraries.h"
 #include "platform/os.h"
 
 namespace innertile {
@@ -19,31 +17,24 @@ bool OpenMpMayPin() {
 
 // The CPUs of all of a runtime's places, if `pinned` is the first place. Otherwise it was not this
 // runtime that pinned the main thread.
-std::vector<int> PlacesBeginningWith(const std::vector<int>& pinned, const std::string& runtime) {
-  const os::LoadedLibrary library(runtime);
+std::vector<int> PlacesBeginningWith(const std::vector<int>& pinned, const os::Library& library,
+                                     bool is_hosts_thread) {
   // LLVM's and Intel's runtimes would start in order to answer, and have pinned nothing until then.
+  // They also pin any thread that asks.
   const auto known_threads = library.Find<int(void*)>("__kmpc_global_num_threads");
-  if (known_threads != nullptr && known_threads(nullptr) == 0) return {};
+  if (known_threads != nullptr && (is_hosts_thread || known_threads(nullptr) == 0)) return {};
   const auto count_places = library.Find<int()>("omp_get_num_places");
   const auto count_cpus = library.Find<int(int)>("omp_get_place_num_procs");
   const auto list_cpus = library.Find<void(int, int*)>("omp_get_place_proc_ids");
   if (count_places == nullptr || count_cpus == nullptr || list_cpus == nullptr) return {};
-  const auto ask = [&] {
-    std::vector<int> cpus;
-    for (int place = 0; place < count_places(); ++place) {
-      const size_t before = cpus.size();
-      cpus.resize(before + count_cpus(place));
-      list_cpus(place, cpus.data() + before);
-      if (place == 0 && cpus != pinned) return std::vector<int>();
-    }
-    return cpus;
-  };
-  if (known_threads == nullptr) return ask();
-  try {
-    return std::async(std::launch::async, ask).get();  // those two pin any thread that asks
-  } catch (const std::system_error&) {
-    return {};
+  std::vector<int> cpus;
+  for (int place = 0; place < count_places(); ++place) {
+    const size_t before = cpus.size();
+    cpus.resize(before + count_cpus(place));
+    list_cpus(place, cpus.data() + before);
+    if (place == 0 && cpus != pinned) return {};
   }
+  return cpus;
 }
 
 }  // namespace
@@ -53,14 +44,14 @@ std::vector<int> ProcessCpus() {
   std::vector<int> cpus = os::AllowedCpus(os::ThreadId());
   cpus.insert(cpus.end(), of_main.begin(), of_main.end());
   if (OpenMpMayPin()) {
-    for (const std::string& path : os::LoadedLibraryPaths()) {
-      const std::string name = path.substr(path.rfind('/') + 1);
-      if (name.starts_with("libgomp") || name.starts_with("libomp") ||
-          name.starts_with("libiomp")) {
-        const std::vector<int> places = PlacesBeginningWith(of_main, path);
+    os::AskLoader([&, caller = os::ThreadId()] {
+      for (const os::LoadedCode& code : os::LoadedLibraries()) {
+        if (!IsOpenMpRuntime(code.File())) continue;
+        const std::vector<int> places =
+            PlacesBeginningWith(of_main, os::Library(code.address), os::ThreadId() == caller);
         cpus.insert(cpus.end(), places.begin(), places.end());
       }
-    }
+    });
   }
   std::ranges::sort(cpus);
   cpus.erase(std::ranges::unique(cpus).begin(), cpus.end());

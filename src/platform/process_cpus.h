@@ -1,8 +1,9 @@
 // The CPUs that the process may use. Linux keeps a set for each thread and none for the process, so
 // a program that pins the calling thread would otherwise seem to have one CPU.
-#ifndef INNERTILE_RUNTIME_PROCESS_CPUS_H_
-#define INNERTILE_RUNTIME_PROCESS_CPUS_H_
+#ifndef INNERTILE_PLATFORM_PROCESS_CPUS_H_
+#define INNERTILE_PLATFORM_PROCESS_CPUS_H_
 
+#include <string_view>
 #include <vector>
 
 namespace innertile {
@@ -11,6 +12,10 @@ namespace innertile {
 // of its places, which it took from what `taskset` allows. In order, and never empty.
 std::vector<int> ProcessCpus();
 
+inline bool IsOpenMpRuntime(std::string_view file) {
+  return file.starts_with("libgomp") || file.starts_with("libomp") || file.starts_with("libiomp");
+}
+
 }  // namespace innertile
 
-#endif  // INNERTILE_RUNTIME_PROCESS_CPUS_H_
+#endif  // INNERTILE_PLATFORM_PROCESS_CPUS_H_

@@ -1,7 +1,8 @@
 // Waiting without sleeping, for a short while.
-#ifndef INNERTILE_RUNTIME_SPIN_H_
-#define INNERTILE_RUNTIME_SPIN_H_
+#ifndef INNERTILE_PLATFORM_SPIN_H_
+#define INNERTILE_PLATFORM_SPIN_H_
 
+#include <atomic>
 #include <cstdint>
 
 #include "platform/cpu.h"
@@ -24,6 +25,14 @@ bool SpinFor(int64_t nanoseconds, const Ready& ready) {
   }
 }
 
+// Spins for a while and then sleeps, so whoever changes the value must notify it.
+template <typename Predicate>
+void Await(const std::atomic<uint32_t>& value, int64_t spin_nanoseconds,
+           const Predicate& is_awaited) {
+  if (SpinFor(spin_nanoseconds, [&] { return is_awaited(value.load()); })) return;
+  for (uint32_t seen = value; !is_awaited(seen); seen = value) value.wait(seen);
+}
+
 }  // namespace innertile
 
-#endif  // INNERTILE_RUNTIME_SPIN_H_
+#endif  // INNERTILE_PLATFORM_SPIN_H_

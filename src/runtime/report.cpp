@@ -1,10 +1,10 @@
 #include "runtime/report.h"
 
-#include <algorithm>
 #include <array>
 #include <bit>
 
 #include "platform/os.h"
+#include "platform/settings.h"
 
 namespace innertile {
 namespace {
@@ -63,47 +63,41 @@ std::string Quoted(std::string_view text) {
   return quoted + '"';
 }
 
-Reporter::Reporter() : process_(os::ProcessId()), origin_(os::Nanoseconds()) {
-  const std::string_view verbose = os::Environment("INNERTILE_VERBOSE");
-  constexpr std::array<std::string_view, 5> kOff = {"", "0", "false", "no", "off"};
-  verbose_ = std::ranges::count(kOff, verbose) == 0;
+Reporter::Reporter() : verbose_(SwitchIn("INNERTILE_VERBOSE").value_or(false)) {
   const std::string path(os::Environment("INNERTILE_TRACE"));
   if (path.empty()) return;
-  trace_file_ = os::CreateForAppending(path);
-  if (trace_file_ < 0) {
-    const std::string cause = os::LastErrorText();
-    os::Write(os::kStandardError,
-              "innertile: cannot write INNERTILE_TRACE to " + Quoted(path) + ": " + cause + "\n");
-    return;
-  }
-  os::Write(trace_file_, "[\n");
+  const std::string cause = trace_.emplace(path).Add(R"({"name":"process_name","ph":"M","pid":)" +
+                                                         std::to_string(os::ProcessId()) +
+                                                         R"(,"args":{"name":"innertile"}})",
+                                                     true);
+  if (cause.empty()) return;
+  trace_.reset();
+  PrintLine("cannot write INNERTILE_TRACE to " + Quoted(path) + ": " + cause);
+}
+
+void Reporter::PrintLine(const std::string& text) {
+  os::Write(os::kStandardError, "innertile: " + text + "\n");
 }
 
 void Reporter::PrintCall(const CallRecord& call, std::string_view plan, int64_t nanoseconds) {
   const std::string name = call.name == nullptr ? "" : "name=" + Quoted(call.name) + " ";
-  os::Write(os::kStandardError, "innertile: " + name + std::string(plan) +
-                                    " time=" + Microseconds(nanoseconds) + "us\n");
+  PrintLine(name + std::string(plan) + " time=" + Microseconds(nanoseconds) + "us");
 }
 
 void Reporter::TraceChunk(const CallRecord& call, std::string_view stage, int chunk, int64_t start,
-                          int64_t end) const {
+                          int64_t end) {
   using std::to_string;
-  os::Write(trace_file_, R"({"name":)" + Quoted(call.name == nullptr ? call.kind : call.name) +
-                             R"(,"cat":)" + Quoted(stage) + R"(,"ph":"X","ts":)" +
-                             Microseconds(start - origin_) + R"(,"dur":)" +
-                             Microseconds(end - start) + R"(,"pid":)" + to_string(os::ProcessId()) +
-                             R"(,"tid":)" + to_string(os::ThreadId()) + R"(,"args":{"call":)" +
-                             to_string(call.serial) + R"(,"chunk":)" + to_string(chunk) +
-                             R"(,"shape":")" + to_string(call.m) + "x" + to_string(call.n) + "x" +
-                             to_string(call.k) + "\"}},\n");
-}
-
-void Reporter::CloseTrace() {
-  // A forked child shares the file, but the list is its parent's to close.
-  if (!IsTracing() || os::ProcessId() != process_) return;
-  os::Write(trace_file_.exchange(-1), R"({"name":"process_name","ph":"M","pid":)" +
-                                          std::to_string(process_) +
-                                          R"(,"args":{"name":"innertile"}})" + "\n]\n");
+  // Times are the system's own, so that the events of several processes line up.
+  const std::string cause = trace_->Add(
+      R"({"name":)" + Quoted(call.name == nullptr ? call.kind : call.name) + R"(,"cat":)" +
+      Quoted(stage) + R"(,"ph":"X","ts":)" + Microseconds(start) + R"(,"dur":)" +
+      Microseconds(end - start) + R"(,"pid":)" + to_string(os::ProcessId()) + R"(,"tid":)" +
+      to_string(os::ThreadId()) + R"(,"args":{"call":)" + to_string(call.serial) + R"(,"chunk":)" +
+      to_string(chunk) + R"(,"shape":")" + to_string(call.m) + "x" + to_string(call.n) + "x" +
+      to_string(call.k) + "\"}}");
+  if (!cause.empty() && !has_lost_events_.exchange(true)) {
+    PrintLine("INNERTILE_TRACE lacks some events: " + cause);
+  }
 }
 
 }  // namespace innertile

@@ -4,8 +4,11 @@
 
 #include <atomic>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
+
+#include "platform/trace_file.h"
 
 namespace innertile {
 
@@ -24,23 +27,22 @@ class Reporter {
   Reporter();  // reads the environment
 
   [[nodiscard]] bool IsVerbose() const { return verbose_; }
-  [[nodiscard]] bool IsTracing() const { return trace_file_ >= 0; }
+  [[nodiscard]] bool IsTracing() const { return trace_.has_value(); }
   [[nodiscard]] bool IsOn() const { return IsVerbose() || IsTracing(); }
 
   int64_t NextSerial() { return serial_.fetch_add(1, std::memory_order_relaxed); }
 
+  static void PrintLine(const std::string& text);
   static void PrintCall(const CallRecord& call, std::string_view plan, int64_t nanoseconds);
 
-  // Each event is written at once, so a trace survives a crash: its closing bracket is optional.
+  // Each event is written at once, so a trace survives a crash.
   void TraceChunk(const CallRecord& call, std::string_view stage, int chunk, int64_t start,
-                  int64_t end) const;
-  void CloseTrace();
+                  int64_t end);
 
  private:
   bool verbose_;
-  std::atomic<int> trace_file_ = -1;
-  int64_t process_;
-  int64_t origin_;
+  std::optional<os::TraceFile> trace_;
+  std::atomic<bool> has_lost_events_ = false;
   std::atomic<int64_t> serial_ = 0;
 };
 

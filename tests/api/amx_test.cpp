@@ -74,6 +74,14 @@ TEST_F(ProcessAmx, IsNotAskedForByATargetWithoutIt) {
   });
 }
 
+TEST_F(ProcessAmx, IsNotAskedForByAProductInF32) {
+  InFreshProcess([] {
+    AskForAmx();
+    EXPECT_TRUE(Verify({.shape = {200, 200, 200}}));
+    EXPECT_EQ(UseSmallSignalStack(), 0);
+  });
+}
+
 // The lender's own thread does all the work.
 void LendAThreadWith(const Configuration& own, void (*work)(void*), void* argument) {
   OnThreads(1, [&](int) {

@@ -16,25 +16,30 @@
 namespace innertile::test {
 namespace {
 
-void ExpectThreads(const char* own, const char* openmp, int32_t expected) {
-  InFreshProcess([=] {
-    cpu_set_t one_core;
-    CPU_ZERO(&one_core);
-    CPU_SET(sched_getcpu(), &one_core);
-    ASSERT_EQ(sched_setaffinity(0, sizeof one_core, &one_core), 0);
-    unsetenv("INNERTILE_THREADS");
-    unsetenv("OMP_NUM_THREADS");
-    if (own != nullptr) setenv("INNERTILE_THREADS", own, 1);
-    if (openmp != nullptr) setenv("OMP_NUM_THREADS", openmp, 1);
-    EXPECT_EQ(innertile_num_threads(), expected);
-  });
+void ExpectThreads(const char* own, const char* openmp, int32_t expected,
+                   const char* printed = "^$") {
+  InFreshProcess(
+      [=] {
+        cpu_set_t one_core;
+        CPU_ZERO(&one_core);
+        CPU_SET(sched_getcpu(), &one_core);
+        ASSERT_EQ(sched_setaffinity(0, sizeof one_core, &one_core), 0);
+        unsetenv("INNERTILE_THREADS");
+        unsetenv("OMP_NUM_THREADS");
+        if (own != nullptr) setenv("INNERTILE_THREADS", own, 1);
+        if (openmp != nullptr) setenv("OMP_NUM_THREADS", openmp, 1);
+        EXPECT_EQ(innertile_num_threads(), expected);
+      },
+      printed);
 }
 
 TEST(ProcessThreadCount, ComesFromItsOwnVariableFirst) { ExpectThreads("3", "5", 3); }
 TEST(ProcessThreadCount, ThenFromOpenMp) { ExpectThreads(nullptr, "5", 5); }
 TEST(ProcessThreadCount, TakesTheOuterLevelOfAnOpenMpList) { ExpectThreads(nullptr, "4,2", 4); }
 TEST(ProcessThreadCount, ThenFromAffinity) { ExpectThreads(nullptr, nullptr, 1); }
-TEST(ProcessThreadCount, IgnoresWhatIsNoCount) { ExpectThreads("many", "-2", 1); }
+TEST(ProcessThreadCount, IgnoresWhatIsNoCount) {
+  ExpectThreads("many", "-2", 1, "^innertile: INNERTILE_THREADS=\"many\"[^\n]*using 1\n$");
+}
 
 TEST(Target, IsTheOneAskedFor) {
   const char* asked = std::getenv("INNERTILE_TARGET");

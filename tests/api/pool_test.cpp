@@ -3,7 +3,7 @@
 
 #include <fcntl.h>
 #include <pthread.h>
-#include <sys/stat.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -79,20 +79,36 @@ TEST(ProcessFork, WhileOtherThreadsMultiply) {
   });
 }
 
-// A trace to a named pipe holds the first call up until the pipe has a reader.
+// A lock on the trace holds the first call up.
 TEST(ProcessFork, DuringAnotherThreadsFirstCall) {
   InFreshProcess([] {
     using std::chrono_literals::operator""ms;
-    const std::string pipe = testing::TempDir() + "innertile-trace-" + std::to_string(getpid());
-    ASSERT_EQ(mkfifo(pipe.c_str(), 0600), 0);
-    setenv("INNERTILE_TRACE", pipe.c_str(), 1);
+    const std::string path = testing::TempDir() + "innertile-trace-" + std::to_string(getpid());
+    const int file = open(path.c_str(), O_RDWR | O_CREAT, 0600);
+    ASSERT_EQ(flock(file, LOCK_EX), 0);
+    setenv("INNERTILE_TRACE", path.c_str(), 1);
     OnThreads(3, [&](int i) {
       std::this_thread::sleep_for(i * 150ms);
       if (i == 0) EXPECT_NE(innertile_target(), nullptr);
       if (i == 1) EXPECT_EQ(InForkedChild([] { return innertile_target() == nullptr ? 1 : 0; }), 0);
-      if (i == 2) EXPECT_GE(open(pipe.c_str(), O_RDWR), 0);
+      if (i == 2) EXPECT_EQ(flock(file, LOCK_UN), 0);
     });
-    unlink(pipe.c_str());
+    unlink(path.c_str());
+  });
+}
+
+// A worker that stayed would end the test by its alarm.
+TEST(ProcessPool, EndsAfterItsLastCallerAndStartsAgain) {
+  InFreshProcess([] {
+    OnThreads(1, [](int) {});  // a sanitizer may start a thread of its own with the first
+    const int64_t before = ProcessStatus("Threads");
+    for (int round = 0; round < 2; ++round) {
+      OnThreads(1, [&](int) {
+        EXPECT_TRUE(Verify({.shape = {300, 300, 300}, .threads = 3}));
+        EXPECT_GE(ProcessStatus("Threads"), before + 3);
+      });
+      while (ProcessStatus("Threads") > before) usleep(1000);
+    }
   });
 }
 

@@ -8,10 +8,12 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 LIBRARY = (ROOT / os.environ.get("INNERTILE_BUILD_DIR", "build")) / "lib/libinnertile_blas.so"
+# These tests are of Innertile's own routines. tests/host has those of handing calls back.
+ALL_SERVED = {"INNERTILE_BLAS_HAND_BACK": "0"}
 
 
 def run_preloaded(*command, env=None, **options):
-    settings = {"LD_PRELOAD": str(LIBRARY), "INNERTILE_VERBOSE": "1"} | (env or {})
+    settings = {"LD_PRELOAD": str(LIBRARY), "INNERTILE_VERBOSE": "1"} | ALL_SERVED | (env or {})
     done = subprocess.run(
         command, env=os.environ | settings, capture_output=True, text=True, timeout=300, **options
     )

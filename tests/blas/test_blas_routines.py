@@ -6,11 +6,17 @@ import re
 import ml_dtypes
 import numpy as np
 import pytest
-from preload import LIBRARY
+from preload import ALL_SERVED, LIBRARY
 
 ROW_MAJOR, COLUMN_MAJOR = 101, 102
 NO, YES, ADJOINT, CONJUGATE, UPPER, LOWER = 111, 112, 113, 114, 121, 122
 LETTERS = {NO: b"n", YES: b"T", ADJOINT: b"c", CONJUGATE: b"R", UPPER: b"U", LOWER: b"l"}
+
+
+@pytest.fixture(autouse=True)
+def _all_served(monkeypatch):
+    for name, value in ALL_SERVED.items():
+        monkeypatch.setenv(name, value)
 
 
 class Routine:

@@ -61,8 +61,10 @@ def test_results_are_right_when_no_kernel_can_run():
 def test_the_manuals_example():
     [script] = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/blas.md").read_text(), re.DOTALL)
     path = f"{sys.prefix}/bin:{LIBRARY.parents[1]}/bin:/usr/bin:/bin"
-    done = run_preloaded("sh", "-ec", script, env={"LD_PRELOAD": "", "PATH": path})
-    assert done.stdout == "300.0\n"
+    done = run_preloaded(
+        "sh", "-ec", script, env={"LD_PRELOAD": "", "PATH": path, "INNERTILE_BLAS_HAND_BACK": ""}
+    )
+    assert done.stdout == "600.0\n"
     assert served(done)["cblas_dgemm"] == 1
 
 
@@ -74,10 +76,10 @@ def test_a_linked_program_gets_errors_in_its_own_handlers(tmp_path):
     assert output.splitlines() == ["'DGEMV ' 6", "cblas_dgemv 3"]
 
 
-def test_only_multiplication_is_exported():
+def test_only_multiplication_and_dlclose_are_exported():
     command = ["llvm-nm-22", "--dynamic", "--defined-only", "-j", LIBRARY]
     symbols = subprocess.check_output(command, text=True).split()
     kinds = "gemv|gemm(t|tr|_batch|_batch_strided)?|syrk|herk"
     routine = re.compile(rf"(scipy_)?(cblas_)?([sdcz]|sb)({kinds})_?(64_)?")
-    assert [symbol for symbol in symbols if not routine.fullmatch(symbol)] == []
-    assert len(symbols) == 212
+    assert [symbol for symbol in symbols if not routine.fullmatch(symbol)] == ["dlclose"]
+    assert len(symbols) == 213

@@ -7,7 +7,12 @@ import pytest
 from harness import BUILD, PROGRAM, ROOT
 
 LIBRARY = BUILD / "lib/libinnertile.so"
-C_AND_CPP = re.compile(r"(lib(c|m|dl|pthread|stdc\+\+|gcc_s)|ld-linux[\w-]*)\.so\.\d+")
+C_LIBRARY = re.compile(r"(lib(c|m|dl|pthread|innertile)|ld-linux[\w-]*)\.so\.\d+")
+GUESTS = [
+    *(BUILD / f"lib/lib{name}.so" for name in ("innertile", "innertile_blas", "innertile_run")),
+    BUILD / "lib/libggml-innertile.so",
+    *BUILD.glob("python/innertile/_core*.so"),
+]
 
 
 def output_of(*command):
@@ -25,10 +30,31 @@ def test_library_exports_exactly_its_header():
     assert {symbol.split("@")[0] for symbol in symbols} == declared
 
 
-def test_library_needs_only_the_c_and_cpp_libraries():
-    needed = re.findall(r"\(NEEDED\).*\[(.*)\]", output_of("llvm-readelf-22", "-d", LIBRARY))
+@pytest.mark.parametrize("library", GUESTS, ids=lambda path: path.name)
+def test_libraries_need_only_the_c_library_and_export_no_cpp_one(library):
+    needed = re.findall(r"\(NEEDED\).*\[(.*)\]", output_of("llvm-readelf-22", "-d", library))
     assert needed
-    assert [name for name in needed if not C_AND_CPP.fullmatch(name)] == []
+    assert [name for name in needed if not C_LIBRARY.fullmatch(name)] == []
+    symbols = output_of("llvm-nm-22", "--dynamic", "-j", library).split()
+    assert [name for name in symbols if re.match("_Unwind|__cxa_throw|__gxx|_Znw", name)] == []
+
+
+def test_the_jit_brings_no_cpp_runtime():
+    assert not re.search(
+        r"libstdc\+\+|libgcc_s", output_of("ldd", BUILD / "lib/libinnertile_jit.so")
+    )
+
+
+def test_no_search_path_means_the_working_folder():
+    binaries = [
+        *GUESTS,
+        PROGRAM,
+        BUILD / "bin/innertile-compile",
+        BUILD / "lib/libinnertile_jit.so",
+    ]
+    paths = re.findall(r"\(R(?:UN)?PATH\).*\[(.*)\]", output_of("llvm-readelf-22", "-d", *binaries))
+    assert paths
+    assert all(entry.startswith(("/", "$ORIGIN")) for path in paths for entry in path.split(":"))
 
 
 @pytest.mark.parametrize("binary", [LIBRARY, PROGRAM], ids=lambda path: path.name)

@@ -128,9 +128,11 @@ class Ggml:
         with self._trace.open("rb") as file:
             file.seek(self._traced_bytes)
             text = file.read()
+        # The next event takes the place of the list's end, and begins with a comma.
+        text = text.removesuffix(b"\n]\n")
         self._traced_bytes += len(text)
-        chunks = [json.loads(line[:-1]) for line in text.splitlines() if line.endswith(b",")]
-        return [chunk for chunk in chunks if chunk["name"] != "self-check"]
+        events = json.loads(b"[" + text.lstrip(b"[,") + b"]")
+        return [event for event in events if event["ph"] == "X" and event["name"] != "self-check"]
 
 
 def run_script(folder, script, **settings):

@@ -38,8 +38,8 @@ def relabelled(stock, folder, old, new):
 
 
 def traced(trace):
-    lines = trace.read_text().splitlines() if trace.exists() else []
-    return [json.loads(line[:-1]) for line in lines if line.endswith(",")]
+    events = json.loads(trace.read_text()) if trace.exists() else []
+    return [event for event in events if event["ph"] == "X"]
 
 
 @dataclass
@@ -61,6 +61,11 @@ class Run:
     def mib_in(self, buffer_type):
         sizes = re.findall(rf" {buffer_type} model buffer size = +(\S+) MiB", self.stderr)
         return float(sizes[-1]) if sizes else 0
+
+    @property
+    def mib_packed(self):
+        assert "stay in place" not in self.stderr
+        return sum(map(float, re.findall(r"([\d.]+) MiB packed", self.stderr)))
 
     @property
     def said(self):

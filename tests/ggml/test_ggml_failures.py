@@ -1,7 +1,6 @@
 """Running out of memory, and a graph that is cancelled."""
 
 import ctypes
-import re
 
 import pytest
 from ggml_api import run_script
@@ -48,15 +47,15 @@ with Graph(ggml, {way!r}) as graph:
     assert "innertile: a MUL_MAT falls back on ggml: out of memory\n" in done.stderr
 
 
-def test_without_memory_for_packed_weights_the_buffer_is_refused(stock):
+def test_weights_that_are_read_into_memory_take_no_more_addresses_than_in_ggml(stock):
     script = """
 home = ggml.extra_buffer_types()["CPU_INNERTILE"]
 with spare_addresses(64 << 20):
-    print(*(bool(ggml.backend_buft_alloc_buffer(home, size)) for size in (1 << 30, 1 << 20)))
+    print(*(bool(ggml.backend_buft_alloc_buffer(home, size)) for size in (1 << 30, 60 << 20)))
 """
     done = run_script(stock / "lib", LIMITING + script, **NO_SPARE_HEAP)
     assert done.stdout == "False True\n", done.stderr
-    assert re.search("out of memory for 1073741824 bytes .* INNERTILE_GGML_BUDGET=0", done.stderr)
+    assert "60.0 MiB of the weights stay in place" in done.stderr
 
 
 def test_a_graph_that_is_cancelled_between_products_that_share_activations(ggml):

@@ -4,6 +4,7 @@ import ctypes
 import re
 
 import gguf
+import pytest
 from ggml_api import run_script
 from ggml_models import multiplied_weights
 from ggml_paths import MOCKS, PLUGIN
@@ -33,7 +34,7 @@ def test_the_line_at_load(programs, recorded):
         f"serving attention and weights ({mib(taken.values())} packed) for {target}; "
         f"left to ggml: {mib(left)} not multiplied"
     ]
-    silenced = programs.run(*bench, INNERTILE_VERBOSE=0)
+    silenced = programs.run(*bench, INNERTILE_VERBOSE="False")
     assert (silenced.said, silenced.served) == ([], set(taken))
 
 
@@ -52,7 +53,7 @@ def test_weights_beyond_the_budget_are_multiplied_in_the_mapped_file(programs, r
     plain = programs.compare(recorded, plugin=False, **BESIDE_A_REPACK)
     assert plain.mib_in("MOCK_REPACK") > 0.4
     run = programs.compare(recorded, INNERTILE_GGML_BUDGET="400k", **BESIDE_A_REPACK)
-    assert 0.3 < run.mib_in("CPU_INNERTILE") <= 0.4
+    assert 0.3 < run.mib_packed <= 0.4
     assert run.mib_in("MOCK_REPACK") == 0 < run.mib_in("CPU_Mapped")
     assert "in place beyond the budget of 0.4 MiB (INNERTILE_GGML_BUDGET)" in run.said[0]
     assert_all_served(run, recorded)
@@ -67,14 +68,31 @@ def test_no_copies_give_the_same_predictions(programs, recorded):
     ):
         (line,) = run.said
         assert "in place" in line
-        assert run.mib_in("CPU_INNERTILE") == 0
+        assert run.mib_packed == 0
         assert_all_served(run, recorded)
     assert programs.compared.read_bytes() == packed
 
 
+@pytest.mark.parametrize(("mapping", "home"), [("--mmap", 0), ("--no-mmap", 1)])
+def test_packed_weights_replace_those_that_are_read_into_memory(programs, recorded, mapping, home):
+    run = programs.compare(recorded, mapping)
+    assert run.mib_packed > 0
+    assert run.mib_in("CPU_INNERTILE") == pytest.approx(home * run.mib_packed, abs=0.1)
+    assert_all_served(run, recorded)
+
+
+@pytest.mark.parametrize(
+    ("budget", "mib"), [("409600", 0.4), ("0.5MB", 0.5), (" 0.0005 GiB\r", 0.5), ("1e30T", None)]
+)
+def test_spellings_of_a_budget(programs, model, budget, mib):
+    bench = ["llama-bench", "-m", model(), "-p", 4, "-n", 0, "-r", 1]
+    (line,) = programs.run(*bench, INNERTILE_GGML_BUDGET=budget).said
+    assert ("budget" not in line) if mib is None else (f"budget of {mib} MiB" in line)
+
+
 def test_weights_are_packed_before_ggml_can_copy_them(programs, recorded):
     run = programs.compare(recorded, **BESIDE_A_REPACK)
-    assert run.mib_in("MOCK_REPACK") == 0 < run.mib_in("CPU_INNERTILE")
+    assert run.mib_in("MOCK_REPACK") == 0 < run.mib_packed
     assert_all_served(run, recorded)
 
 
@@ -110,10 +128,12 @@ def test_a_freed_model_gives_its_budget_back(programs, model):
     assert ["budget" in line for line in run.said] == [False, False]
 
 
-def test_a_budget_that_is_no_size_is_named(programs, recorded):
-    run = programs.compare(recorded, INNERTILE_GGML_BUDGET="lots")
-    assert "ignoring INNERTILE_GGML_BUDGET=lots" in run.said[0]
-    assert run.mib_in("CPU_INNERTILE") > 0
+@pytest.mark.parametrize("budget", ["g", "-1", "nan", "8 gigs", "50%"])
+def test_a_budget_that_is_no_size_is_named(programs, model, budget):
+    bench = ["llama-bench", "-m", model(), "-p", 4, "-n", 0, "-r", 1]
+    run = programs.run(*bench, INNERTILE_GGML_BUDGET=budget)
+    assert f"ignoring INNERTILE_GGML_BUDGET={budget}," in run.said[0]
+    assert run.mib_packed > 0
 
 
 def test_weights_without_names_are_counted_each_for_itself(ggml_folder):

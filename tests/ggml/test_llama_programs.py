@@ -99,10 +99,10 @@ def test_innertile_run_counts_what_is_served(programs, model):
     summary = (
         rf"served {products} ggml product calls in \S+ s, 6 ggml attention calls in \S+ s, of \S+ s"
     )
-    assert re.fullmatch(summary, run.said[-1])
+    assert re.fullmatch(summary, run.said[1])
 
-    run = programs.run(COMMAND, "run", "--", *bench, plugin=False, INNERTILE_GGML=0)
-    assert run.said == ["served no calls: the plug-in stepped aside: INNERTILE_GGML turns it off"]
+    run = programs.run(COMMAND, "run", "--", *bench, plugin=False, INNERTILE_GGML="OFF")
+    assert run.said[0] == "served no calls; the plug-in stepped aside: INNERTILE_GGML turns it off"
 
 
 def test_innertile_compare(programs, model):

@@ -1,7 +1,7 @@
 # What no public call can reach: other machines, and the lists of chunks.
 add_executable(internal_test
   host_test.cpp interleaving_test.cpp many_threads_test.cpp models_test.cpp placement_test.cpp
-  planner_test.cpp self_check_test.cpp)
+  planner_test.cpp self_check_test.cpp spare_memory_test.cpp)
 target_link_options(internal_test PRIVATE LINKER:--wrap=syscall)
 target_link_libraries(internal_test PRIVATE
   innertile_catalogue_bare innertile_replay innertile_runtime GTest::gtest_main)

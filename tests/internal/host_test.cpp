@@ -10,6 +10,7 @@
 
 #include "platform/cpu_features.h"
 #include "platform/os.h"
+#include "platform/process_limits.h"
 
 namespace innertile {
 namespace {

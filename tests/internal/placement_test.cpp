@@ -11,6 +11,7 @@
 #include <future>
 #include <thread>
 #include <utility>
+#include <vector>
 
 #include "platform/os.h"
 
@@ -47,14 +48,15 @@ int AllowedCpusOfThisThread() {
 TEST(Placement, TwoWakersAtOnceLeaveAWorkerAllItsCpus) {
   const int allowed = AllowedCpusOfThisThread();
   if (allowed < 2) GTEST_SKIP() << "one CPU leaves nothing to narrow";
-  const int64_t worker = os::ThreadId();
+  const os::CpuSet cpus = os::SetOf(os::AllowedCpus(os::ThreadId()));
   Placement placement;
+  placement.Enter(1, cpus);
   const auto wake = [&, cpu = os::CurrentCpu()](std::function<void()> meanwhile) {
     cpu_set_t one = {};
     CPU_SET(cpu, &one);
     sched_setaffinity(0, sizeof one, &one);
     on_waking = std::move(meanwhile);
-    placement.WakeElsewhere(1, worker, std::atomic<uint32_t>());
+    placement.WakeElsewhere(1, std::atomic<uint32_t>());
   };
   // The second waker begins after the first, and also ends after it.
   std::promise<void> first_began;
@@ -76,6 +78,23 @@ TEST(Placement, TwoWakersAtOnceLeaveAWorkerAllItsCpus) {
   first.join();
   second.join();
   EXPECT_EQ(AllowedCpusOfThisThread(), allowed);
+}
+
+TEST(Placement, AThreadThatSomeoneElseMovesStaysThere) {
+  const std::vector<int> allowed = os::AllowedCpus(os::ThreadId());
+  if (allowed.size() < 2) GTEST_SKIP() << "one CPU leaves nothing to narrow";
+  const os::CpuSet own = os::SetOf(allowed);
+  const std::vector first = {allowed.front()};
+  std::thread([&] {
+    {
+      const os::CpuBan ban(os::ThreadId(), own, first);
+      const os::CpuSet pinned = os::SetOf(first);
+      sched_setaffinity(0, sizeof pinned, reinterpret_cast<const cpu_set_t*>(&pinned));
+    }
+    EXPECT_EQ(os::AllowedCpus(os::ThreadId()), first);
+    const os::CpuBan later(os::ThreadId(), own, first);
+    EXPECT_EQ(os::AllowedCpus(os::ThreadId()), first);
+  }).join();
 }
 
 }  // namespace

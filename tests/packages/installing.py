@@ -32,10 +32,12 @@ def library_paths(info):
 
 
 def foreign_dependencies(binary, home):
-    """What the loader takes from outside `home`, apart from the C and C++ libraries."""
+    """What the loader takes from outside `home`, apart from the C library."""
     found = re.findall(r"(\S+) => (.*?)(?: \(0x|$)", run("ldd", binary, cwd=home), re.MULTILINE)
     assert found
-    standard = re.compile(r"lib(c|m|dl|pthread|stdc\+\+|gcc_s)\.so\.\d+")
+    # Only the command, which is nobody's guest, may use the system's C++ library.
+    cpp = "" if ".so" in Path(binary).name else r"|stdc\+\+|gcc_s"
+    standard = re.compile(rf"lib(c|m|dl|pthread{cpp})\.so\.\d+")
     return [
         name
         for name, path in found

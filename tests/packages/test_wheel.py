@@ -86,6 +86,14 @@ def test_the_drop_ins_are_where_info_says(environment):
         assert foreign_dependencies(binary, environment) == []
     code = "import numpy as np; print((np.ones((9, 8)) @ np.ones((8, 7))).sum())"
     settings = {"LD_PRELOAD": str(paths["blas"]), "INNERTILE_VERBOSE": "1"}
+    settings |= {"INNERTILE_BLAS_HAND_BACK": "0"}
     call, total = run_in(environment, "python", "-c", code, **settings).splitlines()
     assert call.startswith('innertile: name="cblas_dgemm"')
     assert total == "504.0"
+
+
+def test_the_host_is_unchanged_under_the_wheels_command(environment):
+    tests = [ROOT / "tests/host" / name for name in ("test_host_state.py", "test_host_blas.py")]
+    command = str(environment / "bin/innertile")
+    settings = {"INNERTILE_TEST_COMMAND": command, "INNERTILE_TARGET": TARGET}
+    run(sys.executable, "-m", "pytest", *tests, cwd=ROOT, **settings)

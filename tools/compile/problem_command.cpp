@@ -38,7 +38,7 @@ struct Options {
 };
 
 Target HostTarget() {
-  const Host host = DetectHost();
+  const Host host = DetectHostWithAmx();
   if (!host.error.empty()) throw std::runtime_error(host.error);
   return host.target;
 }

@@ -15,9 +15,9 @@ void AddExplainCommand(CLI::App& app);
 void AddTraceCommand(CLI::App& app);
 void AddInfoCommand(CLI::App& app);
 
-// Takes what follows the "--" of `run` and `compare` off the arguments. CLI11 would alter words
-// such as "[a,b]".
-std::vector<std::string> CutOffCommand(int& argc, char** argv);
+// Takes the command that `run` or `compare` is given off the end of the arguments. CLI11 would
+// alter words such as "[a,b]".
+std::vector<std::string> CutOffCommand(std::vector<std::string>& words);
 void AddRunCommand(CLI::App& app, const std::vector<std::string>& words);
 void AddCompareCommand(CLI::App& app, const std::vector<std::string>& words);
 

@@ -1,133 +1,114 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <unistd.h>
 
-#include <algorithm>
-#include <fstream>
 #include <memory>
-#include <nlohmann/json.hpp>
 #include <stdexcept>
 
 #include "common/text.h"
 #include "innertile/commands.h"
-#include "innertile/run_child.h"
+#include "innertile/llama_bench.h"
+#include "innertile/preload.h"
+#include "innertile/run_summary.h"
 #include "measure/table.h"
+#include "platform/os.h"
 
 namespace innertile::tools {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using File = std::unique_ptr<FILE, int (*)(FILE*)>;
 
-// One line of llama-bench's output, over the rounds.
-struct Test {
-  Json settings;
-  measure::Samples without;
-  measure::Samples with;
+File Opened(FILE* file) {
+  if (file == nullptr) throw std::runtime_error("cannot open a file for the command's output");
+  return {file, std::fclose};
+}
+
+// The turns of one side.
+struct Side {
+  measure::Samples seconds;
+  std::vector<std::string> outputs;
 };
 
-std::vector<Json> RunTurn(std::vector<std::string> command, bool with_plugin, bool is_first) {
-  command.insert(command.end(), {"-o", "jsonl"});
-  const SharedTally tally;
-  Environment settings = with_plugin ? tally.Preloading({kCounterFile, kPluginFile})
-                                     : Environment{{"INNERTILE_GGML", "0"}};
-  // The plug-in's line at load would be the same in each round.
-  if (!is_first) settings["INNERTILE_VERBOSE"] = "0";
-  const std::unique_ptr<FILE, int (*)(FILE*)> output(std::tmpfile(), std::fclose);
-  if (output == nullptr) throw std::runtime_error("cannot make a temporary file");
-  const int status = RunChild(command, settings, fileno(output.get()));
-  if (status != 0) {
-    fmt::print(stderr, "innertile: {} failed {} the plug-in\n", Printable(command[0]),
-               with_plugin ? "with" : "without");
-    EndLike(status);
-  }
+class Comparison {
+ public:
+  explicit Comparison(const std::vector<std::string>& command)
+      : command_(command), is_llama_bench_(RunsLlamaBench(command)) {}
 
-  std::vector<Json> lines;
-  std::ifstream printed(fmt::format("/proc/self/fd/{}", fileno(output.get())));
-  for (std::string text; std::getline(printed, text);) {
-    Json line = Json::parse(text, nullptr, false);
-    if (line.is_object() && line.contains("avg_ts") && line["avg_ts"].is_number()) {
-      lines.push_back(std::move(line));
+  void TakeTurn(bool with_innertile) {
+    const File nothing = Opened(std::fopen("/dev/null", "r+e"));
+    const File output = Opened(is_llama_bench_ ? std::tmpfile() : std::fopen("/dev/null", "we"));
+    // Every turn reads the same input: a file from where it stood, or else nothing.
+    const bool rereads = input_start_ >= 0 && lseek(STDIN_FILENO, input_start_, SEEK_SET) >= 0;
+    Child child = {.command = command_,
+                   .input = rereads ? -1 : fileno(nothing.get()),
+                   .output = fileno(output.get())};
+    if (is_llama_bench_) child.command.insert(child.command.end(), {"-o", "jsonl"});
+    const Ending ending = with_innertile ? RunWith(child) : RunWithout(child);
+    if (ending.status != 0) {
+      // The first turn is without Innertile, so a command that always fails is not blamed on it.
+      fmt::print(stderr, "innertile: `{}` failed {} Innertile\n",
+                 Printable(fmt::format("{}", fmt::join(command_, " "))),
+                 with_innertile ? "with" : "without");
+      EndLike(ending.status);
     }
+    Side& side = with_innertile ? with_ : without_;
+    side.seconds.push_back(ending.seconds);
+    side.outputs.push_back(os::ReadSmallFile(fmt::format("/proc/self/fd/{}", child.output)));
   }
-  if (lines.empty()) {
-    throw std::runtime_error(command[0] + " printed no results as llama-bench does with -o jsonl");
-  }
-  if (with_plugin && tally.counts().products.count + tally.counts().attention.count == 0) {
-    throw std::runtime_error("there is nothing to compare: " + tally.WhyNoneWereServed());
-  }
-  return lines;
-}
 
-std::vector<Test> Measure(const std::vector<std::string>& command, int rounds) {
-  std::vector<Test> tests;
-  for (int round = 0; round < rounds; ++round) {
-    // The plug-in goes first, so that a program which it cannot serve is known early.
-    for (const bool with_plugin : {round % 2 == 0, round % 2 != 0}) {
-      const std::vector<Json> lines = RunTurn(command, with_plugin, round == 0);
-      if (tests.empty()) {
-        for (const Json& line : lines) tests.push_back({.settings = line});
-      }
-      if (lines.size() != tests.size()) {
-        throw std::runtime_error(command[0] + " ran other tests in one turn than in another");
-      }
-      for (size_t i = 0; i < tests.size(); ++i) {
-        (with_plugin ? tests[i].with : tests[i].without).push_back(lines[i]["avg_ts"]);
-      }
-    }
+  [[nodiscard]] measure::Table Table() const {
+    measure::Table table =
+        is_llama_bench_ ? TableOfLlamaBench(without_.outputs, with_.outputs) : TableOfTimes();
+    const size_t rounds = with_.seconds.size();
+    table.title += fmt::format(": medians of {} round{}", rounds, rounds == 1 ? "" : "s");
+    return table;
   }
-  return tests;
-}
 
-// As llama-bench names it.
-std::string NameOf(const Test& test) {
-  std::vector<std::string> parts;
-  for (const auto& [key, prefix] : {std::pair("n_prompt", "pp"), std::pair("n_gen", "tg")}) {
-    if (const int tokens = test.settings.value(key, 0))
-      parts.push_back(prefix + std::to_string(tokens));
+ private:
+  Ending RunWith(Child child) const {
+    // What Innertile says would be the same in each round.
+    const bool is_first = with_.seconds.empty();
+    if (!is_first) child.settings["INNERTILE_VERBOSE"] = "0";
+    const PreloadedRun run(child);
+    if (!is_first || run.ending().status != 0) return run.ending();
+    const Tally* tally = run.tally();
+    const bool lacks_ggml = tally != nullptr && tally->products.count + tally->attention.count == 0;
+    if (!is_llama_bench_ || lacks_ggml) std::fputs(SummaryOf(run).c_str(), stderr);
+    if (is_llama_bench_ && lacks_ggml) throw std::runtime_error("there is nothing to compare");
+    return run.ending();
   }
-  const int depth = test.settings.value("n_depth", 0);
-  return fmt::format("{}{}", fmt::join(parts, "+"), depth == 0 ? "" : fmt::format(" @ d{}", depth));
-}
 
-// The settings that tell the tests apart, beyond their names.
-std::vector<std::string> VaryingSettings(const std::vector<Test>& tests) {
-  std::vector<std::string> keys;
-  for (const auto& [key, value] : tests[0].settings.items()) {
-    const bool is_result = key.ends_with("_ns") || key.ends_with("_ts") || key == "test_time";
-    const bool is_in_name = key == "n_prompt" || key == "n_gen" || key == "n_depth";
-    const bool follows_file = key.starts_with("model_") && key != "model_filename";
-    const auto differs = [&](const Test& test) {
-      return test.settings.value(key, Json()) != value;
+  static Ending RunWithout(Child child) {
+    // The user's own variables may load the plug-in.
+    child.settings["INNERTILE_GGML"] = "0";
+    return RunChild(child);
+  }
+
+  [[nodiscard]] measure::Table TableOfTimes() const {
+    const auto median = [](const Side& side) {
+      return measure::Text(fmt::format("{:.3f}", measure::Summarize(side.seconds).median));
     };
-    if (!is_result && !is_in_name && !follows_file && std::ranges::any_of(tests, differs)) {
-      keys.push_back(key);
-    }
+    return {.title = "Seconds",
+            .columns = {"without", "with Innertile", "speed-up"},
+            .rows = {{.cells = {median(without_), median(with_),
+                                measure::Times(measure::Ratio(without_.seconds, with_.seconds))}}}};
   }
-  return keys;
-}
 
-measure::Cell Rate(const measure::Samples& samples) {
-  return measure::Text(fmt::format("{:.2f}", measure::Summarize(samples).median));
-}
+  std::vector<std::string> command_;
+  bool is_llama_bench_;
+  off_t input_start_ = lseek(STDIN_FILENO, 0, SEEK_CUR);
+  Side without_;
+  Side with_;
+};
 
 void Compare(const std::vector<std::string>& command, int rounds) {
-  if (command.empty()) throw std::runtime_error("give the llama-bench command after --");
-  const std::vector<Test> tests = Measure(command, rounds);
-  const std::vector<std::string> keys = VaryingSettings(tests);
-  measure::Table table = {.title = fmt::format("Tokens a second: medians of {} round{}", rounds,
-                                               rounds == 1 ? "" : "s")};
-  for (const std::string& key : keys) table.columns.push_back(Printable(key));
-  table.columns.insert(table.columns.end(), {"test", "without", "with Innertile", "ratio"});
-  for (const Test& test : tests) {
-    std::vector<measure::Cell>& cells = table.rows.emplace_back().cells;
-    for (const std::string& key : keys) {
-      const Json value = test.settings.value(key, Json());
-      cells.push_back(
-          measure::Text(Printable(value.is_string() ? value.get<std::string>() : value.dump())));
-    }
-    cells.insert(cells.end(), {measure::Text(NameOf(test)), Rate(test.without), Rate(test.with),
-                               measure::Times(measure::Ratio(test.with, test.without))});
+  if (command.empty()) throw std::runtime_error("give the command to compare");
+  Comparison comparison(command);
+  for (int round = 0; round < rounds; ++round) {
+    comparison.TakeTurn(round % 2 != 0);
+    comparison.TakeTurn(round % 2 == 0);
   }
-  fmt::print("{}", measure::ToMarkdown(table));
+  fmt::print("{}", measure::ToMarkdown(comparison.Table()));
 }
 
 }  // namespace
@@ -135,8 +116,8 @@ void Compare(const std::vector<std::string>& command, int rounds) {
 void AddCompareCommand(CLI::App& app, const std::vector<std::string>& words) {
   const auto rounds = std::make_shared<int>(3);
   CLI::App& command = *app.add_subcommand(
-      "compare", "Run llama-bench with and without the plug-in, in turns, and print the ratios");
-  command.footer("Give the benchmark after two dashes: innertile compare -- llama-bench -m FILE");
+      "compare", "Run a program with and without Innertile, in turns, and print the speed-up");
+  command.footer("Give the program last: innertile compare [--rounds N] [--] COMMAND...");
   command.add_option("--rounds", *rounds, "How many turns each side gets")
       ->check(CLI::Range(1, 1000))
       ->capture_default_str();

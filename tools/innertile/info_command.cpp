@@ -1,4 +1,3 @@
-#include <dlfcn.h>
 #include <fmt/core.h>
 
 #include <filesystem>
@@ -10,6 +9,7 @@
 #include "common/text.h"
 #include "innertile/commands.h"
 #include "innertile/library_host.h"
+#include "innertile/preload.h"
 #include "model/arithmetic.h"
 #include "model/block_format.h"
 #include "model/intrinsic.h"
@@ -24,14 +24,8 @@ void PrintLine(std::string_view name, const std::string& value) {
   fmt::print("{:<10}{}\n", name, value);
 }
 
-// The BLAS library and the plug-in lie beside libinnertile, wherever that was installed.
 std::string PathOfLibrary(std::string_view file) {
-  Dl_info library = {};
-  // The version's text lies in the library, while a function's address may be a stub in this
-  // program.
-  if (dladdr(innertile_version(), &library) == 0) return "not found";
-  const std::filesystem::path path =
-      std::filesystem::canonical(library.dli_fname).parent_path() / file;
+  const std::filesystem::path path = LibraryFolder() / file;
   return std::filesystem::exists(path) ? path.string() : "not installed";
 }
 
@@ -60,8 +54,8 @@ void PrintInfo() {
     formats += (formats.empty() ? "" : " ") + std::string(format.name);
   }
   PrintLine("formats", formats);
-  PrintLine("blas", PathOfLibrary("libinnertile_blas.so"));
-  PrintLine("ggml", PathOfLibrary("libggml-innertile.so"));
+  PrintLine("blas", PathOfLibrary(kBlasFile));
+  PrintLine("ggml", PathOfLibrary(kPluginFile));
 }
 
 }  // namespace

@@ -8,7 +8,7 @@
 namespace innertile::tools {
 
 inline Host LibraryHost() {
-  Host host = DetectHost();
+  Host host = DetectHostWithAmx();
   if (const char* name = innertile_target(); name != nullptr && name != host.target.name) {
     host.GiveUp(Has(FindTarget(name)->features, kAmx) ? kAmxFp16 : kAmx,
                 "it failed the check against its model");

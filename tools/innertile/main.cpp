@@ -51,7 +51,21 @@ void RefuseCommasInNumbers(CLI::App& app) {
   }
 }
 
-int Run(int argc, char** argv) {
+// `help` and `help COMMAND` mean what --help does.
+void SpellOutHelp(std::vector<std::string>& words) {
+  if (words.empty() || words[0] != "help") return;
+  words.erase(words.begin());
+  words.emplace_back("--help");
+}
+
+// Passing `ulimit -f` is then an error with a message, like a full disk. Unlike ignoring the
+// signal, catching it is not passed on to a command.
+void SurviveTooLargeFiles() {
+  if (std::signal(SIGXFSZ, [](int) {}) == SIG_IGN) std::signal(SIGXFSZ, SIG_IGN);
+}
+
+int Run(std::vector<std::string> words) {
+  SpellOutHelp(words);
   CLI::App app("Multiplies matrices on CPUs.", "innertile");
   app.set_version_flag("--version", fmt::format("innertile {}", innertile_version()));
   app.require_subcommand(0, 1);
@@ -60,12 +74,12 @@ int Run(int argc, char** argv) {
   AddExplainCommand(app);
   AddTraceCommand(app);
   AddInfoCommand(app);
-  const std::vector<std::string> command_to_run = CutOffCommand(argc, argv);
+  const std::vector<std::string> command_to_run = CutOffCommand(words);
   AddRunCommand(app, command_to_run);
   AddCompareCommand(app, command_to_run);
   RefuseCommasInNumbers(app);
   try {
-    app.parse(argc, argv);
+    app.parse(std::vector(words.rbegin(), words.rend()));  // CLI11 takes them last first
   } catch (const CLI::Success& help_or_version) {
     return app.exit(help_or_version);
   } catch (const CLI::ParseError& error) {
@@ -89,10 +103,9 @@ int Run(int argc, char** argv) {
 
 int main(int argc, char** argv) {
   namespace tools = innertile::tools;
-  // Passing `ulimit -f` is then an error with a message, like a full disk.
-  std::signal(SIGXFSZ, SIG_IGN);
+  tools::SurviveTooLargeFiles();
   try {
-    return tools::Run(argc, argv);
+    return tools::Run({argv + 1, argv + argc});
   } catch (const std::bad_alloc&) {
     return tools::Report("out of memory", tools::kFailure);
   } catch (const std::exception& error) {

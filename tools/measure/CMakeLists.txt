@@ -9,7 +9,7 @@ add_library(innertile_measure STATIC
 target_include_directories(innertile_measure PUBLIC ${PROJECT_SOURCE_DIR}/tools)
 target_link_libraries(innertile_measure
   PUBLIC innertile nlohmann_json::nlohmann_json Threads::Threads
-  PRIVATE innertile_peak fmt::fmt)
+  PRIVATE innertile_peak innertile_platform fmt::fmt)
 innertile_precompile(innertile_measure)
 
 add_library(innertile_replay STATIC EXCLUDE_FROM_ALL replay.cpp)

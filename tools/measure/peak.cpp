@@ -44,7 +44,7 @@ PeakLoop LoopOf(const Intrinsic& row) {
 
 std::vector<CheckedIntrinsic> CheckIntrinsics() {
   constexpr int kProducts = 200;
-  const Features features = DetectHost().cpu_features;
+  const Features features = DetectHostWithAmx().cpu_features;
   std::vector<CheckedIntrinsic> checked;
   for (const Intrinsic& row : Intrinsics()) {
     if (!Has(features, row.needs)) continue;

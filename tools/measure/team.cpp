@@ -1,15 +1,13 @@
 #include "measure/team.h"
 
-#include <chrono>
+#include "platform/spin.h"
 
 namespace innertile::measure {
 namespace {
 
 void AwaitChange(const std::atomic<uint32_t>& value, uint32_t old) {
-  const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(1);
-  while (value == old) {
-    if (std::chrono::steady_clock::now() > deadline) value.wait(old);
-  }
+  constexpr int64_t kSpinNanoseconds = 1'000'000;
+  Await(value, kSpinNanoseconds, [old](uint32_t seen) { return seen != old; });
 }
 
 }  // namespace

@@ -2,8 +2,6 @@
 
 #include <span>
 
-#include "platform/os.h"
-
 namespace innertile {
 namespace {
 
@@ -15,6 +13,10 @@ Placement::Placement() {
   for (std::atomic<int>& cpu : cpus_) cpu = kNowhere;
 }
 
+void Placement::Enter(int thread, const os::CpuSet& cpus) {
+  workers_[thread] = {os::ThreadId(), &cpus};
+}
+
 void Placement::Note(int thread) {
   // Written only on a change, since every thread reads these lines.
   const int cpu = os::CurrentCpu();
@@ -23,10 +25,10 @@ void Placement::Note(int thread) {
 
 void Placement::NoteAsleep(int thread) { cpus_[thread] = kNowhere; }
 
-void Placement::WakeElsewhere(int thread, int64_t thread_id, const std::atomic<uint32_t>& word) {
+void Placement::WakeElsewhere(int thread, const std::atomic<uint32_t>& word) {
   if (banned_[thread].exchange(true)) return os::WakeAll(word);
   {
-    const os::CpuBan ban(thread_id, std::array{os::CurrentCpu()});
+    const os::CpuBan ban(workers_[thread].id, *workers_[thread].cpus, std::array{os::CurrentCpu()});
     os::WakeAll(word);
   }
   banned_[thread] = false;
@@ -43,7 +45,8 @@ void Placement::KeepApart(int thread, int threads) {
   }
   if (own == kNowhere || sharing < 2 || banned_[thread].exchange(true)) return;
   {
-    const os::CpuBan ban(os::ThreadId(), std::span(taken).first(threads));
+    const os::CpuBan ban(workers_[thread].id, *workers_[thread].cpus,
+                         std::span(taken).first(threads));
     Note(thread);
   }
   banned_[thread] = false;

@@ -11,6 +11,7 @@
 #include <cstdint>
 
 #include "platform/host.h"
+#include "platform/os.h"
 
 namespace innertile {
 
@@ -18,17 +19,26 @@ class Placement {
  public:
   Placement();
 
+  // A worker calls this first, with the CPUs that it was started on. The set must stay for good.
+  void Enter(int thread, const os::CpuSet& cpus);
+
   // Records where `thread`, which is the one that calls, runs now.
   void Note(int thread);
   void NoteAsleep(int thread);
 
   // Wakes a worker that sleeps on `word`, on another CPU than the caller's.
-  void WakeElsewhere(int thread, int64_t thread_id, const std::atomic<uint32_t>& word);
+  void WakeElsewhere(int thread, const std::atomic<uint32_t>& word);
 
   // Moves the calling worker to a free CPU, if it shares one with another of the first `threads`.
   void KeepApart(int thread, int threads);
 
  private:
+  struct Worker {
+    int64_t id;
+    const os::CpuSet* cpus;
+  };
+
+  std::array<Worker, kMostThreads> workers_ = {};
   std::array<std::atomic<int>, kMostThreads> cpus_;
   // A second ban at once would take the narrowed set for the thread's own, and restore that.
   std::array<std::atomic<bool>, kMostThreads> banned_ = {};

@@ -1,6 +1,7 @@
 #include "runtime/threads/pool.h"
 
 #include <algorithm>
+#include <functional>
 #include <memory>
 #include <new>
 #include <optional>
@@ -11,6 +12,7 @@
 #include "platform/process_cpus.h"
 #include "platform/spin.h"
 #include "runtime/threads/team.h"
+#include "runtime/threads/thread_owned.h"
 
 namespace innertile {
 namespace {
@@ -18,6 +20,9 @@ namespace {
 // Long enough to bridge the work between a model's products, since waking takes tens of
 // microseconds.
 constexpr int64_t kSpinNanoseconds = 500'000;
+
+// A program that starts a thread for each call finds the workers of the last one still there.
+constexpr int64_t kLingerNanoseconds = 100'000'000;
 
 // The rest is for a program's crash handler, and for the larger frames of a sanitizer.
 constexpr size_t kWorkerStackBytes = 4 * kSmallStackBytes;
@@ -31,28 +36,66 @@ std::atomic<Pool*> the_pool = nullptr;
 
 }  // namespace
 
+// Counts a thread among a pool's callers until the thread ends.
+class Pool::Caller {
+ public:
+  Caller() = default;
+  Caller(const Caller&) = delete;
+  Caller& operator=(const Caller&) = delete;
+  ~Caller() { Leave(); }
+
+  void Join(Pool* pool) {
+    if (pool == pool_) return;
+    Leave();
+    pool_ = pool;
+    ++pool_->callers_;
+  }
+
+ private:
+  void Leave() {
+    if (pool_ == nullptr || --pool_->callers_ > 0) return;
+    // The workers go back to sleep with a time limit.
+    for (int thread = 1; thread < kMostThreads; ++thread) {
+      if (pool_->Rouse(thread)) os::WakeAll(pool_->states_[thread]);
+    }
+  }
+
+  Pool* pool_ = nullptr;
+};
+
 Pool* Pool::TryAcquire(bool needs_deep_stacks) {
   Pool* pool = the_pool.load(std::memory_order_acquire);
   while (pool == nullptr || (needs_deep_stacks && !pool->has_deep_stacks_)) {
     auto fresh = std::make_unique<Pool>(needs_deep_stacks);
     if (the_pool.compare_exchange_strong(pool, fresh.get())) pool = fresh.release();
   }
+  if (Caller* caller = ThreadOwned<Caller>::Get()) caller->Join(pool);
   return pool->taken_.exchange(true, std::memory_order_acquire) ? nullptr : pool;
 }
 
 int Pool::Grow(int threads, int cores) {
+  if (has_lost_workers_.load(std::memory_order_relaxed) && has_lost_workers_.exchange(false)) {
+    threads_ = 1;
+  }
   if (threads_ >= threads) return threads;
   cores_.store(cores, std::memory_order_relaxed);
-  std::vector<int> cpus;
-  try {
-    cpus = ProcessCpus();
-  } catch (const std::bad_alloc&) {
-    return threads_;
-  }
   const auto stack_bytes = has_deep_stacks_ ? std::nullopt : std::optional(kWorkerStackBytes);
-  while (threads_ < threads &&
-         os::StartThread([this, thread = threads_] { Serve(thread); }, cpus, stack_bytes)) {
-    ++threads_;
+  try {
+    const std::vector<int> cpus = ProcessCpus();
+    if (const os::CpuSet set = os::SetOf(cpus); cpu_sets_.empty() || cpu_sets_.front() != set) {
+      cpu_sets_.push_front(set);
+    }
+    for (; threads_ < threads; ++threads_) {
+      if (states_[threads_] != kAbsent) continue;
+      std::function<void()> serve = [this, thread = threads_, set = &cpu_sets_.front()] {
+        Serve(thread, *set);
+      };
+      states_[threads_] = kAwake;
+      if (os::StartThread(std::move(serve), cpus, stack_bytes)) continue;
+      states_[threads_] = kAbsent;
+      break;
+    }
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the call goes on with fewer
   }
   return threads_;
 }
@@ -67,7 +110,7 @@ void Pool::Run(Work& work, int threads, bool is_brief) {
   if (seated_.load(std::memory_order_relaxed) != seated) seated_ = seated;
   placement_.Note(0);
   queue_.Open(work, threads);
-  if (!is_brief || asleep_[1].load() == 0 || InBurst()) WakeChildren(0);
+  if (!is_brief || states_[1].load() != kAsleep || InBurst()) WakeChildren(0);
   while (queue_.RunOne(0)) placement_.Note(0);
   queue_.WaitUntilDone(work.Chunks());
 }
@@ -77,25 +120,44 @@ void Pool::WakeChildren(int thread) {
   constexpr int kChildren = 4;
   const int first = thread * kChildren + 1;
   for (int child = first; child < first + kChildren && child < kMostThreads; ++child) {
-    if (asleep_[child].load() != 0 && queue_.HasChunkFor(child) &&
-        asleep_[child].exchange(0) != 0) {
-      placement_.WakeElsewhere(child, thread_ids_[child], asleep_[child]);
+    if (states_[child].load() == kAsleep && queue_.HasChunkFor(child) && Rouse(child)) {
+      placement_.WakeElsewhere(child, states_[child]);
     }
   }
 }
 
-void Pool::Serve(int thread) {
-  thread_ids_[thread] = os::ThreadId();
+// Whoever gets true from this must wake the thread.
+bool Pool::Rouse(int thread) {
+  uint32_t expected = kAsleep;
+  return states_[thread].compare_exchange_strong(expected, kAwake);
+}
+
+// False tells the worker to end.
+bool Pool::SleepOrEnd(int thread) {
+  placement_.NoteAsleep(thread);
+  std::atomic<uint32_t>& state = states_[thread];
+  state = kAsleep;
+  if (!queue_.HasChunkFor(thread)) {
+    const bool has_callers = callers_ > 0;
+    os::SleepWhileEqual(state, kAsleep,
+                        has_callers ? std::nullopt : std::optional(kLingerNanoseconds));
+    uint32_t expected = kAsleep;
+    if (!has_callers && callers_ == 0 && state.compare_exchange_strong(expected, kAbsent)) {
+      has_lost_workers_ = true;
+      return false;
+    }
+  }
+  state = kAwake;
+  return true;
+}
+
+void Pool::Serve(int thread, const os::CpuSet& cpus) {
+  placement_.Enter(thread, cpus);
   const auto has_chunk = [&] { return queue_.HasChunkFor(thread); };
   for (;;) {
     // Beyond the cores, a spinning thread would take time from a working one.
     const bool may_spin = thread < cores_.load(std::memory_order_relaxed);
-    if (!may_spin || !SpinFor(kSpinNanoseconds, has_chunk)) {
-      placement_.NoteAsleep(thread);
-      asleep_[thread].store(1);
-      if (!has_chunk()) os::SleepWhileEqual(asleep_[thread], 1);
-      asleep_[thread].store(0);
-    }
+    if ((!may_spin || !SpinFor(kSpinNanoseconds, has_chunk)) && !SleepOrEnd(thread)) return;
     WakeChildren(thread);
     do {
       const int seated = seated_.load(std::memory_order_relaxed);

@@ -1,11 +1,13 @@
-// The process's worker threads. The pool is never destroyed, so a worker that wakes late, or is
-// still asleep at exit, touches only memory that is still there.
+// The process's worker threads. They end soon after the last thread that has called on them, since
+// they must not keep a process alive. The pool itself is never destroyed, so a worker that wakes
+// late, or is still asleep at exit, touches only memory that is still there.
 #ifndef INNERTILE_RUNTIME_POOL_H_
 #define INNERTILE_RUNTIME_POOL_H_
 
 #include <array>
 #include <atomic>
 #include <cstdint>
+#include <forward_list>
 
 #include "platform/host.h"
 #include "runtime/threads/chunk_queue.h"
@@ -29,20 +31,27 @@ class Pool {
   void Run(Work& work, int threads, bool is_brief);
 
  private:
+  class Caller;
+  enum WorkerState : uint32_t { kAbsent, kAwake, kAsleep };
+
   bool InBurst();
-  void Serve(int thread);
+  void Serve(int thread, const os::CpuSet& cpus);
+  bool SleepOrEnd(int thread);
+  bool Rouse(int thread);
   void WakeChildren(int thread);
 
   ChunkQueue queue_;
   // Callers write these in every call, so they are off the lines that spinning workers read.
   alignas(kCacheLine) std::atomic<bool> taken_ = false;
-  int threads_ = 1;
+  int threads_ = 1;  // below this, all were there when last looked at
   int64_t last_unaided_ = 0;
   alignas(kCacheLine) std::atomic<int> cores_ = 1;
   const bool has_deep_stacks_;
-  std::atomic<int> seated_ = 1;  // the threads of the present call that can have a core each
-  alignas(kCacheLine) std::array<std::atomic<uint32_t>, kMostThreads> asleep_ = {};
-  std::array<int64_t, kMostThreads> thread_ids_ = {};
+  std::atomic<int> seated_ = 1;   // the threads of the present call that can have a core each
+  std::atomic<int> callers_ = 0;  // the living threads that have used the pool
+  std::atomic<bool> has_lost_workers_ = false;
+  alignas(kCacheLine) std::array<std::atomic<uint32_t>, kMostThreads> states_ = {};
+  std::forward_list<os::CpuSet> cpu_sets_;  // that workers were started on, the latest first
   Placement placement_;
 };
 

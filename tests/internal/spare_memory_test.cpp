@@ -1,15 +1,16 @@
-#include "free_memory.h"
-
+// The memory that is left for copies of weights, on mock folders.
 #include <gtest/gtest.h>
 #include <unistd.h>
 
 #include <filesystem>
 #include <fstream>
 
-namespace innertile::ggml {
+#include "platform/process_limits.h"
+
+namespace innertile {
 namespace {
 
-class FreeMemoryTest : public testing::Test {
+class SpareMemoryTest : public testing::Test {
  protected:
   void SetUp() override { Write("proc/meminfo", "MemFree: 1 kB\nMemAvailable:    1000 kB\n"); }
   void TearDown() override { std::filesystem::remove_all(root_); }
@@ -18,29 +19,27 @@ class FreeMemoryTest : public testing::Test {
     std::filesystem::create_directories((root_ / path).parent_path());
     std::ofstream(root_ / path) << text;
   }
-  [[nodiscard]] int64_t Free() const { return SpareMemory(root_); }
+  [[nodiscard]] int64_t Free(int64_t mapped = 0) const { return SpareMemory(root_, mapped); }
 
  private:
   std::filesystem::path root_ = testing::TempDir() + "free_memory_" + std::to_string(getpid());
 };
 
-TEST_F(FreeMemoryTest, IsWhatTheMachineHasAvailable) { EXPECT_EQ(Free(), 1024000); }
+TEST_F(SpareMemoryTest, IsWhatTheMachineHasAvailable) { EXPECT_EQ(Free(), 1024000); }
 
-TEST_F(FreeMemoryTest, IsUnlimitedWhereNothingSays) {
+TEST_F(SpareMemoryTest, IsUnlimitedWhereNothingSays) {
   Write("proc/meminfo", "");
   EXPECT_EQ(Free(), INT64_MAX);
 }
 
-TEST_F(FreeMemoryTest, LeavesRoomForTheWholeModelAndForFilesInUse) {
-  Write("proc/self/fd/3", "GGUF" + std::string(23996, ' '));
-  EXPECT_EQ(Free(), 1000000);
+TEST_F(SpareMemoryTest, LeavesRoomForTheWholeModelAndForFilesInUse) {
+  EXPECT_EQ(Free(24000), 1000000);
   Write("proc/self/status", "RssFile:\t 900 kB\n");
-  EXPECT_EQ(Free(), 78400);
-  Write("proc/self/fd/4", "GGUF" + std::string(99996, ' '));
-  EXPECT_EQ(Free(), 0);
+  EXPECT_EQ(Free(24000), 102400);
+  EXPECT_EQ(Free(2000000), 0);
 }
 
-TEST_F(FreeMemoryTest, KeepsToAnAncestorCgroupAndCountsCachedFilesAsFree) {
+TEST_F(SpareMemoryTest, KeepsToAnAncestorCgroupAndCountsCachedFilesAsFree) {
   Write("proc/self/cgroup", "0::/jobs/one\n");
   Write("sys/fs/cgroup/jobs/one/memory.max", "max\n");
   Write("sys/fs/cgroup/jobs/memory.max", "9000\n");
@@ -51,7 +50,7 @@ TEST_F(FreeMemoryTest, KeepsToAnAncestorCgroupAndCountsCachedFilesAsFree) {
   EXPECT_EQ(Free(), 0);
 }
 
-TEST_F(FreeMemoryTest, KeepsToAVersion1CgroupOfWhichOnlyTheTopIsMounted) {
+TEST_F(SpareMemoryTest, KeepsToAVersion1CgroupOfWhichOnlyTheTopIsMounted) {
   Write("proc/self/cgroup", "5:cpu,cpuacct:/x\n4:memory:/docker/abc\n");
   Write("sys/fs/cgroup/memory/memory.limit_in_bytes", "9000\n");
   Write("sys/fs/cgroup/memory/memory.usage_in_bytes", "5000\n");
@@ -62,31 +61,26 @@ TEST_F(FreeMemoryTest, KeepsToAVersion1CgroupOfWhichOnlyTheTopIsMounted) {
   EXPECT_EQ(Free(), 3000);
 }
 
-TEST_F(FreeMemoryTest, KeepsToTheLimitOnAddressSpace) {
+TEST_F(SpareMemoryTest, KeepsToTheLimitOnAddressSpace) {
   Write("proc/self/status", "VmSize:\t 1 kB\n");
   Write("proc/self/limits", "Max address space   unlimited   unlimited   bytes\n");
   EXPECT_EQ(Free(), 1024000);
   Write("proc/self/limits", "Max address space   4024   unlimited   bytes\n");
-  EXPECT_EQ(Free(), 1500);
-  Write("proc/self/fd/3", "GGUF" + std::string(1996, ' '));
-  Write("proc/self/fd/4", "a log");
-  EXPECT_EQ(Free(), 500);
+  EXPECT_EQ(Free(2000), 3000);
 }
 
-TEST(ParseBytes, TakesTheUsualSpellings) {
-  EXPECT_EQ(ParseBytes("0"), 0);
-  EXPECT_EQ(ParseBytes("4096"), 4096);
-  EXPECT_EQ(ParseBytes("3k"), 3072);
-  EXPECT_EQ(ParseBytes("512MB"), 536870912);
-  EXPECT_EQ(ParseBytes("1.5 GiB"), 1610612736);
-  EXPECT_GT(ParseBytes("1e30T"), int64_t{1} << 60);
+TEST_F(SpareMemoryTest, KeepsToTheLimitOnData) {
+  Write("proc/self/status", "VmData:\t 2 kB\n");
+  Write("proc/self/limits", "Max data size   4048   unlimited   bytes\n");
+  EXPECT_EQ(Free(), 2000);
 }
 
-TEST(ParseBytes, RefusesTheRest) {
-  for (const char* text : {"", "G", "-1", "nan", "8 gigs", "50%"}) {
-    EXPECT_EQ(ParseBytes(text), std::nullopt) << text;
-  }
+TEST_F(SpareMemoryTest, KeepsToWhatCanBeCommittedWithoutOvercommit) {
+  Write("proc/meminfo", "MemAvailable: 1000 kB\nCommitLimit: 500 kB\nCommitted_AS: 499 kB\n");
+  EXPECT_EQ(Free(), 1024000);
+  Write("proc/sys/vm/overcommit_memory", "2\n");
+  EXPECT_EQ(Free(), 1024);
 }
 
 }  // namespace
-}  // namespace innertile::ggml
+}  // namespace innertile

@@ -1,0 +1,160 @@
+#include "platform/libraries.h"
+
+#include <dlfcn.h>
+#include <sys/auxv.h>
+
+#include <atomic>
+#include <charconv>
+#include <exception>
+#include <memory>
+
+#include "platform/os.h"
+#include "platform/text.h"
+
+// Before glibc 2.34 these are in libdl, which users of libinnertile.a need not link. A process
+// without it has no library to look into.
+#pragma weak dladdr
+#pragma weak dlclose
+#pragma weak dlopen
+#pragma weak dlsym
+
+namespace innertile::os {
+namespace {
+
+constexpr size_t kLookupStackBytes = size_t{1} << 20;
+
+// A free lock is taken in microseconds.
+constexpr int64_t kLockPatienceNanoseconds = 5'000'000;
+
+// One AskLoader(), as its two threads share it.
+struct Errand {
+  enum : uint32_t { kStarting, kAtLock, kWorking, kDone, kAbandoned };
+
+  std::atomic<uint32_t> state = kStarting;
+  std::exception_ptr failure;
+
+  bool Advance(uint32_t from, uint32_t to) {
+    const bool has_advanced = state.compare_exchange_strong(from, to);
+    WakeAll(state);
+    return has_advanced;
+  }
+  void WaitWhile(uint32_t value) const {
+    while (state == value) SleepWhileEqual(state, value);
+  }
+};
+
+thread_local bool is_asking = false;
+
+void Ask(const std::function<void()>& lookups) {
+  struct Asking {
+    Asking() { is_asking = true; }
+    ~Asking() { is_asking = false; }
+  } asking;
+  lookups();
+}
+
+void* Lookup(void* scope, const char* name) {
+  return &dlsym == nullptr ? nullptr : dlsym(scope, name);
+}
+
+bool IsInProgram(const void* address) {
+  return AreInOneModule(address, reinterpret_cast<void*>(getauxval(AT_ENTRY)));  // NOLINT(*-to-ptr)
+}
+
+bool IsHere(const void* address) {
+  static const char kHere = 0;
+  return AreInOneModule(address, &kHere);
+}
+
+void* Elsewhere(void* symbol) { return symbol == nullptr || IsHere(symbol) ? nullptr : symbol; }
+
+}  // namespace
+
+void AskLoader(const std::function<void()>& lookups) {
+  if (is_asking) return lookups();
+  const auto errand = std::make_shared<Errand>();
+  const auto run = [errand, &lookups] {
+    errand->Advance(Errand::kStarting, Errand::kAtLock);
+    ModuleAt(errand.get());  // takes the loader's lock
+    if (!errand->Advance(Errand::kAtLock, Errand::kWorking)) return;
+    try {
+      Ask(lookups);
+    } catch (...) {
+      errand->failure = std::current_exception();
+    }
+    errand->Advance(Errand::kWorking, Errand::kDone);
+  };
+  if (!StartThread(run, {}, kLookupStackBytes)) return Ask(lookups);
+  errand->WaitWhile(Errand::kStarting);
+  SleepWhileEqual(errand->state, Errand::kAtLock, kLockPatienceNanoseconds);
+  // In a library's constructor this thread holds the lock, and dlopen() resets dlerror() anyway.
+  if (errand->Advance(Errand::kAtLock, Errand::kAbandoned)) return Ask(lookups);
+  errand->WaitWhile(Errand::kWorking);
+  if (errand->failure) std::rethrow_exception(errand->failure);
+}
+
+bool IsAskingLoader() { return is_asking; }
+
+Library::Library(const void* address) {
+  const Module module = ModuleAt(address);
+  // The program's path is only its first argument, which dlopen() would look for on disk.
+  if (module.base == nullptr || IsInProgram(address)) return;
+  handle_ = dlopen(std::string(module.path).c_str(), RTLD_LAZY | RTLD_NOLOAD);
+}
+
+Library::~Library() {
+  if (handle_ != nullptr && !is_kept_) dlclose(handle_);
+}
+
+void* Library::Find(const char* name) const {
+  return handle_ == nullptr ? nullptr : Elsewhere(dlsym(handle_, name));
+}
+
+void* FindInGlobalScope(const char* name) {
+  void* first = Elsewhere(Lookup(RTLD_DEFAULT, name));
+  return first != nullptr ? first : Elsewhere(Lookup(RTLD_NEXT, name));
+}
+
+void* FindInAnyLibrary(const char* name, const std::function<bool(void*)>& suits) {
+  for (const LoadedCode& code : LoadedLibraries()) {
+    void* found = Library(code.address).Find(name);
+    if (found != nullptr && (!suits || suits(found))) return found;
+  }
+  return nullptr;
+}
+
+bool IsDivertedHere(const char* name) {
+  // RTLD_DEFAULT would search this module's own scope too.
+  return &dlopen != nullptr && IsHere(dlsym(dlopen(nullptr, RTLD_LAZY), name));
+}
+
+// The list is from /proc, since dl_iterate_phdr can wait for ever: for threadpoolctl, which takes
+// Python's lock inside it, or in a child that was forked while another thread was inside it.
+std::vector<LoadedCode> LoadedLibraries(const std::string& process) {
+  std::vector<LoadedCode> libraries;
+  const std::string maps = ReadSmallFile("/proc/" + process + "/maps");
+  for (std::string_view lines = maps; !lines.empty();) {
+    const std::string_view line = TakeUntil(lines, '\n');
+    const size_t slash = line.find('/');
+    if (slash == std::string_view::npos || line.find(" r-xp ") == std::string_view::npos) continue;
+    uintptr_t first = 0;
+    uintptr_t end = 0;
+    std::from_chars(std::from_chars(line.begin(), line.end(), first, 16).ptr + 1, line.end(), end,
+                    16);
+    const auto* address = reinterpret_cast<const char*>(first);  // NOLINT(*-to-ptr)
+    libraries.push_back({std::string(line.substr(slash)), address, end - first});
+  }
+  return libraries;
+}
+
+int64_t BytesOfLoadedCode() {
+  return NumberAfter("VmLib:", ReadSmallFile("/proc/self/status")).value_or(0) * 1024;
+}
+
+Module ModuleAt(const void* address) {
+  Dl_info info = {};
+  if (&dladdr == nullptr || dladdr(address, &info) == 0) return {};
+  return {info.dli_fbase, info.dli_fname};
+}
+
+}  // namespace innertile::os
