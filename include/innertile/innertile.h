@@ -443,6 +443,9 @@ INNERTILE_API const char* innertile_version(void);
 // innertile_last_error() then says why.
 INNERTILE_API const char* innertile_target(void);
 
+// 1 if that target's kernels use a feature, named as in `innertile info`, such as "amx"; else 0.
+INNERTILE_API int32_t innertile_target_has(const char* feature);
+
 // The default thread count. Setting 0 restores the one that the environment gives.
 INNERTILE_API int32_t innertile_num_threads(void);
 INNERTILE_API innertile_status innertile_set_num_threads(int32_t threads);

@@ -91,6 +91,14 @@ const char* innertile_target(void) {
   return name;
 }
 
+int32_t innertile_target_has(const char* feature) {
+  bool has = false;
+  Guarded([&] {
+    has = feature != nullptr && innertile::HasNamed(TheLibrary().CheckedTarget().features, feature);
+  });
+  return has ? 1 : 0;
+}
+
 int32_t innertile_num_threads(void) {
   int32_t threads = 1;
   Guarded([&] { threads = TheLibrary().ThreadCount(0); });

@@ -130,6 +130,11 @@ const VectorUnit& WidestVectorUnit(Features features) {
                                [&](const VectorUnit& unit) { return Has(features, unit.needs); });
 }
 
+bool HasNamed(Features present, std::string_view name) {
+  const auto* found = std::ranges::find(kFeatures, name, &FeatureInfo::name);
+  return found != kFeatures.end() && Has(present, found->bits);
+}
+
 std::string FeatureNames(Features features) { return Join(features, &FeatureInfo::name, ' '); }
 std::string LlvmFeatures(Features features) { return Join(features, &FeatureInfo::llvm, ','); }
 

@@ -65,6 +65,7 @@ struct VectorUnit {
 
 const VectorUnit& WidestVectorUnit(Features features);
 
+bool HasNamed(Features present, std::string_view name);
 std::string FeatureNames(Features features);
 std::string LlvmFeatures(Features features);
 

@@ -47,6 +47,14 @@ TEST(Target, IsTheOneAskedFor) {
   EXPECT_STREQ(innertile_target(), asked);
 }
 
+TEST(Target, HasItsFeaturesAndNoOthers) {
+  const std::string name = innertile_target();
+  EXPECT_EQ(innertile_target_has("amx") == 1, name.ends_with("rapids")) << name;
+  EXPECT_EQ(innertile_target_has("sse2") + innertile_target_has("neon"), 1);
+  EXPECT_EQ(innertile_target_has("sse"), 0);
+  EXPECT_EQ(innertile_target_has(nullptr), 0);
+}
+
 TEST(ProcessTarget, AnUnknownOneFailsEveryCallByName) {
   InFreshProcess([] {
     setenv("INNERTILE_TARGET", "abacus", 1);
