@@ -11,8 +11,8 @@ find_package(nanobind CONFIG REQUIRED)
 
 # STABLE_ABI counts only where `make wheels` asks for it, by that last component.
 nanobind_add_module(innertile_python STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS
-  core/array_attention.cpp core/arrays.cpp core/attention.cpp core/k_quants.cpp core/module.cpp
-  core/products.cpp core/promotion.cpp core/result.cpp core/torch_attention.cpp
+  core/array_attention.cpp core/arrays.cpp core/attention.cpp core/dequantize.cpp core/k_quants.cpp
+  core/module.cpp core/products.cpp core/promotion.cpp core/result.cpp core/torch_attention.cpp
   core/torch_linear.cpp core/torch_tensor.cpp core/weights.cpp)
 target_link_libraries(innertile_python PRIVATE innertile Python::NumPy)
 

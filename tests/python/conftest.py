@@ -43,5 +43,5 @@ def seeded_torch():
 def never_unpacks():
     """An optimized model warns when an operation unpacks a weight."""
     with warnings.catch_warnings():
-        warnings.filterwarnings("error", ".* unpacks a weight")
+        warnings.filterwarnings("error", ".* unpacks a weight|something holds the memory")
         yield

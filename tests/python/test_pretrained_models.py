@@ -5,7 +5,7 @@ import os
 
 import pytest
 import torch
-from innertile.torch import optimize
+from innertile.torch import InnertileConfig, optimize
 from sentence_transformers import SentenceTransformer
 from torch_models import error, formats, with_rounded_weights
 from transformers import AutoModel, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
@@ -68,6 +68,16 @@ def test_sentence_transformers_encodes_and_saves(tmp_path):
     optimize(model, "q8_0").save(str(tmp_path), create_model_card=False)
     for each in (model, SentenceTransformer(str(tmp_path), device="cpu")):
         assert 0 < error(each.encode(SENTENCES, convert_to_tensor=True), expected) < ERRORS["q8_0"]
+
+
+def test_sentence_transformers_loads_and_saves_packed(tmp_path):
+    options = {"quantization_config": InnertileConfig("q8_0")}
+    model = SentenceTransformer(MINILM, device="cpu", model_kwargs=options)
+    model.save(str(tmp_path), create_model_card=False)
+    expected = optimize(SentenceTransformer(MINILM, device="cpu"), "q8_0").encode(SENTENCES)
+    for each in (model, SentenceTransformer(str(tmp_path), device="cpu")):
+        assert formats(each)
+        assert (each.encode(SENTENCES) == expected).all()
 
 
 def test_t5_translates_alike():

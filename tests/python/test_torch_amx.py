@@ -1,7 +1,10 @@
 """With AMX, many bf16 rows get a bf16 copy of the weights. These tests take that path anywhere."""
 
+import re
 import warnings
 
+import innertile
+import numpy as np
 import pytest
 import torch
 from innertile.torch import _amx, optimize
@@ -18,6 +21,12 @@ def _amx_is_present(monkeypatch):
     monkeypatch.setattr(_amx, "is_present", lambda: True)
     with torch.no_grad():
         yield
+
+
+def test_a_target_without_amx_is_not_taken_for_one(monkeypatch):
+    monkeypatch.undo()
+    plan = innertile.explain(np.ones((256, 256), "f"), np.ones((256, 256), "f"))
+    assert _amx.is_present() == bool(re.search(r"rapids(?!-noamx)", plan))
 
 
 def run(model, *inputs):

@@ -1,13 +1,15 @@
 """Attention inside transformers' models, against those models before `optimize`."""
 
 import copy
+import pickle
 
 import pytest
+import safetensors.torch
 import torch
 from innertile.torch import _amx, optimize
 from torch.testing import assert_close
 from torch_models import error, language_model
-from transformers import DynamicCache
+from transformers import DynamicCache, DynamicLayer
 
 pytestmark = pytest.mark.usefixtures("seeded_torch", "never_unpacks")
 
@@ -29,8 +31,7 @@ def pair(kind, **options):
 def uses_pytorchs_attention(run):
     with torch.profiler.profile() as profile:
         run()
-    names = {event.name for event in profile.events()}
-    return bool(names & {"aten::scaled_dot_product_attention", "aten::bmm"})
+    return "innertile::attention" not in {event.name for event in profile.events()}
 
 
 @pytest.mark.parametrize("kind", ["llama", "gpt2", "bert", "gpt_oss"])
@@ -43,12 +44,12 @@ def test_prompts_and_generation_with_padding(kind):
         assert torch.equal(model.generate(IDS, **options), plain.generate(IDS, **options))
 
 
-@pytest.mark.parametrize("kind", ["gpt2", "bert"])
+@pytest.mark.parametrize("kind", ["gpt2", "bert", "llama", "gpt_oss"])
 def test_it_is_innertile_that_attends(kind):
     plain, model = pair(kind)
     assert uses_pytorchs_attention(lambda: plain(IDS))
     assert not uses_pytorchs_attention(lambda: model(IDS))
-    assert model.config._attn_implementation == "sdpa"
+    assert model.config._attn_implementation == ("innertile" if kind == "gpt_oss" else "sdpa")
 
 
 def test_a_static_cache_has_more_keys_than_the_prompt_has_queries():
@@ -59,7 +60,8 @@ def test_a_static_cache_has_more_keys_than_the_prompt_has_queries():
 
 def test_a_mask_of_the_lowest_finite_value():
     plain, model = pair("llama")
-    is_hidden = (torch.rand(2, 1, 12, 12) < 0.5) & ~torch.eye(12, dtype=torch.bool)
+    is_hidden = torch.rand(2, 1, 12, 12) < 0.5
+    is_hidden[0, 0, 3] = True
     mask = torch.randn(2, 1, 12, 12).masked_fill(is_hidden, torch.finfo(torch.float32).min)
     assert (
         error(model(IDS, attention_mask=mask).logits, plain(IDS, attention_mask=mask).logits) < 1e-5
@@ -70,7 +72,8 @@ def test_a_mask_of_the_lowest_finite_value():
 def test_the_scores_can_still_be_asked_for(kind):
     scores = []
     for each in pair(kind):
-        each.set_attn_implementation("eager")
+        if kind == "llama":
+            each.set_attn_implementation("eager")
         scores.append(each(IDS, output_attentions=True).attentions)
     assert len(scores[0]) == 2
     assert_close(*scores)
@@ -97,7 +100,7 @@ def test_a_long_cache_grows_in_place_and_can_be_forked_and_cropped():
 
         def step(cache, token, count=1, each=each, seen=seen):
             seen.append(each(torch.full((2, count), token), cache=cache).logits)
-            addresses.append(cache.layers[0].keys.data_ptr())
+            addresses.append(vars(cache.layers[0])["keys"].data_ptr())
 
         with torch.inference_mode():
             each(prompt, cache=(cache := DynamicCache()))
@@ -116,3 +119,30 @@ def test_a_long_cache_grows_in_place_and_can_be_forked_and_cropped():
         step(cache, 12)
         step(fork, 13, count=40)
     assert_close(logits[model], logits[plain], atol=1e-4, rtol=0)
+
+
+def test_a_long_cache_looks_ordinary():
+    caches = []
+    for model in pair("llama", num_hidden_layers=1, head_dim=64):
+        model(IDS.new_ones(1, 512), cache=(cache := DynamicCache()))
+        layer, kept = cache.layers[0], []
+        for _ in range(2):
+            for token in (3, 4, 5):
+                model(torch.tensor([[token]]), cache=cache)
+            kept.append(layer.keys.view(-1, 64))
+            safetensors.torch.save({"keys": layer.keys, "values": layer.values})
+            layer.values.mul_(2)
+        layer.keys.zero_()
+        assert kept[0].any()
+        model(torch.tensor([[6]]), cache=cache)
+        assert type(pickle.loads(pickle.dumps(cache)).layers[0]) is DynamicLayer
+        caches.append((kept, layer.keys, layer.values))
+    assert_close(*caches)
+
+
+def test_a_model_that_looks_at_the_name_of_its_attention():
+    """Gemma 4 drops queries from its last layers unless it sees that "sdpa" has no mask."""
+    options = {"num_hidden_layers": 4, "num_kv_shared_layers": 2, "global_head_dim": 16}
+    options |= {"vocab_size_per_layer_input": 96, "layer_types": ["full_attention"] * 4}
+    plain, model = pair("gemma4_text", **options)
+    assert error(model(IDS, logits_to_keep=4).logits, plain(IDS, logits_to_keep=4).logits) < 1e-4

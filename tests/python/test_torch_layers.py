@@ -11,7 +11,7 @@ from operands import assert_same, exact, small
 from torch import nn
 from torch.nn import functional
 from torch.testing import assert_close
-from torch_models import MODES, error, formats, network, with_rounded_weights
+from torch_models import MODES, formats, language_model, network, with_rounded_weights
 
 pytestmark = pytest.mark.usefixtures("seeded_torch", "never_unpacks")
 
@@ -58,13 +58,7 @@ def test_outputs_agree(dtype, mode):
             assert_close(packed(x), model(x), atol=tolerance, rtol=0)
 
 
-def test_a_gradient_is_refused():
-    model, x = optimize(network()), torch.randn(2, 40, requires_grad=True)
-    for y in (model(torch.randn(64)), torch.mm(x, model[2].weight.T)):
-        with pytest.raises(RuntimeError, match="for inference, so it has no gradients"):
-            y.sum().backward()
-
-
+@torch.no_grad()
 def test_bad_input_is_named():
     layer = optimize(nn.Linear(3, 2))
     with pytest.raises(ValueError, match=r"shape \(4,\), but the layer takes 3"):
@@ -169,28 +163,16 @@ def test_other_convolutions_are_left(options):
     assert formats(optimize(nn.Conv2d(**usual | options))) == {}
 
 
-@pytest.mark.parametrize("activation", [nn.ReLU(), nn.GELU(), nn.GELU("tanh"), nn.SiLU()])
-def test_an_activation_is_fused_but_not_across_a_hook(activation):
-    plain, x = nn.Sequential(nn.Linear(64, 40), activation), 3 * torch.randn(5, 64)
-    model, seen = optimize(copy.deepcopy(plain)), []
-
-    def operators():
-        with torch.no_grad(), torch.profiler.profile() as profile:
-            y = model(x)
-        assert_close(y, plain(x))
-        return {event.name for event in profile.events()} & {
-            "aten::relu",
-            "aten::gelu",
-            "aten::silu",
-        }
-
-    assert not operators()
-    for register in (
-        model[0].register_forward_hook,
-        model[1].register_forward_pre_hook,
-        nn.modules.module.register_module_forward_hook,
-    ):
-        with register(lambda module, inputs, *output: seen.append((*inputs, *output))):
-            assert operators()
-        assert error(seen[0][-1], plain[0](x)) < 1e-5
-        seen.clear()
+def test_the_profiler_names_innertiles_operators():
+    model = optimize(language_model("mixtral"), "q8_0")
+    convolution = optimize(nn.Conv1d(512, 256, 1))
+    with torch.no_grad(), torch.profiler.profile() as profile:
+        model(torch.arange(6)[None])
+        convolution(torch.ones(1, 512, 2))
+    calls = {row.key: row.count for row in profile.key_averages() if "innertile" in row.key}
+    assert calls == {
+        "innertile::linear": 9,
+        "innertile::attention": 2,
+        "innertile::experts": 4,
+        "innertile::convolution": 1,
+    }

@@ -5,14 +5,18 @@ import inspect
 import warnings
 
 import accelerate
+import huggingface_hub
 import peft
 import pytest
+import safetensors.torch
 import torch
+import transformers
 from innertile.torch import optimize
-from torch import nn
+from torch.distributed import checkpoint
 from torch.testing import assert_close
 from torch_models import error, formats, language_model, with_rounded_weights
 from transformers import AutoModelForCausalLM
+from transformers.integrations import moe
 
 pytestmark = pytest.mark.usefixtures("seeded_torch", "never_unpacks")
 
@@ -45,7 +49,7 @@ def test_every_matrix_is_packed_and_the_model_looks_the_same(kind):
         plain
     )
     for ours, theirs in zip(model.modules(), plain.modules(), strict=True):
-        assert inspect.signature(ours.forward) == inspect.signature(theirs.forward)
+        assert (type(ours), "forward" in vars(ours)) == (type(theirs), False)
 
 
 @pytest.mark.parametrize("kind", MIXTURES)
@@ -61,6 +65,8 @@ def test_rounded_experts(kind):
         # transformers' own loop multiplies by one expert at a time.
         loop = inspect.unwrap(type(experts).forward)
         assert error(loop(experts, x, ids, shares), expected(x, ids, shares)) < 0.02
+        grouped = moe.grouped_mm_experts_forward
+        assert error(grouped(experts, x, ids, shares), expected(x, ids, shares)) < 0.02
         with pytest.raises(ValueError, match="token 0 is routed to expert 4294967296"):
             experts(x, torch.full_like(ids, 2**32), shares)
 
@@ -127,37 +133,47 @@ def test_accelerates_hooks_loading_and_offloading(tmp_path):
     assert_agree(model, other)
 
 
-def test_joined_calls_keep_their_bits_and_hooks_see_what_they_saw():
-    model = optimize(language_model("llama"), "q8_0")
-    layer, seen = model.model.layers[0], []
-    attention, x = layer.self_attn, torch.randn(2, 20, 64)
-    positions = model.model.rotary_emb(x, torch.arange(20)[None])
-    with torch.no_grad():
-        joined = attention(x, positions, None)[0], layer.mlp(x)
-        for child in (attention.q_proj, attention.k_proj, attention.v_proj, layer.mlp.gate_proj):
-            child.register_forward_hook(lambda module, inputs, output: seen.append(output))
-        assert torch.equal(attention(x, positions, None)[0], joined[0])
-        assert error(layer.mlp(x), joined[1]) < 1e-3
-        assert len(seen) == 4
-        assert torch.equal(seen[-1], torch.nn.functional.linear(x, layer.mlp.gate_proj.weight))
+def save_and_load(saver, model, folder):
+    """Returns the tensors in the file. A tied one is there under one of its names."""
+    file = folder / "model.safetensors"
+    if saver == "torch.save of parameters":
+        torch.save(dict(model.named_parameters()), file := folder / "model.pt")
+        return {name: value.clone() for name, value in torch.load(file).items()}
+    if saver == "checkpoint":
+        state = {name: torch.zeros(value.shape) for name, value in model.state_dict().items()}
+        checkpoint.save(model.state_dict(), checkpoint_id=folder, no_dist=True)
+        checkpoint.load(state, checkpoint_id=folder, no_dist=True)
+        return state
+    {
+        "save_model": lambda: safetensors.torch.save_model(model, file),
+        "save_file": lambda: safetensors.torch.save_file(dict(model.named_parameters()), file),
+        "accelerate": lambda: accelerate.Accelerator(cpu=True).save_model(model, folder),
+        "hub": lambda: huggingface_hub.save_torch_model(model, folder),
+        "hub, by state": lambda: huggingface_hub.save_torch_state_dict(model.state_dict(), folder),
+    }[saver]()
+    return safetensors.torch.load_file(file)
 
 
-def test_a_layer_that_another_method_also_calls_is_not_joined_to_its_activation():
-    class Block(nn.Module):
-        __module__ = "transformers.models.made_up"
+SAVERS = ["save_model", "save_file", "accelerate", "hub", "hub, by state", "checkpoint"]
 
-        def __init__(self):
-            super().__init__()
-            self.dense, self.act = nn.Linear(8, 8), nn.ReLU()
 
-        def forward(self, x):
-            return self.act(self.dense(x)) + self.outer(x)
+@pytest.mark.filterwarnings("ignore:torch.distributed is")
+@pytest.mark.parametrize("saver", [*SAVERS, "torch.save of parameters"])
+def test_the_usual_savers_take_tied_weights(saver, tmp_path):
+    plain, model = pair("llama", "q4_0")
+    before = model(IDS).logits
+    saved = save_and_load(saver, model, tmp_path)
+    expected = with_rounded_weights(plain, model).state_dict()
+    assert len(saved) >= len(expected) - 1
+    assert_close(saved, {name: expected[name] for name in saved}, atol=0, rtol=0)
+    if saver == "save_file":
+        with pytest.warns(UserWarning, match="holds the memory.*call `optimize` again"):
+            assert error(model(IDS).logits, before) < 0.1
+        optimize(model)
+    assert torch.equal(model(IDS).logits, before)
 
-        def outer(self, x):
-            return self.inner(x)
 
-        def inner(self, x):
-            return self.dense(x)
-
-    plain, x = Block(), torch.randn(4, 8)
-    assert_close(optimize(copy.deepcopy(plain))(x), plain(x))
+def test_a_pipeline_is_optimized_through_its_model():
+    pipeline = transformers.FeatureExtractionPipeline(language_model("llama"), None)
+    assert optimize(pipeline, "q8_0") is pipeline
+    assert set(formats(pipeline.model).values()) == {"q8_0"}

@@ -1,12 +1,12 @@
 """PyTorch's own attention and transformer layers, against themselves before `optimize`."""
 
 import copy
+import pickle
 
 import pytest
 import torch
 from innertile.torch import optimize
 from torch import nn
-from torch.testing import assert_close
 from torch_models import MODES, formats
 
 pytestmark = [
@@ -18,12 +18,19 @@ PADDING = torch.arange(6) >= torch.tensor([[6], [4], [1]])
 
 
 def pair(model):
+    """bf16 holds these weights exactly, and f32 ones would be left to PyTorch."""
     for name, parameter in model.named_parameters():
         if "bias" in name:
             nn.init.normal_(parameter, std=0.2)
-    packed = optimize(copy.deepcopy(model.eval()))
+        parameter.data = parameter.data.bfloat16().float()
+    packed = optimize(copy.deepcopy(model.eval()), "bf16")
     assert list(formats(packed)) == [name for name, p in model.named_parameters() if p.ndim == 2]
     return model, packed
+
+
+def assert_close(actual, expected):
+    """Some CPUs round the activations to bf16 too."""
+    torch.testing.assert_close(actual, expected, atol=0.05, rtol=0, equal_nan=True)
 
 
 def masks(queries):
@@ -31,6 +38,7 @@ def masks(queries):
     return [
         {},
         {"key_padding_mask": PADDING},
+        {"key_padding_mask": PADDING | torch.tensor([[False], [True], [False]])},
         {"attn_mask": later, "is_causal": True},
         {"attn_mask": later, "is_causal": True, "key_padding_mask": PADDING},
         {"attn_mask": torch.randn(12, queries, 6), "key_padding_mask": PADDING * -1e4},
@@ -51,26 +59,79 @@ def test_multihead_attention(options, queries, need_weights):
         inputs = inputs[:1] * 3
     for mask in masks(queries):
         arguments = mask | {"need_weights": need_weights, "average_attn_weights": queries != 4}
-        expected = plain(*inputs, **arguments)
-        with torch.inference_mode():
-            assert_close(model(*inputs, **arguments), expected)
+        for mode in MODES:
+            with mode():
+                assert_close(model(*inputs, **arguments), plain(*inputs, **arguments))
 
 
 def test_bad_arguments_get_pytorchs_errors():
-    model, x = optimize(nn.MultiheadAttention(32, 4)), torch.randn(5, 2, 32)
+    model, x = optimize(nn.MultiheadAttention(32, 4), "q8_0"), torch.randn(5, 2, 32)
     with pytest.raises(RuntimeError, match="shape of the 2D attn_mask"):
         model(x, x, x, attn_mask=torch.zeros(5, 1))
 
 
+class Subclass(nn.TransformerEncoderLayer):
+    def forward(self, *args, **kwargs):
+        return super().forward(*args, **kwargs)
+
+
+CHANGES = {
+    "none": lambda stack: None,
+    "a hook": lambda stack: stack.layers[1].linear1.register_forward_hook(lambda m, x, y: 2 * y),
+    "a subclass": lambda stack: setattr(stack.layers[0], "__class__", Subclass),
+    "frozen": lambda stack: stack.requires_grad_(False),
+}
+
+
 @pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("change", CHANGES)
 @pytest.mark.parametrize("options", [{}, {"norm_first": True, "activation": "gelu"}])
-def test_an_encoder_skips_padding_where_pytorch_does(options, mode):
+def test_an_encoder_skips_padding_where_pytorch_does(options, change, mode):
     layer = nn.TransformerEncoderLayer(32, 4, 64, batch_first=True, **options)
     plain, model = pair(nn.TransformerEncoder(layer, 2, nn.LayerNorm(32)))
-    x = torch.randn(3, 6, 32)
-    for padding in (None, PADDING, PADDING.flip(1)):
+    CHANGES[change](plain)
+    CHANGES[change](model)
+    x, additive = torch.randn(3, 6, 32), torch.zeros(3, 6).masked_fill(PADDING, -torch.inf)
+    for padding in (None, PADDING, PADDING.flip(1), additive):
         with mode():
             assert_close(model(x, None, padding), plain(x, None, padding))
+
+
+@torch.no_grad()
+def test_the_fast_path_has_its_own_idea_of_masks():
+    plain, model = pair(nn.TransformerEncoderLayer(32, 4, 64, batch_first=True))
+    x, soft = torch.randn(3, 6, 32), torch.randn(6, 6).triu(1)
+    for options in ({"is_causal": True}, {"src_mask": soft}):
+        assert_close(model(x, **options), plain(x, **options))
+    with torch.autocast("cpu"):
+        assert_close(model(x).float(), plain(x).float())
+
+
+@torch.no_grad()
+def test_attention_on_a_nested_tensor():
+    x = torch.nested.nested_tensor([torch.randn(5, 32), torch.randn(2, 32)])
+    results = [each(x, x, x) for each in pair(nn.MultiheadAttention(32, 4, batch_first=True))]
+    assert_close(*[(y.unbind(), shares) for y, shares in results])
+
+
+@torch.no_grad()
+def test_such_weights_convert_copy_and_take_writes():
+    plain, model = pair(nn.TransformerEncoderLayer(32, 4, 64, batch_first=True))
+    x, values = torch.randn(3, 6, 32), torch.randn(64, 32).bfloat16().float() / 8
+    for each in (plain, model):
+        each.linear1.weight.data = values.clone()
+        each.linear2.weight.detach().numpy()[0] = 0
+    for copied in (model.to("cpu"), pickle.loads(pickle.dumps(model))):
+        assert_close(copied(x, is_causal=True), plain(x, is_causal=True))
+    assert_close(model.half()(x.half()).float(), plain(x))
+    assert len(formats(model)) == 4
+
+
+def test_unrounded_f32_is_left_to_pytorch():
+    layer = nn.TransformerEncoderLayer(32, 4, 64, batch_first=True)
+    model = nn.ModuleList([layer, nn.MultiheadAttention(32, 4), nn.Linear(4, 4)])
+    assert formats(optimize(model)) == {"2.weight": "f32"}
+    assert len(formats(optimize(model[:2].bfloat16()))) == 6
 
 
 def test_a_whole_transformer_and_its_hooks():

@@ -114,6 +114,30 @@ def test_a_refusal_leaves_the_model_as_it_was(spoil, weights, error, message):
     assert set(vars(model)) == attributes
 
 
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("Q8_0", "q8_0"),
+        (" q4_0", "q4_0"),
+        (torch.bfloat16, "bf16"),
+        ("bfloat16", "bf16"),
+        (torch.int8, "int8"),
+        (torch.float32, "f32"),
+        ("None", "f32"),
+    ],
+)
+def test_weights_as_people_type_them_and_twice_alike(typed, meant):
+    layer = optimize(optimize(nn.Linear(32, 4), typed), meant)
+    assert formats(layer) == {"weight": meant}
+
+
+def test_asking_again_for_the_format_that_a_model_has():
+    assert formats(optimize(optimize(nn.Linear(32, 4).bfloat16()), "bf16")) == {"weight": "bf16"}
+    assert formats(optimize(optimize(nn.Linear(32, 4), "q4_k"), "q8_0")) == {"weight": "q8_0"}
+    model = optimize(language_model("llama"), "q4_0")
+    assert formats(model) == formats(optimize(model, "q4_0"))
+
+
 def test_bad_arguments_are_named():
     with pytest.raises(ValueError, match="weights is 'int4'"):
         optimize(network(), "int4")

@@ -1,12 +1,15 @@
 """A packed weight behaves as a parameter: it can be read, written, converted, copied and saved."""
 
 import copy
+import ctypes
 import io
 import pickle
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from multiprocessing.reduction import ForkingPickler
 from pathlib import Path
 
+import numpy as np
 import pytest
 import safetensors.torch
 import torch
@@ -48,6 +51,11 @@ def assign_to_data(layer):
     layer.weight.data = torch.arange(12.0).view(3, 4).T
 
 
+def zero_by_address(layer):
+    row = layer.weight.data[1]
+    ctypes.memset(row.data_ptr(), 0, row.nbytes)
+
+
 WRITES = {
     "in place": lambda layer: layer.weight.mul_(2).add_(1),
     "data +=": add_to_data,
@@ -60,6 +68,14 @@ WRITES = {
     "init": lambda layer: nn.init.eye_(layer.weight),
     "foreach": lambda layer: torch._foreach_mul_([layer.weight.data, layer.bias.data], 2),
     "state_dict": lambda layer: layer.state_dict()["weight"].fill_(2),
+    "numpy": lambda layer: layer.weight.detach().numpy().fill(2),
+    "asarray": lambda layer: np.asarray(layer.weight.data[1]).fill(2),
+    "dlpack": lambda layer: torch.from_dlpack(layer.weight.detach()).fill_(2),
+    "another type": lambda layer: layer.weight.data.view(torch.int32).zero_(),
+    "the storage": lambda layer: layer.weight.data.untyped_storage().fill_(0),
+    "the address": zero_by_address,
+    "set_": lambda layer: torch.empty(0).set_(layer.weight.data).fill_(2),
+    "copy.copy": lambda layer: copy.copy(layer.weight.data).fill_(2),
     "a parameter": lambda layer: setattr(layer, "weight", nn.Parameter(torch.ones(4, 3))),
 }
 
@@ -75,6 +91,64 @@ def test_a_write_reaches_the_product(name, mode):
         assert_close(layer(x), plain(x))
     assert_close(layer.weight.clone(), plain.weight)
     assert formats(layer) == ({} if name == "a parameter" else {"weight": "f32"})
+
+
+@torch.no_grad()
+def test_an_array_is_the_weight_for_as_long_as_it_lives():
+    layer, x = optimize(nn.Linear(256, 4, bias=False), "q4_k"), torch.randn(256)
+    before, array = layer(x), layer.weight.numpy()
+    with pytest.warns(UserWarning, match="something holds the memory"):
+        assert_close(layer(x), torch.tensor(array) @ x)
+    copied = copy.deepcopy(layer)
+    del array
+    # Nothing was written, so nothing is rounded a second time.
+    assert torch.equal(layer(x), before)
+    assert torch.equal(copied(x), before)
+    array = layer.weight.numpy()
+    for value in (1, 2):
+        array[:] = value
+        assert_close(layer(x), (value * x).sum().expand(4))
+    layer.weight.zero_()
+    assert not array.any()
+
+
+def test_memory_that_is_taken_unseen_gives_an_error():
+    weight, other = optimize(nn.Linear(3, 2)).weight, torch.empty(0)
+    other.data = weight.data
+    for use in (other.zero_, other.sum, lambda: torch.utils.dlpack.to_dlpack(weight)):
+        with pytest.raises(RuntimeError, match="no plain memory to share"):
+            use()
+
+
+def test_a_shared_weight_refuses_the_writes_that_others_could_not_see():
+    model = optimize(network(), "q8_0")
+    sent = pickle.loads(ForkingPickler.dumps(model))
+    for each in (sent, model.share_memory()):
+        assert each[0].weight.is_shared()
+        with pytest.raises(RuntimeError, match="shared with other processes"):
+            each[0].weight.data.zero_()
+        assert not copy.deepcopy(each)[0].weight.data.zero_().clone().any()
+
+
+BROADCAST = """
+import os, torch, torch.distributed as dist, innertile.torch
+child = os.fork()
+rank = int(child == 0)
+torch.manual_seed(0)
+layers = [innertile.torch.optimize(torch.nn.Linear(32, 8, bias=False), "q8_0") for _ in range(2)]
+mine, first = layers[rank], layers[0].weight.clone()
+dist.init_process_group("gloo", store=dist.FileStore("store", 2), rank=rank, world_size=2)
+dist.broadcast(mine.weight.data, 0)
+torch.testing.assert_close(mine(torch.eye(32)).T, first, atol=1e-3, rtol=0)
+dist.all_reduce(mine.weight.data, async_op=True).wait()
+torch.testing.assert_close(mine(torch.eye(32)).T, 2 * first, atol=2e-3, rtol=0)
+dist.destroy_process_group()
+assert child == 0 or os.wait()[1] == 0
+"""
+
+
+def test_collectives_write_to_the_weight(run_python):
+    run_python("-c", BROADCAST, GLOO_SOCKET_IFNAME="lo")
 
 
 def test_a_write_that_cannot_be_packed_loses_nothing():
@@ -148,10 +222,27 @@ def test_a_model_saved_in_version_2_still_opens():
     model = torch.load(HERE / "model_version_2.pt", weights_only=False)
     assert formats(model) == {"0.weight": "q8_0", "1.weight": "q8_0", "3.weight": "q8_0"}
     assert model[3].weight is model[0].weight
+    assert "forward" not in vars(model)
     table = torch.tensor([[127.0], [-63.5]]).expand(2, 32)
     assert torch.equal(model[0](torch.arange(2)), table)
     expected = (table * 127 + 1).relu() @ table.T
     assert_close(model(torch.arange(2)), expected)
+
+
+@torch.no_grad()
+@pytest.mark.filterwarnings("ignore:The PyTorch API of nested")
+@pytest.mark.parametrize("version", [2, 3])
+def test_saved_models_that_attend_still_open(version):
+    """An encoder and a mixture of experts in Q8_0, with their inputs and eager's outputs."""
+    encoder, decoder, inputs, expected = torch.load(
+        HERE / f"attention_version_{version}.pt", weights_only=False
+    )
+    assert not any("forward" in vars(m) for m in (*encoder.modules(), *decoder.modules()))
+    with torch.profiler.profile() as profile:
+        actual = encoder(inputs[0], None, inputs[1]), decoder(inputs[2]).logits
+    calls = {row.key: row.count for row in profile.key_averages()}
+    assert (calls["innertile::attention"], calls["innertile::experts"]) == (2, 2)
+    assert_close(actual, expected, atol=0.05, rtol=0)
 
 
 def test_a_later_version_is_refused_by_name():

@@ -1,5 +1,6 @@
 // innertile._core. It is private, and takes its arguments by position alone.
 #include "array_attention.h"
+#include "dequantize.h"
 #include "k_quants.h"
 #include "products.h"
 #include "torch_attention.h"
@@ -54,6 +55,8 @@ NB_MODULE(_core, module) {  // NOLINT(readability-identifier-naming)
     return nb::make_tuple(innertile_type_block_values(type), innertile_type_block_bytes(type));
   });
   module.def("round_to_k_quants", RoundToKQuants);
+  module.def("dequantize", Dequantize);
+  module.def("target_has", [](const char* feature) { return innertile_target_has(feature) != 0; });
   module.def("version", innertile_version);
   module.def("get_num_threads", innertile_num_threads);
   module.def("set_num_threads", [](int32_t threads) { Check(innertile_set_num_threads(threads)); });

@@ -115,7 +115,8 @@ TorchTensor TorchTensor::ContiguousAs(innertile_type wanted) const {
 
 TorchTensor TorchTensor::NewEmpty(Sizes shape) const {
   const uintptr_t values = std::reduce(shape.begin(), shape.end(), npy_intp{1}, std::multiplies());
-  const nb::object tensor = object_.attr(Torch().new_empty)(ToTuple(shape));
+  // PyTorch parses separate sizes in two thirds of the instructions that a tuple of them takes.
+  const nb::object tensor = object_.attr(Torch().new_empty)(*ToTuple(shape));
   TorchTensor result(tensor, std::move(shape));
   if (values * sizeof(float) >= kLeastBytesForHugePages) {
     AskForHugePages(result.data(), values * innertile_type_block_bytes(type()));

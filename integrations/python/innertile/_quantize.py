@@ -125,39 +125,6 @@ def _to_blocks(blocks: Floats, format: str) -> Bytes:
 def dequantize_columns(weights: Weights) -> Floats:
     """Undoes `round_columns`, up to its rounding."""
     data, scale = weights._columns(), weights.scale
-    if scale is not None:
-        return np.asarray(data * scale[..., None], np.float32)
-    values = np.empty((*data.shape[:-1], weights.shape[-2]), np.float32)
-    for part in _parts(values):
-        blocks = data[part].reshape(-1, _core.block(weights.format)[1])
-        values[part] = _from_blocks(blocks, weights.format).reshape(values[part].shape)
-    return values
-
-
-def _from_blocks(blocks: Bytes, format: str) -> NDArray[Any]:
-    """Returns [blocks, groups, values of a group]. The layouts are ggml's."""
-
-    def half(first: int) -> Floats:
-        return blocks[:, None, first : first + 2].view(np.float16).astype(np.float32)
-
-    def bits(first: int, end: int, width: int, run: int) -> NDArray[np.int8]:
-        """Runs of `run` fields lie along bytes, and fill them from the low bits up."""
-        runs = blocks[:, first:end].reshape(len(blocks), (end - first) // run, 1, run)
-        fields = runs >> np.arange(0, 8, width, dtype=np.uint8)[:, None] & (1 << width) - 1
-        return fields.reshape(len(blocks), 1, (end - first) * 8 // width).view(np.int8)
-
-    if format == "q8_0":
-        return half(0) * blocks[:, None, 2:].view(np.int8)
-    if format == "q4_0":
-        return half(0) * (bits(2, 18, 4, 16) - 8)
-    if format == "q6_k":
-        levels = (bits(0, 128, 4, 64) | bits(128, 192, 2, 32) << 4) - 32
-        return half(208) * blocks[:, 192:208, None].view(np.int8) * levels.reshape(-1, 16, 16)
-    low_bits = blocks[:, 12:16]
-    scales = np.hstack([blocks[:, 4:8] & 63, low_bits & 15 | blocks[:, 4:8] >> 6 << 4])
-    minimums = np.hstack([blocks[:, 8:12] & 63, low_bits >> 4 | blocks[:, 8:12] >> 6 << 4])
-    if format == "q4_k":
-        levels = bits(16, 144, 4, 32)
-    else:
-        levels = bits(48, 176, 4, 32) | bits(16, 48, 1, 32) << 4
-    return half(0) * scales[..., None] * levels.reshape(-1, 8, 32) - half(2) * minimums[..., None]
+    if scale is None:
+        return _core.dequantize(data, weights.format)
+    return np.asarray(data * scale[..., None], np.float32)

@@ -8,11 +8,10 @@ import functools
 import warnings
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from innertile import _core, _products
+from innertile import _core
 from innertile._weights import DENSE_FORMATS, Weights
 from innertile.torch._native import FORMATS, PACKING_THREADS, columns_of, gomp_parallel
 
@@ -24,8 +23,7 @@ LEAST_QUERIES = 4
 
 @functools.cache
 def is_present() -> bool:
-    zeros = np.zeros((256, 256), DENSE_FORMATS["bf16"])
-    return "amx" in _products.explain(zeros, Weights(zeros, "bf16", None, PACKING_THREADS))
+    return _core.target_has("amx")
 
 
 def pytorch_attends_faster(q: Tensor) -> bool:

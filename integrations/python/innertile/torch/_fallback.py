@@ -1,41 +1,52 @@
-"""All that a packed weight does besides products: views, conversions, writes and unpacking."""
+"""The dispatcher's operators other than products: views, conversions, writes and unpacking."""
 
 import dataclasses
+import functools
+import math
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
-from torch import Tensor, nn
-from torch._C import DisableTorchFunctionSubclass
+from torch import Tensor
+from torch._C import DispatchKey, _SetExcludeDispatchKeyGuard
 from torch._ops import OpOverload
-from torch.nn import functional
 from torch.utils._python_dispatch import _disable_current_modes
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from innertile.torch import _operators, _products
-from innertile.torch._native import FORMATS, is_direct
+from innertile.torch._native import FORMATS, is_backward, refuse_other_exporters
 from innertile.torch._operators import GraphMatrix
 from innertile.torch._store import Store
-from innertile.torch._weight import PackedWeight, whole
+from innertile.torch._weight import PackedWeight
 
 aten = torch.ops.aten
 # Whoever calls these asks for the values, and needs no warning.
-COPIES = {aten.clone.default, aten.copy_.default, aten._to_copy.default}
+COPIES = {aten.clone, aten.copy_, aten._to_copy}
 # These read only the shape and the type of their first argument.
 BLANKS = {aten.empty_like, aten.zeros_like, aten.ones_like, aten.full_like}
+BLANKS |= {aten.is_pinned}
 BLANKS |= {aten.new_empty, aten.new_empty_strided, aten.new_zeros, aten.new_ones, aten.new_full}
+# These write to an argument or keep its memory, though their schemas do not say so.
+UNDECLARED = {aten.set_, aten.native_batch_norm, aten.batch_norm_update_stats}
 
 
-def dispatch(func: OpOverload, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-    if (product := _products.OPERATORS.get(func)) is not None:
-        if (result := product(*args, **kwargs)) is not NotImplemented:
-            return result
-        if func is aten.mm.default and torch._C._current_graph_task_id() != -1:
-            gradient = args[1] if isinstance(args[0], PackedWeight) else args[0]
-            return _operators.refuse_gradient(gradient, [args[0].shape[0], args[1].shape[1]])
+def _fall_back(func: OpOverload, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     if func is aten.detach.default:
+        # Every exporter detaches the parameters.
+        refuse_other_exporters()
         return args[0].of(args[0].store, args[0].geometry)
+    is_view = func.is_view and isinstance(args[0], PackedWeight)
+    if is_view and (view := _view(func, args[0], args[1:], kwargs)) is not NotImplemented:
+        return view
+    # PyTorch has turned off the steps that resolve lazy views, which an operator may make inside.
+    with (
+        _SetExcludeDispatchKeyGuard(DispatchKey.Conjugate, False),
+        _SetExcludeDispatchKeyGuard(DispatchKey.Negative, False),
+    ):
+        return _serve(func, args, kwargs)
+
+
+def _serve(func: OpOverload, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     # Inference mode hands over composite operators whole. Their parts take no nested tensors.
     is_nested = any(isinstance(value, Tensor) and value.is_nested for value in args)
     result = NotImplemented if is_nested else func.decompose(*args, **kwargs)
@@ -44,9 +55,7 @@ def dispatch(func: OpOverload, args: Sequence[Any], kwargs: Mapping[str, Any]) -
     if args and isinstance(weight := args[0], PackedWeight):
         if torch.Tag.inplace_view in func.tags:
             raise RuntimeError(f"a packed weight cannot do {func}; assign to its `data`")
-        if func.is_view:
-            result = _view(func, weight, args[1:], kwargs)
-        elif func is aten._to_copy.default:
+        if func is aten._to_copy.default:
             result = _convert(weight, **kwargs)
         elif func.overloadpacket in BLANKS:
             blank = torch.empty((), dtype=weight.store.recipe.dtype, device="cpu")
@@ -57,44 +66,60 @@ def dispatch(func: OpOverload, args: Sequence[Any], kwargs: Mapping[str, Any]) -
 def _view(
     func: OpOverload, weight: PackedWeight, args: Sequence[Any], kwargs: Mapping[str, Any]
 ) -> Any:
-    """Lets PyTorch work out the view's geometry, on a tensor that has no memory."""
-    if func in (aten.view.dtype, aten._neg_view.default) or any(
-        isinstance(value, torch.SymInt | Tensor) for value in tree_leaves((args, kwargs))
-    ):
+    # A composite operator such as `reshape` may return a copy, and comes back as its parts.
+    if _is_composite(func):
         return NotImplemented
-    recipe = weight.store.recipe
+    arguments = tuple(tuple(value) if isinstance(value, list) else value for value in args)
+    numbers = (x for value in arguments for x in (value if type(value) is tuple else [value]))
+    if kwargs or not all(x is None or isinstance(x, int) for x in numbers):
+        return NotImplemented
+    if func is aten.view.dtype:
+        return NotImplemented
+    store = weight.store
+    views = _geometries(func, math.prod(store.recipe.shape), weight.geometry, arguments)
+    if isinstance(views, list):
+        return [weight.of(store, view) for view in views]
+    return views if views is NotImplemented else weight.of(store, views)
+
+
+@functools.cache
+def _is_composite(func: OpOverload) -> bool:
+    return func.has_kernel_for_dispatch_key(DispatchKey.CompositeImplicitAutograd)
+
+
+@functools.lru_cache(maxsize=4096)
+def _geometries(func: OpOverload, size: int, geometry: Any, arguments: tuple[Any, ...]) -> Any:
+    """Lets PyTorch work out a view, or a list of them, on a tensor that has no memory."""
     with _disable_current_modes():
-        shadow = weight.pick(torch.empty(recipe.shape, dtype=recipe.dtype, device="meta"))
-        views = func(shadow, *args, **kwargs)
-    return tree_map_only(
-        Tensor,
-        lambda view: weight.of(
-            weight.store, (tuple(view.shape), view.stride(), view.storage_offset())
-        ),
-        views,
-    )
+        result = func(torch.empty(size, device="meta").as_strided(*geometry), *arguments)
+    found = []
+    for view in result if isinstance(result, list) else [result]:
+        if view.dtype is not torch.get_default_dtype() or view.is_neg():
+            return NotImplemented
+        steps = zip(view.shape, view.stride(), strict=True)
+        if view.numel() and view.storage_offset() + sum((n - 1) * s for n, s in steps) >= size:
+            raise RuntimeError(f"{func} reaches past the end of a packed weight")
+        found.append((tuple(view.shape), view.stride(), view.storage_offset()))
+    return found if isinstance(result, list) else found[0]
 
 
 def _convert(weight: PackedWeight, **options: Any) -> Any:
-    """A weight stays packed through `half` and its like."""
+    """Autocast comes here on every call. The matrix stays, and only the activations change type."""
     store, recipe = weight.store, weight.store.recipe
     dtype = options.get("dtype") or recipe.dtype
     if dtype not in FORMATS or torch.device(options.get("device") or "cpu").type != "cpu":
         return NotImplemented
-    if isinstance(store.matrix, GraphMatrix):
-        # Autocast comes here. As outside a graph, only the activations change type.
-        if torch.float64 in (dtype, recipe.dtype):
-            return NotImplemented
-        values = None if store.values is None else store.values.to(dtype)
-        retyped = dataclasses.replace(recipe, dtype=dtype)
-        return weight.of(Store(retyped, store.matrix, values), weight.geometry)
-    if not weight.is_whole:
+    if torch.float64 in (dtype, recipe.dtype) or store.is_lent():
         return NotImplemented
-    if recipe.rounding and store.values is None and dtype != torch.float64:
-        return PackedWeight.of(Store(dataclasses.replace(recipe, dtype=dtype), store.matrix, None))
-    with torch.inference_mode(False):
-        values = weight.plain().to(dtype)
-    return PackedWeight.of(Store(recipe.follow(values), None, values))
+    is_traced = isinstance(store.matrix, GraphMatrix)
+    if options.get("memory_format") not in (None, torch.preserve_format):
+        return NotImplemented
+    if not (is_traced or weight.is_whole):
+        return NotImplemented
+    matrix = store.packed()
+    values = None if store.values is None else store.values.to(dtype, copy=not is_traced)
+    retyped = Store(dataclasses.replace(recipe, dtype=dtype), matrix, values)
+    return (type(weight) if is_traced else PackedWeight).of(retyped, weight.geometry)
 
 
 def _call_unpacked(func: OpOverload, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
@@ -106,134 +131,60 @@ def _call_unpacked(func: OpOverload, args: Sequence[Any], kwargs: Mapping[str, A
         for value in tree_leaves({**given, **kwargs}.get(argument.name))
         if isinstance(value, PackedWeight)
     ]
-    if any(isinstance(weight.store.matrix, GraphMatrix) for weight in written):
-        raise RuntimeError("a packed weight cannot change inside a compiled or exported graph")
-    values: dict[Store, Tensor] = {}
-    originals: list[tuple[Tensor, PackedWeight]] = []
+    weights = [value for value in tree_leaves((args, kwargs)) if isinstance(value, PackedWeight)]
+    stores = {weight.store for weight in weights}
+    for weight in written:
+        weight.store.check_writable()
 
-    def unpack(weight: PackedWeight) -> Tensor:
-        if weight.store not in values:
-            if not written and func not in COPIES:
-                _warn_of_unpacking(weight.store, func.overloadpacket.__name__)
-            values[weight.store] = weight.store.read()
-        originals.append((weight.pick(values[weight.store]), weight))
-        return originals[-1][0]
+    def call(values_of: Callable[[Store], Tensor]) -> tuple[Any, dict[Store, Tensor]]:
+        values = {store: values_of(store) for store in stores}
+        plain = {id(weight): weight.pick(values[weight.store]) for weight in weights}
+        new_args, new_kwargs = tree_map_only(PackedWeight, lambda w: plain[id(w)], (args, kwargs))
+        result = func(*new_args, **new_kwargs)
+        for weight in written:
+            if plain[id(weight)].shape != weight.geometry[0]:
+                raise RuntimeError(f"{func} cannot resize a packed weight; assign to its `data`")
+        originals = {id(plain[id(weight)]): weight for weight in written}
+        return tree_map_only(Tensor, lambda y: originals.get(id(y), y), result), values
 
-    plain_args, plain_kwargs = tree_map_only(PackedWeight, unpack, (args, kwargs))
-    result = func(*plain_args, **plain_kwargs)
+    if any(isinstance(store.matrix, GraphMatrix) for store in stores):
+        return call(Store.read)[0]
+    # Others' operators may write or keep what they are given. torch.distributed's do both.
+    if func.namespace != "aten" or func.is_view or func.overloadpacket in UNDECLARED:
+        return call(Store.lend)[0]
+    if not (written or func.overloadpacket in COPIES or is_backward()):
+        for store in stores:
+            _warn_of_unpacking(store, func.overloadpacket.__name__)
+    result, values = call(Store.read)
     for weight in written:
         weight.store.write(values[weight.store], weight.is_whole)
-    if not written:
-        return result
-    return tree_map_only(Tensor, lambda y: next((w for x, w in originals if x is y), y), result)
+    if not func._schema.is_mutable and _may_alias(result, list(values.values())):
+        return call(Store.lend)[0]
+    return result
 
 
-def _warn_of_unpacking(store: Store, operation: str) -> None:
-    if store.values is None and not store.has_warned and not isinstance(store.matrix, GraphMatrix):
-        store.has_warned = True
-        # The text names no layer, so Python shows it once for all of them.
-        warnings.warn(
-            f"`{operation}` unpacks a weight that innertile.torch.optimize packed, which is slow; "
-            "if a layer does this on every call, name it in `exclude`",
-            stacklevel=1,
-        )
-
-
-def _set_data(weight: Any, values: Any) -> Any:
-    if not isinstance(values, Tensor):
-        return NotImplemented
-    if not isinstance(weight, PackedWeight):
-        weight.data = values.plain()  # type: ignore[attr-defined]
-        return None
-    if isinstance(values, PackedWeight) and values.is_whole:
-        store = values.store
-    else:
-        with torch.inference_mode(False), torch.no_grad():
-            plain = values.plain() if isinstance(values, PackedWeight) else values.detach()
-            store = Store(weight.store.recipe.follow(plain), None, None)
-            store.write(plain.contiguous(), is_whole=True)
-    if store is not weight.store:
-        with DisableTorchFunctionSubclass():
-            weight.data = PackedWeight.of(store)
-        weight.point_at(store, whole(store.recipe.shape))
-    return None
-
-
-def _converting(func: Callable[..., Tensor]) -> Callable[..., Any]:
-    """See `TraceableWeight` for why a parameter never converts to itself."""
-
-    def convert(weight: Any, *args: Any, **kwargs: Any) -> Any:
-        if not isinstance(weight, PackedWeight):
-            return NotImplemented
-        with DisableTorchFunctionSubclass():
-            result = func(weight, *args, **kwargs)
-        is_parameter = result is weight and isinstance(weight, nn.Parameter)
-        return PackedWeight.of(weight.store, weight.geometry) if is_parameter else result
-
-    return convert
-
-
-def _in_memory(weight: PackedWeight) -> Tensor:
-    """Values with an address that stays good, for writers such as safetensors."""
-    store = weight.store
-    return weight.pick(
-        store.read() if store.recipe.keeps_values else weight.keep("values", store.read)
+def _may_alias(result: Any, sources: list[Tensor]) -> bool:
+    """Such operators as `unsafe_split` return views, and sparse tensors keep their values."""
+    outputs = [y for y in tree_leaves(result) if isinstance(y, Tensor)]
+    return any(
+        y.layout is not torch.strided or y.untyped_storage() is x.untyped_storage()
+        for y in outputs
+        for x in sources
     )
 
 
-def _data_ptr(weight: PackedWeight) -> Any:
-    if isinstance(weight.store.matrix, GraphMatrix):
-        return NotImplemented
-    if isinstance(weight, nn.Parameter):
-        _warn_of_unpacking(weight.store, "data_ptr")
-    return _in_memory(weight).data_ptr()
+def _warn_of_unpacking(store: Store, operation: str) -> None:
+    if store.has_warned or (store.values is not None and store.loan is None):
+        return
+    store.has_warned = True
+    # These texts name no layer, so Python shows each once for all of them.
+    if store.loan is None:
+        text = f"`{operation}` unpacks a weight that innertile.torch packed, which is slow; if a "
+        text += "layer does this on every call, name it in `exclude`"
+    else:
+        text = "something holds the memory of a weight that innertile.torch packed, so it stays "
+        text += "unpacked; delete the array, storage or state_dict, or call `optimize` again"
+    warnings.warn(text, stacklevel=1)
 
 
-def _untyped_storage(weight: PackedWeight) -> Any:
-    # PyTorch asks a parameter for its storage only to tell it from others.
-    if isinstance(weight, nn.Parameter) or isinstance(weight.store.matrix, GraphMatrix):
-        return NotImplemented
-    return _in_memory(weight).untyped_storage()
-
-
-def _embedding(input: Tensor, weight: Any, *args: Any, **kwargs: Any) -> Any:
-    is_exact = isinstance(weight, PackedWeight) and weight.is_whole
-    values = weight.store.values if is_exact else None
-    # max_norm writes to the table.
-    if values is None or args or kwargs.get("max_norm") is not None or not is_direct(input):
-        return NotImplemented
-    return functional.embedding(input, values, **kwargs)
-
-
-def _on_a_copy(func: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda weight, *args, **kwargs: func(weight.plain(), *args, **kwargs)
-
-
-PackedWeight.dispatch = staticmethod(dispatch)
-PackedWeight.shortcuts |= {
-    functional.embedding: _embedding,
-    Tensor.data.__set__: _set_data,  # type: ignore[attr-defined]
-    Tensor.data_ptr: _data_ptr,
-    Tensor.untyped_storage: _untyped_storage,
-    Tensor.storage: lambda weight: _in_memory(weight).storage(),  # type: ignore[no-untyped-call]
-    # Another process gets a packed weight by pickling.
-    Tensor.share_memory_: _converting(lambda weight: weight),
-    # Models read these at every step.
-    Tensor.dtype.__get__: lambda weight: weight.store.recipe.dtype,  # type: ignore[attr-defined]
-    **{
-        func: _converting(func)
-        for func in (
-            Tensor.to,
-            Tensor.cpu,
-            Tensor.float,
-            Tensor.double,
-            Tensor.half,
-            Tensor.bfloat16,
-            Tensor.type,
-        )
-    },
-    **{
-        func: _on_a_copy(func)
-        for func in (Tensor.numpy, Tensor.tolist, Tensor.__array__, Tensor.__dlpack__)
-    },
-}
+PackedWeight.fall_back = staticmethod(_fall_back)

@@ -1,5 +1,6 @@
 """One weight's packed values, multiplied on PyTorch's threads."""
 
+import weakref
 from typing import Any, Self
 
 import torch
@@ -32,6 +33,8 @@ class Matrix:
             self.products = _amx.Products(weights)
         else:
             self.products = _core.TorchLinear(weights, gomp_parallel())
+        # Savers tell tied weights by this tensor, so there is one at a time.
+        self.public_bytes: weakref.ref[torch.Tensor] | None = None
         self._parts: dict[range, Matrix] = {}
 
     @classmethod

@@ -3,13 +3,19 @@
 import ctypes
 import functools
 import os
+import sys
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import Tensor, get_num_threads, is_autocast_enabled, is_grad_enabled
 from torch._C import _are_functorch_transforms_active, _is_tracing, _len_torch_dispatch_stack
+from torch._C._autograd import _profiler_enabled
+from torch.autograd import forward_ad
+from torch.nn import Parameter
 
 from innertile import _quantize
 from innertile._weights import Weights
@@ -35,10 +41,51 @@ def gomp_parallel() -> int:
 def is_direct(x: object) -> bool:
     """Whether `x` is a real tensor, and no tracer or mode needs to see what is done to it."""
     return (
-        (type(x) is torch.Tensor or type(x) is torch.nn.Parameter)
+        (type(x) is Tensor or type(x) is Parameter)
         and not x.is_nested
         and not (_len_torch_dispatch_stack() or _is_tracing() or _are_functorch_transforms_active())
     )
+
+
+def needs_autograd(*tensors: Tensor | None) -> bool:
+    """Whether an operation on these may have a derivative, in either direction."""
+    if forward_ad._current_level >= 0:
+        return True
+    return is_grad_enabled() and any(x is not None and x.requires_grad for x in tensors)
+
+
+def is_unobserved() -> bool:
+    """Whether PyTorch would do nothing with a call but compute it, as in plain inference."""
+    return not (
+        is_grad_enabled()
+        or forward_ad._current_level >= 0
+        or _len_torch_dispatch_stack()
+        or _is_tracing()
+        or _are_functorch_transforms_active()
+        or is_autocast_enabled("cpu")
+        or _profiler_enabled()
+    )
+
+
+def is_backward() -> bool:
+    return torch._C._current_graph_task_id() != -1
+
+
+def refuse_other_exporters() -> None:
+    """Neither format has an operator for packed weights, and their own errors do not say so."""
+    if _is_tracing() or ("torch.onnx" in sys.modules and torch.onnx.is_in_onnx_export()):
+        raise RuntimeError(
+            "ONNX and TorchScript cannot hold weights that innertile.torch packed; export a model "
+            "that is not optimized, or use torch.export"
+        )
+
+
+def run(name: str, kernel: Callable[..., Tensor], *arguments: Any) -> Tensor:
+    """Calls `kernel` with PyTorch's thread count. `name` is its row in torch.profiler."""
+    if not _profiler_enabled():
+        return kernel(*arguments, get_num_threads())
+    with torch.profiler.record_function(name):
+        return kernel(*arguments, get_num_threads())
 
 
 def columns_of(weights: Weights) -> NDArray[Any]:
@@ -47,7 +94,7 @@ def columns_of(weights: Weights) -> NDArray[Any]:
     return weights._columns() if is_dense else _quantize.dequantize_columns(weights)
 
 
-def unpack(weights: Weights) -> torch.Tensor:
+def unpack(weights: Weights) -> Tensor:
     """Those columns as a tensor."""
     if weights.format == "bf16":
         return torch.from_numpy(columns_of(weights).view(np.int16)).view(torch.bfloat16)

@@ -8,8 +8,9 @@ slower, and give other bits.
 
 import math
 import weakref
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import torch
@@ -18,34 +19,40 @@ from torch import Tensor
 from innertile import _core
 from innertile._weights import DENSE_FORMATS, Weights
 from innertile.torch._matrix import Matrix
-from innertile.torch._native import NO_ACTIVATION, PACKING_THREADS, unpack
+from innertile.torch._native import NO_ACTIVATION, PACKING_THREADS, run, unpack
 
-NO_GRADIENTS = (
-    "innertile.torch.optimize packed this model for inference, so it has no gradients; "
-    "train a model that is not optimized"
+NO_GRADIENT = (
+    "a weight that innertile.torch packed has no gradient of its own; freeze it, or name its layer "
+    "in `exclude`"
 )
 
-# By a tensor's address, while that tensor lives: its version then, and the matrix that it spells.
-_packed: dict[int, tuple[int, Matrix]] = {}
+# By the storage of a graph's tensor: which tensor in it, at which version, spells which matrix.
+_packed: weakref.WeakKeyDictionary[torch.UntypedStorage, dict[int, tuple[int, Matrix]]]
+_packed = weakref.WeakKeyDictionary()
 
 
 def to_bytes(matrix: Matrix) -> Tensor:
     """int8's scales come first, where they are aligned, and then the columns."""
+    if matrix.public_bytes is not None and (data := matrix.public_bytes()) is not None:
+        return data
     arrays = [matrix.weights.scale, matrix.weights._columns()]
     parts = [array.reshape(-1).view(np.uint8) for array in arrays if array is not None]
     with torch.inference_mode(False), torch.utils._python_dispatch._disable_current_modes():
         data = torch.from_numpy(np.concatenate(parts))
         _remember(data, matrix)
+    matrix.public_bytes = weakref.ref(data)
     return data
 
 
 def _remember(data: Tensor, matrix: Matrix) -> None:
-    _packed[data.data_ptr()] = data._version, matrix
-    weakref.finalize(data, _packed.pop, data.data_ptr(), None)
+    _packed.setdefault(data.untyped_storage(), {})[int(data.storage_offset())] = (
+        data._version,
+        matrix,
+    )
 
 
-def _from_bytes(data: Tensor, format: str, shape: list[int]) -> Matrix:
-    known = _packed.get(data.data_ptr())
+def from_bytes(data: Tensor, format: str, shape: Sequence[int]) -> Matrix:
+    known = _packed.get(data.untyped_storage(), {}).get(int(data.storage_offset()))
     if known is not None and not data.is_inference() and known[0] == data._version:
         return known[1]
     *outer, k = shape
@@ -76,11 +83,10 @@ def _multiply(
     bias: Tensor | None,
     ids: Tensor | None,
 ) -> Tensor:
-    matrix = _from_bytes(data, format, shape)
-    products, threads = matrix.part(range(*columns)).products, torch.get_num_threads()
+    products = from_bytes(data, format, shape).part(range(*columns)).products
     if ids is None:
-        return cast(Tensor, products.multiply(x, bias, NO_ACTIVATION, None, threads))
-    return cast(Tensor, products.multiply_experts(x, ids.long(), bias, threads))
+        return run("innertile::linear", products.multiply, x, bias, NO_ACTIVATION, None)
+    return run("innertile::experts", products.multiply_experts, x, ids.long(), bias)
 
 
 @_multiply.register_fake
@@ -98,7 +104,7 @@ def _(
 
 @torch.library.custom_op("innertile::to_values", mutates_args=())
 def _to_values(data: Tensor, format: str, shape: list[int], dtype: torch.dtype) -> Tensor:
-    return unpack(_from_bytes(data, format, shape).weights).to(dtype)
+    return unpack(from_bytes(data, format, shape).weights).to(dtype)
 
 
 @_to_values.register_fake
@@ -141,27 +147,47 @@ def _(x: Tensor, weight: Tensor, ids: Tensor, bias: Tensor | None) -> Tensor:
     return x.new_empty((*ids.shape, weight.shape[-1]))
 
 
-# torch.compile traces the backward pass even if it never runs. As an operator, the refusal waits.
-@torch.library.custom_op("innertile::refuse_gradient", mutates_args=())
-def refuse_gradient(gradient: Tensor, shape: list[int]) -> Tensor:
-    raise RuntimeError(NO_GRADIENTS)
+def _backward(
+    ctx: Any, gradient: Tensor, weight: Tensor, ids: Tensor | None
+) -> tuple[Tensor, Tensor | None]:
+    """The gradients of the input and the bias. `weight` is [N, K], or that for each expert."""
+    if ids is None:
+        x, bias = gradient @ weight, gradient.reshape(-1, weight.shape[0]).sum(0)
+    else:
+        x = experts(gradient, weight, ids, None)
+        x = x if ctx.input_rank == 3 else x.sum(1)
+        bias = gradient.new_zeros(weight.shape[:2]).index_add(
+            0, ids.flatten(), gradient.flatten(0, 1)
+        )
+    return x, bias if ctx.has_bias else None
 
 
-@refuse_gradient.register_fake
-def _(gradient: Tensor, shape: list[int]) -> Tensor:
-    return gradient.new_empty(shape)
+def _prepare_multiply(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+    x, data, ctx.format, ctx.shape, ctx.columns, bias, ids = inputs
+    ctx.input_rank, ctx.has_bias = x.ndim, bias is not None
+    ctx.save_for_backward(data, ids)
 
 
-def _remember_shapes(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
-    ctx.shapes = [list(value.shape) if isinstance(value, Tensor) else None for value in inputs]
+def _multiply_backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+    data, ids = ctx.saved_tensors
+    weight = _to_values(data, ctx.format, ctx.shape, gradient.dtype)[..., slice(*ctx.columns), :]
+    x, bias = _backward(ctx, gradient, weight, ids)
+    return x, None, None, None, None, bias, None
 
 
-def _backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-    return tuple(
-        refuse_gradient(gradient, shape) if is_needed else None
-        for shape, is_needed in zip(ctx.shapes, ctx.needs_input_grad, strict=True)
-    )
+def _prepare_experts(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+    x, weight, ids, bias = inputs
+    ctx.input_rank, ctx.has_bias = x.ndim, bias is not None
+    ctx.save_for_backward(weight, ids)
 
 
-_multiply.register_autograd(_backward, setup_context=_remember_shapes)
-experts.register_autograd(_backward, setup_context=_remember_shapes)
+def _experts_backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+    if ctx.needs_input_grad[1]:
+        raise RuntimeError(NO_GRADIENT)
+    weight, ids = ctx.saved_tensors
+    x, bias = _backward(ctx, gradient, weight.mT.to(gradient.dtype), ids)
+    return x, None, None, bias
+
+
+_multiply.register_autograd(_multiply_backward, setup_context=_prepare_multiply)
+experts.register_autograd(_experts_backward, setup_context=_prepare_experts)

@@ -1,18 +1,29 @@
-"""The products that a packed weight serves. Each returns NotImplemented for what it cannot."""
+"""The products that a packed weight serves. Each returns NotImplemented for what it cannot.
+
+The usual calls take a shortcut. Any other goes through PyTorch's autograd and tracers, and comes
+back by the dispatcher.
+"""
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
-from torch import Tensor
-from torch._C import _is_any_autocast_enabled, get_num_threads, is_grad_enabled
-from torch.nn import Parameter, functional
+from torch import Tensor, get_num_threads
+from torch.autograd import forward_ad
+from torch.nn import Parameter
 
-from innertile.torch import _operators
+from innertile import _core
 from innertile.torch._matrix import Matrix
-from innertile.torch._native import NO_ACTIVATION, is_direct
+from innertile.torch._native import (
+    NO_ACTIVATION,
+    is_backward,
+    is_direct,
+    is_unobserved,
+    needs_autograd,
+    run,
+)
 from innertile.torch._operators import GraphMatrix
 from innertile.torch._weight import Geometry, PackedWeight
 
@@ -20,36 +31,24 @@ aten = torch.ops.aten
 Sizes = Sequence[int] | int
 
 
-class _WithoutGradient(torch.autograd.Function):
-    """Lets a model run with gradients on, and refuses only a backward pass."""
-
-    @staticmethod
-    def forward(ctx: Any, product: Callable[[], Tensor], *inputs: Tensor | None) -> Tensor:
-        return product()
-
-    @staticmethod
-    def backward(ctx: Any, *gradients: Tensor) -> None:
-        raise RuntimeError(_operators.NO_GRADIENTS)
+def _autocast(x: Tensor) -> Tensor:
+    if torch.is_autocast_enabled("cpu") and x.is_floating_point() and x.dtype is not torch.float64:
+        return x.to(torch.get_autocast_dtype("cpu"))
+    return x
 
 
-def run(product: Callable[..., Tensor], x: Tensor, *rest: Any) -> Tensor:
-    """Calls a method of `Matrix.products`, as autocast and autograd would have it."""
-    if _is_any_autocast_enabled() and torch.is_autocast_enabled("cpu"):
-        is_eligible = x.is_floating_point() and x.dtype is not torch.float64
-        x = x.to(torch.get_autocast_dtype("cpu")) if is_eligible else x
-    if not is_grad_enabled():
-        return product(x, *rest, get_num_threads())
-    y: Tensor = _WithoutGradient.apply(lambda: product(x, *rest, get_num_threads()), x, *rest)
-    return y
+def _is_packed(weight: object) -> bool:
+    return isinstance(weight, PackedWeight) and not weight.store.is_lent()
 
 
-def direct_matrix(x: object, weight: Any, bias: object) -> Matrix | None:
-    """The weight's matrix, if it is packed and the product can bypass the dispatcher."""
-    is_plain = bias is None or type(bias) is Parameter or is_direct(bias)
-    if isinstance(weight, PackedWeight) and is_direct(x) and is_plain:
-        matrix = weight.store.matrix or weight.store.packed()
-        return matrix if type(matrix) is Matrix else None
-    return None
+def _direct_matrix(x: Any, weight: Any, bias: Any, is_dispatched: bool) -> Matrix | None:
+    """The weight's matrix, if the product can be computed here and now."""
+    if not (is_direct(x) and (bias is None or type(bias) is Parameter or is_direct(bias))):
+        return None
+    if not is_dispatched and needs_autograd(x, bias, weight):
+        return None
+    matrix = weight.store.matrix or weight.store.packed()
+    return matrix if type(matrix) is Matrix else None
 
 
 def _locate(weight: PackedWeight, geometry: Geometry) -> tuple[int | None, range] | None:
@@ -75,11 +74,11 @@ def _as_graph(weight: PackedWeight) -> GraphMatrix:
 
 def _multiply(x: Any, weight: Any, bias: Any, transposes: bool, is_dispatched: bool) -> Any:
     """x @ weight + bias, or x @ weight.T + bias, for any view that picks whole columns."""
-    if not isinstance(weight, PackedWeight) or not isinstance(x, Tensor):
+    if not _is_packed(weight) or not isinstance(x, Tensor):
         return NotImplemented
     sizes, strides, offset = geometry = weight.geometry
     place = _locate(weight, (sizes[::-1], strides[::-1], offset) if transposes else geometry)
-    matrix = direct_matrix(x, weight, bias)
+    matrix = _direct_matrix(x, weight, bias, is_dispatched)
     if place is None or (matrix is None and not is_dispatched):
         return NotImplemented
     if x.is_nested and x.layout is torch.strided and x.ndim > 2:
@@ -88,42 +87,103 @@ def _multiply(x: Any, weight: Any, bias: Any, transposes: bool, is_dispatched: b
     if isinstance(x, PackedWeight) or x.is_nested or x.layout is not torch.strided:
         return NotImplemented
     expert, columns = place
+    if isinstance(bias, PackedWeight):
+        return NotImplemented
     if bias is not None and (expert is not None or bias.shape != (len(columns),)):
         y = _multiply(x, weight, None, transposes, is_dispatched)
-        return y + bias.to(y.dtype)
+        return y + bias.to(y.dtype).expand_as(y)
     if expert is not None:
         rows = x.reshape(-1, x.shape[-1])
         ids = rows.new_full((rows.shape[0], 1), expert, dtype=torch.int64)
         return multiply_experts(rows, weight, ids, None).view(*x.shape[:-1], len(columns))
     if matrix is None:
         return _as_graph(weight).multiply(x, columns, bias)
-    return run(matrix.part(columns).products.multiply, x, bias, NO_ACTIVATION, None)
+    product = matrix.part(columns).products.multiply
+    return run("innertile::linear", product, _autocast(x), bias, NO_ACTIVATION, None)
 
 
 def multiply_experts(x: Tensor, weight: PackedWeight, ids: Tensor, bias: Tensor | None) -> Tensor:
-    """By all of the experts in the weight's store."""
-    matrix = direct_matrix(x, weight, bias)
-    if matrix is not None and is_direct(ids):
-        return run(matrix.products.multiply_experts, x, ids.long(), bias)
-    return _as_graph(weight).multiply(x, range(weight.store.recipe.matrix_shape[-2]), bias, ids)
+    """By all of the experts in the weight's store. Autograd does not see this."""
+    matrix = _direct_matrix(x, weight, bias, True)
+    if matrix is None or not is_direct(ids):
+        return _as_graph(weight).multiply(x, range(weight.store.recipe.matrix_shape[-2]), bias, ids)
+    product = matrix.products.multiply_experts
+    return run("innertile::experts", product, _autocast(x), ids.long(), bias)
+
+
+def _is_all_experts(weight: Any) -> bool:
+    """Whether this is a view of a whole store as [experts, K, N]."""
+    if not _is_packed(weight) or not (recipe := weight.store.recipe).has_experts:
+        return False
+    count, n, k = recipe.matrix_shape
+    strides = (n * k, n, 1) if recipe.transposed else (n * k, 1, k)
+    return bool(weight.geometry == ((count, k, n), strides, 0))
 
 
 def _experts(x: Tensor, weight: Any, ids: Tensor, bias: Tensor | None) -> Any:
-    if not isinstance(weight, PackedWeight) or not weight.store.recipe.has_experts:
-        return NotImplemented
-    recipe = weight.store.recipe
-    count, n, k = recipe.matrix_shape
-    if weight.geometry != ((count, k, n), (n * k, n, 1) if recipe.transposed else (n * k, 1, k), 0):
-        return NotImplemented
-    return multiply_experts(x, weight, ids, bias)
+    return multiply_experts(x, weight, ids, bias) if _is_all_experts(weight) else NotImplemented
 
 
-def _linear(input: Tensor, weight: Any, bias: Tensor | None = None) -> Any:
+def _grouped_mm(
+    x: Tensor, weight: Any, offs: Any = None, bias: Any = None, dtype: Any = None
+) -> Any:
+    """The rows are sorted by expert, and `offs` has the end of each expert's."""
+    if not _is_all_experts(weight) or isinstance(x, PackedWeight) or x.ndim != 2:
+        return NotImplemented
+    if offs is None or offs.shape != weight.geometry[0][:1] or bias is not None or dtype:
+        return NotImplemented
+    # PyTorch leaves any rows after the last end undefined.
+    rows = torch.arange(x.shape[0], dtype=offs.dtype)
+    ids = torch.bucketize(rows, offs, right=True).clamp(max=offs.shape[0] - 1)
+    return multiply_experts(x, weight, ids[:, None], None)[:, 0]
+
+
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """For operators that the dispatcher has handed over, whose weights may be packed or plain."""
+    y: Tensor = _linear(x, weight, bias, is_dispatched=True)
+    return torch.nn.functional.linear(x, weight, bias) if y is NotImplemented else y
+
+
+def _linear(
+    input: Tensor, weight: Any, bias: Any = None, out: None = None, is_dispatched: bool = False
+) -> Any:
     """Decoding is made of small calls of this, so the usual case takes the fewest steps."""
-    matrix = direct_matrix(input, weight, bias)
-    if matrix is not None and weight.is_linear and (bias is None or bias.shape == (matrix.n,)):
-        return run(matrix.products.multiply, input, bias, NO_ACTIVATION, None)
-    return _multiply(input, weight, bias, True, False)
+    if out is not None:
+        return NotImplemented
+    matrix = weight.store.matrix if getattr(weight, "is_linear", False) else None
+    if (
+        type(matrix) is Matrix
+        and type(input) is Tensor
+        and not input.is_nested
+        and (bias is None or (type(bias) is Parameter and bias.shape == (matrix.n,)))
+    ):
+        if is_unobserved():
+            return matrix.products.multiply(input, bias, NO_ACTIVATION, None, get_num_threads())
+        if not is_dispatched and _wants_only_backward(input, bias, weight):
+            return _FrozenLinear.apply(input, weight, bias)
+    return _multiply(input, weight, bias, True, is_dispatched)
+
+
+def _wants_only_backward(x: Tensor, bias: Tensor | None, weight: Tensor) -> bool:
+    if forward_ad._current_level >= 0 or torch.is_autocast_enabled("cpu"):
+        return False
+    return needs_autograd(x, bias) and is_direct(x) and not weight.requires_grad
+
+
+class _FrozenLinear(torch.autograd.Function):
+    """Gradients are on by default, and the way through the dispatcher takes twice the steps."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        ctx.save_for_backward(weight)
+        return linear(x, weight, bias)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, None, Tensor | None]:
+        (weight,), (wants_x, _, wants_bias) = ctx.saved_tensors, ctx.needs_input_grad
+        rows = gradient.reshape(-1, gradient.shape[-1])
+        x = rows.mm(weight).view(*gradient.shape[:-1], weight.shape[1]) if wants_x else None
+        return x, None, rows.sum(0) if wants_bias else None
 
 
 def _matmul(input: Any, other: Any, out: None = None, is_dispatched: bool = False) -> Any:
@@ -184,9 +244,9 @@ def _convolve(
     groups: int = 1,
     is_dispatched: bool = False,
 ) -> Any:
-    if not isinstance(weight, PackedWeight) or isinstance(input, PackedWeight):
+    if not _is_packed(weight) or isinstance(input, PackedWeight) or isinstance(bias, PackedWeight):
         return NotImplemented
-    recipe, matrix = weight.store.recipe, direct_matrix(input, weight, bias)
+    recipe, matrix = weight.store.recipe, _direct_matrix(input, weight, bias, is_dispatched)
     kernel, rank = recipe.shape[2:], len(recipe.shape) - 2
     if not weight.is_whole or recipe.has_experts or (matrix is None and not is_dispatched):
         return NotImplemented
@@ -205,13 +265,15 @@ def _convolve(
     (n, k), images, pixels = recipe.matrix_shape, input.shape[0], patches.shape[2 : 2 + rank]
     if matrix is not None and not is_channels_last and math.prod(kernel) == 1:
         x = patches.reshape(images, k, math.prod(pixels))
-        return run(matrix.products.multiply_images, x, bias).view(images, n, *pixels)
+        y = run("innertile::convolution", matrix.products.multiply_images, _autocast(x), bias)
+        return y.view(images, n, *pixels)
     rows = patches.movedim(1, 1 + rank).reshape(images, *pixels, k)
     if matrix is None:
-        y = _as_graph(weight).multiply(rows, range(n), bias).movedim(-1, 1)
+        y = _as_graph(weight).multiply(rows, range(n), bias)
     else:
-        y = run(matrix.products.multiply, rows, bias, NO_ACTIVATION, None).movedim(-1, 1)
-    return y if is_channels_last else y.contiguous()
+        product = matrix.products.multiply
+        y = run("innertile::convolution", product, _autocast(rows), bias, NO_ACTIVATION, None)
+    return y.movedim(-1, 1) if is_channels_last else y.movedim(-1, 1).contiguous()
 
 
 def _convolution(
@@ -231,11 +293,36 @@ def _convolution(
 
 
 def _mm(first: Any, second: Any) -> Any:
-    return _matmul(first, second, None, True) if first.ndim == second.ndim == 2 else NotImplemented
+    if first.ndim != 2 or second.ndim != 2:
+        return NotImplemented
+    y = _matmul(first, second, None, True)
+    if y is NotImplemented and is_backward() and not _has_instructions_for(first.dtype):
+        # A gradient runs across the packed columns, so PyTorch multiplies it by an unpacked copy.
+        return torch.mm(_widened(first), _widened(second)).to(first.dtype)
+    return y
 
 
+def _has_instructions_for(dtype: torch.dtype) -> bool:
+    """Without them, PyTorch multiplies 16-bit floats many times as slowly as f32."""
+    if dtype is torch.bfloat16:
+        return _core.target_has("avx512bf16") or _core.target_has("bf16")
+    return dtype is not torch.float16
+
+
+def _widened(x: Tensor) -> Tensor:
+    return x.pick(x.store.read(torch.float32)) if isinstance(x, PackedWeight) else x.float()
+
+
+def _multi_head_attention(function: Any, *args: Any, **kwargs: Any) -> Any:
+    """Runs PyTorch's own function, in a way that lets the products in it take shortcuts."""
+    return torch.overrides.redispatch_function(function, (PackedWeight,), args, kwargs)  # type: ignore[no-untyped-call]
+
+
+if hasattr(torch.overrides, "redispatch_function"):
+    _function = torch.nn.functional.multi_head_attention_forward
+    PackedWeight.shortcuts[_function] = functools.partial(_multi_head_attention, _function)
 PackedWeight.shortcuts |= {
-    functional.linear: _linear,
+    torch._C._nn.linear: _linear,
     torch.addmm: _addmm,
     torch.matmul: _matmul,
     Tensor.matmul: _matmul,
@@ -245,12 +332,13 @@ PackedWeight.shortcuts |= {
     torch.conv3d: _convolve,
 }
 # Every other product of PyTorch's, such as einsum, comes apart into these.
-OPERATORS: dict[Any, Callable[..., Any]] = {
-    aten.linear.default: lambda x, weight, bias=None: _multiply(x, weight, bias, True, True),
+PackedWeight.operators |= {
+    aten.linear.default: functools.partial(_linear, is_dispatched=True),
     aten.addmm.default: functools.partial(_addmm, is_dispatched=True),
     aten.mm.default: _mm,
     aten.mv.default: lambda weight, x: _matmul(weight, x, None, True),
     aten.bmm.default: _bmm,
     aten.convolution.default: _convolution,
+    aten._grouped_mm.default: _grouped_mm,
     torch.ops.innertile.experts.default: _experts,
 }

@@ -1,22 +1,27 @@
 """What a parameter and all of its views share, as ordinary tensors share a storage."""
 
 import copy
+import hashlib
 import math
+import threading
+import weakref
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
+from multiprocessing.reduction import ForkingPickler
 from typing import Any, Self
 
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.utils._python_dispatch import _disable_current_modes
 
 from innertile import _core, _quantize, _weights
 from innertile.torch._matrix import Matrix, choose_format
 from innertile.torch._native import FORMATS, PACKING_THREADS, unpack
 from innertile.torch._operators import GraphMatrix
 
-# Version 1 stored a module of its own class; see `_layer`.
-PICKLE_VERSION = 2
+# Versions 1 and 2 differ in their modules, which `_layer` and `_forward` migrate.
+PICKLE_VERSION = 3
 
 
 @dataclass(frozen=True)
@@ -71,76 +76,160 @@ class Recipe:
         return array.swapaxes(-1, -2) if self.transposed else array.reshape(self.matrix_shape)
 
 
+@dataclass
+class Loan:
+    """Others hold the memory of a store's values, and may write to it unseen."""
+
+    memory: weakref.ref[NDArray[Any]]
+    # The store's matrix, if it had one, and a digest of the values that it was made from.
+    matrix: Matrix | GraphMatrix | None
+    digest: bytes
+
+
 class Store:
     """Holds a packed matrix, plain values, or both.
 
     A write leaves only the values, and the next product packs them. So a loop that writes row after
-    row packs once.
+    row packs once. During a loan there are only values too, and PyTorch multiplies by them.
     """
 
     def __init__(
         self, recipe: Recipe, matrix: Matrix | GraphMatrix | None, values: Tensor | None
     ) -> None:
-        self.recipe, self.values = recipe, values
-        self.matrix = matrix
+        self.recipe, self.matrix, self.values = recipe, matrix, values
+        self.loan: Loan | None = None
+        # A tied table's bare address holds a loan here, until the next product.
+        self.addressed: Tensor | None = None
+        # Another process has a copy, which no write could reach.
+        self.is_shared = False
         self.has_warned = False
+        # A loan ends on whichever thread lets go of the memory last.
+        self._lock = threading.RLock()
 
     def packed(self) -> Matrix | GraphMatrix:
-        # Read in this order, since another thread may pack meanwhile.
-        values, matrix = self.values, self.matrix
-        if matrix is not None:
-            return matrix
-        assert values is not None
-        return self._pack(values)
+        with self._lock:
+            if self.matrix is not None:
+                return self.matrix
+            values = self.values
+            assert values is not None
+            if (loan := self.loan) is None:
+                return self._replace(values)
+            digest = _digest(values)
+            if loan.matrix is None or loan.digest != digest:
+                loan.matrix, loan.digest = self._pack(values), digest
+            return loan.matrix
 
-    def read(self) -> Tensor:
+    def read(self, dtype: torch.dtype | None = None) -> Tensor:
         """The values as a contiguous tensor: this store's own, or else an unpacked copy."""
-        if (values := self.values) is not None:
-            return values
-        matrix, recipe = self.packed(), self.recipe
+        with self._lock:
+            values, matrix, dtype = self.values, self.matrix, dtype or self.recipe.dtype
+        if values is not None:
+            return values.to(dtype)
         if isinstance(matrix, GraphMatrix):
-            return self._arranged(matrix.unpack(recipe.dtype))
+            return self._arranged(matrix.unpack(dtype))
+        assert matrix is not None
         # A tensor made in inference mode could not be written outside it.
         with torch.inference_mode(False):
-            return self._arranged(unpack(matrix.weights).to(recipe.dtype))
+            return self._arranged(unpack(matrix.weights).to(dtype))
 
     def write(self, values: Tensor, is_whole: bool) -> None:
         """Takes `values` as its own. After all of them have changed, it packs at once."""
-        if is_whole and not self.recipe.keeps_values:
-            self._pack(values)
-        else:
-            self.values = values
-            self.matrix = None
+        with self._lock:
+            if is_whole and not self.recipe.keeps_values and self.loan is None:
+                self._replace(values)
+            else:
+                self.values, self.matrix = values, None
+
+    def lend(self) -> Tensor:
+        """The values, in memory that is the weight for as long as anyone holds it."""
+        with self._lock, torch.inference_mode(False), _disable_current_modes():
+            memory = None if self.loan is None else self.loan.memory()
+            if memory is None:
+                self._end_loan()
+                self.values = self.read()
+                memory = _memory_of(self.values)
+                reference = weakref.ref(memory, lambda _: self._end_loan())
+                self.loan = Loan(reference, self.matrix, _digest(self.values))
+                self.matrix = None
+            return torch.from_numpy(memory).view(self.recipe.dtype).view(self.recipe.shape)
+
+    def is_lent(self) -> bool:
+        """Whether PyTorch must multiply by the values, since they may change at any time."""
+        self.addressed = None
+        return self.loan is not None
+
+    def check_writable(self) -> None:
+        if isinstance(self.matrix, GraphMatrix):
+            raise RuntimeError("a packed weight cannot change inside a compiled or exported graph")
+        if self.is_shared:
+            raise RuntimeError(
+                "this packed weight is shared with other processes, which a write cannot reach; "
+                "write to a deepcopy of the model, or name the layer in `exclude`"
+            )
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Store":
         """The copy shares the matrix, since a write replaces a matrix and never changes it."""
         with torch.inference_mode(False):
-            return Store(self.recipe, self.matrix, copy.deepcopy(self.values, memo))
+            matrix, values = self._contents()
+            return Store(self.recipe, matrix, copy.deepcopy(values, memo))
 
     def __reduce__(self) -> tuple[Callable[..., "Store"], tuple[Any, ...]]:
-        fields = asdict(self.recipe)
-        if self.values is None and isinstance(matrix := self.packed(), Matrix):
+        fields, (matrix, values) = asdict(self.recipe), self._contents()
+        if values is None and isinstance(matrix, Matrix):
             fields["weights"] = (_weights.PICKLE_VERSION, _weights.stored_fields(matrix.weights))
         else:
             fields["values"] = self.read()
         return restore, (PICKLE_VERSION, fields)
 
+    def _contents(self) -> tuple[Matrix | GraphMatrix | None, Tensor | None]:
+        """What a copy takes. A loan is not copied."""
+        with self._lock:
+            if self.loan is None or self.recipe.keeps_values:
+                return self.matrix, self.values
+            return self.packed(), None
+
+    def _end_loan(self) -> None:
+        """If nothing was written, the old matrix comes back, and so nothing is rounded twice."""
+        with self._lock:
+            loan, values = self.loan, self.values
+            if loan is None or values is None or loan.memory() is not None:
+                return
+            if loan.matrix is not None and loan.digest == _digest(values):
+                self._keep(loan.matrix)
+            self.loan = None
+
     def _pack(self, values: Tensor) -> Matrix:
+        if self.is_shared and not self.recipe.keeps_values:
+            self.check_writable()
         self.recipe.check(values, "a packed layer's new weight")
-        self.matrix = matrix = self.recipe.pack(values)
-        if not self.recipe.keeps_values:
-            self.values = None
+        return self.recipe.pack(values)
+
+    def _replace(self, values: Tensor) -> Matrix:
+        self._keep(matrix := self._pack(values))
         return matrix
 
+    def _keep(self, matrix: Matrix | GraphMatrix) -> None:
+        self.matrix = matrix
+        if not self.recipe.keeps_values:
+            self.values = None
+
     def _arranged(self, columns: Tensor) -> Tensor:
-        return (columns.mT.contiguous() if self.recipe.transposed else columns).view(
-            self.recipe.shape
-        )
+        values = columns.mT.contiguous() if self.recipe.transposed else columns
+        return values.view(self.recipe.shape)
+
+
+def _memory_of(values: Tensor) -> NDArray[Any]:
+    with _disable_current_modes():
+        return values.view(-1).view(torch.uint8).numpy()
+
+
+def _digest(values: Tensor) -> bytes:
+    return hashlib.sha256(_memory_of(values).data).digest()
 
 
 def restore(version: int, fields: dict[str, Any]) -> Store:
     """Stored pickles call this by its module and name, so neither may change."""
-    if version != PICKLE_VERSION:
+    if version > PICKLE_VERSION:
         raise ValueError(
             f"this model is stored in format version {version}, but this Innertile reads versions "
             f"up to {PICKLE_VERSION}; upgrade it"
@@ -151,3 +240,11 @@ def restore(version: int, fields: dict[str, Any]) -> Store:
     weights_version, stored = weights
     matrix = Matrix(_weights.restore(weights_version, stored, PACKING_THREADS))
     return Store(Recipe(**fields), matrix, None)
+
+
+def _send(store: Store) -> Any:
+    """An ordinary tensor that multiprocessing sends shares its memory with the sender's."""
+    return *store.__reduce__(), {"is_shared": True}
+
+
+ForkingPickler.register(Store, _send)

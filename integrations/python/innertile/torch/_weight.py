@@ -1,43 +1,59 @@
 """The tensor that takes a parameter's place.
 
 It holds no values itself. Its sizes, strides and offset pick elements of its `Store`, so a view of
-it is another such tensor, and sees and makes writes as any view does. `_products` and `_fallback`
-register what operations do with it.
+it is another such tensor, and sees and makes writes as any view does. `_products`, `_encoder`,
+`_fallback` and `_methods` register what operations do with it.
+
+The rule for all of them: an operation gives the result that it would give on the rounded values, or
+raises an error. A write never lands in a temporary.
 """
 
 import copy
+import functools
+import importlib
 import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, Self, cast
 
 import torch
 from torch import Tensor, nn
-from torch._C import DisableTorchFunctionSubclass
+from torch._C import DisableTorchFunctionSubclass, _InferenceMode, _is_tracing
+from torch.compiler import is_compiling
 
-from innertile.torch._operators import GraphMatrix, to_bytes
+from innertile.torch import _store
+from innertile.torch._native import refuse_other_exporters
+from innertile.torch._operators import NO_GRADIENT, GraphMatrix, to_bytes
 from innertile.torch._store import Recipe, Store
 
 Geometry = tuple[tuple[int, ...], tuple[int, ...], int]  # sizes, strides and offset
 Handler = Callable[..., Any]
 
+CPU = torch.device("cpu")
+NO_MEMORY = "a weight that innertile.torch packed has no plain memory to share; `clone` it first"
 
-def whole(shape: Sequence[int]) -> Geometry:
-    return tuple(shape), tuple(math.prod(shape[i + 1 :]) for i in range(len(shape))), 0
+
+@functools.cache
+def whole(shape: tuple[int, ...]) -> Geometry:
+    return shape, tuple(math.prod(shape[i + 1 :]) for i in range(len(shape))), 0
 
 
 class PackedWeight(Tensor):
     # Python functions that need not reach the dispatcher, which costs tens of microseconds. Each
     # may return NotImplemented.
     shortcuts: ClassVar[dict[Any, Handler]] = {}
-    # Takes an operator, its arguments and its keywords.
-    dispatch: ClassVar[Handler]
+    # The dispatcher's operators that need not unpack the weight. These may return it too.
+    operators: ClassVar[dict[Any, Handler]] = {}
+    # Takes any other operator, its arguments and its keywords.
+    fall_back: ClassVar[Handler]
 
     store: Store
     geometry: Geometry
     is_whole: bool
     is_linear: bool  # whole, and [N, K]
-    # Copies that must live as long as this tensor, each with the matrix that it was made from.
-    _kept: dict[str, tuple[object, Tensor]]
+    # A bare address is good for as long as the tensor that gave it lives, so this holds its loan.
+    addressed: Tensor | None
+    # What graphs take. Nothing else keeps it alive.
+    _bytes: Tensor | None
 
     def __new__(cls, data: Tensor, requires_grad: bool = False) -> Any:
         """Libraries such as accelerate remake a parameter by calling its class on new values."""
@@ -47,15 +63,18 @@ class PackedWeight(Tensor):
     def of(cls, store: Store, geometry: Geometry | None = None) -> Self:
         sizes, strides, offset = geometry = geometry or whole(store.recipe.shape)
         # A view of an ordinary tensor must be ordinary too, even in inference mode.
-        with torch.inference_mode(False):
+        with _InferenceMode(False), DisableTorchFunctionSubclass():
             weight = Tensor._make_wrapper_subclass(
-                cls, sizes, strides, offset, dtype=store.recipe.dtype, device=torch.device("cpu")
+                cls, sizes, strides, offset, dtype=store.recipe.dtype, device=CPU
             )
+            storage = Tensor.untyped_storage(weight)
+        # `other.data = weight` and C extensions take this empty storage, and would crash on it.
+        torch._C._set_storage_data_ptr_access_error_msg(storage._cdata, NO_MEMORY)
         weight.point_at(store, geometry)
         return weight
 
     def point_at(self, store: Store, geometry: Geometry) -> None:
-        self.store, self.geometry, self._kept = store, geometry, {}
+        self.store, self.geometry, self.addressed, self._bytes = store, geometry, None, None
         self.is_whole = geometry == whole(store.recipe.shape)
         self.is_linear = self.is_whole and len(geometry[0]) == 2 and not store.recipe.transposed
 
@@ -68,23 +87,28 @@ class PackedWeight(Tensor):
 
     def plain(self) -> Tensor:
         """An ordinary tensor with these values, which shares nothing with this one."""
-        is_fresh = self.is_whole and self.store.values is None
-        values = self.pick(self.store.read())
-        return values if is_fresh else values.clone()
+        values = self.store.read()
+        is_fresh = self.is_whole and values is not self.store.values
+        return values if is_fresh else self.pick(values).clone()
 
-    def keep(self, name: str, make: Callable[[], Tensor]) -> Tensor:
-        """Calls `make` once for each matrix that the store holds."""
-        matrix = self.store.packed()
-        if self._kept.get(name, (None,))[0] is not matrix:
-            self._kept[name] = matrix, make()
-        return self._kept[name][1]
+    def lend(self) -> Tensor:
+        """An ordinary tensor that is this one, for reading and for writing."""
+        return self.pick(self.store.lend())
+
+    def refuse_gradient(self) -> None:
+        """Libraries unfreeze whole models and then freeze them, so the error waits for backward."""
+        with DisableTorchFunctionSubclass():
+            if self.requires_grad and self.is_leaf and not self._backward_hooks:
+                self.register_hook(_refuse_gradient)  # type: ignore[no-untyped-call]
 
     @property
     def public_bytes(self) -> Tensor:
         matrix = self.store.packed()
         if isinstance(matrix, GraphMatrix):
             return matrix.data
-        return self.keep("bytes", lambda: to_bytes(matrix))
+        self.refuse_gradient()
+        self._bytes = to_bytes(matrix)
+        return self._bytes
 
     @classmethod
     def __torch_function__(
@@ -94,10 +118,12 @@ class PackedWeight(Tensor):
         args: Sequence[Any] = (),
         kwargs: Mapping[str, Any] | None = None,
     ) -> Any:
-        if not torch.compiler.is_compiling() and (shortcut := cls.shortcuts.get(func)) is not None:
+        if not is_compiling() and (shortcut := cls.shortcuts.get(func)) is not None:
             result = shortcut(*args, **kwargs) if kwargs else shortcut(*args)
             if result is not NotImplemented:
                 return result
+            if _is_tracing():
+                refuse_other_exporters()
         with DisableTorchFunctionSubclass():
             return func(*args, **(kwargs or {}))
 
@@ -109,11 +135,23 @@ class PackedWeight(Tensor):
         args: Sequence[Any] = (),
         kwargs: Mapping[str, Any] | None = None,
     ) -> Any:
-        return PackedWeight.dispatch(func, args, kwargs or {})
+        kwargs = kwargs or {}
+        for value in args:
+            if isinstance(value, PackedWeight) and torch.is_grad_enabled():
+                value.refuse_gradient()
+        operator = cls.operators.get(func)
+        result = NotImplemented if operator is None else operator(*args, **kwargs)
+        return cls.fall_back(func, args, kwargs) if result is NotImplemented else result
 
     def __repr__(self) -> str:  # type: ignore[override]
         recipe = self.store.recipe
         return f"PackedWeight({recipe.format}, size={self.geometry[0]}, dtype={recipe.dtype})"
+
+    def __copy__(self) -> Self:
+        other = self.of(self.store, self.geometry)
+        vars(other).update(vars(self) | vars(other))
+        other.requires_grad = self.requires_grad
+        return other
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         other = self.of(copy.deepcopy(self.store, memo), self.geometry)
@@ -126,7 +164,11 @@ class PackedWeight(Tensor):
         # So a saved state_dict opens without Innertile.
         if not (isinstance(self, nn.Parameter) and self.is_whole):
             return self.plain().__reduce_ex__(protocol)  # type: ignore[no-untyped-call]
-        return restore, (self.store, self.requires_grad)
+        return restore, (self.store, self.requires_grad, isinstance(self, FastPathWeight))
+
+
+def _refuse_gradient(gradient: Tensor) -> None:
+    raise RuntimeError(NO_GRADIENT)
 
 
 class TraceableWeight(PackedWeight):
@@ -152,19 +194,35 @@ class TraceableWeight(PackedWeight):
         names = ["public_bytes", "exact_values"] if recipe.keeps_values else ["public_bytes"]
         return names, (recipe, self.store.packed().format, self.geometry)
 
-    @staticmethod
+    @classmethod
     def __tensor_unflatten__(
-        inner: dict[str, Tensor], facts: tuple[Recipe, str, Geometry], *outer: object
-    ) -> "TraceableWeight":
+        cls, inner: dict[str, Tensor], facts: tuple[Recipe, str, Geometry], *outer: object
+    ) -> Self:
+        # Only a compiler calls this, so only then is the time spent to import Inductor.
+        importlib.import_module("innertile.torch._fusion").install()
         recipe, format, geometry = facts
         matrix = GraphMatrix(inner["public_bytes"], format, recipe.matrix_shape)
-        return TraceableWeight.of(Store(recipe, matrix, inner.get("exact_values")), geometry)
+        return cls.of(Store(recipe, matrix, inner.get("exact_values")), geometry)
 
     def _stable_hash_for_caching(self) -> str:
         """Keys torch.compile's cache. The values are the graph's inputs, so they do not count."""
         return repr((self.__tensor_flatten__(), self.requires_grad))
 
 
-def restore(store: Store, requires_grad: bool) -> nn.Parameter:
+class FastPathWeight(TraceableWeight):
+    """A weight of one of PyTorch's own attention or encoder layers.
+
+    Their fast path treats padding and masks in its own way, and they leave it if a weight has a
+    `__torch_function__`. This one has none, so they choose as they would with a plain weight.
+    """
+
+    __torch_function__ = torch._C._disabled_torch_function_impl  # type: ignore[assignment]
+
+
+def restore(store: Store, requires_grad: bool, has_fast_path: bool = False) -> nn.Parameter:
     """Stored pickles call this by its module and name, so neither may change."""
-    return TraceableWeight.parameter(store, requires_grad)
+    return (FastPathWeight if has_fast_path else TraceableWeight).parameter(store, requires_grad)
+
+
+# These run no code from the file, so `torch.load` may open saved parameters with `weights_only`.
+torch.serialization.add_safe_globals([restore, _store.restore])
