@@ -7,6 +7,7 @@ import shutil
 from pathlib import Path
 
 import gguf
+import peft
 import pytest
 import safetensors.torch
 import torch
@@ -78,6 +79,13 @@ def test_a_loaded_model_copies_saves_again_and_opens_as_another_class(folders, t
     other = load(tmp_path / "floats")
     assert formats(other) == {}
     assert_close(other.state_dict(), expected, atol=0, rtol=0)
+
+
+def test_a_merged_adapter_is_saved_as_blocks(folders, tmp_path):
+    config = peft.LoraConfig(target_modules="all-linear", init_lora_weights=False)
+    model = peft.get_peft_model(load(folders[1]), config).merge_and_unload()
+    model.save_pretrained(tmp_path / "merged")
+    assert_same(load(tmp_path / "merged"), model)
 
 
 def test_a_new_head_and_one_of_another_size(tmp_path):

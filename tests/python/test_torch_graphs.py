@@ -156,6 +156,16 @@ def test_experts_and_a_tied_head_compile():
         assert_close(compiled(model)(ids, use_cache=False).logits, plain(ids).logits)
 
 
+@torch.no_grad()
+def test_a_cache_that_has_grown_in_place_can_go_on_in_a_graph():
+    plain, logits = language_model("llama", num_hidden_layers=1, head_dim=128), []
+    model, ids = optimize(copy.deepcopy(plain)), torch.randint(96, (1, 261))
+    cache = model(ids[:, :256]).cache
+    for each, token in zip([model] * 3 + [compiled(model), model], ids[0, 256:], strict=True):
+        logits.append(each(token.view(1, 1), cache=cache).logits)
+    assert error(torch.cat(logits, 1), plain(ids).logits[:, 256:]) < 1e-5
+
+
 def test_tracers_see_the_products():
     model, x = optimize(network()), torch.randn(3, 64)
     for graph in (make_fx(model)(torch.randn(3, 64)), torch.fx.symbolic_trace(model)):

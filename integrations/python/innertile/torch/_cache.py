@@ -43,10 +43,11 @@ class GrowingLayer(DynamicLayer):  # type: ignore[misc]
         self._was_left_alone = False
         if self._rooms is not None:
             self._rooms = None
-            for name in ("keys", "values"):
-                view = self.__dict__[name]
-                with torch.inference_mode(view.is_inference()):
-                    self.__dict__[name] = view.clone(memory_format=torch.contiguous_format)
+            # A tensor made in inference mode could not be written outside it.
+            with torch.inference_mode(False):
+                keys, values = (self.__dict__[name] for name in ("keys", "values"))
+                self.keys = keys.clone(memory_format=torch.contiguous_format)
+                self.values = values.clone(memory_format=torch.contiguous_format)
 
     def get_seq_length(self) -> int:
         if torch.compiler.is_compiling() or not self._was_left_alone:

@@ -150,7 +150,8 @@ def _call_unpacked(func: OpOverload, args: Sequence[Any], kwargs: Mapping[str, A
     if any(isinstance(store.matrix, GraphMatrix) for store in stores):
         return call(Store.read)[0]
     # Others' operators may write or keep what they are given. torch.distributed's do both.
-    if func.namespace != "aten" or func.is_view or func.overloadpacket in UNDECLARED:
+    is_foreign = func.namespace not in ("aten", "innertile")
+    if is_foreign or func.is_view or func.overloadpacket in UNDECLARED:
         return call(Store.lend)[0]
     if not (written or func.overloadpacket in COPIES or is_backward()):
         for store in stores:

@@ -14,7 +14,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, fx
-from torch._inductor import config
+from torch._inductor import config, custom_graph_pass
 from torch._inductor.custom_graph_pass import CustomGraphPass, get_hash_for_files
 from torch._inductor.pattern_matcher import fwd_only
 from torch._subclasses.fake_tensor import unset_fake_temporarily
@@ -110,11 +110,14 @@ class Fusion(CustomGraphPass):
 
 
 def install() -> None:
-    """Inductor takes a list of passes, and anyone else's stay in it."""
-    others = config.post_grad_custom_pre_pass or []
-    passes = list(others) if isinstance(others, list | tuple) else [others]
-    if not any(isinstance(each, Fusion) for each in passes):
-        config.post_grad_custom_pre_pass = [*passes, Fusion()] if passes else Fusion()
+    """Anyone else's pass stays. Where Inductor cannot take a list of passes, it stays alone."""
+    others = config.post_grad_custom_pre_pass
+    if not others:
+        config.post_grad_custom_pre_pass = Fusion()
+    elif hasattr(custom_graph_pass, "get_custom_graph_passes"):
+        passes = custom_graph_pass.get_custom_graph_passes(others)
+        if not any(isinstance(each, Fusion) for each in passes):
+            config.post_grad_custom_pre_pass = [*passes, Fusion()]
 
 
 def _calls(graph: fx.Graph, target: object) -> list[Any]:

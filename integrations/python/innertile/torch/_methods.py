@@ -23,6 +23,8 @@ def _set_data(weight: Any, values: Any) -> Any:
         with torch.inference_mode(False), torch.no_grad():
             plain = values.plain() if isinstance(values, PackedWeight) else values.detach()
             store = Store(weight.store.recipe.follow(plain), None, None)
+            # A store that keeps its values needs its own, or its matrix would miss writes to them.
+            plain = plain.clone() if store.recipe.keeps_values else plain
             store.write(plain.contiguous(), is_whole=True)
     if store is not weight.store:
         with DisableTorchFunctionSubclass():

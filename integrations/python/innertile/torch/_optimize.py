@@ -1,6 +1,7 @@
 """Packs the weights that `_choice` picks."""
 
 import collections
+import contextlib
 import importlib
 import logging
 import math
@@ -91,7 +92,9 @@ def adopt(module: nn.Module) -> None:
                 if isinstance(weight, PackedWeight):
                     weight.__class__ = FastPathWeight  # type: ignore[assignment]
     elif "config" in vars(module) and "transformers.modeling_utils" in sys.modules:
-        importlib.import_module("innertile.torch._transformers").adopt(module)
+        # Before version 5, transformers lacks these interfaces, and keeps its own attention.
+        with contextlib.suppress(ImportError):
+            importlib.import_module("innertile.torch._transformers").adopt(module)
 
 
 def _check(choice: Choice) -> None:

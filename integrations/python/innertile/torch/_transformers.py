@@ -26,6 +26,7 @@ from innertile.torch._originals import are_original, is_original
 
 # gpt-oss has only "eager" attention, because of its sinks, and that has no entry to wrap.
 WITH_SINKS = "innertile"
+GPT_OSS = "transformers.models.gpt_oss.modeling_gpt_oss"
 # What transformers may ask of an attention function, and Innertile's does not do.
 OTHER_OPTIONS = ("dropout", "output_attentions", "softcap")
 # This model refuses a subclass of `DynamicLayer`.
@@ -53,7 +54,10 @@ def adopt(module: nn.Module) -> None:
         hook = module.register_forward_pre_hook(_cache.let_grow, with_kwargs=True)
     held["_innertile"] = Mark(hook)
     is_eager = config._attn_implementation == "eager" and not config.output_attentions
-    if is_eager and type(module).__name__ == "GptOssAttention":
+    if is_eager and (type(module).__module__, type(module).__name__) == (
+        GPT_OSS,
+        "GptOssAttention",
+    ):
         config._attn_implementation = WITH_SINKS
 
 
@@ -62,7 +66,6 @@ def _is_ours(module: nn.Module, tensors: tuple[Any, ...], options: dict[str, Any
         # Under torch.compile, `_fusion` finds attention in the graph.
         not torch.compiler.is_compiling()
         and "_innertile" in getattr(module, "__dict__", ())
-        and len(tensors) == 4
         and options.get("position_bias") is None
         and not any(map(options.get, OTHER_OPTIONS))
         and can_attend(*tensors)
@@ -73,15 +76,24 @@ def _is_ours(module: nn.Module, tensors: tuple[Any, ...], options: dict[str, Any
 
 def _wrap_sdpa(theirs: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(theirs)
-    def attend(module: Any, *tensors: Any, **options: Any) -> Any:
+    def attend(
+        module: Any,
+        query: Any,
+        key: Any,
+        value: Any,
+        attention_mask: Any,
+        *rest: Any,
+        **options: Any,
+    ) -> Any:
+        mask = attention_mask
         if not (
-            _is_ours(module, tensors, options)
+            _is_ours(module, (query, key, value, mask), options)
+            and not rest
             and functional.scaled_dot_product_attention is torch._C._nn.scaled_dot_product_attention
             and are_original(sdpa_attention, "repeat_kv", "pack_gqa", "use_gqa_in_sdpa")
-            and not _amx.pytorch_attends_faster(tensors[0])
+            and not _amx.pytorch_attends_faster(query)
         ):
-            return theirs(module, *tensors, **options)
-        query, key, value, mask = tensors
+            return theirs(module, query, key, value, mask, *rest, **options)
         is_causal = False
         if mask is None and query.shape[2] > 1:
             asked = options.get("is_causal")
@@ -92,12 +104,11 @@ def _wrap_sdpa(theirs: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _attend_with_sinks(module: Any, *tensors: Any, **options: Any) -> Any:
-    home = sys.modules[type(module).forward.__module__]
-    if not hasattr(home, "eager_attention_forward"):
-        home = sys.modules["transformers.models.gpt_oss.modeling_gpt_oss"]
+    home = sys.modules[GPT_OSS]
     theirs = home.ALL_ATTENTION_FUNCTIONS.get_interface("eager", home.eager_attention_forward)
     if not (
-        _is_ours(module, tensors, options)
+        len(tensors) == 4
+        and _is_ours(module, tensors, options)
         and is_original(theirs, home)
         and are_original(home, "repeat_kv")
         # Their function also returns the scores, which a hook may want.
