@@ -62,7 +62,7 @@ measure::Contender Candidates::MakeContender(const Plan& plan) {
   static const KernelTable kernels(innertile_catalogue);
   const auto product = std::make_shared<PreparedProblem>(
       PreparedProblem{.problem = problem_, .target = &TheHost().target});
-  UsePlan(*product, plan, kernels, 1, problem_.has_beta ? 1 : 0);
+  UsePlan(*product, plan, kernels, {.beta = {problem_.steps.has_beta ? 1.0 : 0.0}});
   const auto run = [this, product](int64_t calls) {
     for (int64_t i = 0; i < calls; ++i) {
       RunJob(*product, AddressesOf(multiplier_.Aim(workload_.Next(), product->threads)));

@@ -13,7 +13,7 @@ innertile_folder(model SOURCES
   epilogue.cpp intrinsic.cpp intrinsic_table.cpp kernel_key.cpp public_types.cpp target.cpp)
 
 innertile_folder(plan USES innertile_model SOURCES
-  attention_plan.cpp blocking.cpp catalogue.cpp compiled_plan.cpp composed_plan.cpp cost.cpp
+  attention_plan.cpp blocking.cpp catalogue.cpp compiled_plan.cpp cost.cpp
   describe.cpp distribution.cpp matrix_cost.cpp plan.cpp schedule.cpp scratch.cpp sharing.cpp storage.cpp
   tiling.cpp weights_layout.cpp)
 
@@ -23,19 +23,18 @@ innertile_folder(platform USES innertile_model Threads::Threads SOURCES
 
 innertile_folder(runtime USES innertile_plan innertile_platform SOURCES
   compiled_job.cpp memory.cpp report.cpp self_check.cpp
-  attention/attention_job.cpp attention/attention_loop.cpp attention/cache_product.cpp
+  attention/attention_job.cpp attention/attention_loop.cpp attention/kv_product.cpp
   attention/visible_keys.cpp
-  matmul/block_loop.cpp matmul/composed_job.cpp matmul/composed_product.cpp matmul/expert_groups.cpp
-  matmul/expert_job.cpp matmul/few_rows_loop.cpp matmul/linked_plan.cpp matmul/panel_loop.cpp
-  matmul/prepared_problem.cpp matmul/product_job.cpp matmul/tiny_loop.cpp
-  operands/activation_cache.cpp operands/complex_relayout.cpp operands/feed.cpp
+  matmul/block_loop.cpp matmul/expert_groups.cpp matmul/expert_job.cpp matmul/linked_plan.cpp
+  matmul/outlet.cpp matmul/prepared_problem.cpp matmul/product_job.cpp matmul/scalar_loop.cpp
+  operands/activation_cache.cpp operands/complex_staging.cpp operands/feed.cpp
   operands/packed_weights.cpp operands/storage_code.cpp
   threads/chunk_queue.cpp threads/job.cpp threads/placement.cpp threads/pool.cpp threads/team.cpp)
 
 add_subdirectory(io)
 
 add_library(innertile_api OBJECT
-  api/attention.cpp api/checked_attention.cpp api/checked_problem.cpp api/composed_checks.cpp
+  api/attention.cpp api/checked_attention.cpp api/checked_output.cpp api/checked_problem.cpp
   api/error.cpp api/footprint.cpp api/job.cpp api/kernel.cpp api/matmul.cpp api/problem_cache.cpp api/types.cpp
   api/weights.cpp)
 target_link_libraries(innertile_api PUBLIC innertile_runtime)

@@ -71,13 +71,15 @@ innertile_add_suite(api
   api/batch_test.cpp
   api/cache_blocks_test.cpp
   api/callers_threads_test.cpp
-  api/composed_test.cpp
+  api/complex_test.cpp
   api/cpp_test.cpp
+  api/earlier_structs_test.cpp
   api/environment_test.cpp
   api/epilogue_test.cpp
   api/errors_test.cpp
   api/float_mode_test.cpp
   api/half_precision_test.cpp
+  api/matrix_steps_test.cpp
   api/memory_test.cpp
   api/overlap_test.cpp
   api/plan_test.cpp
@@ -91,7 +93,7 @@ innertile_add_suite(api
   api/types_test.cpp
   api/weights_test.cpp)
 # It holds its own oracle.
-set_source_files_properties(api/composed_test.cpp PROPERTIES
+set_source_files_properties(api/complex_test.cpp PROPERTIES
   COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)
 
 # A program that uses the library as any user's would, and must print `output`.

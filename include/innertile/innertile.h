@@ -1,10 +1,13 @@
 // Innertile's C interface: matrix multiplication and attention on CPUs.
 //
-//   C = activation(alpha * scale * (A·B) + beta * C + bias)
+//   C = activation(alpha * scale * (A·B) + beta * C + bias) * gate + residual
 //
 // A is M×K, B is K×N and C is M×N. Start from innertile_problem_init(), fill in the sizes and the
 // operands, and call innertile_matmul(). Every function may be called from many threads at once,
 // and after fork(). None aborts, throws or prints unasked.
+//
+// A struct with a `size` grows only at its end, by fields for which 0 means what it meant before.
+// The library takes the size that the struct had in any release, so compiled programs keep working.
 #ifndef INNERTILE_INNERTILE_H_
 #define INNERTILE_INNERTILE_H_
 
@@ -54,8 +57,8 @@ enum {
   INNERTILE_I16 = 7,
   INNERTILE_I32 = 8,
   INNERTILE_F8_E4M3 = 9,  // with no infinities; only for B, and for attention's K and V
-  // Complex: two f32 or two f64, the real part first. They take no weights, scale, bias or
-  // activation.
+  // Complex: two f32 or two f64, the real part first. They take no weights, and no step but
+  // alpha and beta.
   INNERTILE_C64 = 10,
   INNERTILE_C128 = 11,
 
@@ -124,7 +127,8 @@ typedef struct innertile_input {
   const int64_t* batch_strides;
 } innertile_input;
 
-// As innertile_input. Its elements must overlap neither each other nor an input's.
+// It is laid out as an innertile_input is. Its elements must overlap neither each other nor an
+// input's.
 typedef struct innertile_output {
   void* data;
   innertile_type type;
@@ -207,6 +211,9 @@ typedef struct innertile_routing {
   int64_t c_slot_stride;
   // From one expert's scale and bias to the next's. With 0 all share them.
   int64_t epilogue_stride;
+  // The gate and the residual have a row for each token and slot, as C has.
+  int64_t gate_slot_stride;
+  int64_t residual_slot_stride;
 } innertile_routing;
 
 typedef struct innertile_problem {
@@ -242,17 +249,23 @@ typedef struct innertile_problem {
   void* activation_cache;
   size_t activation_cache_size;
 
-  // For complex types. A conjugate is not a transpose: for that, exchange the strides too.
+  // These four serve complex types. A conjugate is not a transpose: for that, exchange the strides
+  // too.
   double alpha_imaginary;
   double beta_imaginary;
   int32_t conjugate_a;
   int32_t conjugate_b;
 
   // The part of a square C to compute; the rest is neither read nor written. A, B and C are all
-  // f32, f64, c64 or c128, with no weights, scale, bias or activation.
+  // f32, f64, c64 or c128, with no weights, and no step but alpha and beta.
   innertile_triangle triangle;
   // For a Hermitian triangle, with real alpha and beta: the diagonal's imaginary parts become 0.
   int32_t real_diagonal;
+
+  // M×N matrices of C's type, or NULL data for none. A stride of 0 repeats a row or a column. Each
+  // may be C itself, with C's strides, and must otherwise not overlap it.
+  innertile_input gate;
+  innertile_input residual;
 } innertile_problem;
 
 static inline innertile_problem innertile_problem_init(void) {
@@ -265,7 +278,7 @@ static inline innertile_problem innertile_problem_init(void) {
 
 INNERTILE_API innertile_status innertile_matmul(const innertile_problem* problem);
 
-// Enough for this problem and any with a smaller M, whatever the format of the weights.
+// The size serves this problem and any with a smaller M, whatever the format of the weights.
 INNERTILE_API innertile_status innertile_activation_cache_size(const innertile_problem* problem,
                                                                size_t* bytes);
 // Call it before a cache's first use, and whenever A's values change.
@@ -278,8 +291,9 @@ INNERTILE_API innertile_status innertile_explain(const innertile_problem* proble
 
 // ---- Reusable plans ----------------------------------------------------------------------------
 
-// A checked and planned problem. It keeps the problem's pointers to weights, scale, bias, ids and
-// name, and takes the data of A, B and C at each run. Many threads may run one plan at once.
+// A checked and planned problem. It keeps the problem's pointers to weights, scale, bias, gate,
+// residual, ids and name, and takes the data of A, B and C at each run. Many threads may run one
+// plan at once.
 typedef struct innertile_plan innertile_plan;
 
 INNERTILE_API innertile_status innertile_plan_create(const innertile_problem* problem,
@@ -295,7 +309,7 @@ INNERTILE_API void innertile_plan_free(innertile_plan* plan);
 // have returned. Nothing is allocated, and there is nothing to free.
 typedef struct innertile_job innertile_job;
 
-// Enough for this problem and any with a smaller M, on up to problem->threads threads.
+// The size serves this problem and any with a smaller M, on up to problem->threads threads.
 INNERTILE_API innertile_status innertile_job_size(const innertile_problem* problem, size_t* bytes);
 INNERTILE_API innertile_status innertile_job_prepare(const innertile_problem* problem,
                                                      void* scratch, size_t bytes,
@@ -316,7 +330,8 @@ typedef struct innertile_heads_input {
   int64_t column_stride;
 } innertile_heads_input;
 
-// As innertile_heads_input. Its elements must overlap neither each other nor an input's.
+// It is laid out as an innertile_heads_input is. Its elements must overlap neither each other nor
+// an input's.
 typedef struct innertile_heads_output {
   void* data;
   innertile_type type;
@@ -386,11 +401,13 @@ static inline innertile_attention_problem innertile_attention_problem_init(void)
 
 INNERTILE_API innertile_status innertile_attention(const innertile_attention_problem* problem);
 
-// As innertile_explain(). No operand is read, and data may be NULL but for a mask's.
+// One line that shows the plan, as from innertile_explain(). No operand is read, and data may be
+// NULL but for a mask's.
 INNERTILE_API innertile_status
 innertile_attention_explain(const innertile_attention_problem* problem, const char** text);
 
-// For innertile_job_work(). The size serves this problem and any with fewer queries or keys.
+// These make a job for innertile_job_work(). The size serves this problem and any with fewer
+// queries or keys.
 INNERTILE_API innertile_status
 innertile_attention_job_size(const innertile_attention_problem* problem, size_t* bytes);
 INNERTILE_API innertile_status innertile_attention_job_prepare(

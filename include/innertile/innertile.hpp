@@ -64,7 +64,22 @@ struct Matrix {
   int64_t column_stride;
 };
 
-// C = activation(alpha * scale * (A·B) + beta * C + bias).
+// A gate or a residual: a matrix of C's type and shape. A single row or column stands for all.
+class StepMatrix {
+ public:
+  StepMatrix() = default;
+  template <typename T>
+  StepMatrix(Matrix<T> matrix);  // NOLINT(*-explicit-*): options take a Matrix as it is.
+
+ private:
+  friend class Problem;
+
+  innertile_input input_ = {};
+  int64_t rows_ = 1;
+  int64_t columns_ = 1;
+};
+
+// C = activation(alpha * scale * (A·B) + beta * C + bias) * gate + residual.
 // T is double or int32_t for a C of that type, and otherwise float.
 template <typename T = float>
 struct Options {
@@ -76,6 +91,8 @@ struct Options {
   innertile_activation activation = INNERTILE_ACTIVATION_NONE;
   int32_t threads = 0;  // at most this many; 0 for innertile_num_threads()
   const char* name = nullptr;
+  StepMatrix gate = {};
+  StepMatrix residual = {};
 };
 
 namespace internal {
@@ -125,6 +142,13 @@ struct Free {
 };
 
 }  // namespace internal
+
+template <typename T>
+StepMatrix::StepMatrix(Matrix<T> matrix)
+    : input_(internal::Input(matrix)), rows_(matrix.rows), columns_(matrix.columns) {
+  if (rows_ == 1) input_.row_stride = 0;
+  if (columns_ == 1) input_.column_stride = 0;
+}
 
 // A B for many products. The constructors pack a copy, and keep no pointer to their source.
 class Weights {
@@ -213,7 +237,7 @@ class Problem {
     problem_.weights = b.get();
   }
 
-  // As MatmulId().
+  // This is the mixture of experts that MatmulId() computes.
   template <typename A, typename Id, typename C>
   Problem(Matrix<A> a, const Weights& experts, Matrix<Id> ids, Matrix<C> c,
           const internal::OptionsFor<C>& options = {}) {
@@ -235,7 +259,11 @@ class Problem {
                 .a_slots = a_slots,
                 .a_slot_stride = a.row_stride,
                 .c_slot_stride = c.row_stride,
-                .epilogue_stride = shared ? 0 : n};
+                .epilogue_stride = shared ? 0 : n,
+                .gate_slot_stride = problem_.gate.row_stride,
+                .residual_slot_stride = problem_.residual.row_stride};
+    problem_.gate.row_stride *= ids.columns;
+    problem_.residual.row_stride *= ids.columns;
   }
 
   // The result points into this object when there are experts.
@@ -270,6 +298,15 @@ class Problem {
     problem_.activation = options.activation;
     problem_.threads = options.threads;
     problem_.name = options.name;
+    problem_.gate = Fitted("gate.rows", "gate.columns", options.gate, c.rows, n);
+    problem_.residual = Fitted("residual.rows", "residual.columns", options.residual, c.rows, n);
+  }
+
+  static innertile_input Fitted(const char* rows_name, const char* columns_name,
+                                const StepMatrix& matrix, int64_t rows, int64_t columns) {
+    if (matrix.rows_ != 1) internal::CheckSize(rows_name, matrix.rows_, rows);
+    if (matrix.columns_ != 1) internal::CheckSize(columns_name, matrix.columns_, columns);
+    return matrix.input_;
   }
 
   innertile_problem problem_ = innertile_problem_init();
@@ -355,7 +392,7 @@ class Heads {
   bool is_writable_ = false;
 };
 
-// As in innertile_attention_problem.
+// innertile_attention_problem says what these mean.
 struct AttentionOptions {
   std::optional<Heads> mask = {};  // a size of 1 broadcasts
   bool causal = false;
@@ -461,7 +498,7 @@ class Plan {
 // refer to it.
 class Job {
  public:
-  // Enough for this problem and any with a smaller M.
+  // The size serves this problem and any with a smaller M.
   static size_t ScratchSize(const innertile_problem& problem) {
     size_t bytes = 0;
     internal::Check(innertile_job_size(&problem, &bytes));
@@ -472,7 +509,7 @@ class Job {
     internal::Check(innertile_job_prepare(&problem, scratch.data(), scratch.size(), &job_));
   }
 
-  // Enough for this problem and any with fewer queries or keys.
+  // The size serves this problem and any with fewer queries or keys.
   static size_t ScratchSize(const innertile_attention_problem& problem) {
     size_t bytes = 0;
     internal::Check(innertile_attention_job_size(&problem, &bytes));

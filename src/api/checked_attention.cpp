@@ -123,7 +123,7 @@ void CheckCacheRows(const innertile_attention_problem& given) {
 }  // namespace
 
 CheckedAttention::CheckedAttention(const innertile_attention_problem* problem)
-    : given_(CheckedOptions(problem, "problem")), problem_(CheckedSizes(given_)) {
+    : current_(problem, "problem"), given_(*current_), problem_(CheckedSizes(given_)) {
   const innertile_attention_problem& given = given_;
   RequireType(false, given.q.type, "q");
   RequireType(false, given.out.type, "out");

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include "api/current.h"
 #include "api/footprint.h"
 #include "innertile/innertile.h"
 #include "runtime/attention/attention_loop.h"
@@ -35,6 +36,7 @@ class CheckedAttention {
 
   void RequireApartFromInputs(const Memory& written) const;
 
+  Current<innertile_attention_problem> current_;
   const innertile_attention_problem& given_;
   AttentionShape problem_;
   std::array<Memory, 8> inputs_;

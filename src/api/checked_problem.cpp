@@ -1,11 +1,10 @@
 #include "api/checked_problem.h"
 
 #include <algorithm>
-#include <cmath>
 #include <cstddef>
-#include <cstring>
 
-#include "api/composed_checks.h"
+#include "api/checked_output.h"
+#include "api/current.h"
 #include "api/error.h"
 #include "api/library.h"
 #include "api/weights.h"
@@ -45,19 +44,6 @@ void CheckTypes(const innertile_problem& problem, Element a, Element b, Element 
   }
 }
 
-void CheckEpilogue(const innertile_problem& problem, Element c) {
-  Require(problem.activation >= 0 && problem.activation <= INNERTILE_ACTIVATION_SILU,
-          "activation is ", problem.activation, ", which is no activation");
-  if (c != kI32) return;
-  Require(problem.activation <= INNERTILE_ACTIVATION_RELU,
-          "activation must be ReLU or none for an i32 C; ask for a c.type of f32");
-  for (const auto& [name, value] :
-       {std::pair("alpha", problem.alpha), std::pair("beta", problem.beta)}) {
-    Require(value == std::trunc(value) && value >= INT32_MIN && value <= INT32_MAX, name, " is ",
-            value, ", but must be a whole number that fits 32 bits for an i32 C");
-  }
-}
-
 int64_t BatchStride(const int64_t* strides, int dimension) {
   return strides == nullptr ? 0 : strides[dimension];
 }
@@ -88,6 +74,18 @@ Footprint FootprintOf(const innertile_problem& problem, const Operand& operand,
   return footprint;
 }
 
+bool LiesAsC(const innertile_problem& problem, const innertile_input& matrix) {
+  const innertile_output& c = problem.c;
+  bool is_same = (problem.m <= 1 || matrix.row_stride == c.row_stride) &&
+                 (problem.n <= 1 || matrix.column_stride == c.column_stride);
+  for (int dimension = 0; dimension < problem.batch_rank; ++dimension) {
+    is_same &=
+        problem.batch_shape[dimension] <= 1 ||
+        BatchStride(matrix.batch_strides, dimension) == BatchStride(c.batch_strides, dimension);
+  }
+  return is_same;
+}
+
 void CheckWeights(const innertile_problem& problem, int64_t batches) {
   const StoredWeights& stored = problem.weights->stored;
   Require(problem.k == stored.layout.k, "k is ", problem.k, ", but the weights have ",
@@ -111,7 +109,8 @@ Offsets MatrixStride(const innertile_weights& weights, int64_t matrices) {
 }
 
 void CheckRouting(const innertile_problem& problem, CheckedProblem& checked) {
-  const innertile_routing& routing = CheckedOptions(problem.routing, "routing");
+  const Current current(problem.routing, "routing");
+  const innertile_routing& routing = *current;
   Require(problem.weights != nullptr, "routing needs weights, but weights is NULL");
   Require(problem.batch_rank == 0, "routing takes no batch, but batch_rank is ",
           problem.batch_rank);
@@ -143,12 +142,21 @@ void CheckRouting(const innertile_problem& problem, CheckedProblem& checked) {
       .id_token_stride = routing.id_token_stride,
       .id_slot_stride = routing.id_slot_stride,
       .a_slots = routing.a_slots,
-      .a_token_stride = bytes(problem.a.row_stride, planned.a.type),
-      .a_slot_stride = bytes(routing.a_slot_stride, planned.a.type),
-      .c_token_stride = bytes(problem.c.row_stride, planned.c.type),
-      .c_slot_stride = bytes(routing.c_slot_stride, planned.c.type),
+      .a = {bytes(problem.a.row_stride, planned.a.type),
+            bytes(routing.a_slot_stride, planned.a.type)},
+      .c = {bytes(problem.c.row_stride, planned.c.type),
+            bytes(routing.c_slot_stride, planned.c.type)},
       .epilogue_stride = bytes(routing.epilogue_stride, EpilogueType(planned.c.type)),
       .expert_stride = MatrixStride(*problem.weights, 1)};
+  for (size_t step = 0; step < kMatrixSteps.size(); ++step) {
+    const int64_t slot_stride = routing.*kMatrixFields[step].slot_stride;
+    checked.matrices[step].AddDimension(routing.used, slot_stride, "routing",
+                                        kMatrixFields[step].slot_stride_name);
+    checked.lies_as_c[step] &= routing.used <= 1 || slot_stride == routing.c_slot_stride;
+    checked.prepared.routing.matrices[step] = {
+        bytes(MatrixOf(problem, step).row_stride, planned.c.type),
+        bytes(slot_stride, planned.c.type)};
+  }
   planned.routed = true;
   planned.m *= routing.used;
 }
@@ -166,13 +174,22 @@ void SetBatch(const innertile_problem& problem, PreparedProblem& prepared) {
     const int64_t b =
         reads || planned.weights ? BatchStride(problem.b.batch_strides, dimension) : 0;
     const int64_t c = BatchStride(problem.c.batch_strides, dimension);
-    const bool may_stack = b == 0 && planned.triangle == Triangle::kWhole;
-    if (may_stack && planned.m == 1) {
-      planned.a.row_stride = a;
-      planned.c.row_stride = c;
+    ForMatrixSteps<int64_t> matrices = {};
+    for (size_t step = 0; step < kMatrixSteps.size(); ++step) {
+      const innertile_input& matrix = MatrixOf(problem, step);
+      if (matrix.data != nullptr) matrices[step] = BatchStride(matrix.batch_strides, dimension);
     }
-    if (may_stack && a == planned.m * planned.a.row_stride &&
-        c == planned.m * planned.c.row_stride) {
+    bool stacks = b == 0 && planned.triangle == Triangle::kWhole;
+    const auto require_following = [&](View& view, int64_t stride) {
+      if (stacks && planned.m == 1) view.row_stride = stride;
+      stacks = stacks && stride == planned.m * view.row_stride;
+    };
+    require_following(planned.a, a);
+    require_following(planned.c, c);
+    for (size_t step = 0; step < kMatrixSteps.size(); ++step) {
+      require_following(planned.steps.matrices[step], matrices[step]);
+    }
+    if (stacks) {
       planned.m *= size;
       continue;
     }
@@ -183,6 +200,9 @@ void SetBatch(const innertile_problem& problem, PreparedProblem& prepared) {
                                         : MatrixStride(*problem.weights, b);
     stride.a = a * Bytes(planned.a.type);
     stride.c = c * Bytes(planned.c.type);
+    for (size_t step = 0; step < kMatrixSteps.size(); ++step) {
+      stride.matrices[step] = matrices[step] * Bytes(planned.c.type);
+    }
   }
   std::reverse(batch.shape.begin(), batch.shape.begin() + batch.rank);
   std::reverse(batch.strides.begin(), batch.strides.begin() + batch.rank);
@@ -204,6 +224,17 @@ const std::byte* AddressOfB(const innertile_problem& problem) {
                                     : problem.weights->stored.data;
 }
 
+void RequireApartFromMatrices(const CheckedProblem& checked, const innertile_problem& problem,
+                              const Footprint& written, const void* data, std::string_view name) {
+  for (size_t step = 0; step < kMatrixSteps.size(); ++step) {
+    const void* matrix = MatrixOf(problem, step).data;
+    // Each element is read just before it is written, so C may be its own gate or residual.
+    const bool is_c = &written == &checked.c && matrix == data && checked.lies_as_c[step];
+    Require(is_c || !written.Overlaps(data, checked.matrices[step], matrix), name, " overlaps ",
+            kMatrixSteps[step].name, ".data");
+  }
+}
+
 [[gnu::always_inline]] inline void RequireApartFromInputs(const CheckedProblem& checked,
                                                           const innertile_problem& problem,
                                                           const Footprint& written,
@@ -218,23 +249,15 @@ const std::byte* AddressOfB(const innertile_problem& problem) {
     require(Footprint(weights->stored.matrices * weights->ScaleStride()), weights->scale,
             "weights");
   }
+  if (HasMatrices(problem)) [[unlikely]] {
+    RequireApartFromMatrices(checked, problem, written, data, name);
+  }
   if (problem.scale == nullptr && problem.bias == nullptr) return;
   require(checked.column_values, problem.scale, "scale");
   require(checked.column_values, problem.bias, "bias");
 }
 
 }  // namespace
-
-void CurrentProblem::Extend() {
-  constexpr size_t kFirstSize = offsetof(innertile_problem, alpha_imaginary);
-  size_t size = 0;
-  if (problem_ != nullptr) std::memcpy(&size, problem_, sizeof size);
-  if (size != kFirstSize) CheckedOptions(problem_, "problem");
-  extended_ = innertile_problem_init();
-  std::memcpy(&extended_, problem_, kFirstSize);
-  extended_.size = sizeof extended_;
-  problem_ = &extended_;
-}
 
 void CheckProblem(const innertile_problem& problem, CheckedProblem& checked) {
   const Library& library = TheLibrary();
@@ -252,7 +275,6 @@ void CheckProblem(const innertile_problem& problem, CheckedProblem& checked) {
       weights == nullptr ? CheckedElement(problem.b.type, "b") : weights->stored.layout.element;
   const Element c = CheckedElement(problem.c.type, "c");
   CheckTypes(problem, a, b, c);
-  CheckEpilogue(problem, c);
   if (weights != nullptr) CheckWeights(problem, batches);
 
   const bool writes = problem.m > 0 && problem.n > 0 && batches > 0;
@@ -268,26 +290,30 @@ void CheckProblem(const innertile_problem& problem, CheckedProblem& checked) {
   const auto read_view = [&](Element type, const innertile_input& input, const Footprint& read) {
     return read.IsEmpty() ? View{type, 0, 0} : View{type, input.row_stride, input.column_stride};
   };
-  prepared.problem = {
-      .m = problem.m,
-      .n = problem.n,
-      .k = k,
-      .a = read_view(a, problem.a, checked.a),
-      .b = weights == nullptr ? read_view(b, problem.b, checked.b) : View{b, 0, 0},
-      .c = {c, problem.c.row_stride, problem.c.column_stride},
-      .weights = weights == nullptr ? nullptr : &weights->stored.layout,
-      .has_alpha = problem.alpha != 1 && k > 0,
-      .has_beta = problem.beta != 0,
-      .has_scale = problem.scale != nullptr || (weights != nullptr && weights->scale != nullptr),
-      .has_bias = problem.bias != nullptr,
-      .activation = static_cast<Activation>(problem.activation)};
-  CheckComposition(problem, prepared.problem);
+  prepared.problem = {.m = problem.m,
+                      .n = problem.n,
+                      .k = k,
+                      .a = read_view(a, problem.a, checked.a),
+                      .b = weights == nullptr ? read_view(b, problem.b, checked.b) : View{b, 0, 0},
+                      .c = {c, problem.c.row_stride, problem.c.column_stride},
+                      .weights = weights == nullptr ? nullptr : &weights->stored.layout,
+                      .conjugates = {problem.conjugate_a != 0, problem.conjugate_b != 0}};
+  CheckOutput(problem, prepared.problem);
+  for (size_t step = 0; step < kMatrixSteps.size(); ++step) {
+    const innertile_input& matrix = MatrixOf(problem, step);
+    checked.matrices[step] = Footprint();
+    checked.lies_as_c[step] = matrix.data != nullptr && LiesAsC(problem, matrix);
+    if (matrix.data == nullptr) continue;
+    checked.matrices[step] =
+        FootprintOf(problem, matrix, kMatrixSteps[step].name, problem.m, problem.n);
+  }
   if (problem.routing != nullptr) CheckRouting(problem, checked);
   checked.c.RequireDistinctElements("c");
 
   checked.changes_nothing =
-      checked.c.IsEmpty() || (k == 0 && beta == Complex{1, 0} && problem.bias == nullptr &&
-                              problem.activation == INNERTILE_ACTIVATION_NONE);
+      checked.c.IsEmpty() ||
+      (k == 0 && beta == Complex{1, 0} && problem.bias == nullptr &&
+       problem.activation == INNERTILE_ACTIVATION_NONE && !HasMatrices(problem));
   if (checked.changes_nothing) return;
   SetBatch(problem, prepared);
   const Problem& planned = prepared.problem;
@@ -296,8 +322,7 @@ void CheckProblem(const innertile_problem& problem, CheckedProblem& checked) {
                   0x1p56 &&
               static_cast<double>(planned.n) * static_cast<double>(k) < 0x1p56,
           "m, n and k are too large together");
-  if (planned.IsComposed()) return PrepareComposed(prepared, library.kernels, threads, alpha, beta);
-  Prepare(prepared, library.kernels, threads, problem.alpha, problem.beta);
+  Prepare(prepared, library.kernels, threads, {alpha, beta});
 }
 
 Call CheckCall(const CheckedProblem& checked, const innertile_problem& problem,
@@ -309,16 +334,19 @@ Call CheckCall(const CheckedProblem& checked, const innertile_problem& problem,
   RequireApartFromInputs(checked, problem, checked.c, out, "c.data");
   const PreparedProblem& prepared = checked.prepared;
   const innertile_weights* weights = problem.weights;
-  const Call call = {.addresses = {.a = static_cast<const std::byte*>(problem.a.data),
-                                   .b = AddressOfB(problem),
-                                   .c = static_cast<std::byte*>(out),
-                                   .weight_scale = weights == nullptr ? nullptr : weights->scale,
-                                   .scale = static_cast<const std::byte*>(problem.scale),
-                                   .bias = static_cast<const std::byte*>(problem.bias),
-                                   .ids = ids},
-                     .cache = {problem.activation_cache, problem.activation_cache_size},
-                     .name = problem.name};
-  if (checked.changes_nothing || prepared.composed) return call;
+  Call call = {.addresses = {.a = static_cast<const std::byte*>(problem.a.data),
+                             .b = AddressOfB(problem),
+                             .c = static_cast<std::byte*>(out),
+                             .weight_scale = weights == nullptr ? nullptr : weights->scale,
+                             .scale = static_cast<const std::byte*>(problem.scale),
+                             .bias = static_cast<const std::byte*>(problem.bias),
+                             .ids = ids},
+               .cache = {problem.activation_cache, problem.activation_cache_size},
+               .name = problem.name};
+  for (size_t step = 0; step < kMatrixSteps.size(); ++step) {
+    call.addresses.matrices[step] = static_cast<const std::byte*>(MatrixOf(problem, step).data);
+  }
+  if (checked.changes_nothing) return call;
   if (prepared.problem.routed) {
     CheckIds(prepared.routing, ids);
   } else if (call.cache.Serves(prepared.plans[0])) {

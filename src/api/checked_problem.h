@@ -18,27 +18,9 @@ struct CheckedProblem {
   Footprint b;           // or the weights
   Footprint c;
   Footprint column_values;  // of the scale, or of the bias
+  ForMatrixSteps<Footprint> matrices;
+  ForMatrixSteps<bool> lies_as_c;  // with C's address, such a matrix is C itself
   PreparedProblem prepared;
-};
-
-// The caller's problem, with the defaults of any fields that its version of the struct lacks.
-class CurrentProblem {
- public:
-  explicit CurrentProblem(const innertile_problem* given) : problem_(given) {
-    if (given == nullptr || given->size != sizeof *given) [[unlikely]] {
-      Extend();
-    }
-  }
-  CurrentProblem(const CurrentProblem&) = delete;
-  CurrentProblem& operator=(const CurrentProblem&) = delete;
-
-  const innertile_problem& operator*() const { return *problem_; }
-
- private:
-  void Extend();
-
-  const innertile_problem* problem_;
-  innertile_problem extended_;
 };
 
 void CheckProblem(const innertile_problem& problem, CheckedProblem& checked);

@@ -55,15 +55,6 @@ innertile_status Guarded(const Body& body) noexcept {
   }
 }
 
-// An option struct carries its size, so that it can grow.
-template <typename Options>
-const Options& CheckedOptions(const Options* options, std::string_view name) {
-  Require(options != nullptr, name, " is NULL");
-  Require(options->size == sizeof(Options), name, ".size is ", options->size,
-          ", but this version of the library takes ", sizeof(Options));
-  return *options;
-}
-
 }  // namespace innertile
 
 #endif  // INNERTILE_API_ERROR_H_

@@ -1,6 +1,7 @@
 // The entry points for compiled problems.
 #include <algorithm>
 
+#include "api/current.h"
 #include "api/error.h"
 #include "api/footprint.h"
 #include "api/library.h"
@@ -13,9 +14,10 @@ namespace {
 const KernelDescriptor& CheckedDescriptor(const innertile_kernel* kernel) {
   Require(kernel != nullptr, "kernel is NULL");
   const auto& descriptor = *reinterpret_cast<const KernelDescriptor*>(kernel);
-  if (descriptor.version != kDescriptorVersion) {
+  if (descriptor.version < 1 || descriptor.version > kDescriptorVersion) {
     Fail(INNERTILE_UNSUPPORTED, "kernel has version ", descriptor.version,
-         ", but this library reads only version ", kDescriptorVersion, "; use a later library");
+         ", but this library reads only versions 1 to ", kDescriptorVersion,
+         "; use a later library");
   }
   return descriptor;
 }
@@ -74,7 +76,7 @@ using namespace innertile;  // NOLINT(google-build-using-namespace)
 
 innertile_status innertile_kernel_run(const innertile_kernel* kernel,
                                       const innertile_kernel_call* call) {
-  return Guarded([&] { Run(CheckedDescriptor(kernel), CheckedOptions(call, "call")); });
+  return Guarded([&] { Run(CheckedDescriptor(kernel), *Current(call, "call")); });
 }
 
 const char* innertile_kernel_plan(const innertile_kernel* kernel) {

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "api/checked_problem.h"
+#include "api/current.h"
 #include "api/error.h"
 #include "api/job.h"
 #include "api/library.h"
@@ -35,9 +36,8 @@ const int32_t* IdsOf(const innertile_problem& problem) {
   return problem.routing == nullptr ? nullptr : problem.routing->ids;
 }
 
-// With no chunk, lock or allocation.
+// Computes a small product on this thread, with no chunk, lock or allocation.
 bool TryOnStack(const PreparedProblem& prepared, const Addresses& addresses) {
-  if (prepared.composed) return ComposedJob::TryOnStack(prepared, addresses);
   const LinkedPlan& plan = prepared.plans[0];
   const Tiling& tiling = plan.tiling;
   if (prepared.threads > 1 || prepared.problem.routed || plan.scratch.shared_bytes > 0 ||
@@ -45,14 +45,15 @@ bool TryOnStack(const PreparedProblem& prepared, const Addresses& addresses) {
     return false;
   }
   alignas(kCacheLine) std::array<std::byte, kStackScratchBytes> scratch;
-  if (plan.only_sweep) {
+  if (plan.shortcut) {
     SweepMatrices(prepared, addresses, {0, tiling.batches}, scratch.data());
     return true;
   }
   if (tiling.batches > 1) return false;
   const std::byte* lhs = tiling.swapped ? addresses.b : addresses.a;
   const std::byte* rhs = tiling.swapped ? addresses.a : addresses.b;
-  const StoreArgs store = StoreFor(prepared, addresses);
+  StoreArgs store;
+  AimAtC(prepared, addresses, {}, store);
   MultiplyRegion(plan, {lhs, rhs, &store, {0, tiling.rows}, {0, tiling.columns}, {0, tiling.depth}},
                  scratch.data());
   return true;
@@ -73,7 +74,7 @@ void Run(const CheckedProblem& checked, const innertile_problem& problem, const 
 
 CheckedProblem Checked(const innertile_problem* problem) {
   CheckedProblem checked;
-  CheckProblem(*CurrentProblem(problem), checked);
+  CheckProblem(*Current(problem, "problem"), checked);
   return checked;
 }
 
@@ -89,7 +90,7 @@ using namespace innertile;  // NOLINT(google-build-using-namespace)
 
 innertile_status innertile_matmul(const innertile_problem* problem) {
   return Guarded([&] {
-    const CurrentProblem current(problem);
+    const Current current(problem, "problem");
     if (const CheckedProblem* checked = CheckThroughCache(*current)) {
       Run(*checked, *current, nullptr);
     } else {
@@ -123,7 +124,7 @@ innertile_status innertile_plan_create(const innertile_problem* problem, innerti
   return Guarded([&] {
     Require(plan != nullptr, "plan is NULL");
     const CheckedProblem checked = Checked(problem);
-    *plan = new innertile_plan{*CurrentProblem(problem), IdsOf(*problem), checked};
+    *plan = new innertile_plan{*Current(problem, "problem"), IdsOf(*problem), checked};
   });
 }
 
@@ -156,13 +157,14 @@ innertile_status innertile_job_prepare(const innertile_problem* problem, void* s
                                        size_t bytes, innertile_job** job) {
   return Guarded([&] {
     Require(job != nullptr, "job is NULL");
-    const CheckedProblem checked = Checked(problem);
-    const Call call = CheckCall(checked, *problem, IdsOf(*problem));
+    const Current current(problem, "problem");
+    const CheckedProblem checked = Checked(&*current);
+    const Call call = CheckCall(checked, *current, IdsOf(*current));
     const int threads = checked.changes_nothing ? 0 : checked.prepared.threads;
     const int64_t needed = JobBytes<CallersMatmul>(
         threads == 0 ? 0 : MatmulJob::ScratchBytes(checked.prepared, threads));
     RequireScratch(scratch, bytes, needed, "innertile_job_size");
-    RequireApart(checked, *problem, scratch, needed, "scratch");
+    RequireApart(checked, *current, scratch, needed, "scratch");
     auto* prepared = new (AlignToCacheLine(scratch)) CallersMatmul{{}, checked};
     if (threads > 0) {
       prepared->queue.Open(prepared->job.Start(prepared->checked.prepared, call, threads,

@@ -3,6 +3,7 @@
 #include <array>
 #include <bit>
 
+#include "api/checked_output.h"
 #include "api/library.h"
 #include "api/weights.h"
 #include "runtime/threads/thread_owned.h"
@@ -14,28 +15,42 @@ constexpr size_t kEntries = 8;
 
 constexpr int kMostRank = 3;
 
-// Every field that CheckProblem reads, and for a batch what they point to.
+// The keys hold every field that CheckProblem reads, and what they point to. Most problems need
+// only the first.
 using Key = std::array<int64_t, 18>;
 using BatchKey = std::array<std::array<int64_t, 4>, kMostRank>;
+using MatricesKey = ForMatrixSteps<std::array<int64_t, 4 + kMostRank>>;
+
+int64_t At(const int64_t* values, int i) { return values == nullptr ? 0 : values[i]; }
 
 BatchKey BatchKeyOf(const innertile_problem& problem) {
   BatchKey key = {};
   for (int i = 0; i < problem.batch_rank; ++i) {
-    const auto at = [i](const int64_t* values) { return values == nullptr ? 0 : values[i]; };
-    key[i] = {problem.batch_shape[i], at(problem.a.batch_strides), at(problem.b.batch_strides),
-              at(problem.c.batch_strides)};
+    key[i] = {problem.batch_shape[i], At(problem.a.batch_strides, i),
+              At(problem.b.batch_strides, i), At(problem.c.batch_strides, i)};
   }
   return key;
 }
 
-Key KeyOf(const innertile_problem& problem) {
+[[gnu::noinline]] MatricesKey MatricesKeyOf(const innertile_problem& problem) {
+  MatricesKey key = {};
+  for (size_t step = 0; step < kMatrixSteps.size(); ++step) {
+    const innertile_input& matrix = MatrixOf(problem, step);
+    if (matrix.data == nullptr) continue;
+    key[step] = {1, matrix.type, matrix.row_stride, matrix.column_stride};
+    for (int i = 0; i < problem.batch_rank; ++i) key[step][4 + i] = At(matrix.batch_strides, i);
+  }
+  return key;
+}
+
+Key KeyOf(const innertile_problem& problem, bool has_matrices) {
   const auto pair = [](int32_t high, int32_t low) {
     return int64_t{high} << 32 | static_cast<uint32_t>(low);
   };
   const bool packed = problem.weights != nullptr;
   const int32_t threads = TheLibrary().ThreadCount(problem.threads);
   const int32_t flags = (problem.scale == nullptr ? 0 : 1) | (problem.bias == nullptr ? 0 : 2) |
-                        (packed ? 4 : 0) | problem.batch_rank << 3;
+                        (packed ? 4 : 0) | (has_matrices ? 8 : 0) | problem.batch_rank << 4;
   return {problem.m,
           problem.n,
           problem.k,
@@ -65,6 +80,7 @@ bool Same(const Key& first, const Key& second) {
 struct Cache {
   std::array<Key, kEntries> keys = {};  // no problem's key is all zeros
   std::array<BatchKey, kEntries> batch_keys;
+  std::array<MatricesKey, kEntries> matrices_keys;
   std::array<CheckedProblem, kEntries> problems;
   size_t last_used = 0;
   size_t last_filled = 0;
@@ -78,11 +94,13 @@ const CheckedProblem* CheckThroughCache(const innertile_problem& problem) {
   if (rank != 0 && (rank < 0 || rank > kMostRank || problem.batch_shape == nullptr)) return nullptr;
   Cache* own = ThreadOwned<Cache>::Get();
   if (own == nullptr) return nullptr;
-  const Key key = KeyOf(problem);
+  const bool has_matrices = HasMatrices(problem);
+  const Key key = KeyOf(problem, has_matrices);
   for (size_t i = 0; i < kEntries; ++i) {
     const size_t entry = (own->last_used + i) % kEntries;
     if (!Same(own->keys[entry], key)) continue;
     if (rank != 0 && own->batch_keys[entry] != BatchKeyOf(problem)) continue;
+    if (has_matrices && own->matrices_keys[entry] != MatricesKeyOf(problem)) continue;
     own->last_used = entry;
     return &own->problems[entry];
   }
@@ -91,6 +109,7 @@ const CheckedProblem* CheckThroughCache(const innertile_problem& problem) {
   CheckProblem(problem, own->problems[entry]);
   own->keys[entry] = key;
   own->batch_keys[entry] = BatchKeyOf(problem);
+  own->matrices_keys[entry] = MatricesKeyOf(problem);
   return &own->problems[entry];
 }
 

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <memory>
 
+#include "api/current.h"
 #include "api/error.h"
 #include "api/footprint.h"
 #include "api/library.h"
@@ -129,16 +130,16 @@ using namespace innertile;  // NOLINT(google-build-using-namespace)
 
 innertile_status innertile_packed_size(const innertile_packing* packing, size_t* bytes) {
   return Guarded([&] {
-    const innertile_packing& checked = CheckedOptions(packing, "packing");
+    const Current checked(packing, "packing");
     Require(bytes != nullptr, "bytes is NULL");
-    *bytes = PackedBytes(checked, CheckedLayout(checked));
+    *bytes = PackedBytes(*checked, CheckedLayout(*checked));
   });
 }
 
 innertile_status innertile_pack(const innertile_packing* packing, innertile_weights** weights) {
   return Guarded([&] {
     Require(weights != nullptr, "weights is NULL");
-    *weights = Pack(CheckedOptions(packing, "packing")).release();
+    *weights = Pack(*Current(packing, "packing")).release();
   });
 }
 
@@ -146,9 +147,9 @@ innertile_status innertile_weights_in_place(const innertile_packing* packing,
                                             innertile_weights** weights) {
   return Guarded([&] {
     Require(weights != nullptr, "weights is NULL");
-    const innertile_packing& checked = CheckedOptions(packing, "packing");
-    Require(checked.memory == nullptr, "memory is given, but weights in place take none");
-    *weights = InPlace(checked, CheckedLayout(checked)).release();
+    const Current checked(packing, "packing");
+    Require(checked->memory == nullptr, "memory is given, but weights in place take none");
+    *weights = InPlace(*checked, CheckedLayout(*checked)).release();
   });
 }
 

@@ -6,6 +6,7 @@
 #include <stdexcept>
 #include <string>
 
+#include "api/current.h"
 #include "codegen/compiled/compile_problem.h"
 #include "codegen/ir/loaded_object.h"
 #include "innertile/innertile_jit.h"
@@ -28,10 +29,6 @@ Cache& TheCache() {
 [[gnu::constructor]] void PauseAroundFork() {
   pthread_atfork([] { TheCache().Pause(); }, [] { TheCache().Resume(false); },
                  [] { TheCache().Resume(true); });
-}
-
-void Require(bool condition, const char* cause) {
-  if (!condition) throw std::invalid_argument(cause);
 }
 
 std::string Text(const char* text) { return text == nullptr ? "" : text; }
@@ -78,7 +75,7 @@ Code Compile(const innertile_jit_problem& problem) {
   if (problem.ukernel_bitcode != nullptr) {
     options.own_ukernels.push_back({"ukernel_bitcode", BitcodeOf(problem)});
   }
-  return LoadObject(CompileProblem(specification, options).module->Compile(Output::kObject),
+  return LoadObject(CompileProblem(specification, options).module->Compile(EmittedForm::kObject),
                     DescriptorSymbol(options.name));
 }
 
@@ -95,14 +92,15 @@ using namespace innertile::jit;  // NOLINT(google-build-using-namespace)
 innertile_status innertile_jit_compile(const innertile_jit_problem* problem,
                                        const innertile_kernel** kernel) {
   try {
-    Require(problem != nullptr, "problem is NULL");
-    Require(kernel != nullptr, "kernel is NULL");
-    Require(problem->size == sizeof *problem, "problem.size is not sizeof(innertile_jit_problem)");
+    const innertile::Current current(problem, "problem");
+    innertile::Require(kernel != nullptr, "kernel is NULL");
     *kernel = static_cast<const innertile_kernel*>(
-        TheCache().Acquire(KeyOf(*problem), [&] { return Compile(*problem); }));
+        TheCache().Acquire(KeyOf(*current), [&] { return Compile(*current); }));
     return INNERTILE_OK;
   } catch (const std::bad_alloc&) {
     return Keep(INNERTILE_OUT_OF_MEMORY, "out of memory while compiling");
+  } catch (const innertile::ApiError& error) {
+    return Keep(error.Status(), error.what());
   } catch (const std::invalid_argument& error) {
     return Keep(INNERTILE_INVALID_ARGUMENT, error.what());
   } catch (const std::exception& error) {

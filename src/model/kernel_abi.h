@@ -6,17 +6,26 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "model/element.h"
+#include "model/matrix_steps.h"
+
 namespace innertile {
 
 // Numbered as the C interface numbers them.
 enum class Activation : uint8_t { kNone, kRelu, kGelu, kGeluTanh, kSilu };
 
-// A value of the epilogue's type.
+// An alpha or a beta, in the type that a store computes in.
 union Factor {
   double f64;
   float f32;
   int32_t i32;
 };
+
+constexpr Factor FactorOf(double value, Element type) {
+  if (type == Element::kF64) return {.f64 = value};
+  if (type == Element::kF32) return {.f32 = static_cast<float>(value)};
+  return {.i32 = static_cast<int32_t>(static_cast<int64_t>(value))};
+}
 
 struct StoreArgs;
 
@@ -36,8 +45,18 @@ inline constexpr int64_t kNeedsFinish = 4;
 inline constexpr int64_t kVectorsPerRow = 8;  // scale and bias follow the rows: C is transposed
 inline constexpr int64_t kBetaIsOne = 16;     // beside kPlusBetaC
 inline constexpr int64_t kOutIsNear = 32;     // cached, or one short stream: not worth prefetching
+inline constexpr int64_t kHasMatrices = 64;   // beside kNeedsFinish: StoreArgs::matrices are set
+inline constexpr int64_t kBetaIsComplex = 128;  // the runtime applies it, and kernels see a 1
 
-// out = activation(alpha * scale * (sums + partials) + beta * out + bias)
+// The matrix of one of kMatrixSteps. It is addressed as StoreArgs::out is.
+struct StepMatrix {
+  const std::byte* data;  // null if the step is left out
+  int64_t row_stride;
+  int64_t column_stride;
+  const int64_t* row_offsets;
+};
+
+// out = activation(alpha * scale * (sums + partials) + beta * out + bias) * gate + residual
 struct StoreArgs {
   std::byte* out;
   int64_t row_stride;
@@ -56,6 +75,7 @@ struct StoreArgs {
   const std::byte* bias;
   int64_t activation;
   int64_t first_row;  // where a finish kernel's sums belong; only a matrix unit's kernels move it
+  ForMatrixSteps<StepMatrix> matrices;
 };
 
 // Memory that will be needed next. In each turn of its inner loop a kernel fetches `bytes` at

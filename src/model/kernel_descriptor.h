@@ -8,11 +8,8 @@
 
 namespace innertile {
 
-inline constexpr int64_t kDescriptorVersion = 1;
+inline constexpr int64_t kDescriptorVersion = 2;
 inline constexpr int64_t kDynamic = -1;
-
-// The plan ends with this and a number of bytes. Those of earlier compilers do not.
-inline constexpr const char* kStackBudgetLabel = " stack_budget=";
 
 // A rectangle of C. It begins at a tile, and ends at one or at the edge.
 struct KernelPart {
@@ -47,6 +44,8 @@ struct KernelDescriptor {
   int64_t tile_m;
   int64_t tile_n;
   int64_t products_per_cycle;
+  // Version 1 ends here.
+  int64_t stack_bytes;  // the most that its functions put on a thread's stack
 };
 
 }  // namespace innertile

@@ -9,7 +9,7 @@
 namespace innertile {
 namespace {
 
-// Seven bits a field, but for the first.
+// Each field but the first has seven bits.
 template <typename... Fields>
 uint64_t Concatenate(Fields... fields) {
   uint64_t code = 0;
@@ -17,16 +17,21 @@ uint64_t Concatenate(Fields... fields) {
   return code;
 }
 
+// A kernel that uses no intrinsic depends only on the vector unit.
+int UnitOf(const auto& key) { return IndexOf(WidestVectorUnit(key.needs)); }
+
 uint64_t CodeOf(const MultiplyKey& key) {
   return Concatenate(IndexOf(*key.intrinsic), key.form, key.stored, key.unbiases, key.rows,
                      key.vectors, key.lhs_by_columns);
 }
 uint64_t CodeOf(const RelayoutKey& key) {
-  return Concatenate(key.needs, key.source, key.order, key.layout.type, key.layout.lanes,
+  return Concatenate(UnitOf(key), key.source, key.order, key.layout.type, key.layout.lanes,
                      key.layout.vectors, key.layout.group);
 }
-uint64_t CodeOf(const FinishKey& key) { return Concatenate(key.needs, key.acc, key.result); }
-uint64_t CodeOf(const ActivateKey& key) { return Concatenate(key.needs, key.type); }
+uint64_t CodeOf(const FinishKey& key) {
+  return Concatenate(UnitOf(key), key.acc, key.result, key.has_matrices);
+}
+uint64_t CodeOf(const ActivateKey& key) { return Concatenate(UnitOf(key), key.type); }
 uint64_t CodeOf(const Intrinsic& intrinsic, const BlockScheme& scheme) {
   const int flags = (scheme.has_zero ? 1 : 0) + (scheme.has_scale ? 2 : 0) +
                     4 * static_cast<int>(scheme.minimums) + (scheme.has_float_sub_scales ? 16 : 0) +
@@ -43,18 +48,18 @@ uint64_t CodeOf(const BlockMultiplyKey& key) {
                      32 * static_cast<int>(key.form) + key.rows);
 }
 uint64_t CodeOf(const RepackKey& key) {
-  return Concatenate(key.needs, IndexOf(*key.format), key.inverse);
+  return Concatenate(UnitOf(key), IndexOf(*key.format), key.inverse);
 }
 uint64_t CodeOf(const ExpandKey& key) {
   return Concatenate(CodeOf(*key.scheme.expanded_intrinsic, key.scheme),
                      FormatCode(key.format, key.scheme), key.from);
 }
 uint64_t CodeOf(const QuantizeKey& key) { return CodeOf(*key.scheme.intrinsic, key.scheme); }
-uint64_t CodeOf(const DequantizeKey& key) { return Concatenate(key.needs, IndexOf(*key.format)); }
+uint64_t CodeOf(const DequantizeKey& key) { return Concatenate(UnitOf(key), IndexOf(*key.format)); }
 uint64_t CodeOf(const DequantizingMultiplyKey& key) {
   return Concatenate(IndexOf(*key.intrinsic), IndexOf(*key.format), key.rows, key.vectors);
 }
-uint64_t CodeOf(const SoftmaxKey& key) { return Concatenate(key.needs, key.step, key.result); }
+uint64_t CodeOf(const SoftmaxKey& key) { return Concatenate(UnitOf(key), key.step, key.result); }
 uint64_t CodeOf(const StepKey& key) { return Concatenate(IndexOf(*key.intrinsic)); }
 uint64_t CodeOf(const PeakKey& key) { return Concatenate(IndexOf(*key.intrinsic)); }
 
@@ -86,7 +91,8 @@ std::string NameOf(const RelayoutKey& key) {
        Times(key.layout.vectors, key.layout.lanes) + "x" + std::to_string(key.layout.group)});
 }
 std::string NameOf(const FinishKey& key) {
-  return Join({"finish", WidestVectorUnit(key.needs).name, Name(key.acc), "to", Name(key.result)});
+  return Join({"finish", WidestVectorUnit(key.needs).name, Name(key.acc), "to", Name(key.result),
+               key.has_matrices ? "with_matrices" : ""});
 }
 std::string NameOf(const ActivateKey& key) {
   return Join({"activate", WidestVectorUnit(key.needs).name, Name(key.type)});

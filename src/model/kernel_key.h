@@ -76,6 +76,7 @@ struct FinishKey {
   Features needs;
   Element acc;
   Element result;
+  bool has_matrices = false;  // it takes kMatrixSteps too, which would slow the others
 };
 
 // An activation by itself, on results that are still in the cache.

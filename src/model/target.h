@@ -11,7 +11,7 @@
 namespace innertile {
 
 // A set of the bits below. Compiled kernels store it, so a bit never changes its meaning.
-using Features = uint16_t;
+using Features = uint64_t;
 
 inline constexpr Features kSse2 = 0x20;
 inline constexpr Features kAvx2 = kSse2 | 1;    // with FMA and F16C
@@ -64,6 +64,7 @@ struct VectorUnit {
 };
 
 const VectorUnit& WidestVectorUnit(Features features);
+int IndexOf(const VectorUnit& unit);
 
 bool HasNamed(Features present, std::string_view name);
 std::string FeatureNames(Features features);

@@ -184,7 +184,7 @@ bool SuitsRows(const Tiling& tiling) {
   return tiling.rows <= tiles * MostRowsOf(tiling);
 }
 
-Tiling TilingOf(const CachePlan& cache, const Source& lhs, const Source& rhs,
+Tiling TilingOf(const KvPlan& cache, const Source& lhs, const Source& rhs,
                 const AttentionPlan& plan) {
   Tiling best = {.rows = plan.line_rows,
                  .columns = cache.keys_are_columns ? plan.block_keys : cache.columns,
@@ -229,7 +229,7 @@ Tiling TilingOf(const CachePlan& cache, const Source& lhs, const Source& rhs,
   return best;
 }
 
-void PlanCache(CachePlan& cache, const Source& lhs, const AttentionPlan& plan) {
+void PlanKv(KvPlan& cache, const Source& lhs, const AttentionPlan& plan) {
   const HeadsView& heads = cache.heads;
   if (heads.format != nullptr) {
     cache.blocks = BlockWeightsLayout(plan.target, *heads.format, cache.columns, plan.block_keys);
@@ -280,11 +280,11 @@ AttentionPlan::AttentionPlan(const AttentionShape& problem, const Target& target
   v = {problem.v, problem.value_depth, false};
   // Queries are always staged, since only then are a line's rows equally spaced.
   const HeadsView& q = problem.q;
-  PlanCache(k, {Storage::kGatheredRows, q.type, q.column_stride}, *this);
+  PlanKv(k, {Storage::kGatheredRows, q.type, q.column_stride}, *this);
   queries = k.direct.lhs;
   queries.source = {Storage::kStrided, q.type, q.column_stride,
                     problem.queries == 1 ? q.head_stride : q.row_stride};
-  PlanCache(v, {Storage::kStrided, Element::kF32, sizeof(float), scratch.scores_pitch}, *this);
+  PlanKv(v, {Storage::kStrided, Element::kF32, sizeof(float), scratch.scores_pitch}, *this);
   const int most_rows = std::min(
       {k.direct.tile_rows, k.gathered.tile_rows, v.direct.tile_rows, v.gathered.tile_rows});
   tile_rows = static_cast<int>(EvenPart(line_rows, most_rows, 1));

@@ -26,7 +26,7 @@ int64_t PieceOf(int64_t key);
 Range PieceAround(int64_t key);
 
 // How one of the two products reads its cache, K or V.
-struct CachePlan {
+struct KvPlan {
   HeadsView heads;
   int64_t columns;
   bool keys_are_columns;  // of the product, as for K; or its depth, as for V
@@ -83,8 +83,8 @@ struct AttentionPlan {
   int threads = 1;
   Workload work = {};    // numbered [line][span]
   Operand queries = {};  // across the heads if there is one query, and otherwise down one head
-  CachePlan k = {};
-  CachePlan v = {};
+  KvPlan k = {};
+  KvPlan v = {};
   AttentionScratch scratch = {};
 };
 

@@ -21,6 +21,11 @@ struct BlockLimits {
 // Where no part of the rhs is read twice, a block need not fit any cache.
 constexpr int64_t kUncachedBlockBytes = 16 * kMiB;
 
+// These suit complex products in `bench/blas/run products`, on a Zen 5.
+constexpr int64_t kShallowComplexBytes = 512;   // of a row of the lhs
+constexpr int64_t kFoldedRowBytes = 32 * kKiB;  // of a row of the result
+constexpr int64_t kFoldedStreams = 16;
+
 bool IsInRows(const Tiling& tiling) { return tiling.rhs.source.IsAlongWidth() && !tiling.IsDots(); }
 
 // A model has too many weights for any but the smallest to be cached.
@@ -29,12 +34,21 @@ bool IsFromMemory(const Tiling& tiling, const Caches& caches) {
   return StoredBytes(tiling.rhs.source, {tiling.depth, tiling.columns}) > Real(caches.l2);
 }
 
+// With few rows the time goes to staging, and memory is fastest along long rows of the rhs.
+bool HasFewComplexRows(const Tiling& tiling) {
+  return tiling.rhs.staging == Staging::kComplex && tiling.rhs.source.IsAlongWidth() &&
+         tiling.rows <= 2 * kMostTileRows;
+}
+
 int64_t DeepBlock(const Tiling& tiling, const Target& target, const BlockBudget& budget) {
   if (tiling.Weights() != nullptr) return tiling.Weights()->block_depth;
   const Layout& layout = tiling.rhs.layout;
   if (tiling.IsDots()) {
     return EvenPart(tiling.depth, kDeepestDotBytes / Bytes(tiling.intrinsic->lhs),
                     layout.turn_depth);
+  }
+  if (HasFewComplexRows(tiling)) {
+    return EvenPart(tiling.depth, kShallowComplexBytes / Bytes(tiling.acc), layout.turn_depth);
   }
   const int64_t usual = BlockDepth(target, *tiling.intrinsic, tiling.depth);
   const int64_t room = budget.rhs_bytes / layout.cell_bytes * layout.cell_depth;
@@ -49,8 +63,9 @@ BlockLimits ResidentBlock(const Tiling& tiling, const Caches& caches, const Bloc
     return {depth, kUncachedBlockBytes, Prefetching::kNothing};
   }
   const Layout& lhs = tiling.lhs.layout;
-  const bool lhs_is_far = tiling.rows > tiling.tile_rows &&
-                          lhs.Panels(tiling.rows) * lhs.PanelBytes(tiling.depth) > caches.l2 / 4;
+  const bool lhs_is_far =
+      tiling.rows > tiling.tile_rows &&
+      lhs.PanelCount(tiling.rows) * lhs.PanelBytes(tiling.depth) > caches.l2 / 4;
   return {depth, budget.rhs_bytes, lhs_is_far ? Prefetching::kNextRows : Prefetching::kNothing};
 }
 
@@ -118,9 +133,43 @@ Blocking CutBlocks(const Tiling& tiling, const Caches& caches, const BlockBudget
   // Short rows share the cost of a call, and a transposed lhs is read a few cache lines wide.
   const Layout& lhs = tiling.lhs.layout;
   const int64_t group_bytes = tiling.lhs.source.IsAlongDepth() ? 4 * kKiB : kMostLhsBytes / 2;
-  const int64_t tile_bytes = lhs.Panels(tiling.tile_rows) * lhs.PanelPitch(blocking.depth);
+  const int64_t tile_bytes = lhs.PanelCount(tiling.tile_rows) * lhs.PanelPitch(blocking.depth);
   blocking.lhs_group_rows = tiling.tile_rows * std::clamp<int64_t>(group_bytes / tile_bytes, 1, 16);
   return blocking;
+}
+
+// A fold takes all rows at once, and their sums wait in scratch until it does.
+Blocking FoldedBlocks(const Tiling& tiling, const Caches& caches) {
+  const int64_t bytes = Bytes(tiling.acc);
+  const Layout& rhs = tiling.rhs.layout;
+  int64_t depth = kDeepestDotBytes / 2 / bytes;
+  if (!tiling.IsDots()) {
+    // Memory is fastest along a few long rows. Short rows share their pages and cache lines.
+    const int64_t stride = std::max(std::abs(tiling.rhs.source.depth_stride), bytes);
+    // A cached rhs affords twice as many, which halves the passes over the sums.
+    const int64_t streams = kFoldedStreams * (IsFromMemory(tiling, caches) ? 1 : 2);
+    depth = std::min(depth / 2, std::max(caches.l1 / stride, streams));
+  }
+  depth = EvenPart(tiling.depth, depth, rhs.turn_depth);
+  int64_t columns = kFoldedRowBytes / bytes / (tiling.out.columns / tiling.columns);
+  // Later tiles of rows find the block in L2.
+  if (!tiling.ReadsRhsOnce()) columns = std::min(columns, caches.l2 / 2 / (depth * bytes));
+  return {.streams = !tiling.IsDots() || IsFromMemory(tiling, caches),
+          .rows = tiling.rows,
+          .columns = EvenPart(tiling.columns, columns, tiling.TileColumns()),
+          .depth = depth,
+          .lhs_group_rows = tiling.rows,
+          .depth_splits = 1,
+          .split_depth = tiling.depth};
+}
+
+Blocking OneBlock(const Tiling& tiling) {
+  return {.rows = tiling.rows,
+          .columns = tiling.columns,
+          .depth = std::max<int64_t>(tiling.depth, 1),
+          .lhs_group_rows = tiling.rows,
+          .depth_splits = 1,
+          .split_depth = tiling.depth};
 }
 
 // Lines that are far apart evict each other, so only a compact operand can be read in place again
@@ -139,30 +188,43 @@ bool StaysCached(const Tiling& tiling, const Blocking& blocking, const Caches& c
   return is_brief || std::abs(rhs.depth_stride) <= caches.l2 / 4 / blocking.depth;
 }
 
+// A chunk reads its operands through all its depth, which leaves many threads too few chunks. A
+// complex or triangular result costs more to cut up, so there K counts as long beside its sides.
+bool IsLong(const Tiling& tiling) {
+  const Output& out = tiling.out;
+  if (!IsComplex(out.view.type) && out.part.IsWhole()) return tiling.depth >= 4096;
+  return tiling.depth / tiling.DepthParts() >=
+         2 * std::max(out.rows, out.columns >> out.part.log2_parts);
+}
+
 }  // namespace
 
-BlockBudget LibraryBudget(const Problem& problem, const Tiling& tiling, const Caches& caches) {
+BlockBudget LibraryBudget(const Tiling& tiling, const Caches& caches) {
   // Where the sums of weights wait depends on M, so alpha and beta must not be applied before then.
   const bool rounds_alike = tiling.Weights() == nullptr || !IsFloat(tiling.acc) ||
-                            !(problem.has_alpha || problem.has_beta);
+                            !(tiling.out.steps.has_alpha || tiling.out.steps.has_beta);
   return {.rhs_bytes = caches.l2 / 2,
           .sums_bytes = kMostSumsBytes,
-          .sums_may_wait_in_out = tiling.out.type == tiling.acc && tiling.out.column_stride == 1 &&
-                                  !problem.has_scale && !problem.routed && rounds_alike};
+          .sums_may_wait_in_out = !tiling.out.IsWrittenOnce(tiling.acc) && rounds_alike};
 }
 
 void ForEachBlocking(const Tiling& tiling, const Target& target, const BlockBudget& budget,
                      const std::function<void(const Blocking&)>& visit) {
   const Caches& caches = target.caches;
+  if (tiling.IsScalar()) return visit(OneBlock(tiling));
+  if (tiling.out.IsFolded()) return visit(FoldedBlocks(tiling, caches));
   const auto offer = [&](const BlockLimits& limits, bool streams) {
     const Blocking blocking = CutBlocks(tiling, caches, budget, limits, streams);
     if (StaysCached(tiling, blocking, caches)) visit(blocking);
   };
   const int64_t depth = DeepBlock(tiling, target, budget);
   offer(ResidentBlock(tiling, caches, budget, depth), false);
-  const bool is_matrix = tiling.intrinsic->matrix != nullptr;
-  // A matrix unit is done too soon to hide the fetching of a plain operand's next block.
-  if ((!is_matrix || tiling.Weights() != nullptr) && IsFromMemory(tiling, caches)) {
+  if (HasFewComplexRows(tiling)) return;
+  // A matrix unit is done too soon to hide the fetching of a plain operand's next block. The blocks
+  // of streams are shaped for real numbers, and for rows that each read all columns.
+  const bool may_stream = (tiling.intrinsic->matrix == nullptr || tiling.Weights() != nullptr) &&
+                          tiling.rhs.staging != Staging::kComplex && tiling.out.part.IsWhole();
+  if (may_stream && IsFromMemory(tiling, caches)) {
     offer(StreamedBlock(tiling, caches, depth), true);
   }
   if (tiling.Weights() != nullptr || tiling.IsDots()) return;
@@ -172,7 +234,7 @@ void ForEachBlocking(const Tiling& tiling, const Target& target, const BlockBudg
   for (const int64_t most : {usual / 2, 2 * usual}) {
     const int64_t other = EvenPart(tiling.depth, most, rhs.turn_depth);
     if (other != depth &&
-        rhs.Panels(tiling.TileColumns()) * rhs.PanelBytes(other) <= budget.rhs_bytes) {
+        rhs.PanelCount(tiling.TileColumns()) * rhs.PanelBytes(other) <= budget.rhs_bytes) {
       offer(ResidentBlock(tiling, caches, budget, other), false);
     }
   }
@@ -185,10 +247,10 @@ void SplitDepth(const Tiling& tiling, double cycles, Blocking& blocking) {
       CeilDiv(tiling.rows, tiling.tile_rows) * CeilDiv(tiling.columns, tiling.TileColumns());
   // Threads stream whole rows faster than they would stream a part of each.
   const bool streams_rows = blocking.streams && IsInRows(tiling);
-  // A chunk reads its operands through all its depth, which leaves many threads too few chunks.
-  const bool is_long = tiling.depth >= 4096;
+  const bool is_long = IsLong(tiling);
   if (tiles >= 2 * kMostDepthSplits && !streams_rows && !is_long) return;
-  const int64_t bytes = tiling.rows * RoundUp(tiling.columns * Bytes(tiling.acc), kCacheLine);
+  const int64_t bytes =
+      tiling.out.rows * RoundUp(tiling.out.columns * Bytes(tiling.acc), kCacheLine);
   const double split_cycles = 300 + 0.25 * Real(bytes);
   const int64_t most = std::min(kMostDepthSplits, kMostSplitBytes / bytes);
   const auto splits = static_cast<int64_t>(std::min(0.02 * cycles / split_cycles, Real(most)));

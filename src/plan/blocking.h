@@ -23,7 +23,7 @@ struct Blocking {
   int64_t rows;
   int64_t columns;
   int64_t depth;
-  int64_t lhs_group_rows;  // that are staged or prefetched together
+  int64_t lhs_group_rows;  // so many rows are staged or prefetched together
   Prefetching prefetching;
   // Whether C itself holds the sums between blocks of depth. If not, a block of scratch does.
   bool sums_in_out;
@@ -40,7 +40,7 @@ struct BlockBudget {
   bool sums_may_wait_in_out;
 };
 
-BlockBudget LibraryBudget(const Problem& problem, const Tiling& tiling, const Caches& caches);
+BlockBudget LibraryBudget(const Tiling& tiling, const Caches& caches);
 
 // Each way to cut the product into cache blocks that is worth pricing. None splits K yet.
 void ForEachBlocking(const Tiling& tiling, const Target& target, const BlockBudget& budget,

@@ -179,6 +179,11 @@ int MostRows(const KernelKey& key) {
 std::vector<KernelKey> CatalogueKeys(Features features) {
   std::vector<KernelKey> keys;
   const Features unit = WidestVectorUnit(features).needs;
+  const auto add_finish = [&](Element acc, Element result) {
+    for (const bool has_matrices : {false, true}) {
+      keys.emplace_back(FinishKey{unit, acc, result, has_matrices});
+    }
+  };
   for (const Element result : kFloats) {
     for (const Element other : kFloats) AddDense(keys, features, result, other);
     // A product may be swapped, so B's own type can be on either side.
@@ -188,14 +193,14 @@ std::vector<KernelKey> CatalogueKeys(Features features) {
     for (const auto fastest : {FastestFlatIntrinsic, FastestIntrinsic}) {
       AddRelayouts(keys, features, result, LhsLayout(*fastest(features, kBF16, kBF16)));
     }
-    keys.emplace_back(FinishKey{unit, kF32, result});
-    keys.emplace_back(FinishKey{unit, kI32, result});
+    add_finish(kF32, result);
+    add_finish(kI32, result);
     keys.emplace_back(SoftmaxKey{unit, SoftmaxStep::kStore, result});
   }
   keys.emplace_back(SoftmaxKey{unit, SoftmaxStep::kWeigh});
   keys.emplace_back(SoftmaxKey{unit, SoftmaxStep::kMerge});
-  keys.emplace_back(FinishKey{unit, kF64, kF64});
-  keys.emplace_back(FinishKey{unit, kI32, kI32});
+  add_finish(kF64, kF64);
+  add_finish(kI32, kI32);
   for (const Element acc : {kF32, kF64, kI32}) keys.emplace_back(ActivateKey{unit, acc});
   for (const auto& [lhs, rhs] : {std::pair(kF64, kF64), std::pair(kI16, kI16), std::pair(kI8, kI8),
                                  std::pair(kU8, kI8), std::pair(kI8, kU8)}) {

@@ -107,7 +107,6 @@ class Chooser {
  public:
   explicit Chooser(const CompiledProblem& wanted)
       : target_(wanted.target),
-        problem_(TypicalProblem(wanted)),
         // A small problem keeps its buffers to what the stack can hold, and so needs no runtime.
         budget_(IsSmall(wanted) ? BlockBudget{16 * kKiB, 6 * kKiB}
                                 : BlockBudget{target_.caches.l2 / 2, kMostCompiledSumsBytes}) {}
@@ -116,7 +115,7 @@ class Chooser {
     ForEachBlocking(tiling, target_, budget_, [&](const Blocking& blocking) {
       // Compiled loops do not prefetch the rhs.
       if (blocking.prefetching == Prefetching::kNextBlock) return;
-      const Candidate candidate = {tiling, blocking, Estimate(problem_, tiling, blocking, target_)};
+      const Candidate candidate = {tiling, blocking, Estimate(tiling, blocking, target_)};
       if (!best_ || candidate.Cycles() < best_->Cycles()) best_ = candidate;
     });
   }
@@ -126,7 +125,6 @@ class Chooser {
 
  private:
   const Target& target_;
-  Problem problem_;
   BlockBudget budget_;
   std::optional<Candidate> best_;
 };

@@ -25,6 +25,13 @@ constexpr double kSumLanesCycles = 6;  // for a row of dot products
 constexpr double kDecodeOperationCycles = 0.3;
 constexpr double kL2BytesPerCycle = 32;
 constexpr double kRunStartCycles = 60;
+// Checked by `bench/blas/run products` on a Zen 5.
+constexpr double kComplexStagingCyclesPerByte = 0.125;  // as the caller stores them
+constexpr double kBufferedRowCycles = 20;
+constexpr double kScalarProductCycles = 2;
+// These penalties were fitted with the times above, to plans whose operands do not stay in L1.
+constexpr double kRhsBeyondL1 = 1.2;
+constexpr double kLhsBeyondL1 = 1.03;
 // The share of a fetch from memory that overlaps other work, at most.
 constexpr double kHiddenByPrefetching = 0.9;
 constexpr double kHiddenByHardware = 0.7;
@@ -107,8 +114,8 @@ double DenseCellCycles(const Tiling& tiling, const Blocking& blocking, const Tar
   }
   const double busiest = std::max(
       {IssueCycles(tiling, target, rows, vectors), Real(intrinsic.latency), loads * kLoadCycles});
-  return busiest * (beyond_l1 ? 1.2 : 1) * (lhs_spills ? 1.03 : 1) + shuffles * kShuffleCycles / 2 +
-         loads * 0.03;
+  return busiest * (beyond_l1 ? kRhsBeyondL1 : 1) * (lhs_spills ? kLhsBeyondL1 : 1) +
+         shuffles * kShuffleCycles / 2 + loads * 0.03;
 }
 
 // For tiles of one height across all columns, through all depth.
@@ -127,7 +134,7 @@ double SweepCycles(const Tiling& tiling, const Blocking& blocking, const Target&
     const int64_t step = rhs.turn_depth / kDotStepsPerTurn;
     const bool copies_tail = tiling.depth % step != 0 && !MasksFreely(tiling);
     const int64_t steps = CeilDiv(tiling.depth, step) + (copies_tail ? 4 : 0);
-    const int64_t tiles = rhs.Panels(tiling.columns);
+    const int64_t tiles = rhs.PanelCount(tiling.columns);
     return Real(steps) * cells(tiles, kDotColumns) + height * Real(tiles) * kSumLanesCycles;
   }
   const int64_t rest = tiling.columns % tiling.TileColumns();
@@ -158,6 +165,9 @@ double PairingCycles(const Tiling& tiling) {
 }
 
 double RelayoutCyclesPerElement(const Tiling& tiling, const Operand& operand) {
+  if (operand.staging == Staging::kComplex) {
+    return StoredBytes(operand.source, {1, 1}) * kComplexStagingCyclesPerByte;
+  }
   const double vectors = Bytes(operand.layout.panel.type) / VectorBytes(tiling);
   switch (RelayoutKeyOf(operand, tiling.intrinsic->needs).order) {
     case SourceOrder::kAlongWidth:
@@ -173,21 +183,28 @@ double RelayoutCyclesPerElement(const Tiling& tiling, const Operand& operand) {
 double WriteBackCycles(const Tiling& tiling, const Blocking& blocking, const Target& target) {
   if (tiling.Weights() != nullptr || !tiling.rhs.IsStaged()) return 0;
   const Layout& rhs = tiling.rhs.layout;
-  const int64_t block_bytes = rhs.Panels(std::min(tiling.columns, blocking.columns)) *
+  const int64_t block_bytes = rhs.PanelCount(std::min(tiling.columns, blocking.columns)) *
                               rhs.PanelPitch(std::min(tiling.depth, blocking.depth));
   if (block_bytes <= target.caches.l1) return 0;
-  return 1.5 * Real(rhs.Panels(tiling.columns)) * Real(rhs.PanelPitch(tiling.depth)) / kCacheLine;
+  return 1.5 * Real(rhs.PanelCount(tiling.columns)) * Real(rhs.PanelPitch(tiling.depth)) /
+         kCacheLine;
 }
 
-// A row of a tile touches a line in each column, which the next row may find evicted.
-double StridedStoreCycles(const Tiling& tiling, const Target& target) {
-  const int64_t each = CacheBytesEach(tiling.out.column_stride * Bytes(tiling.out.type));
+// The cycles for each element of a matrix whose columns are not side by side. A row of a tile
+// touches a line in each column, which the next row may find evicted.
+double StridedCycles(const Tiling& tiling, const View& view, const Target& target) {
+  const int64_t each = CacheBytesEach(view.column_stride * Bytes(view.type));
   if (std::min(tiling.columns, tiling.TileColumns()) * each > target.caches.l1 / 2) return 12;
   return each < kCacheLine ? 1.2 : 2.5;
 }
 
-double StoreCycles(const Problem& problem, const Tiling& tiling, const Blocking& blocking,
-                   const Target& target) {
+// The share of a result that is computed, where a triangle's rows end at multiples of `columns`.
+double ComputedShare(const Tiling& tiling, int64_t columns) {
+  if (tiling.out.Computed().IsWhole()) return 1;
+  return std::min(0.5 + 0.5 * Real(columns) / Real(tiling.columns), 1.0);
+}
+
+double StoreCycles(const Tiling& tiling, const Blocking& blocking, const Target& target) {
   const int64_t lanes = tiling.rhs.layout.panel.lanes;
   const double rows = Real(tiling.rows);
   const double blocks = Real(std::max<int64_t>(CeilDiv(tiling.depth, blocking.depth), 1));
@@ -203,10 +220,22 @@ double StoreCycles(const Problem& problem, const Tiling& tiling, const Blocking&
   }
   // Between blocks of depth, the sums come from L2 and go back.
   cycles += (blocks - 1) * vectors * VectorBytes(tiling) / kL2BytesPerCycle;
-  if (tiling.out.column_stride != 1) {
-    cycles += rows * Real(tiling.columns) * StridedStoreCycles(tiling, target) +
-              vectors * kFinishCyclesPerVector;
-  } else if (NeedsFinish(problem, tiling)) {
+  const Output& out = tiling.out;
+  const double numbers = Real(out.rows) * Real(out.columns >> out.part.log2_parts);
+  for (const View& matrix : out.steps.matrices) {
+    if (std::abs(matrix.column_stride) > 1)
+      cycles += numbers * StridedCycles(tiling, matrix, target);
+  }
+  if (out.IsFolded()) {
+    cycles += numbers * kStridedCyclesPerElement + rows * kCallCycles;
+  } else if (out.IsBuffered()) {
+    // Each block of depth but the first copies its tiles in, as well as out.
+    const double copying =
+        out.view.column_stride == 1 ? 0 : numbers * StridedCycles(tiling, out.view, target);
+    cycles += (2 * blocks - 1) * (rows * kBufferedRowCycles + copying);
+  } else if (out.view.column_stride != 1) {
+    cycles += numbers * StridedCycles(tiling, out.view, target) + vectors * kFinishCyclesPerVector;
+  } else if (out.NeedsFinish(tiling.acc)) {
     cycles += vectors * kFinishCyclesPerVector;
   } else if (tiling.columns % lanes != 0 && !MasksFreely(tiling)) {
     cycles += blocks * rows * 3 * kFinishCyclesPerVector;
@@ -297,7 +326,7 @@ double StageRhsCycles(const Tiling& tiling, int64_t columns) {
   if (!rhs.IsStaged()) return 0;
   if (!tiling.rhs.IsStaged()) columns = tiling.columns % tiling.rhs.layout.panel_width;
   if (rhs.staging == Staging::kExpand) {
-    const double vectors = Real(rhs.layout.Panels(columns)) *
+    const double vectors = Real(rhs.layout.PanelCount(columns)) *
                            Real(rhs.layout.PanelBytes(tiling.depth)) / VectorBytes(tiling);
     return vectors * (1.2 + DecodeOperations(rhs.source) * kDecodeOperationCycles);
   }
@@ -306,22 +335,30 @@ double StageRhsCycles(const Tiling& tiling, int64_t columns) {
          2 * kCallCycles;
 }
 
-Cost Estimate(const Problem& problem, const Tiling& tiling, const Blocking& blocking,
-              const Target& target) {
+Cost Estimate(const Tiling& tiling, const Blocking& blocking, const Target& target) {
+  if (tiling.IsScalar()) {
+    const double sums = tiling.out.part.Count(tiling.rows, tiling.columns);
+    return {.multiply = sums * Real(tiling.depth) * kScalarProductCycles,
+            .store = Real(tiling.rows) * kBufferedRowCycles};
+  }
+  const double tiles_share =
+      ComputedShare(tiling, tiling.tile_rows + tiling.rhs.layout.panel.lanes);
+  const double blocks_share = ComputedShare(tiling, blocking.columns);
   const double column_blocks = Real(CeilDiv(tiling.columns, blocking.columns));
   const double row_blocks = Real(CeilDiv(tiling.rows, blocking.rows));
-  const double multiply =
-      MultiplyCycles(tiling, blocking, target) + PairingCycles(tiling) * column_blocks;
-  return {.multiply = multiply,
-          .store = StoreCycles(problem, tiling, blocking, target),
-          .stage_lhs = StageLhsCycles(tiling, blocking, tiling.rows) *
-                       (tiling.lhs.StagesWholeRows() ? 1 : column_blocks),
-          .stage_rhs =
-              (StageRhsCycles(tiling, tiling.columns) + WriteBackCycles(tiling, blocking, target)) *
-              row_blocks,
-          .memory = RhsMemoryCycles(tiling, blocking, target, multiply) +
-                    LhsMemoryCycles(tiling, blocking, target, multiply) +
-                    SumsMemoryCycles(tiling, blocking, target)};
+  const double multiply = MultiplyCycles(tiling, blocking, target) * tiles_share +
+                          PairingCycles(tiling) * column_blocks;
+  return {
+      .multiply = multiply,
+      .store = StoreCycles(tiling, blocking, target) * tiles_share,
+      .stage_lhs = StageLhsCycles(tiling, blocking, tiling.rows) *
+                   (tiling.lhs.StagesWholeRows() ? 1 : column_blocks * blocks_share),
+      .stage_rhs =
+          (StageRhsCycles(tiling, tiling.columns) + WriteBackCycles(tiling, blocking, target)) *
+          row_blocks,
+      .memory = RhsMemoryCycles(tiling, blocking, target, multiply) +
+                LhsMemoryCycles(tiling, blocking, target, multiply / blocks_share) * blocks_share +
+                SumsMemoryCycles(tiling, blocking, target) * tiles_share};
 }
 
 }  // namespace innertile

@@ -22,11 +22,11 @@ struct Cost {
 // bytes a cycle from DRAM and about twice that from L3.
 inline constexpr double kMemoryCyclesPerByte = 0.12;
 
-// Of one batch.
-Cost Estimate(const Problem& problem, const Tiling& tiling, const Blocking& blocking,
-              const Target& target);
+// Prices one matrix of a batch.
+Cost Estimate(const Tiling& tiling, const Blocking& blocking, const Target& target);
 
-// Of the instructions that stage so many rows of the lhs, or columns of the rhs, through all depth.
+// The cycles of the instructions that stage so many rows of the lhs, or columns of the rhs, through
+// all depth.
 double StageLhsCycles(const Tiling& tiling, const Blocking& blocking, int64_t rows);
 double StageRhsCycles(const Tiling& tiling, int64_t columns);
 

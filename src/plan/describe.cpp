@@ -43,6 +43,19 @@ std::string RhsWord(const Plan& plan) {
   return plan.blocking.streams ? word + ",streamed" : word;
 }
 
+std::string OutputWords(const Output& out) {
+  std::string words;
+  if (!out.part.IsWhole()) {
+    const bool is_lower = (out.part.triangle == Triangle::kLower) != out.is_transposed;
+    words = is_lower ? " triangle=lower" : " triangle=upper";
+  }
+  for (size_t step = 0; step < kMatrixSteps.size(); ++step) {
+    if (out.steps.matrices[step].type == Element::kNone) continue;
+    words += " " + std::string(kMatrixSteps[step].name) + "=yes";
+  }
+  return words;
+}
+
 std::string InLine(const Description& words, const std::string& batches, const Target& target) {
   return "shape=" + words.shape + batches + " types=" + words.types +
          " target=" + std::string(target.name) + " intrinsic=" + words.intrinsic +
@@ -55,25 +68,34 @@ Description Describe(const Plan& plan) {
   const Tiling& tiling = plan.tiling;
   const Blocking& blocking = plan.blocking;
   const bool swapped = tiling.swapped;
-  const std::string lhs_type = TypeName(tiling.lhs.source);
-  const std::string rhs_type = TypeName(tiling.rhs.source);
-  return {.shape = MByN(swapped, tiling.rows, tiling.columns) + "x" + Size(tiling.depth),
-          .types = (swapped ? rhs_type + "," + lhs_type : lhs_type + "," + rhs_type) + "," +
-                   std::string(Name(tiling.out.type)),
-          .intrinsic = Name(*tiling.intrinsic, swapped),
-          .tile = MByN(swapped, tiling.tile_rows, tiling.TileColumns()),
-          .blocks = MByN(swapped, std::min(blocking.rows, tiling.rows),
-                         std::min(blocking.columns, tiling.columns)) +
-                    "x" + Size(std::min(blocking.depth, tiling.depth)),
-          .a = swapped ? RhsWord(plan) : LhsWord(plan),
-          .b = swapped ? LhsWord(plan) : RhsWord(plan)};
+  const Output& out = tiling.out;
+  const std::string out_type(Name(out.view.type));
+  const bool is_complex = IsComplex(out.view.type);
+  const std::string lhs_type = is_complex ? out_type : TypeName(tiling.lhs.source);
+  const std::string rhs_type = is_complex ? out_type : TypeName(tiling.rhs.source);
+  // Sizes are shown as the caller counts them, where a complex number is one.
+  const auto m_by_n = [&](int64_t rows, int64_t columns) {
+    return MByN(swapped, out.IsFolded() ? CeilDiv(rows, 2) : rows,
+                is_complex && out.fold != Fold::kDots ? columns / 2 : columns);
+  };
+  const int64_t depth_parts = tiling.DepthParts();
+  return {
+      .shape = m_by_n(tiling.rows, tiling.columns) + "x" + Size(tiling.depth / depth_parts),
+      .types = (swapped ? rhs_type + "," + lhs_type : lhs_type + "," + rhs_type) + "," + out_type,
+      .intrinsic = tiling.IsScalar() ? "none" : Name(*tiling.intrinsic, swapped),
+      .tile = m_by_n(tiling.tile_rows, tiling.TileColumns()),
+      .blocks =
+          m_by_n(std::min(blocking.rows, tiling.rows), std::min(blocking.columns, tiling.columns)) +
+          "x" + Size(std::min(blocking.depth, tiling.depth) / depth_parts),
+      .a = swapped ? RhsWord(plan) : LhsWord(plan),
+      .b = swapped ? LhsWord(plan) : RhsWord(plan)};
 }
 
 std::string DescribeInLine(const Plan& plan, const Target& target) {
   const int64_t batches = plan.tiling.batches;
   const int64_t splits = plan.blocking.depth_splits;
   return InLine(Describe(plan), batches == 1 ? "" : " batches=" + Size(batches), target) +
-         (splits > 1 ? " k_splits=" + Size(splits) : "") +
+         OutputWords(plan.tiling.out) + (splits > 1 ? " k_splits=" + Size(splits) : "") +
          " threads=" + Size(plan.distribution.threads);
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <ranges>
 
 #include "plan/cost.h"
 #include "plan/limits.h"
@@ -30,7 +31,8 @@ class Distributor {
     CutLines(best_, false, blocking_.rows, cycles_);
     if (threads_ == 1) return best_;
     WeighLines(trial, cycles_, 0);
-    if (tiling_.Weights() == nullptr && tiling_.batches == 1 && tiling_.depth > 0) {
+    if (tiling_.Weights() == nullptr && tiling_.batches == 1 && tiling_.depth > 0 &&
+        !tiling_.out.IsFolded()) {
       WeighSharing(false, true);
       WeighSharing(true, false);
       WeighSharing(true, true);
@@ -40,11 +42,13 @@ class Distributor {
   }
 
  private:
+  [[nodiscard]] bool IsTriangle() const { return !tiling_.out.Computed().IsWhole(); }
+
   [[nodiscard]] double ExposedLineCycles() const {
     return tiling_.intrinsic->matrix == nullptr ? 0 : kMatrixSharedLineCycles;
   }
 
-  // Of reading, and if need be staging, one more time.
+  // The cycles that it costs to read an operand again, staging included.
   [[nodiscard]] double LhsPassCycles(const Distribution& trial, int64_t rows) const {
     return (trial.shared_lhs.Exists() ? 0 : StageLhsCycles(tiling_, blocking_, rows)) +
            LaidOutBytes(tiling_, tiling_.lhs, rows) * kMemoryCyclesPerByte / 8;
@@ -100,30 +104,32 @@ class Distributor {
 
   void CutLines(Distribution& trial, bool along_rows, int64_t width, double cycles) const {
     const int64_t across = along_rows ? tiling_.columns : tiling_.rows;
-    const int64_t line_units = along_rows ? CeilDiv(tiling_.rows, tiling_.tile_rows)
+    const int64_t line_tiles = along_rows ? CeilDiv(tiling_.rows, tiling_.tile_rows)
                                           : CeilDiv(tiling_.columns, tiling_.TileColumns());
     trial.along_rows = along_rows;
     trial.line_width = width;
     trial.lines = CeilDiv(across, width);
-    const int64_t units = tiling_.batches * blocking_.depth_splits * trial.lines * line_units;
+    trial.line_tiles = line_tiles;
+    const int64_t units = tiling_.batches * blocking_.depth_splits * trial.lines * line_tiles;
     width = std::min(width, across);
     const double pass = along_rows ? RhsPassCycles(trial, width) : LhsPassCycles(trial, width);
     // Neighbouring ranges of columns share a cache line in each row of C.
     const double edges = along_rows ? 0 : (kSharedLineCycles + ExposedLineCycles()) * Real(width);
     trial.multiplying = {.units = units,
-                         .line_units = line_units,
+                         .line_units = IsTriangle() ? trial.lines * line_tiles : line_tiles,
                          .unit_cycles = cycles / Real(units),
                          .chunk_cycles = kChunkCycles + edges +
                                          (blocking_.streams ? kStreamStartCycles : 0) +
                                          pass / Real(blocking_.depth_splits)};
   }
 
-  // A line along the rows is one block of columns, so it has no next block to prefetch.
+  // A line along the rows is one block of columns, so it has no next block to prefetch. It would
+  // also part the rows of a fold.
   [[nodiscard]] bool NeedsLinesAlongColumns() const {
     const bool prefetches_rhs = blocking_.prefetching == Prefetching::kNextBlock ||
                                 blocking_.prefetching == Prefetching::kJustAhead;
-    return prefetches_rhs && tiling_.depth <= blocking_.depth &&
-           tiling_.columns > 4 * blocking_.columns;
+    return tiling_.out.IsFolded() || (prefetches_rhs && tiling_.depth <= blocking_.depth &&
+                                      tiling_.columns > 4 * blocking_.columns);
   }
 
   // Every chunk reads or stages the whole block that its line is as wide as. Narrower lines make
@@ -131,6 +137,8 @@ class Distributor {
   void WeighLines(Distribution trial, double cycles, double sunk_waste) {
     for (const bool along_rows : {false, true}) {
       if (along_rows && NeedsLinesAlongColumns()) return;
+      // A triangle's longest columns would be units of twice the usual work.
+      if (!along_rows && IsTriangle()) continue;
       const int64_t across = along_rows ? tiling_.columns : tiling_.rows;
       const int64_t tile = along_rows ? tiling_.TileColumns() : tiling_.tile_rows;
       int64_t width = along_rows ? blocking_.columns : blocking_.rows;
@@ -147,7 +155,7 @@ class Distributor {
         CutLines(trial, along_rows, width, cycles + added);
         const double waste = sunk_waste + added / threads_ + Waste(trial.multiplying, threads_);
         if (waste < least_waste_) least_waste_ = waste, best_ = trial;
-        if (width <= tile || trial.multiplying.line_units == 1) break;
+        if (width <= tile || trial.line_tiles == 1 || tiling_.out.IsFolded()) break;
       }
     }
   }
@@ -167,11 +175,35 @@ Distribution Distribute(const Tiling& tiling, const Blocking& blocking, double c
   return Distributor(tiling, blocking, cycles, UsefulThreads(cycles, threads)).Choose();
 }
 
+Range TilesOf(const Tiling& tiling, const Distribution& distribution, Range units) {
+  const Part part = tiling.out.Computed();
+  // With one thread, the only chunk is the whole.
+  if (part.IsWhole() || !distribution.along_rows) return units;
+  const int64_t line_tiles = distribution.line_tiles;
+  const int64_t each = distribution.lines * line_tiles;
+  const double total = part.Count(tiling.rows, tiling.columns);
+  const auto work_before = [&](int64_t tile) {
+    const int64_t strip = distribution.lines - 1 - tile / line_tiles;
+    const Range columns =
+        RangeFrom(strip * distribution.line_width, distribution.line_width, tiling.columns);
+    const int64_t row = tile % line_tiles * tiling.tile_rows;
+    return total - part.Count(tiling.rows, columns.end) + part.Count(row, columns.end) -
+           part.Count(row, columns.begin);
+  };
+  const auto first_tile = [&](int64_t unit) {
+    const double wanted = total * Real(unit % each) / Real(each);
+    return RoundDown(unit, each) +
+           *std::ranges::partition_point(std::views::iota(int64_t{0}, each),
+                                         [&](int64_t tile) { return work_before(tile) < wanted; });
+  };
+  return {first_tile(units.begin), first_tile(units.end)};
+}
+
 Portion PortionOf(const Tiling& tiling, const Blocking& blocking, const Distribution& distribution,
-                  Range units, int64_t line) {
-  const int64_t line_units = distribution.multiplying.line_units;
-  const Range tiles = {std::max<int64_t>(units.begin - line * line_units, 0),
-                       std::min(units.end - line * line_units, line_units)};
+                  Range tiles, int64_t line) {
+  const int64_t each = distribution.line_tiles;
+  tiles = {std::max<int64_t>(tiles.begin - line * each, 0),
+           std::min(tiles.end - line * each, each)};
   // The last line and split may be short. They go first, so that the chunks at the end of the
   // schedule take as long as it expects.
   const int64_t strip = distribution.lines - 1 - line % distribution.lines;

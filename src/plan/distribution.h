@@ -1,8 +1,9 @@
 // The third step of a plan, and the first that looks at the thread count: what the threads stage
 // together, and what a unit of work is. Nothing here bears on the order of summation.
 //
-// A unit is one tile's length of a line, and a line is a strip of C along one axis, at most a cache
-// block wide. Units are numbered [batch][split of K][line][tile].
+// A line is a strip of C along one axis, at most a cache block wide, and its tiles are numbered
+// [batch][split of K][line][tile]. There are as many units as tiles, and units are equal work. So
+// in a triangle a unit may span many tiles or none, and elsewhere it is one tile.
 #ifndef INNERTILE_PLAN_DISTRIBUTION_H_
 #define INNERTILE_PLAN_DISTRIBUTION_H_
 
@@ -22,6 +23,7 @@ struct Distribution {
   bool along_rows;
   int64_t line_width;
   int64_t lines;  // in one split of one batch
+  int64_t line_tiles;
   Workload multiplying;
 };
 
@@ -36,9 +38,23 @@ struct Portion {
   Range depth;
 };
 
-// The part of `units` that lies in one line, counted over all batches and splits.
+// The tiles that make up these units.
+Range TilesOf(const Tiling& tiling, const Distribution& distribution, Range units);
+
+// The part of `tiles` that lies in one line, counted over all batches and splits.
 Portion PortionOf(const Tiling& tiling, const Blocking& blocking, const Distribution& distribution,
-                  Range units, int64_t line);
+                  Range tiles, int64_t line);
+
+template <typename Visit>
+void ForEachPortion(const Tiling& tiling, const Blocking& blocking,
+                    const Distribution& distribution, Range units, const Visit& visit) {
+  const Range tiles = TilesOf(tiling, distribution, units);
+  if (tiles.Size() == 0) return;
+  const int64_t each = distribution.line_tiles;
+  for (int64_t line = tiles.begin / each; line * each < tiles.end; ++line) {
+    visit(PortionOf(tiling, blocking, distribution, tiles, line));
+  }
+}
 
 inline Range PiecesOf(const Workload& staging, Range units, const SharedOperand& shared) {
   if (shared.pieces == staging.units) return units;

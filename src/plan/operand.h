@@ -27,22 +27,28 @@ enum class Storage : uint8_t {
   kPackedBlocks,  // quantized ones
   kBlockRows,     // each column is a run of quantized blocks, as a row of a GGUF tensor is
   kBlockSteps,    // each step of the depth is such a run, as a key's value in a quantized cache is
+  kComplex,       // complex numbers at any two strides, which only staging makes real
 };
 
 struct Source {
   Storage storage;
   Element type;  // kNone for quantized blocks
-  // In bytes, and 0 for packed weights. Block rows step from one byte of a column to the next.
+  // The strides count bytes, and are 0 for packed weights. Block rows step from one byte of a
+  // column to the next.
   int64_t depth_stride;
   int64_t width_stride;
   const WeightsLayout* weights;  // null for a plain operand
+  // Staging spreads each complex number over so many steps of the depth, and of the width.
+  uint8_t depth_spread = 1;
+  uint8_t width_spread = 1;
 
   [[nodiscard]] bool IsPacked() const {
     return storage == Storage::kPackedPanels || storage == Storage::kPackedBlocks;
   }
   [[nodiscard]] bool IsAlongDepth() const { return depth_stride == UnitStride(); }
   [[nodiscard]] bool IsAlongWidth() const {
-    return storage == Storage::kStrided && width_stride == UnitStride();
+    return (storage == Storage::kStrided || storage == Storage::kComplex) &&
+           width_stride == UnitStride();
   }
   [[nodiscard]] int64_t UnitStride() const { return type == Element::kNone ? 1 : Bytes(type); }
 };
@@ -53,6 +59,7 @@ enum class Staging : uint8_t {
   kExpand,      // decodes quantized weights
   kDequantize,  // all the way to f32
   kQuantize,    // rounds activations to bytes
+  kComplex,     // writes complex numbers as the real ones that give their product
 };
 
 enum class Form : uint8_t {
@@ -64,6 +71,7 @@ enum class Form : uint8_t {
   kBlockRows,
   kBlockSteps,
   kExpandedBlocks,
+  kScalars,  // no kernel: plain loops read one number at a time
 };
 
 // How the columns after the last whole panel are multiplied.
@@ -88,9 +96,9 @@ struct Layout {
   [[nodiscard]] int64_t Cells(int64_t depth) const {
     return (depth + cell_depth - 1) >> Log2(cell_depth);
   }
-  [[nodiscard]] int64_t Panels(int64_t width) const { return CeilDiv(width, panel_width); }
+  [[nodiscard]] int64_t PanelCount(int64_t width) const { return CeilDiv(width, panel_width); }
   [[nodiscard]] int64_t PanelBytes(int64_t depth) const { return Cells(depth) * cell_bytes; }
-  // From one staged panel to the next. The spare line keeps them in different cache sets.
+  // The bytes from one staged panel to the next. The spare line keeps them in different cache sets.
   [[nodiscard]] int64_t PanelPitch(int64_t depth) const {
     return panel_width == 1 ? Pitch(PanelBytes(depth))
                             : RoundUp(PanelBytes(depth), kCacheLine) + kCacheLine;

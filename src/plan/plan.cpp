@@ -8,10 +8,9 @@ void ForEachCandidate(const Problem& problem, const Target& target,
                       const std::function<void(const Candidate&)>& visit) {
   const auto price = [&](const Tiling& tiling) {
     const auto with_blocking = [&](const Blocking& blocking) {
-      visit({tiling, blocking, Estimate(problem, tiling, blocking, target)});
+      visit({tiling, blocking, Estimate(tiling, blocking, target)});
     };
-    ForEachBlocking(tiling, target, LibraryBudget(problem, tiling, target.caches),
-                    std::ref(with_blocking));
+    ForEachBlocking(tiling, target, LibraryBudget(tiling, target.caches), std::ref(with_blocking));
   };
   ForEachTiling(problem, target, std::ref(price));
 }

@@ -5,19 +5,15 @@
 
 #include <cstdint>
 
-#include "model/element.h"
-#include "model/kernel_abi.h"
-#include "model/triangle.h"
+#include "plan/output.h"
 #include "plan/weights_layout.h"
 
 namespace innertile {
 
-struct View {
-  Element type;
-  int64_t row_stride;  // in elements
-  int64_t column_stride;
-
-  [[nodiscard]] View Transposed() const { return {type, column_stride, row_stride}; }
+// Which operands of a complex product are conjugated.
+struct Conjugates {
+  bool lhs = false;
+  bool rhs = false;
 };
 
 struct Problem {
@@ -29,21 +25,10 @@ struct Problem {
   View b;
   View c;
   const WeightsLayout* weights = nullptr;  // stands in for b
-  bool routed = false;  // the rows are those of one expert, gathered from all over A
-  bool has_alpha = false;
-  bool has_beta = false;
-  bool has_scale = false;
-  bool has_bias = false;
-  Activation activation = Activation::kNone;
-  bool conjugates_a = false;
-  bool conjugates_b = false;
+  bool routed = false;    // the rows are those of one expert, gathered from all over A
+  Conjugates conjugates;  // of A and B
   Triangle triangle = Triangle::kWhole;
-  bool has_real_diagonal = false;
-
-  // See plan/composed_plan.h.
-  [[nodiscard]] bool IsComposed() const {
-    return IsComplex(c.type) || triangle != Triangle::kWhole;
-  }
+  Steps steps;
 };
 
 }  // namespace innertile

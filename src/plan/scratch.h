@@ -18,7 +18,9 @@ struct ScratchLayout {
   int64_t split_sums_offset;
   int64_t shared_bytes;
 
-  int64_t sums_pitch;  // from row to row, wherever the sums are
+  // The bytes from one row of sums to the next, in a thread's scratch and in a split's.
+  int64_t sums_pitch;
+  int64_t split_pitch;
 };
 
 ScratchLayout LayOutScratch(const Tiling& tiling, const Blocking& blocking,

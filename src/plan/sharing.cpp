@@ -9,7 +9,7 @@ constexpr int64_t kLhsPieceDepth = 512;
 SharedOperand Share(const Tiling& tiling, const Layout& layout, int64_t width, int64_t slab_depth,
                     int64_t piece_depth, int64_t piece_width) {
   const int64_t pitch = layout.PanelPitch(slab_depth);
-  const int64_t slab_bytes = layout.Panels(width) * pitch;
+  const int64_t slab_bytes = layout.PanelCount(width) * pitch;
   return {
       .slab_depth = slab_depth,
       .slab_bytes = slab_bytes,

@@ -173,6 +173,10 @@ void ForEachRhs(const Source& source, Extent size, Element lhs, const Target& ta
       return ForEachBlockRows(source, size, visit);
     case Storage::kBlockSteps:
       return ForEachBlockSteps(source, size, target.features, visit);
+    case Storage::kComplex: {
+      const Intrinsic& row = *FastestFlatIntrinsic(target.features, lhs, lhs);
+      return visit(row, {source, Staging::kComplex, PanelsOf(row, lhs, size.width)});
+    }
   }
 }
 
@@ -186,6 +190,7 @@ void ForEachLhs(const Source& source, int64_t depth, const Intrinsic& intrinsic,
   }
   const bool is_usable = source.storage == Storage::kStrided && source.type == intrinsic.lhs;
   const Layout rows = LhsLayoutOf(intrinsic, Form::kAlongDepth);
+  if (source.storage == Storage::kComplex) return visit({source, Staging::kComplex, rows});
   // A matrix unit reads many rows side by side, which at some strides evict each other.
   if (intrinsic.matrix != nullptr) {
     if (is_usable && source.IsAlongDepth()) visit({source, Staging::kNone, rows});
@@ -211,7 +216,8 @@ Operand StagedRhs(const Source& source, const Intrinsic& intrinsic, int64_t widt
 }
 
 double StoredBytes(const Source& source, Extent part) {
-  const double values = Real(part.depth) * Real(part.width);
+  const double values =
+      Real(part.depth) * Real(part.width) / (source.depth_spread * source.width_spread);
   if (source.type != Element::kNone) return values * Bytes(source.type);
   const BlockFormat& format = *source.weights->format;
   return values * format.bytes / format.values;
@@ -219,7 +225,7 @@ double StoredBytes(const Source& source, Extent part) {
 
 double RunBytes(const Source& source, Extent part) {
   if (source.IsPacked()) return StoredBytes(source, part);
-  Extent line = {1, 1};
+  Extent line = {source.depth_spread, source.width_spread};
   int64_t stride = 0;
   if (source.IsAlongDepth()) {
     line.depth = part.depth;

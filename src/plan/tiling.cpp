@@ -8,6 +8,13 @@
 namespace innertile {
 namespace {
 
+// Plain loops finish so many products before a kernel would have staged its operands, and so few
+// complex rows may not repay staging the rhs. Both come from `bench/blas/run products` on a Zen 5.
+constexpr int64_t kMostScalarProducts = 64;
+constexpr int64_t kMostFoldedRows = 4;
+
+using Visit = std::function<void(const Tiling&)>;
+
 // A stride along a dimension of one element means nothing, so it may as well be the best one.
 View Normalized(View view, int64_t rows, int64_t columns) {
   if (columns <= 1) view.column_stride = 1;
@@ -34,7 +41,33 @@ Source SourceOfB(const Problem& problem) {
   return Strided({problem.weights->format == nullptr ? problem.b.type : problem.a.type, 1, 1});
 }
 
-void ForEachTile(Tiling& tiling, const std::function<void(const Tiling&)>& visit) {
+Output OutputOf(const Problem& problem, bool swapped) {
+  const int parts = Parts(problem.c.type);
+  Output out = {.view = Normalized(problem.c, problem.m, problem.n),
+                .rows = swapped ? problem.n : problem.m,
+                .columns = (swapped ? problem.m : problem.n) * parts,
+                .part = {problem.triangle, Log2(parts)},
+                .steps = problem.steps,
+                .is_transposed = swapped,
+                .is_scattered = problem.routed};
+  if (!swapped) return out;
+  out.view = out.view.Transposed();
+  for (View& matrix : out.steps.matrices) matrix = matrix.Transposed();
+  if (!out.part.IsWhole()) {
+    out.part.triangle = problem.triangle == Triangle::kLower ? Triangle::kUpper : Triangle::kLower;
+  }
+  return out;
+}
+
+bool Suits(const Output& out, const Operand& rhs) {
+  const Form form = rhs.layout.form;
+  if (out.IsFolded())
+    return form == (out.fold == Fold::kRows ? Form::kAlongWidth : Form::kAlongDepth);
+  // A triangle's rows begin and end at any vector, and need a kernel for each such width.
+  return out.part.IsWhole() || rhs.layout.edge == Edge::kNarrowerTile;
+}
+
+void ForEachTile(Tiling& tiling, const Visit& visit) {
   const Layout& layout = tiling.rhs.layout;
   for (const int vectors : kTileVectors) {
     tiling.tile_vectors = vectors;
@@ -49,35 +82,104 @@ void ForEachTile(Tiling& tiling, const std::function<void(const Tiling&)>& visit
   }
 }
 
+// Completes a tiling, which has its sizes and its output, in every way.
+void ForEachReading(Tiling& tiling, const Source& lhs, const Source& rhs, const Target& target,
+                    const Visit& visit) {
+  const auto with_lhs = [&](const Operand& operand) {
+    tiling.lhs = operand;
+    ForEachTile(tiling, visit);
+  };
+  const auto with_rhs = [&](const Intrinsic& intrinsic, const Operand& operand) {
+    if (!Suits(tiling.out, operand)) return;
+    tiling.intrinsic = &intrinsic;
+    tiling.rhs = operand;
+    ForEachLhs(lhs, tiling.depth, intrinsic, operand, std::ref(with_lhs));
+  };
+  // It goes by reference, since a std::function would allocate room for a copy.
+  ForEachRhs(rhs, {tiling.depth, tiling.columns}, PartType(lhs.type), target, std::ref(with_rhs));
+}
+
+// Complex numbers that lie side by side along `stride` are a line of twice as many real ones.
+Source AsReals(Source source, int64_t Source::* stride) {
+  source.type = PartType(source.type);
+  source.*stride = Bytes(source.type);
+  return source;
+}
+
+Source Spread(Source source, uint8_t along_depth, uint8_t along_width) {
+  source.storage = Storage::kComplex;
+  source.depth_spread = along_depth;
+  source.width_spread = along_width;
+  return source;
+}
+
+// The real products that give a complex one. runtime/operands/complex_staging.h draws them.
+void ForEachComplexReading(Tiling& tiling, const Source& lhs, const Source& rhs,
+                           const Target& target, const Visit& visit) {
+  const Source pairs = lhs.IsAlongDepth() ? AsReals(lhs, &Source::depth_stride) : Spread(lhs, 2, 1);
+  ForEachReading(tiling, pairs, Spread(rhs, 2, 2), target, visit);
+  if (tiling.rows > kMostFoldedRows || tiling.depth == 0) return;
+  tiling.rows *= 2;
+  if (rhs.IsAlongWidth()) {
+    Tiling folded = tiling;
+    folded.out.fold = Fold::kRows;
+    folded.depth /= 2;
+    ForEachReading(folded, Spread(lhs, 1, 2), AsReals(rhs, &Source::width_stride), target, visit);
+  }
+  if (rhs.IsAlongDepth()) {
+    tiling.out.fold = Fold::kDots;
+    tiling.columns /= 2;
+    ForEachReading(tiling, Spread(lhs, 2, 2), AsReals(rhs, &Source::depth_stride), target, visit);
+  }
+}
+
+// Only outputs that kernels cannot store from their registers are that slow to start.
+bool IsTiny(const Problem& problem) {
+  if (!IsComplex(problem.c.type) && problem.triangle == Triangle::kWhole) return false;
+  // A sum costs as much to start and store as two of its products.
+  return Part{problem.triangle}.Count(problem.m, problem.n) * Real(problem.k + 2) <=
+         kMostScalarProducts;
+}
+
+// The whole product is one tile.
+Tiling Scalar(Tiling tiling, const Source& lhs, const Source& rhs, const Target& target) {
+  const auto columns = static_cast<int>(tiling.columns);
+  const Layout layout = {.form = Form::kScalars,
+                         .panel = {tiling.acc, columns, 1, 1},
+                         .panel_width = columns,
+                         .cell_depth = 1,
+                         .cell_bytes = columns * Bytes(tiling.acc),
+                         .turn_depth = 1,
+                         .edge = Edge::kWholeTile};
+  tiling.intrinsic = FastestFlatIntrinsic(target.features, tiling.acc, tiling.acc);
+  tiling.lhs = {lhs, Staging::kNone, layout};
+  tiling.rhs = {rhs, Staging::kNone, layout};
+  tiling.tile_rows = static_cast<int>(tiling.rows);
+  tiling.tile_vectors = 1;
+  return tiling;
+}
+
 }  // namespace
 
-void ForEachTiling(const Problem& problem, const Target& target,
-                   const std::function<void(const Tiling&)>& visit) {
+void ForEachTiling(const Problem& problem, const Target& target, const Visit& visit) {
   const Source a = SourceOfA(problem);
   const Source b = SourceOfB(problem);
-  const View c = Normalized(problem.c, problem.m, problem.n);
   for (const bool swapped : {false, true}) {
     if (swapped && problem.weights != nullptr) break;
-    Tiling tiling = {.swapped = swapped,
-                     .rows = swapped ? problem.n : problem.m,
-                     .columns = swapped ? problem.m : problem.n,
-                     .depth = problem.k,
-                     .batches = problem.batches,
-                     .out = swapped ? c.Transposed() : c,
-                     .acc = Accumulator(a.type)};
-    const Source& lhs = swapped ? b : a;
-    const auto with_lhs = [&](const Operand& operand) {
-      tiling.lhs = operand;
-      ForEachTile(tiling, visit);
-    };
-    const auto with_rhs = [&](const Intrinsic& intrinsic, const Operand& operand) {
-      tiling.intrinsic = &intrinsic;
-      tiling.rhs = operand;
-      ForEachLhs(lhs, problem.k, intrinsic, operand, std::ref(with_lhs));
-    };
-    // By reference, since a std::function would allocate room for a copy.
-    ForEachRhs(swapped ? a : b, {tiling.depth, tiling.columns}, lhs.type, target,
-               std::ref(with_rhs));
+    const Output out = OutputOf(problem, swapped);
+    const auto [conjugates_a, conjugates_b] = problem.conjugates;
+    Tiling tiling = {
+        .swapped = swapped,
+        .rows = out.rows,
+        .columns = out.columns,
+        .depth = problem.k * Parts(a.type),
+        .batches = problem.batches,
+        .out = out,
+        .acc = Accumulator(PartType(a.type)),
+        .conjugates = swapped ? Conjugates{conjugates_b, conjugates_a} : problem.conjugates};
+    if (IsTiny(problem)) return visit(Scalar(tiling, a, b, target));
+    const auto for_each = IsComplex(a.type) ? ForEachComplexReading : ForEachReading;
+    for_each(tiling, swapped ? b : a, swapped ? a : b, target, visit);
   }
 }
 

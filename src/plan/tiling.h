@@ -1,9 +1,10 @@
-// The first step of a plan: which kernel multiplies, and how each operand reaches it. From here on
-// the product is spoken of as the kernels see it:
+// The first step of a plan: which kernel multiplies, how each operand reaches it, and where its
+// sums go. From here on the product is spoken of as the kernels see it:
 //
 //   out (rows × columns) = lhs (rows × depth) · rhs (depth × columns)
 //
 // The lhs is broadcast and the rhs fills vectors. They are A and B, or when swapped, Bᵀ and Aᵀ.
+// Sizes count real numbers, so a complex product has twice the size in two of the three.
 #ifndef INNERTILE_PLAN_TILING_H_
 #define INNERTILE_PLAN_TILING_H_
 
@@ -21,8 +22,9 @@ struct Tiling {
   int64_t columns;
   int64_t depth;
   int64_t batches;
-  View out;
+  Output out;
   Element acc;
+  Conjugates conjugates;
 
   const Intrinsic* intrinsic;
   Operand lhs;
@@ -35,7 +37,12 @@ struct Tiling {
   [[nodiscard]] int64_t TileColumns() const {
     return int64_t{tile_vectors} * rhs.layout.panel.lanes;
   }
+  // How many steps of the depth one of the caller's numbers takes.
+  [[nodiscard]] int DepthParts() const {
+    return out.fold == Fold::kRows ? 1 : Parts(out.view.type);
+  }
   [[nodiscard]] bool IsDots() const { return rhs.layout.form == Form::kAlongDepth; }
+  [[nodiscard]] bool IsScalar() const { return rhs.layout.form == Form::kScalars; }
   [[nodiscard]] bool IsWide() const { return TileColumns() > rhs.layout.panel_width; }
   // One tile holds all rows, so each value of the rhs is needed once, straight from its source.
   [[nodiscard]] bool ReadsRhsOnce() const { return !rhs.IsStaged() && rows <= tile_rows; }
@@ -53,13 +60,7 @@ inline KernelKey TileKey(const Tiling& tiling) {
   return TileKey(tiling, tiling.rhs, tiling.tile_rows, tiling.tile_vectors);
 }
 
-// Whether every tile passes through a finish kernel, for what multiply kernels cannot do.
-inline bool NeedsFinish(const Problem& problem, const Tiling& tiling) {
-  return tiling.out.type != tiling.acc || tiling.out.column_stride != 1 || problem.has_scale ||
-         problem.routed || (problem.has_bias && tiling.swapped);
-}
-
-// How the last panel reaches its kernel.
+// Says how the last panel reaches its kernel.
 Operand EdgeOperand(const Tiling& tiling);
 
 }  // namespace innertile

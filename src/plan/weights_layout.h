@@ -44,12 +44,13 @@ struct WeightsLayout {
   }
   [[nodiscard]] int ZeroPoint() const { return innertile::ZeroPoint(*intrinsic, *format); }
   [[nodiscard]] int64_t Planes() const { return format == nullptr ? 1 : streams; }
-  [[nodiscard]] int64_t Panels() const { return CeilDiv(n, panel_width); }
+  [[nodiscard]] int64_t PanelCount() const { return CeilDiv(n, panel_width); }
   [[nodiscard]] int64_t PanelBytes(int64_t depth) const {
     return CeilDiv(depth, cell_depth) * cell_bytes;
   }
   [[nodiscard]] int64_t PlaneBytes() const {
-    return RoundUp(CeilDiv(Panels() * CeilDiv(k, cell_depth), Planes()) * cell_bytes, kCacheLine);
+    return RoundUp(CeilDiv(PanelCount() * CeilDiv(k, cell_depth), Planes()) * cell_bytes,
+                   kCacheLine);
   }
   [[nodiscard]] PlanePosition PositionOf(int64_t cell) const {
     return {cell, PlaneBytes(), Log2(streams)};
@@ -57,7 +58,7 @@ struct WeightsLayout {
   [[nodiscard]] int64_t MatrixBytes() const { return Planes() * PlaneBytes(); }
   // `first_k` begins a cache block.
   [[nodiscard]] int64_t Cell(int64_t first_k, int64_t panel) const {
-    return Panels() * CeilDiv(first_k, cell_depth) +
+    return PanelCount() * CeilDiv(first_k, cell_depth) +
            panel * CeilDiv(std::min(block_depth, k - first_k), cell_depth);
   }
 };

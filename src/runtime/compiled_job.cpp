@@ -1,8 +1,6 @@
 #include "runtime/compiled_job.h"
 
 #include <algorithm>
-#include <cstdlib>
-#include <cstring>
 #include <string>
 
 #include "model/arithmetic.h"
@@ -25,10 +23,9 @@ Workload WorkloadOf(const KernelDescriptor& kernel, const CompiledCall& call) {
   return {units, units, cycles / Real(units), kChunkCycles + shared_bytes / 16};
 }
 
+// Version 1 does not say how much stack it takes.
 bool MayNeedDeepStack(const KernelDescriptor& kernel) {
-  const char* label = std::strstr(kernel.plan, kStackBudgetLabel);
-  return label == nullptr ||
-         std::strtoll(label + std::strlen(kStackBudgetLabel), nullptr, 10) > kSmallStackBytes;
+  return kernel.version < 2 || kernel.stack_bytes > kSmallStackBytes;
 }
 
 class CompiledJob final : public Job {

@@ -45,6 +45,23 @@ TEST(Cpp, MultipliesViews) {
   EXPECT_EQ(c, (Result{1, 3, 4, 6}));
 }
 
+TEST(Cpp, TakesAGateAndAResidual) {
+  Result c = {1, 2, 3, 4};
+  const std::array<float, 2> each_row = {2, -1};
+  Matmul(A(), B(), View(c), {.gate = Matrix(each_row.data(), 2, 1), .residual = View(c)});
+  EXPECT_EQ(c, (Result{15, -6, -13, 11}));
+  EXPECT_EQ(ErrorOf([&] { Matmul(A(), B(), View(c), {.gate = A()}); }),
+            "gate.columns is 3 but must be 2");
+
+  // Each token goes to the same expert twice, with a weight for each slot.
+  const std::array<int32_t, 4> ids = {};
+  const std::array<float, 4> weights = {1, 2, 3, 4};
+  std::array<float, 8> slots = {};
+  MatmulId(A(), Weights(B()), Matrix(ids.data(), 2, 2), Matrix(slots.data(), 4, 2),
+           {.gate = Matrix(weights.data(), 4, 1)});
+  EXPECT_EQ(slots, (std::array<float, 8>{7, -4, 14, -8, 48, -21, 64, -28}));
+}
+
 TEST(Cpp, PassesTheOptions) {
   Result c = {1, 1, 1, 1};
   const std::vector<float> scale = {1, 3};

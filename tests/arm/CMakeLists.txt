@@ -15,7 +15,7 @@ set(shared_cases
   internal/models_test.cpp quantized/experts_test.cpp quantized/in_place_test.cpp
   quantized/layer.cpp quantized/mixture.cpp quantized/packing_test.cpp
   quantized/product_test.cpp quantized/values_test.cpp
-  api/activation_test.cpp api/composed_test.cpp api/float_mode_test.cpp api/half_precision_test.cpp)
+  api/activation_test.cpp api/complex_test.cpp api/float_mode_test.cpp api/half_precision_test.cpp)
 list(TRANSFORM shared_cases PREPEND ${tests}/)
 
 add_library(arm_cases OBJECT ${shared_cases} choices_test.cpp sweep_test.cpp)
@@ -24,7 +24,7 @@ target_link_libraries(arm_cases PUBLIC gtest innertile innertile_catalogue_bare 
 target_compile_options(arm_cases PRIVATE -O0)
 innertile_precompile(arm_cases <gtest/gtest.h>)
 set_source_files_properties(${tests}/attention/heads.cpp ${tests}/attention/layer.cpp
-  ${tests}/api/composed_test.cpp PROPERTIES
+  ${tests}/api/complex_test.cpp PROPERTIES
   COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)
 add_executable(arm_test ${support})
 target_link_libraries(arm_test PRIVATE arm_cases)
@@ -44,7 +44,7 @@ if(NOT INNERTILE_EMULATE_ALL)
     InPlaceBlocks.Long* InPlaceBlocks.Rows* InPlace*.Experts* GatheredRows.*
     Attention.More* Attention.Pieces* Attention.TheDeepest* Attention.ValuesThat*
     AttentionBits.Depend* AttentionBits.Ignore* AttentionBits.*However* AttentionCache.EveryLayout*
-    AttentionScratch.* Composed.Across* Composed.Fractions*)
+    AttentionScratch.* ComplexAndTriangles.Across* ComplexAndTriangles.Fractions*)
   foreach(format i* m* n* t* q1* q2* q3* q5* q6* q8* q4_0)
     list(APPEND left_out
       Quantized.EverySizeBetweenGuards/${format} AttentionCache.KeysAcross*/${format})

@@ -12,9 +12,7 @@ namespace {
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr double kRounding = 0x1p-24;
 
-int64_t CacheRows(const AttentionCase& spec) {
-  return spec.cache_row ? spec.cache_size : spec.keys;
-}
+int64_t KvRows(const AttentionCase& spec) { return spec.cache_row ? spec.cache_size : spec.keys; }
 
 std::vector<float> ForEachHead(bool is_wanted, int64_t heads, double middle, double reach,
                                Random& random) {
@@ -45,10 +43,10 @@ std::ostream& operator<<(std::ostream& out, const AttentionCase& spec) {
 AttentionLayer::AttentionLayer(const AttentionCase& spec)
     : spec(spec),
       q(spec.q, {spec.batches, spec.heads, spec.queries}, spec.depth, spec.query_order, spec.edge),
-      k(spec.k, {spec.kv_batches, spec.kv_heads, CacheRows(spec)}, spec.depth, spec.cache_order,
+      k(spec.k, {spec.kv_batches, spec.kv_heads, KvRows(spec)}, spec.depth, spec.cache_order,
         spec.edge),
-      v(spec.v, {spec.kv_batches, spec.kv_heads, CacheRows(spec)}, spec.value_depth,
-        spec.cache_order, spec.edge),
+      v(spec.v, {spec.kv_batches, spec.kv_heads, KvRows(spec)}, spec.value_depth, spec.cache_order,
+        spec.edge),
       out(spec.out, {spec.batches, spec.heads, spec.queries}, spec.value_depth, spec.query_order,
           spec.edge) {
   Random random(spec.keys * 1000 + spec.queries);
@@ -204,12 +202,11 @@ testing::AssertionResult AttentionLayer::RowIsRight(RowIndex query, const Cache&
 }
 
 testing::AssertionResult AttentionLayer::IsRight() const {
-  Cache keys(CacheRows(spec));
-  Cache values(CacheRows(spec));
+  Cache keys(KvRows(spec));
+  Cache values(KvRows(spec));
   const int64_t group = spec.heads / spec.kv_heads;
   for (const RowIndex query : q.Rows()) {
-    for (int64_t row = 0; query.row == 0 && query.head % group == 0 && row < CacheRows(spec);
-         ++row) {
+    for (int64_t row = 0; query.row == 0 && query.head % group == 0 && row < KvRows(spec); ++row) {
       const RowIndex cached = {query.batch / (spec.batches / spec.kv_batches), query.head / group,
                                row};
       keys[row] = k.Row(cached);

@@ -12,6 +12,7 @@
 #include "model/public_types.h"
 #include "plan/describe.h"
 #include "quantized/layer.h"
+#include "support/complex_product.h"
 #include "support/dequantize.h"
 #include "support/product.h"
 
@@ -35,7 +36,8 @@ std::set<std::string> ForEachPlan(const std::function<innertile_problem()>& star
     SCOPED_TRACE(DescribeInLine(plan, target));
     ways.insert(Describe(plan).b);
     const innertile_problem problem = start();
-    UsePlan(prepared, plan, TheLibrary().kernels, problem.alpha, problem.beta);
+    UsePlan(prepared, plan, TheLibrary().kernels,
+            {{problem.alpha, problem.alpha_imaginary}, {problem.beta, problem.beta_imaginary}});
     const GuardedBuffer scratch(ProductJob::ScratchBytes(prepared, prepared.threads));
     ProductJob job(prepared, CheckCall(*checked, problem, nullptr), prepared.threads,
                    scratch.data(), TheLibrary().reporter);
@@ -59,7 +61,8 @@ TEST_P(EveryPlan, IsRight) {
       Case spec = {
           .types = GetParam(), .shape = shape, .packed = variant >= 4, .in_place = variant >= 5};
       spec = WithTransposes(spec, variant == 6 ? 2 : variant % 4);
-      Product product(++turn % 3 == 0 ? WithEpilogue(spec) : spec);
+      if (++turn % 3 == 0) spec = WithEpilogue(spec);
+      Product product(turn % 5 == 0 ? WithMatrices(spec) : spec);
       // The values are exact, so the oracle need only judge the first result.
       Bytes right;
       ways.merge(ForEachPlan([&] { return product.Start(); },
@@ -71,6 +74,40 @@ TEST_P(EveryPlan, IsRight) {
     }
   }
   for (const char* way : {"packed", "packed,streamed", "in-place", "dot-products", "prepacked"}) {
+    EXPECT_TRUE(ways.contains(way)) << way;
+  }
+}
+
+TEST(EveryComplexOrTriangularPlan, IsRight) {
+  constexpr auto kShapes = std::to_array<Shape>({{1, 150, 90},
+                                                 {70, 3, 130},
+                                                 {2, 2, 9000},
+                                                 {2, 2, 3},
+                                                 {21, 50, 300},
+                                                 {53, 53, 40},
+                                                 {19, 19, 1200},
+                                                 {96, 96, 9}});
+  std::set<std::string> ways;
+  for (uint64_t seed = 0; seed < 8 * kShapes.size() && !HasFailure(); ++seed) {
+    Choices choose(seed);
+    const auto [m, n, k] = kShapes[seed % kShapes.size()];
+    ComplexCase spec = AnyComplexCase(choose, m, n, k);
+    if (spec.alpha == 0.0) spec.alpha = 1;
+    ComplexProduct product(spec);
+    const auto start = [&] {
+      product.Restart();
+      return product.Problem(1);
+    };
+    // The values are exact, so the oracle need only judge a result that it has not seen.
+    Bytes right;
+    ways.merge(ForEachPlan(start, [&] {
+      if (product.Result() == right) return;
+      right = product.Result();
+      EXPECT_TRUE(product.Check()) << "seed " << seed;
+    }));
+  }
+  for (const char* way :
+       {"packed", "packed,shared", "in-place", "in-place,streamed", "dot-products,streamed"}) {
     EXPECT_TRUE(ways.contains(way)) << way;
   }
 }

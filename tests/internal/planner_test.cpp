@@ -68,6 +68,52 @@ TEST(Planner, KeepsToTheCatalogueAndToItsBoundsOnScratch) {
   }
 }
 
+TEST(Planner, KeepsComplexProductsAndTrianglesToTheSameBounds) {
+  for (int seed = 0; seed < 4000; ++seed) {
+    test::Random random(seed);
+    const Target& target = Targets()[seed % Targets().size()];
+    Problem problem = RandomProblem(random);
+    const Element type = std::array{kC64, kC128, kF32, kF64}[random.Between(0, 3)];
+    problem.a.type = problem.b.type = problem.c.type = type;
+    if (!IsComplex(type) || random.Between(0, 1) == 0) {
+      problem.m = problem.n;
+      problem.triangle = random.Between(0, 1) == 0 ? Triangle::kLower : Triangle::kUpper;
+    }
+    const Plan plan = MakePlan(problem, target, 8);
+    SCOPED_TRACE(DescribeInLine(plan, target));
+    ASSERT_LE(plan.scratch.thread_bytes, MostThreadScratch(target));
+    ASSERT_LE(plan.scratch.shared_bytes, MostSharedScratch(problem, 8));
+  }
+}
+
+TEST(Planner, GivesEqualRangesOfUnitsEqualSharesOfATriangle) {
+  for (const Triangle triangle : {Triangle::kLower, Triangle::kUpper}) {
+    const View matrix = {kC64, 1000, 1};
+    const Plan plan = MakePlan({.m = 1000,
+                                .n = 1000,
+                                .k = 900,
+                                .a = matrix,
+                                .b = matrix,
+                                .c = matrix,
+                                .triangle = triangle},
+                               *FindTarget("znver5"), 4);
+    const int64_t units = plan.distribution.multiplying.units;
+    for (int64_t tenth = 0; tenth < 10; ++tenth) {
+      int64_t wanted = 0;
+      ForEachPortion(plan.tiling, plan.blocking, plan.distribution,
+                     {units * tenth / 10, units * (tenth + 1) / 10}, [&](const Portion& portion) {
+                       for (int64_t row = portion.rows.begin; row < portion.rows.end; ++row) {
+                         const int64_t below =
+                             std::clamp(2 * row, portion.columns.begin, portion.columns.end);
+                         wanted += triangle == Triangle::kLower ? below - portion.columns.begin
+                                                                : portion.columns.end - below;
+                       }
+                     });
+      EXPECT_NEAR(wanted, 100'000, 3000) << tenth;
+    }
+  }
+}
+
 TEST(Planner, ScratchDoesNotGrowWithTheProblem) {
   for (const Target& target : Targets()) {
     const auto scratch = [&](int64_t size) {

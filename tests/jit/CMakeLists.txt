@@ -1,4 +1,5 @@
-add_executable(jit_test jit_test.cpp static_shapes_test.cpp threads_test.cpp)
+add_executable(jit_test jit_test.cpp static_shapes_test.cpp stored_object_test.cpp threads_test.cpp
+  stored/descriptor_version_1_${CMAKE_SYSTEM_PROCESSOR}.o)
 target_link_libraries(jit_test PRIVATE innertile_jit innertile_test_support)
 target_include_directories(jit_test PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_options(jit_test PRIVATE -O0)

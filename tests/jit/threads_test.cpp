@@ -61,11 +61,11 @@ TEST(JitStacks, ALargeBudgetGetsWorkersOfItsOwnWhichThenServeAll) {
   });
 }
 
-TEST(JitStacks, APlanThatNamesNoBudgetCountsAsLarge) {
+TEST(JitStacks, ADescriptorOfVersion1CountsAsLarge) {
   InFreshProcess([] {
     const innertile_kernel* small = CompileWithBudget(32768);
     KernelDescriptor earlier = *reinterpret_cast<const KernelDescriptor*>(small);
-    earlier.plan = "kernel=generated scratch=0";
+    earlier.version = 1;
     EXPECT_EQ(ThreadsStartedBy(small), 1);
     EXPECT_EQ(ThreadsStartedBy(reinterpret_cast<const innertile_kernel*>(&earlier)), 1);
   });

@@ -33,6 +33,35 @@ TEST_P(Experts, AnyNumberOfTokensAndSlots) {
   }
 }
 
+// Multiplying and adding round once each, so the plain result tells the exact one.
+TEST_P(Experts, TakeAGateAndAResidualWithOrWithoutRouting) {
+  for (const int64_t used : {1, 3}) {
+    const Sizes sizes = {.tokens = 30, .used = used, .experts = used == 1 ? 1 : 4, .k = 4352};
+    Mixture mixture(GetParam(), sizes);
+    innertile_problem& problem = mixture.problem;
+    if (used == 1) problem.routing = nullptr;
+    mixture.OneAtATime();
+    const int64_t rows = sizes.tokens * used;
+    const Tensor gate =
+        RandomTensor(INNERTILE_F32, rows, sizes.n, {.column_sign = used == 1 ? 1 : 0});
+    const Tensor residual = RandomTensor(INNERTILE_F32, rows, sizes.n, {.gap = 3}, 2);
+    Tensor expected(INNERTILE_F32, rows, sizes.n);
+    for (int64_t row = 0; row < rows; ++row) {
+      for (int64_t column = 0; column < sizes.n; ++column) {
+        const auto gated = static_cast<float>(mixture.c.At(row, column) * gate.At(row, column));
+        expected.Set(row, column, gated + static_cast<float>(residual.At(row, column)));
+      }
+    }
+    problem.gate = gate.Input();
+    problem.residual = residual.Input();
+    mixture.routing.gate_slot_stride = problem.gate.row_stride;
+    mixture.routing.residual_slot_stride = problem.residual.row_stride;
+    problem.gate.row_stride *= used;
+    problem.residual.row_stride *= used;
+    for (const Way way : kWays) EXPECT_TRUE(mixture.Gives(expected.Bits(), way));
+  }
+}
+
 TEST_P(Experts, LongRowsAndWideLayers) {
   Mixture(GetParam(), {.n = 1100, .k = 256}).ExpectPlainBitsEveryWay();
   Mixture(GetParam(), {.n = 35, .k = 4352}).ExpectPlainBitsEveryWay();

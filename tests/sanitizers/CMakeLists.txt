@@ -60,7 +60,7 @@ innertile_sanitized_suite(address -fsanitize=address,undefined -${repeats})
 string(JOIN : threaded Threads.Callers* Threads.TheDefault* CallersThreads.EveryWay*/f32*
   ParallelFor.* Plans.* LastError.* Explanations.* Packed.ByAnyThreads/f32* ProcessVerbose.*
   ProcessTrace.* Quantized.Threads*/q4_k Experts.Skewed*/q4_k Property.AnyLayer*
-  AttentionBits.DependOn*/f16 AttentionScratch.OfAJob* Composed.Fractions*)
+  AttentionBits.DependOn*/f16 AttentionScratch.OfAJob* ComplexAndTriangles.Fractions*)
 innertile_sanitized_suite(thread -fsanitize=thread ${threaded})
 
 add_executable(scheduler_test scheduler_test.cpp)

@@ -49,6 +49,12 @@ Case WithEpilogue(Case spec) {
   return spec;
 }
 
+Case WithMatrices(Case spec) {
+  spec.gate = spec.c;
+  spec.residual = {.transposed = !spec.c.transposed, .edge = spec.c.edge};
+  return spec;
+}
+
 Case WithTransposes(Case spec, int bits) {
   spec.a.transposed = (bits & 1) != 0;
   spec.b.transposed = (bits & 2) != 0;
@@ -76,6 +82,8 @@ std::ostream& operator<<(std::ostream& out, const Case& spec) {
   if (spec.scale) out << " scale";
   if (spec.bias) out << " bias";
   if (spec.activation != INNERTILE_ACTIVATION_NONE) out << " activation=" << spec.activation;
+  if (spec.gate) out << " gate=" << *spec.gate;
+  if (spec.residual) out << " residual=" << *spec.residual;
   if (spec.packed) out << (spec.in_place ? " weights in place" : " packed");
   if (spec.values == Values::kRandom) out << " random";
   return out << " threads=" << spec.threads << " seed=" << spec.seed << " by " << spec.way;

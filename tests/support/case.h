@@ -5,6 +5,7 @@
 #include <gtest/gtest.h>
 
 #include <cstdint>
+#include <optional>
 #include <ostream>
 #include <string>
 #include <vector>
@@ -56,6 +57,8 @@ struct Case {
   bool scale = false;
   bool bias = false;
   innertile_activation activation = INNERTILE_ACTIVATION_NONE;
+  std::optional<Layout> gate;
+  std::optional<Layout> residual;
   bool packed = false;
   bool in_place = false;  // with `packed`: the weights are not copied
   int32_t threads = 0;
@@ -66,6 +69,8 @@ struct Case {
 
 // Adds alpha, beta, scale, bias and ReLU, with values that keep exact cases exact.
 Case WithEpilogue(Case spec);
+// Adds a gate and a residual, laid out as C is and the other way round.
+Case WithMatrices(Case spec);
 // Bits 0, 1 and 2 transpose A, B and C.
 Case WithTransposes(Case spec, int bits);
 Case WithEdge(Case spec, Edge edge);

@@ -51,6 +51,8 @@ struct Terms {
   double scale;
   double c;
   double bias;
+  double gate;
+  double residual;
 };
 
 Interval FinishInteger(const Case& spec, const Terms& terms) {
@@ -58,6 +60,7 @@ Interval FinishInteger(const Case& spec, const Terms& terms) {
   auto result = static_cast<int32_t>((wrap(spec.alpha) * wrap(terms.scale) * wrap(terms.sum)) +
                                      (wrap(spec.beta) * wrap(terms.c)) + wrap(terms.bias));
   if (spec.activation == INNERTILE_ACTIVATION_RELU) result = std::max(result, 0);
+  result = static_cast<int32_t>((wrap(result) * wrap(terms.gate)) + wrap(terms.residual));
   return {static_cast<double>(result), static_cast<double>(result)};
 }
 
@@ -81,6 +84,14 @@ Interval FinishFloat(const Case& spec, const Terms& terms) {
       error =
           (1.13 * error) + (8 * epsilon * std::max(std::abs(value), std::min(std::abs(x), 1.0)));
     }
+  }
+  if (spec.gate || spec.residual) {
+    value *= terms.gate;
+    error *= std::abs(terms.gate);
+    if (error != 0 || spec.values == Values::kRandom) {
+      error += 2 * epsilon * (std::abs(value) + std::abs(terms.residual));
+    }
+    value += terms.residual;
   }
   if (error == 0 || !std::isfinite(value)) {
     const double only = Round(spec.types.c, value);
@@ -132,7 +143,9 @@ std::vector<Interval> Expect(const Case& spec, const OracleInputs& inputs) {
                            .sum_error = sum_error == 0 ? 0 : sum_error * magnitudes[i],
                            .scale = spec.scale ? inputs.scale[j] : 1,
                            .c = spec.beta == 0 ? 0 : inputs.c[i],
-                           .bias = spec.bias ? inputs.bias[j] : 0};
+                           .bias = spec.bias ? inputs.bias[j] : 0,
+                           .gate = spec.gate ? inputs.gate[i] : 1,
+                           .residual = spec.residual ? inputs.residual[i] : 0};
       expected[i] =
           spec.types.c == INNERTILE_I32 ? FinishInteger(spec, terms) : FinishFloat(spec, terms);
     }

@@ -9,13 +9,15 @@
 
 namespace innertile::test {
 
-// Row-major, with one matrix for each of the batch. Scale and bias are read if the case has them.
+// Row-major, with one matrix for each of the batch. The last four are read if the case has them.
 struct OracleInputs {
   std::vector<double> a;
   std::vector<double> b;
   std::vector<double> c;
   std::vector<double> scale;
   std::vector<double> bias;
+  std::vector<double> gate;
+  std::vector<double> residual;
 };
 
 // The values that an element of C may take. Both are NaN where it must be NaN.

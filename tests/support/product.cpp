@@ -27,6 +27,11 @@ Layout EpilogueLayout(const Case& spec) {
   return {.misalign = spec.c.misalign, .edge = spec.c.edge};
 }
 
+Tensor StepMatrix(const Case& spec, const std::optional<Layout>& layout) {
+  if (!layout) return {spec.types.c, 0, 0};
+  return {spec.types.c, spec.shape.m, spec.shape.n, *layout, spec.batch};
+}
+
 std::string PlanOf(const innertile_problem& problem) {
   const char* text = nullptr;
   return innertile_explain(&problem, &text) == INNERTILE_OK ? text : innertile_last_error();
@@ -40,7 +45,9 @@ Product::Product(const Case& description)
       b(spec.types.b, spec.shape.k, spec.shape.n, spec.b, spec.batch),
       c(spec.types.c, spec.shape.m, spec.shape.n, spec.c, spec.batch),
       scale(EpilogueType(spec.types), 1, spec.scale ? spec.shape.n : 0, EpilogueLayout(spec)),
-      bias(EpilogueType(spec.types), 1, spec.bias ? spec.shape.n : 0, EpilogueLayout(spec)) {
+      bias(EpilogueType(spec.types), 1, spec.bias ? spec.shape.n : 0, EpilogueLayout(spec)),
+      gate(StepMatrix(spec, spec.gate)),
+      residual(StepMatrix(spec, spec.residual)) {
   Random random(spec.seed);
   if (spec.alpha != 0) {
     FillAtRandom(a, spec, random);
@@ -49,6 +56,8 @@ Product::Product(const Case& description)
   if (spec.beta != 0) FillAtRandom(c, spec, random);
   FillAtRandom(scale, spec, random);
   FillAtRandom(bias, spec, random);
+  FillAtRandom(gate, spec, random);
+  FillAtRandom(residual, spec, random);
 }
 
 innertile_packing Product::Packing() const {
@@ -88,6 +97,8 @@ innertile_problem Product::Start() {
   if (spec.scale) problem.scale = scale.Input().data;
   if (spec.bias) problem.bias = bias.Input().data;
   problem.activation = spec.activation;
+  if (spec.gate) problem.gate = gate.Input();
+  if (spec.residual) problem.residual = residual.Input();
   problem.batch_rank = static_cast<int32_t>(spec.batch.size());
   problem.batch_shape = spec.batch.data();
   problem.threads = spec.threads;
@@ -96,7 +107,8 @@ innertile_problem Product::Start() {
 
 testing::AssertionResult Product::IsRight() const {
   const std::vector<Interval> expected =
-      Expect(spec, {a.Values(), b.Values(), initial_values_, scale.Values(), bias.Values()});
+      Expect(spec, {a.Values(), b.Values(), initial_values_, scale.Values(), bias.Values(),
+                    gate.Values(), residual.Values()});
   const std::vector<double> actual = c.Values();
   for (int64_t i = 0; i < std::ssize(actual); ++i) {
     if (expected[i].Holds(actual[i])) continue;

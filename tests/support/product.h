@@ -39,6 +39,8 @@ class Product {
   Tensor c;
   Tensor scale;
   Tensor bias;
+  Tensor gate;
+  Tensor residual;
   PackedWeights weights = {nullptr, innertile_weights_free};
 
  private:

@@ -10,7 +10,7 @@
 namespace innertile::tools {
 
 struct Destination {
-  Output output = Output::kObject;
+  EmittedForm output = EmittedForm::kObject;
   std::string path = "-";
 };
 

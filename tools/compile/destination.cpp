@@ -8,8 +8,8 @@
 namespace innertile::tools {
 
 void AddDestinationOptions(CLI::App& command, Destination& destination) {
-  const std::map<std::string, Output> outputs = {
-      {"ir", Output::kIr}, {"asm", Output::kAssembly}, {"obj", Output::kObject}};
+  const std::map<std::string, EmittedForm> outputs = {
+      {"ir", EmittedForm::kIr}, {"asm", EmittedForm::kAssembly}, {"obj", EmittedForm::kObject}};
   command
       .add_option_function<std::string>(
           "--emit",
@@ -23,7 +23,7 @@ void AddDestinationOptions(CLI::App& command, Destination& destination) {
 
 void Write(const std::string& bytes, const Destination& destination) {
   io::OutputFile file(destination.path);
-  if (destination.output == Output::kObject && file.IsTerminal()) {
+  if (destination.output == EmittedForm::kObject && file.IsTerminal()) {
     throw std::runtime_error("an object file is not for a terminal; give -o FILE or --emit asm");
   }
   file.Write(bytes);

@@ -65,7 +65,7 @@ std::pair<int64_t, int64_t> ParseTile(const std::string& text) {
 // Packed weights are private to a process, so no object can take them; their code can still be
 // read.
 void ShowBlockKernels(const Options& options, const OperandTypes& types, Shape shape) {
-  if (options.destination.output == Output::kObject || !options.epilogue.empty() ||
+  if (options.destination.output == EmittedForm::kObject || !options.epilogue.empty() ||
       !options.tile.empty() || !options.problem.intrinsic.empty()) {
     throw std::runtime_error(
         "block formats run from the library, which packs their weights; --emit asm or ir shows "
@@ -92,7 +92,7 @@ std::string HeaderPath(const Options& options) {
   if (path.empty()) {
     const auto status = std::filesystem::status(destination.path);
     const bool is_file = destination.path != "-" && (!exists(status) || is_regular_file(status));
-    if (destination.output != Output::kObject || !is_file) return "";
+    if (destination.output != EmittedForm::kObject || !is_file) return "";
     path = std::filesystem::path(destination.path).replace_extension(".h");
   }
   if (weakly_canonical(absolute(path)) ==
@@ -135,7 +135,8 @@ void CompileProblem(Options& options) {
   if (!header_path.empty()) const io::OutputFile trial(header_path);
   Write(code, options.destination);
   if (!header_path.empty()) {
-    Write(HeaderText(problem, options.compile.name, compiled), {Output::kAssembly, header_path});
+    Write(HeaderText(problem, options.compile.name, compiled),
+          {EmittedForm::kAssembly, header_path});
   }
   if (!options.quiet) std::cerr << "innertile-compile: " << compiled.plan << '\n';
 }

@@ -32,7 +32,7 @@ inline Problem PlannedProblem(const Product& product, const std::optional<Weight
       .c = view(ResultType(product), StorageOfC(product)),
       .weights = weights,
       .routed = product.experts > 1,
-      .has_beta = product.accumulates};
+      .steps = {.has_beta = product.accumulates}};
 }
 
 }  // namespace innertile::measure

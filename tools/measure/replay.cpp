@@ -27,7 +27,8 @@ void Count(const Plan& plan, int64_t rows, int64_t columns, int64_t depth, Chunk
   const auto count = [&](const Operand& operand, const SharedOperand& shared, int64_t width,
                          int64_t passes) {
     if (!operand.IsStaged() || shared.Exists()) return;
-    list.private_bytes += passes * operand.layout.Panels(width) * operand.layout.PanelBytes(depth);
+    list.private_bytes +=
+        passes * operand.layout.PanelCount(width) * operand.layout.PanelBytes(depth);
   };
   count(plan.tiling.rhs, plan.distribution.shared_rhs, columns, CeilDiv(rows, plan.blocking.rows));
   count(plan.tiling.lhs, plan.distribution.shared_lhs, rows,
@@ -38,7 +39,7 @@ int64_t SharedBytes(const Plan& plan) {
   const Tiling& tiling = plan.tiling;
   const auto bytes = [&](const Operand& operand, const SharedOperand& shared, int64_t width) {
     const Layout& layout = operand.layout;
-    return shared.Exists() ? layout.Panels(width) * layout.PanelBytes(tiling.depth) : 0;
+    return shared.Exists() ? layout.PanelCount(width) * layout.PanelBytes(tiling.depth) : 0;
   };
   return bytes(tiling.lhs, plan.distribution.shared_lhs, tiling.rows) +
          bytes(tiling.rhs, plan.distribution.shared_rhs, tiling.columns);
@@ -50,10 +51,9 @@ double CountPortions(const Plan& plan, Range units, ChunkList& list) {
   const double before = list.values;
   const Tiling& tiling = plan.tiling;
   const innertile::Workload& work = plan.distribution.multiplying;
-  for (int64_t line = units.begin / work.line_units; line * work.line_units < units.end; ++line) {
-    const Portion portion = PortionOf(tiling, plan.blocking, plan.distribution, units, line);
+  ForEachPortion(tiling, plan.blocking, plan.distribution, units, [&](const Portion& portion) {
     Count(plan, portion.rows.Size(), portion.columns.Size(), portion.depth.Size(), list);
-  }
+  });
   list.b_values += (list.values - before) / Real(tiling.rows);
   return (list.values - before) / (Real(tiling.rows) * Real(tiling.columns) * Real(tiling.depth)) *
          Real(work.units);
@@ -120,7 +120,8 @@ ChunkList ListChunks(const Product& product, const Target& target, int threads) 
                                          .id_token_stride = product.used,
                                          .id_slot_stride = 1,
                                          .a_slots = 1}};
-  Prepare(planned, HollowKernels(target.features), threads, 1, product.accumulates ? 1 : 0);
+  Prepare(planned, HollowKernels(target.features), threads,
+          {.beta = {product.accumulates ? 1.0 : 0.0}});
 
   std::mt19937_64 random(product.experts);
   std::vector<int32_t> ids(planned.problem.m);

@@ -27,7 +27,7 @@ void DefineDescriptor(const CompiledPlan& plan, const CompileOptions& options,
   const Intrinsic& intrinsic = *plan.tile.intrinsic;
   const std::array<DataWord, sizeof(KernelDescriptor) / 8> words = {
       kDescriptorVersion,
-      portable ? HostArchitecture().baseline : intrinsic.needs,
+      static_cast<int64_t>(portable ? HostArchitecture().baseline : intrinsic.needs),
       PlanSymbol(options.name),
       problem.m,
       problem.n,
@@ -40,7 +40,8 @@ void DefineDescriptor(const CompiledPlan& plan, const CompileOptions& options,
       scratch_bytes,
       plan.tiling.swapped ? plan.tiling.TileColumns() : plan.tile.rows,
       plan.tiling.swapped ? plan.tile.rows : plan.tiling.TileColumns(),
-      static_cast<int64_t>(Rate(intrinsic))};
+      static_cast<int64_t>(Rate(intrinsic)),
+      options.stack_budget};
   compiled.module->DefineText(PlanSymbol(options.name), compiled.plan);
   compiled.module->DefineWords(DescriptorSymbol(options.name), Linkage::kPublic, words);
 }
@@ -72,7 +73,7 @@ CompiledModule Compile(const CompiledPlan& plan, const CompileOptions& options,
                             return Value();
                           });
   compiled.plan += " scratch=" + std::to_string(scratch_bytes);
-  compiled.plan += kStackBudgetLabel + std::to_string(options.stack_budget);
+  compiled.plan += " stack_budget=" + std::to_string(options.stack_budget);
   DefineDescriptor(plan, options, compiled, scratch_bytes);
   return compiled;
 }

@@ -13,7 +13,36 @@ int LastActivation(Element math) {
   return static_cast<int>(IsFloat(math) ? Activation::kSilu : Activation::kRelu);
 }
 
-// One vector of each of some rows of C. They share their tests, and their scale and bias.
+// `fields` points to a StepMatrix, or to the StoreArgs, and `first` is its row 0.
+template <typename Struct>
+Value RowAt(Value fields, Value first, Value row) {
+  const Value offsets = INNERTILE_FIELD(kPointer, fields, Struct, row_offsets);
+  return first + IfElse(
+                     offsets != 0, [&] { return Load(kI64, offsets + row * 8); },
+                     [&] { return row * INNERTILE_FIELD(kI64, fields, Struct, row_stride); });
+}
+
+EpilogueOperation WithMatrix(const Machine& machine, Element element, int lanes, Value store,
+                             const TilePlace& place, size_t step) {
+  const Value matrix = INNERTILE_ADDRESS(store, StoreArgs, matrices) +
+                       static_cast<int64_t>(step * sizeof(StepMatrix));
+  const auto data = [=] { return INNERTILE_FIELD(kPointer, matrix, StepMatrix, data); };
+  const auto load = [=, &machine](int row) {
+    const Value stride = INNERTILE_FIELD(kI64, matrix, StepMatrix, column_stride);
+    const Value first = RowAt<StepMatrix>(matrix, data(), place.row + row) + place.column * stride;
+    const Type type = TypeOf(element).Times(lanes);
+    // One value may serve a whole row, as an expert's weight does.
+    const Value values = IfElse(
+        stride == 0, [&] { return Splat(Load(type.Scalar(), first), lanes); },
+        [&] { return LoadLanes(machine, type, {first, stride, place.columns}); });
+    return Convert(machine, values, element, EpilogueType(element));
+  };
+  return {.action = kMatrixSteps[step].multiplies ? Action::kTimesOperand : Action::kPlusOperand,
+          .applies = [=] { return data() != 0; },
+          .operand_of = load};
+}
+
+// Finishes one vector of each of some rows of C. They share their tests, and their scale and bias.
 void FinishVectors(const Machine& machine, const FinishKey& key, Value store,
                    const TilePlace& place, const Values& sums_addresses, const Values& out_rows,
                    Value column_stride) {
@@ -55,6 +84,9 @@ void FinishVectors(const Machine& machine, const FinishKey& key, Value store,
                      .activation = static_cast<Activation>(each),
                      .odds = Odds::kUnlikely});
   }
+  for (size_t step = 0; key.has_matrices && step < kMatrixSteps.size(); ++step) {
+    chain.push_back(WithMatrix(machine, key.result, type.lanes, store, place, step));
+  }
   EmitEpilogue(machine, {key.acc, math, key.result}, chain, Current(sums)[0], [&](int row) {
     return LanesInMemory{out_rows[row] + place.column * column_stride, column_stride,
                          place.columns};
@@ -73,14 +105,10 @@ void FinishWholeChain(const Machine& machine, const FinishKey& key, const Values
   const auto finish_rows = [&](int count, Value column_stride,
                                const std::function<Value(Value)>& lanes_from) {
     For(*row, end_row - (count - 1), count, [&](Value first) {
-      const Value offsets = INNERTILE_STORE_FIELD(kPointer, row_offsets);
       Values out_rows;
       for (int i = 0; i < count; ++i) {
         out_rows.push_back(
-            INNERTILE_STORE_FIELD(kPointer, out) +
-            IfElse(
-                offsets != 0, [&] { return Load(kI64, offsets + (first + i) * 8); },
-                [&] { return (first + i) * INNERTILE_STORE_FIELD(kI64, row_stride); }));
+            RowAt<StoreArgs>(store, INNERTILE_STORE_FIELD(kPointer, out), first + i));
       }
       For(0, columns, lanes, [&](Value column) {
         Values from;
@@ -155,7 +183,7 @@ void FinishShortChain(const Machine& machine, Element acc, const Values& argumen
 
 void EmitFinish(const Machine& machine, const FinishKey& key, const Values& arguments) {
   const auto whole_chain = [&] { FinishWholeChain(machine, key, arguments); };
-  if (key.acc != key.result) return whole_chain();
+  if (key.acc != key.result || key.has_matrices) return whole_chain();
   If(HasFlag(arguments[0], kNeedsFinish), whole_chain,
      [&] { FinishShortChain(machine, key.acc, arguments); });
 }

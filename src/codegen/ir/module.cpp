@@ -193,16 +193,16 @@ llvm::Module& Module::OpenToForeignCode() {
   return state_->module;
 }
 
-std::string Module::Compile(Output output) {
+std::string Module::Compile(EmittedForm output) {
   RunPasses(state_->module, *state_->machine, state_->has_foreign_code);
   llvm::SmallString<0> bytes;
   llvm::raw_svector_ostream stream(bytes);
-  if (output == Output::kIr) {
+  if (output == EmittedForm::kIr) {
     stream << state_->module;
   } else {
     llvm::legacy::PassManager passes;
     state_->machine->addPassesToEmitFile(passes, stream, nullptr,
-                                         output == Output::kObject
+                                         output == EmittedForm::kObject
                                              ? llvm::CodeGenFileType::ObjectFile
                                              : llvm::CodeGenFileType::AssemblyFile);
     passes.run(state_->module);

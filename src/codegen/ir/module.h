@@ -24,7 +24,7 @@ namespace innertile {
 
 inline constexpr int64_t kDefaultStackBudget = 32 * kKiB;
 
-enum class Output : uint8_t { kIr, kAssembly, kObject };
+enum class EmittedForm : uint8_t { kIr, kAssembly, kObject };
 
 enum class Linkage : uint8_t {
   kLibrary,  // other modules of the same library see it
@@ -62,7 +62,7 @@ class Module {
   // For linking code that no emitter wrote. Its loops are then unrolled too.
   llvm::Module& OpenToForeignCode();
 
-  std::string Compile(Output output);
+  std::string Compile(EmittedForm output);
 
  private:
   struct State;

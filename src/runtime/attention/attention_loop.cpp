@@ -183,7 +183,7 @@ const std::byte* AttentionLoop::FirstHead(const std::byte* cache, const HeadsVie
                                line_.kv_heads.begin, 0);
 }
 
-CacheRows AttentionLoop::RowsOf(Range keys) const {
+KvRows AttentionLoop::RowsOf(Range keys) const {
   if (cache_rows_ == nullptr || keys.Size() <= 0) return {keys.begin, nullptr, keys.Size()};
   const int32_t* table = cache_rows_ + keys.begin;
   const int64_t first = At(table, 0);
@@ -192,7 +192,7 @@ CacheRows AttentionLoop::RowsOf(Range keys) const {
   return {first, are_consecutive ? nullptr : table, keys.Size()};
 }
 
-CacheRows AttentionLoop::RowsWithoutHidden(Range keys, std::span<int32_t> table) const {
+KvRows AttentionLoop::RowsWithoutHidden(Range keys, std::span<int32_t> table) const {
   for (int64_t key = keys.begin; key < keys.end; ++key) {
     const bool is_visible = VisibleKeys(problem_.mask, rows_[0].mask, {key, key + 1}).Size() > 0;
     table[key - keys.begin] = is_visible ? At(cache_rows_, key, static_cast<int32_t>(key)) : -1;
@@ -203,9 +203,8 @@ CacheRows AttentionLoop::RowsWithoutHidden(Range keys, std::span<int32_t> table)
 // Loads each head's block, and visits each of its tiles that sees any of it with its first row,
 // its height and those keys.
 template <typename Visit>
-void AttentionLoop::ForEachTile(CacheProduct& product, const std::byte* cache,
-                                const HeadsView& layout, const CacheRows& rows, Range keys,
-                                const Visit& visit) {
+void AttentionLoop::ForEachTile(KvProduct& product, const std::byte* cache, const HeadsView& layout,
+                                const KvRows& rows, Range keys, const Visit& visit) {
   const int64_t height = line_.rows.Size();
   const std::byte* head = FirstHead(cache, layout);
   for (int64_t top = 0; top < std::ssize(rows_); top += height, head += layout.head_stride) {
@@ -232,7 +231,7 @@ void AttentionLoop::AttendBlock(Range block, std::byte* states) {
     return scratch_ + places_.scores + row * places_.scores_pitch;
   };
 
-  const CacheRows rows = RowsOf(keys);
+  const KvRows rows = RowsOf(keys);
   scores_.FetchMeanwhile(values_.RunsOf(FirstHead(call_.v, problem_.v), heads, rows), heads, tiles,
                          keys.Size());
   softmax_.cache_rows = rows.table == nullptr ? nullptr : cache_rows_;
@@ -249,7 +248,7 @@ void AttentionLoop::AttendBlock(Range block, std::byte* states) {
                 weigh_(&softmax_);
               });
 
-  const CacheRows next = RowsOf(RangeFrom(block.end, plan_.block_keys, problem_.keys));
+  const KvRows next = RowsOf(RangeFrom(block.end, plan_.block_keys, problem_.keys));
   values_.FetchMeanwhile(scores_.RunsOf(FirstHead(call_.k, problem_.k), heads, next), heads, tiles,
                          keys.Size());
   std::array<int32_t, kSpanKeys> table;

@@ -7,7 +7,7 @@
 #include <span>
 
 #include "model/softmax_abi.h"
-#include "runtime/attention/cache_product.h"
+#include "runtime/attention/kv_product.h"
 
 namespace innertile {
 
@@ -52,10 +52,10 @@ class AttentionLoop {
   void AttendPiece(Range keys, std::byte* states);
   void AttendBlock(Range block, std::byte* states);
   template <typename Visit>
-  void ForEachTile(CacheProduct& product, const std::byte* cache, const HeadsView& layout,
-                   const CacheRows& rows, Range keys, const Visit& visit);
-  [[nodiscard]] CacheRows RowsOf(Range keys) const;
-  [[nodiscard]] CacheRows RowsWithoutHidden(Range keys, std::span<int32_t> table) const;
+  void ForEachTile(KvProduct& product, const std::byte* cache, const HeadsView& layout,
+                   const KvRows& rows, Range keys, const Visit& visit);
+  [[nodiscard]] KvRows RowsOf(Range keys) const;
+  [[nodiscard]] KvRows RowsWithoutHidden(Range keys, std::span<int32_t> table) const;
   [[nodiscard]] const std::byte* FirstHead(const std::byte* cache, const HeadsView& layout) const;
   void Store();
   void StoreOrRedo();
@@ -66,8 +66,8 @@ class AttentionLoop {
   const AttentionCall& call_;
   std::byte* scratch_;
   Feed queries_;
-  CacheProduct scores_;
-  CacheProduct values_;
+  KvProduct scores_;
+  KvProduct values_;
   SoftmaxFunction* weigh_;
   SoftmaxFunction* merge_;
   SoftmaxFunction* store_;

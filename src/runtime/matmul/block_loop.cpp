@@ -1,8 +1,8 @@
 #include "runtime/matmul/block_loop.h"
 
 #include <algorithm>
-
-#include "runtime/matmul/factor.h"
+#include <array>
+#include <span>
 
 namespace innertile {
 namespace {
@@ -30,22 +30,38 @@ class BlockLoop {
 
   void Run() {
     const Region& all = region_;
+    const Part part = tiling_.out.Computed();
     for (int64_t row = all.rows.begin; row < all.rows.end; row += blocking_.rows) {
-      rows_ = RangeFrom(row, blocking_.rows, all.rows.end);
-      for (int64_t column = all.columns.begin; column < all.columns.end; column = columns_.end) {
-        columns_ = RangeFrom(column, blocking_.columns, all.columns.end);
+      const Range rows = RangeFrom(row, blocking_.rows, all.rows.end);
+      const Range columns = part.IsWhole() ? all.columns : WantedTiles(rows);
+      for (int64_t column = columns.begin; column < columns.end; column = columns_.end) {
+        columns_ = RangeFrom(column, blocking_.columns, columns.end);
+        rows_ = part.RowsOf(rows, columns_);
+        if (!plan_.buffers_tiles) ListStretches();
         // Even with no depth there is one block, since the epilogue still applies.
         depth_.end = all.depth.begin;
         do {
           depth_ = RangeFrom(depth_.end, blocking_.depth, all.depth.end);
           MultiplyBlock();
         } while (depth_.end < all.depth.end);
+        if (tiling_.out.IsFolded()) FoldAndStore();
       }
     }
   }
 
  private:
-  // Of the kernels' inner loops, for so many rows of the block at hand.
+  [[nodiscard]] bool StoresToC() const { return blocking_.depth_splits == 1; }
+  [[nodiscard]] std::byte* WaitingSums() const { return scratch_ + plan_.scratch.sums_offset; }
+
+  // The region's tiles of columns in which these rows have a wanted element.
+  [[nodiscard]] Range WantedTiles(Range rows) const {
+    const Range wanted = tiling_.out.part.ColumnsOf(rows, region_.columns);
+    if (wanted.Size() <= 0) return {};
+    return {RoundDown(wanted.begin, tiling_.TileColumns()),
+            std::min(RoundUp(wanted.end, tiling_.TileColumns()), region_.columns.end)};
+  }
+
+  // How many times the kernels' inner loop runs for `rows` rows of the current block.
   [[nodiscard]] int64_t Turns(int64_t rows) const {
     return CeilDiv(rows, tiling_.tile_rows) * CeilDiv(columns_.Size(), tiling_.TileColumns()) *
            (depth_.Size() / tiling_.rhs.layout.turn_depth);
@@ -85,19 +101,15 @@ class BlockLoop {
   void AimStore() {
     StoreArgs& store = args_.store;
     const bool first = depth_.begin == region_.depth.begin;
-    const bool last = depth_.end == region_.depth.end;
-    const bool in_out = blocking_.sums_in_out || blocking_.depth_splits > 1;
-    const int64_t sum_bytes = Bytes(tiling_.acc);
-    std::byte* sums = scratch_ + plan_.scratch.sums_offset;
+    const bool is_folded = tiling_.out.IsFolded();
+    const bool last = depth_.end == region_.depth.end && !is_folded;
+    const bool in_out = (blocking_.sums_in_out || !StoresToC()) && !is_folded;
     if (last || in_out) {
       store = *region_.store;
-      MoveDown(store, rows_.begin, sum_bytes);
-      store.out += columns_.begin * store.column_stride;
-      for (const std::byte** vector : {&store.weight_scale, &store.scale, &store.bias}) {
-        if (*vector != nullptr && !tiling_.swapped) *vector += columns_.begin * sum_bytes;
-      }
+      MoveDown(store, rows_.begin, Bytes(tiling_.acc));
+      if (columns_.begin > 0) MoveRight(store, columns_.begin, Bytes(tiling_.acc));
     } else {
-      store = StoreOfSums(plan_, sums);
+      plan_.outlet.AimAtSums(WaitingSums(), plan_.scratch.sums_pitch, store);
     }
     if (!last) {
       store.flags &= ~kNeedsFinish;
@@ -107,48 +119,77 @@ class BlockLoop {
     if (first) return;
     if (last && !in_out) {
       store.flags |= kNeedsFinish;
-      store.partials = sums;
+      store.partials = WaitingSums();
       store.partial_row_stride = plan_.scratch.sums_pitch;
       store.partial_count = 1;
     } else {
-      store.flags |= kPlusBetaC | kBetaIsOne;
+      store.flags = (store.flags & ~kBetaIsComplex) | kPlusBetaC | kBetaIsOne;
       store.beta = FactorOf(1, tiling_.acc);
     }
   }
 
-  void Sweep(LinkedPlan::Stretch stretch, Range columns, const Panels& panels, int64_t rows) {
-    args_.rhs = panels.first;
-    args_.rhs_step_stride = panels.cell_stride;
-    args_.rhs_panel_stride = panels.panel_stride;
-    args_.first_column = columns.begin - columns_.begin;
-    args_.columns = columns.Size();
-    plan_.Multiply(stretch, rows, args_);
+  // All tiles of rows sweep the same columns, unless the output is buffered.
+  void ListStretches() {
+    stretch_count_ = 0;
+    const int64_t end = std::min(columns_.end, plan_.staged_edge_begin);
+    plan_.sweeper.ForEachStretch({0, end - columns_.begin},
+                                 [&](const Stretch& each) { stretches_[stretch_count_++] = each; });
   }
 
-  [[nodiscard]] Panels PanelsFrom(int64_t column) const {
-    Panels rest = panels_;
-    rest.first += (column - columns_.begin) / tiling_.rhs.layout.panel_width * panels_.panel_stride;
-    return rest;
+  // These multiply the tile of rows that `args_` is aimed at.
+  void SweepAll(int64_t rows) {
+    for (const Stretch& stretch : std::span(stretches_).first(stretch_count_)) {
+      stretch.Aim(rhs_, args_);
+      plan_.Kernel(stretch.vectors, rows)(&args_);
+    }
+    const int64_t edge = plan_.staged_edge_begin;
+    if (columns_.end <= edge) return;
+    Stretch{.first_column = edge - columns_.begin, .columns = columns_.end - edge}.Aim(staged_edge_,
+                                                                                       args_);
+    plan_.Kernel(LinkedPlan::kStagedEdge, rows)(&args_);
+  }
+
+  [[gnu::noinline]] void SweepWanted(Range rows) {
+    const auto sweep = [&](Range columns) {
+      plan_.sweeper.Sweep(rhs_, {columns.begin - columns_.begin, columns.end - columns_.begin},
+                          args_,
+                          [&](int64_t vectors) { return plan_.Kernel(vectors, rows.Size()); });
+    };
+    if (!StoresToC()) return sweep(plan_.outlet.Touched(rows, columns_));
+    // A staged rhs is padded, and kernels are fastest on whole vectors.
+    const int64_t lanes = tiling_.rhs.IsStaged() ? tiling_.intrinsic->lanes : 1;
+    plan_.outlet.StoreBuffered(region_.store->out, rows,
+                               {columns_.begin, (columns_.end + lanes - 1) & -lanes}, args_.store,
+                               sweep);
+  }
+
+  void FoldAndStore() const {
+    const int64_t pitch = plan_.scratch.sums_pitch;
+    const int64_t growth = tiling_.out.fold == Fold::kDots ? 2 : 1;
+    for (int64_t row = 0; row < tiling_.out.rows; ++row) {
+      std::byte* sums = WaitingSums() + 2 * row * pitch;
+      plan_.outlet.FoldRows(sums, sums + pitch, columns_.Size());
+      plan_.outlet.FinishRow(*region_.store, StoresToC(), row,
+                             {columns_.begin * growth, columns_.end * growth}, sums);
+    }
   }
 
   void MultiplyRows(Range all) {
     const int panel_rows = tiling_.lhs.layout.panel_width;
-    const Panels lhs =
+    const PanelView lhs =
         plan_.lhs.Block(region_.lhs, {depth_, all}, scratch_ + plan_.scratch.lhs_offset);
     args_.lhs = lhs.first;
     args_.lhs_row_stride = lhs.panel_stride;
     args_.lhs_step_stride = lhs.cell_stride;
-    const Range tiles = {columns_.begin, std::min(columns_.end, plan_.tiles_end)};
     for (int64_t left = all.Size(); left > 0;) {
       const int64_t rows = NextShare(left, tiling_.tile_rows, RowMultiple(plan_));
-      if (tiles.Size() > 0) Sweep(LinkedPlan::kTiles, tiles, panels_, rows);
-      if (columns_.end > plan_.tiles_end) {
-        const Range panels = {plan_.tiles_end, plan_.panels_end};
-        const Range edge = {plan_.panels_end, columns_.end};
-        if (panels.Size() > 0) Sweep(LinkedPlan::kPanels, panels, PanelsFrom(panels.begin), rows);
-        if (edge.Size() > 0) Sweep(LinkedPlan::kEdge, edge, edge_, rows);
+      args_.rows = rows;
+      if (plan_.buffers_tiles) {
+        SweepWanted({all.end - left, all.end - left + rows});
+      } else {
+        SweepAll(rows);
       }
-      plan_.Activate(args_.store, rows, columns_.Size());
+      plan_.outlet.Activate(args_.store, rows, columns_.Size());
       args_.lhs += (rows >> Log2(panel_rows)) * args_.lhs_row_stride;
       MoveDown(args_.store, rows, Bytes(tiling_.acc));
       left -= rows;
@@ -156,14 +197,13 @@ class BlockLoop {
   }
 
   void MultiplyBlock() {
-    panels_ = plan_.rhs.Block(region_.rhs, {depth_, columns_}, scratch_);
-    if (columns_.end > plan_.panels_end) {
-      const Box edge = {depth_, {plan_.panels_end, columns_.end}};
-      edge_ = plan_.staged_edge ? plan_.staged_edge->Block(region_.rhs, edge, scratch_)
-                                : PanelsFrom(plan_.panels_end);
+    rhs_ = plan_.rhs.Block(region_.rhs, {depth_, columns_}, scratch_);
+    if (columns_.end > plan_.staged_edge_begin) {
+      staged_edge_ = plan_.staged_edge->Block(
+          region_.rhs, {depth_, {plan_.staged_edge_begin, columns_.end}}, scratch_);
     }
     AimStore();
-    args_.position = panels_.position;
+    args_.position = rhs_.position;
     args_.depth = depth_.Size();
     args_.prefetch = Prefetch();
     const bool prefetches_rows = blocking_.prefetching == Prefetching::kNextRows;
@@ -188,12 +228,14 @@ class BlockLoop {
   const Region& region_;
   std::byte* scratch_;
 
-  // The cache block at hand.
+  // These describe the current cache block.
   Range rows_;
   Range columns_;
   Range depth_;
-  Panels panels_;
-  Panels edge_;
+  std::array<Stretch, 3> stretches_;
+  size_t stretch_count_;
+  PanelView rhs_;
+  PanelView staged_edge_;
   MultiplyArgs args_;
 };
 
@@ -203,9 +245,10 @@ void MultiplyRegion(const LinkedPlan& plan, const Region& region, std::byte* scr
   BlockLoop(plan, region, scratch).Run();
 }
 
-void SweepOnce(const LinkedPlan& plan, MultiplyArgs& args, std::byte* scratch) {
+void MultiplyOneStretch(const LinkedPlan& plan, MultiplyArgs& args, std::byte* scratch) {
   const Tiling& tiling = plan.tiling;
-  auto [stretch, lhs, rhs] = *plan.only_sweep;
+  PanelView lhs = plan.shortcut->lhs;
+  PanelView rhs = plan.shortcut->rhs;
   const Range depth = {0, tiling.depth};
   if (const Feed& feed = plan.staged_edge ? *plan.staged_edge : plan.rhs;
       feed.operand().IsStaged()) {
@@ -226,30 +269,14 @@ void SweepOnce(const LinkedPlan& plan, MultiplyArgs& args, std::byte* scratch) {
   args.prefetch = NoPrefetch(&args);
   for (int64_t left = tiling.rows;;) {
     const int64_t rows = NextShare(left, tiling.tile_rows, RowMultiple(plan));
-    plan.Multiply(stretch, rows, args);
-    plan.Activate(args.store, rows, tiling.columns);
+    args.rows = rows;
+    plan.Kernel(plan.shortcut->vectors, rows)(&args);
+    plan.outlet.Activate(args.store, rows, tiling.columns);
     left -= rows;
     if (left == 0) return;
     args.lhs += (rows >> Log2(tiling.lhs.layout.panel_width)) * args.lhs_row_stride;
     MoveDown(args.store, rows, Bytes(tiling.acc));
   }
-}
-
-StoreArgs StoreOfSums(const LinkedPlan& plan, std::byte* sums) {
-  return {.out = sums,
-          .row_stride = plan.scratch.sums_pitch,
-          .column_stride = Bytes(plan.tiling.acc),
-          .finish = plan.finish_sums};
-}
-
-void MoveDown(StoreArgs& store, int64_t rows, int64_t epilogue_bytes) {
-  store.out += rows * store.row_stride;
-  if ((store.flags & kNeedsFinish) == 0) return;
-  if (store.row_offsets != nullptr) store.row_offsets += rows;
-  if (store.partials != nullptr) store.partials += rows * store.partial_row_stride;
-  if ((store.flags & kVectorsPerRow) == 0) return;
-  if (store.scale != nullptr) store.scale += rows * epilogue_bytes;
-  if (store.bias != nullptr) store.bias += rows * epilogue_bytes;
 }
 
 }  // namespace innertile

@@ -66,7 +66,7 @@ ExpertGroups GroupByExpert(const PreparedProblem& prepared, const int32_t* ids, 
       const LinkedPlan& plan = prepared.PlanFor(group.rows.Size());
       const Tiling& tiling = plan.tiling;
       group.panels = {last.panels.end,
-                      last.panels.end + tiling.lhs.layout.Panels(group.rows.Size())};
+                      last.panels.end + tiling.lhs.layout.PanelCount(group.rows.Size())};
       group.units = {last.units.end,
                      last.units.end +
                          CeilDiv(tiling.columns, tiling.TileColumns()) * TileUnits(group, tiling)};

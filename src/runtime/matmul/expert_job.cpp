@@ -10,7 +10,7 @@ namespace {
 
 using RowOffsets = std::array<int64_t, kExpertRows.back()>;
 
-// Those of one group for each thread, or of all groups if that is less.
+// Scratch holds the rows of one group for each thread, or of all groups if that is less.
 int64_t GatheredRows(const PreparedProblem& prepared, int threads) {
   return std::min(prepared.problem.m, threads * MostGroupRows(prepared));
 }
@@ -85,8 +85,8 @@ void ExpertJob::Gather(const ExpertGroup& group, Range panels, std::byte* to) co
   RowOffsets offsets;
   for (int64_t row = rows.begin; row < rows.end; ++row) {
     const int64_t slot = experts_.slots[group.rows.begin + row];
-    offsets[row] = slot / routing.used * routing.a_token_stride +
-                   slot % routing.used % routing.a_slots * routing.a_slot_stride;
+    offsets[row] = slot / routing.used * routing.a.token +
+                   slot % routing.used % routing.a_slots * routing.a.slot;
   }
   lhs_.Share({addresses_.a, offsets.data()}, {{0, prepared_.problem.k}, rows}, to);
 }
@@ -100,15 +100,23 @@ void ExpertJob::Multiply(const ExpertGroup& group, Range units, int thread) cons
   std::byte* rows = gathered_ + first_panel * lhs_.shared().pitch;
   if (!shares_rows_ && lhs_.shared().Exists()) Gather(group, {0, group.panels.Size()}, rows);
 
-  RowOffsets offsets;
-  for (int64_t row = 0; row < group.rows.Size(); ++row) {
-    const int64_t slot = experts_.slots[group.rows.begin + row];
-    offsets[row] =
-        slot / routing.used * routing.c_token_stride + slot % routing.used * routing.c_slot_stride;
+  const auto find_rows = [&](SlotStrides strides, RowOffsets& offsets) {
+    for (int64_t row = 0; row < group.rows.Size(); ++row) {
+      const int64_t slot = experts_.slots[group.rows.begin + row];
+      offsets[row] = slot / routing.used * strides.token + slot % routing.used * strides.slot;
+    }
+    return offsets.data();
+  };
+  StoreArgs store;
+  AimAtC(prepared_, addresses_, {.weight_scale = group.expert * routing.expert_stride.weight_scale},
+         store);
+  RowOffsets rows_of_c;
+  ForMatrixSteps<RowOffsets> rows_of_matrices;
+  store.row_offsets = find_rows(routing.c, rows_of_c);
+  for (size_t step = 0; step < kMatrixSteps.size(); ++step) {
+    if (addresses_.matrices[step] == nullptr) continue;
+    store.matrices[step].row_offsets = find_rows(routing.matrices[step], rows_of_matrices[step]);
   }
-  StoreArgs store = StoreFor(prepared_, addresses_,
-                             {.weight_scale = group.expert * routing.expert_stride.weight_scale});
-  store.row_offsets = offsets.data();
   for (const std::byte** vector : {&store.scale, &store.bias}) {
     if (*vector != nullptr) *vector += group.expert * routing.epilogue_stride;
   }

@@ -17,7 +17,6 @@ namespace innertile {
 
 class ExpertJob final : public Job {
  public:
-  // As ProductJob's.
   static int64_t ScratchBytes(const PreparedProblem& prepared, int threads);
   static int64_t MostScratchBytes(const PreparedProblem& prepared, int threads);
   ExpertJob(const PreparedProblem& prepared, const Call& call, int threads, std::byte* scratch,

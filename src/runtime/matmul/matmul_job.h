@@ -1,10 +1,9 @@
-// Room for each kind of job that a prepared problem may need.
+// A matmul job has room for either kind of job that a prepared problem may need.
 #ifndef INNERTILE_RUNTIME_MATMUL_JOB_H_
 #define INNERTILE_RUNTIME_MATMUL_JOB_H_
 
 #include <variant>
 
-#include "runtime/matmul/composed_job.h"
 #include "runtime/matmul/expert_job.h"
 #include "runtime/matmul/product_job.h"
 
@@ -13,21 +12,16 @@ namespace innertile {
 class MatmulJob {
  public:
   static int64_t ScratchBytes(const PreparedProblem& prepared, int threads) {
-    if (prepared.composed) return ComposedJob::ScratchBytes(prepared, threads);
     return prepared.problem.routed ? ExpertJob::ScratchBytes(prepared, threads)
                                    : ProductJob::ScratchBytes(prepared, threads);
   }
   static int64_t MostScratchBytes(const PreparedProblem& prepared, int threads) {
-    if (prepared.composed) return ComposedJob::MostScratchBytes(prepared, threads);
     return prepared.problem.routed ? ExpertJob::MostScratchBytes(prepared, threads)
                                    : ProductJob::MostScratchBytes(prepared, threads);
   }
 
   Job& Start(const PreparedProblem& prepared, const Call& call, int threads, std::byte* scratch,
              Reporter& reporter) {
-    if (prepared.composed) {
-      return job_.emplace<ComposedJob>(prepared, call, threads, scratch, reporter);
-    }
     if (prepared.problem.routed) {
       return job_.emplace<ExpertJob>(prepared, call, threads, scratch, reporter);
     }
@@ -35,7 +29,7 @@ class MatmulJob {
   }
 
  private:
-  std::variant<std::monostate, ProductJob, ExpertJob, ComposedJob> job_;
+  std::variant<std::monostate, ProductJob, ExpertJob> job_;
 };
 
 }  // namespace innertile

@@ -6,23 +6,30 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 #include <span>
 #include <string>
 
-#include "runtime/matmul/composed_product.h"
 #include "runtime/matmul/linked_plan.h"
 
 namespace innertile {
 
 inline constexpr int kMostBatchRank = 8;
 
-// In bytes, from one matrix of a batch to another.
+// The bytes from one matrix of a batch to another.
 struct Offsets {
   int64_t a;
   int64_t b;
   int64_t c;
   int64_t weight_scale;
+  ForMatrixSteps<int64_t> matrices;
+
+  void Add(const Offsets& stride, int64_t times = 1) {
+    a += times * stride.a;
+    b += times * stride.b;
+    c += times * stride.c;
+    weight_scale += times * stride.weight_scale;
+    for (size_t i = 0; i < matrices.size(); ++i) matrices[i] += times * stride.matrices[i];
+  }
 };
 
 struct Batch {
@@ -33,7 +40,13 @@ struct Batch {
   [[nodiscard]] Offsets OffsetsOf(int64_t index) const;
 };
 
-// As innertile_routing, with strides in bytes except for the ids'.
+// The bytes from one token's row to the next's, and from one of its slots to the next.
+struct SlotStrides {
+  int64_t token;
+  int64_t slot;
+};
+
+// This is innertile_routing, with all strides but the ids' in bytes.
 struct Routing {
   int64_t tokens;
   int64_t used;
@@ -41,10 +54,9 @@ struct Routing {
   int64_t id_token_stride;
   int64_t id_slot_stride;
   int64_t a_slots;
-  int64_t a_token_stride;
-  int64_t a_slot_stride;
-  int64_t c_token_stride;
-  int64_t c_slot_stride;
+  SlotStrides a;
+  SlotStrides c;
+  ForMatrixSteps<SlotStrides> matrices;
   int64_t epilogue_stride;
   Offsets expert_stride;
 };
@@ -59,8 +71,6 @@ struct PreparedProblem {
   Routing routing;
   int threads;
   bool is_brief;
-  StoreArgs store;                          // but for its addresses
-  std::optional<ComposedProduct> composed;  // stands in for the store and the plans
   int plan_count = 0;
   std::array<LinkedPlan, kExpertRows.size()> plans;
 
@@ -68,17 +78,13 @@ struct PreparedProblem {
   [[nodiscard]] int64_t ThreadScratchBytes() const;
 };
 
-// Fills in the plans, the threads and the store from the fields before them.
-void Prepare(PreparedProblem& prepared, const KernelTable& kernels, int most_threads, double alpha,
-             double beta);
+// Fills in the plans and the threads from the fields before them.
+void Prepare(PreparedProblem& prepared, const KernelTable& kernels, int most_threads,
+             const Factors& factors);
 
-// The same for a composed product.
-void PrepareComposed(PreparedProblem& prepared, const KernelTable& kernels, int most_threads,
-                     Complex alpha, Complex beta);
-
-// The same with a given plan, for a problem without experts.
-void UsePlan(PreparedProblem& prepared, const Plan& plan, const KernelTable& kernels, double alpha,
-             double beta);
+// Does the same with a given plan, for a problem without experts.
+void UsePlan(PreparedProblem& prepared, const Plan& plan, const KernelTable& kernels,
+             const Factors& factors);
 
 std::string DescribeInLine(const PreparedProblem& prepared, int threads);
 
@@ -90,19 +96,26 @@ struct Addresses {
   const std::byte* scale;
   const std::byte* bias;
   const int32_t* ids;
+  ForMatrixSteps<const std::byte*> matrices;
 };
 
-// The problem's store, aimed at one matrix of one call's C.
-inline StoreArgs StoreFor(const PreparedProblem& prepared, const Addresses& addresses,
-                          const Offsets& offsets = {}) {
-  StoreArgs store;
+// Sets `store` to the problem's, aimed at one matrix of one call's C.
+[[gnu::always_inline]] inline void AimAtC(const PreparedProblem& prepared,
+                                          const Addresses& addresses, const Offsets& offsets,
+                                          StoreArgs& store) {
+  const StoreArgs& unaimed = prepared.plans[0].outlet.store();
   // A call of memcpy would take a tenth of a tiny product's time.
-  __builtin_memcpy_inline(&store, &prepared.store, sizeof store);
+  __builtin_memcpy_inline(&store, &unaimed, offsetof(StoreArgs, matrices));
   store.out = addresses.c + offsets.c;
   store.weight_scale = addresses.weight_scale + offsets.weight_scale;
   store.scale = addresses.scale;
   store.bias = addresses.bias;
-  return store;
+  if ((store.flags & kHasMatrices) == 0) [[likely]]
+    return;
+  for (size_t step = 0; step < kMatrixSteps.size(); ++step) {
+    store.matrices[step] = unaimed.matrices[step];
+    store.matrices[step].data = addresses.matrices[step] + offsets.matrices[step];
+  }
 }
 
 }  // namespace innertile

@@ -49,9 +49,9 @@ ProductJob::ProductJob(const PreparedProblem& prepared, const Call& call, int th
   AddStage(kCompute, "multiply", distribution.multiplying, threads);
   if (const int64_t splits = plan_.blocking.depth_splits; splits > 1) {
     AddLightStage(kCombine, "reduce",
-                  {.units = tiling_.rows * CeilDiv(tiling_.columns, kReduceColumns),
+                  {.units = tiling_.out.rows * CeilDiv(tiling_.out.columns, kReduceColumns),
                    .line_units = 1,
-                   .unit_cycles = Real(std::min(tiling_.columns, kReduceColumns) * splits),
+                   .unit_cycles = Real(std::min(tiling_.out.columns, kReduceColumns) * splits),
                    .chunk_cycles = kChunkCycles},
                   threads);
   }
@@ -74,7 +74,7 @@ void ProductJob::Compute(Stage stage, Range units, int thread) const {
 void ProductJob::Share(const Feed& feed, bool is_a, Range units, std::byte* copy) const {
   const SharedOperand& shared = feed.shared();
   if (!shared.Exists()) return;
-  const int64_t width = is_a ? prepared_.problem.m : prepared_.problem.n;
+  const int64_t width = is_a != tiling_.swapped ? tiling_.rows : tiling_.columns;
   const int64_t across = CeilDiv(width, shared.piece_width);
   const int64_t down = CeilDiv(tiling_.depth, shared.piece_depth);
   const Range pieces = PiecesOf(plan_.distribution.staging, units, shared);
@@ -93,9 +93,9 @@ void ProductJob::Share(const Feed& feed, bool is_a, Range units, std::byte* copy
 }
 
 void ProductJob::Multiply(Range units, std::byte* scratch) const {
-  const int64_t each = plan_.distribution.lines * plan_.distribution.multiplying.line_units;
+  const int64_t each = plan_.distribution.lines * plan_.distribution.line_tiles;
   const Range matrices = {CeilDiv(units.begin, each), units.end / each};
-  if (!plan_.only_sweep || matrices.Size() <= 0) return MultiplyLines(units, scratch);
+  if (!plan_.shortcut || matrices.Size() <= 0) return MultiplyLines(units, scratch);
   MultiplyLines({units.begin, matrices.begin * each}, scratch);
   SweepMatrices(prepared_, addresses_, matrices, scratch);
   MultiplyLines({matrices.end * each, units.end}, scratch);
@@ -104,15 +104,15 @@ void ProductJob::Multiply(Range units, std::byte* scratch) const {
 void ProductJob::MultiplyLines(Range units, std::byte* scratch) const {
   const Distribution& distribution = plan_.distribution;
   const ScratchLayout& places = plan_.scratch;
-  const int64_t line_units = distribution.multiplying.line_units;
-  for (int64_t line = units.begin / line_units; line * line_units < units.end; ++line) {
-    const auto [batch, split, rows, columns, depth] =
-        PortionOf(tiling_, plan_.blocking, distribution, units, line);
+  ForEachPortion(tiling_, plan_.blocking, distribution, units, [&](const Portion& portion) {
+    const auto [batch, split, rows, columns, depth] = portion;
     const Offsets offsets = prepared_.batch.OffsetsOf(batch);
-    const StoreArgs store = plan_.blocking.depth_splits == 1
-                                ? StoreFor(prepared_, addresses_, offsets)
-                                : StoreOfSums(plan_, shared_ + places.split_sums_offset +
-                                                         split * tiling_.rows * places.sums_pitch);
+    StoreArgs store;
+    if (plan_.blocking.depth_splits == 1) {
+      AimAtC(prepared_, addresses_, offsets, store);
+    } else {
+      plan_.outlet.AimAtSums(SumsOfSplit(split), places.split_pitch, store);
+    }
     Region region = {
         addresses_.a + offsets.a, addresses_.b + offsets.b, &store, rows, columns, depth};
     if (tiling_.swapped) std::swap(region.lhs, region.rhs);
@@ -123,33 +123,35 @@ void ProductJob::MultiplyLines(Range units, std::byte* scratch) const {
       region.rhs = shared_ + places.shared_rhs_offset + batch * rhs.batch_bytes;
     }
     MultiplyRegion(plan_, region, scratch);
-  }
+  });
+}
+
+std::byte* ProductJob::SumsOfSplit(int64_t split) const {
+  const ScratchLayout& places = plan_.scratch;
+  return shared_ + places.split_sums_offset + split * tiling_.out.rows * places.split_pitch;
 }
 
 // Units are numbered [row][piece of the row].
 void ProductJob::Reduce(Range units) const {
-  const int64_t pieces = CeilDiv(tiling_.columns, kReduceColumns);
+  const Output& out = tiling_.out;
+  const int64_t pieces = CeilDiv(out.columns, kReduceColumns);
   const int64_t bytes = Bytes(tiling_.acc);
-  const int64_t pitch = plan_.scratch.sums_pitch;
-  std::byte* first_split = shared_ + plan_.scratch.split_sums_offset;
-  StoreArgs whole = StoreFor(prepared_, addresses_);
-  whole.flags |= kNeedsFinish;
-  whole.partial_stride = tiling_.rows * pitch;
-  whole.partials = first_split + whole.partial_stride;
-  whole.partial_row_stride = pitch;
-  whole.partial_count = plan_.blocking.depth_splits - 1;
+  const int64_t pitch = plan_.scratch.split_pitch;
+  StoreArgs store;
+  AimAtC(prepared_, addresses_, {}, store);
+  store.flags |= kNeedsFinish;
+  store.partials = SumsOfSplit(1);
+  store.partial_stride = out.rows * pitch;
+  store.partial_row_stride = pitch;
+  store.partial_count = plan_.blocking.depth_splits - 1;
   for (int64_t unit = units.begin; unit < units.end; ++unit) {
     const int64_t row = unit / pieces;
-    const Range columns =
-        RangeFrom(unit % pieces * kReduceColumns, kReduceColumns, tiling_.columns);
-    StoreArgs store = whole;
-    MoveDown(store, row, bytes);
-    std::byte* sums = first_split + row * pitch;
+    const Range columns = RangeFrom(unit % pieces * kReduceColumns, kReduceColumns, out.columns);
+    std::byte* sums = SumsOfSplit(0) + row * pitch;
     // The kernel adds whole vectors, and stale bytes could raise a floating-point exception.
-    if (columns.end == tiling_.columns) {
+    if (columns.end == out.columns)
       std::fill(sums + columns.end * bytes, sums + pitch, std::byte{0});
-    }
-    store.finish(&store, sums + columns.begin * bytes, 0, 1, columns.Size(), columns.begin);
+    plan_.outlet.FinishRow(store, true, row, columns, sums + columns.begin * bytes);
   }
 }
 

@@ -22,7 +22,7 @@ struct Call {
 class ProductJob final : public Job {
  public:
   static int64_t ScratchBytes(const PreparedProblem& prepared, int threads);
-  // Enough for the problem with any smaller M too.
+  // This is enough for the problem with any smaller M too.
   static int64_t MostScratchBytes(const PreparedProblem& prepared, int threads);
 
   // The problem and the scratch, which is aligned to a cache line, must outlive the job.
@@ -35,6 +35,7 @@ class ProductJob final : public Job {
   void Share(const Feed& feed, bool is_a, Range units, std::byte* copy) const;
   void Multiply(Range units, std::byte* scratch) const;
   void MultiplyLines(Range units, std::byte* scratch) const;
+  [[nodiscard]] std::byte* SumsOfSplit(int64_t split) const;
   void Reduce(Range units) const;
 
   const PreparedProblem& prepared_;

@@ -1,11 +1,10 @@
-// Products whose plan has only one sweep. Finding a matrix's place can take longer than multiplying
+// Products whose plan has a shortcut. Finding a matrix's place can take longer than multiplying
 // it, so a batch of them is walked by additions.
 #ifndef INNERTILE_RUNTIME_SMALL_PRODUCTS_H_
 #define INNERTILE_RUNTIME_SMALL_PRODUCTS_H_
 
 #include <algorithm>
 
-#include "runtime/matmul/block_loop.h"
 #include "runtime/matmul/prepared_problem.h"
 
 namespace innertile {
@@ -17,8 +16,8 @@ namespace innertile {
   MultiplyArgs args;
   args.lhs = plan.tiling.swapped ? addresses.b + offsets.b : addresses.a + offsets.a;
   args.rhs = plan.tiling.swapped ? addresses.a + offsets.a : addresses.b + offsets.b;
-  args.store = StoreFor(prepared, addresses, offsets);
-  SweepOnce(plan, args, scratch);
+  AimAtC(prepared, addresses, offsets, args.store);
+  plan.shortcut->multiply(plan, args, scratch);
 }
 
 inline void SweepMatrices(const PreparedProblem& prepared, const Addresses& addresses,
@@ -31,8 +30,7 @@ inline void SweepMatrices(const PreparedProblem& prepared, const Addresses& addr
     const int64_t end = std::min(matrices.end, RoundUp(matrix + 1, innermost));
     for (Offsets at = batch.OffsetsOf(matrix); matrix < end; ++matrix) {
       SweepMatrix(prepared, addresses, at, scratch);
-      at = {at.a + stride.a, at.b + stride.b, at.c + stride.c,
-            at.weight_scale + stride.weight_scale};
+      at.Add(stride);
     }
   }
 }

@@ -15,14 +15,14 @@ class Feed {
  public:
   Feed() = default;
   Feed(const Operand& operand, const SharedOperand& shared, Features features,
-       const KernelTable& kernels);
+       const KernelTable& kernels, Conjugates conjugates = {}, Complex factor = {1, 0});
 
   [[nodiscard]] const Operand& operand() const { return operand_; }
   [[nodiscard]] const SharedOperand& shared() const { return shared_; }
   [[nodiscard]] bool StagesEachBlock() const { return operand_.IsStaged() && !shared_.Exists(); }
 
   // For a shared operand, `data` in these three is the staged copy.
-  [[nodiscard]] Panels Block(const std::byte* data, const Box& box, std::byte* scratch) const {
+  [[nodiscard]] PanelView Block(const std::byte* data, const Box& box, std::byte* scratch) const {
     if (!operand_.IsStaged()) return code_->locate(operand_, data, box);
     return shared_.Exists() ? SharedBlock(data, box) : Stage({data}, box, scratch);
   }
@@ -32,21 +32,21 @@ class Feed {
   }
 
   // Panels are put `pitch` apart, or with 0, as their layout suggests.
-  Panels Stage(Origin origin, const Box& box, std::byte* scratch, int64_t pitch = 0) const {
+  PanelView Stage(Origin origin, const Box& box, std::byte* scratch, int64_t pitch = 0) const {
     if (pitch == 0) pitch = operand_.layout.PanelPitch(box.depth.Size());
     return {scratch, operand_.layout.cell_bytes,
-            code_->stage(operand_, kernels_, origin, box, scratch, pitch)};
+            code_->stage(operand_, staging_, origin, box, scratch, pitch)};
   }
   // Stages a box into its place in the shared copy.
   void Share(Origin origin, const Box& box, std::byte* copy) const;
 
  private:
-  [[nodiscard]] Panels SharedBlock(const std::byte* copy, const Box& box) const;
+  [[nodiscard]] PanelView SharedBlock(const std::byte* copy, const Box& box) const;
 
   Operand operand_;
   SharedOperand shared_;
   const StorageCode* code_;
-  StagingKernels kernels_;
+  StagingCode staging_;
 };
 
 }  // namespace innertile

@@ -25,12 +25,12 @@ void ForEachPortion(const WeightsLayout& layout, Range panels, int64_t most_pane
                     const Visit& visit) {
   if (layout.k == 0) return;  // There may be any number of such panels, since they take no memory.
   for (int64_t next = panels.begin; next < panels.end;) {
-    const int64_t panel = next % layout.Panels();
-    const int64_t count = std::min({most_panels, layout.Panels() - panel, panels.end - next});
+    const int64_t panel = next % layout.PanelCount();
+    const int64_t count = std::min({most_panels, layout.PanelCount() - panel, panels.end - next});
     const Range columns =
         RangeFrom(panel * layout.panel_width, count * layout.panel_width, layout.n);
     for (int64_t k = 0; k < layout.k; k += layout.block_depth) {
-      visit(Portion{next / layout.Panels(),
+      visit(Portion{next / layout.PanelCount(),
                     {RangeFrom(k, layout.block_depth, layout.k), columns},
                     layout.Cell(k, panel)});
     }
@@ -137,8 +137,8 @@ void CopyWeightsInPlace(const StoredWeights& weights, std::byte* out) {
 void PackWeights(const StoredWeights& in_place, const WeightsLayout& layout, std::byte* packed,
                  const KernelTable& kernels, Threads threads, std::span<const int> nodes) {
   if (layout.k == 0) return;
-  const Workload workload = {.units = in_place.matrices * layout.Panels(),
-                             .line_units = layout.Panels(),
+  const Workload workload = {.units = in_place.matrices * layout.PanelCount(),
+                             .line_units = layout.PanelCount(),
                              .unit_cycles = Real(layout.PanelBytes(layout.k)) / 2,
                              .chunk_cycles = 10 * kChunkCycles};
   threads.count = UsefulThreads(Real(workload.units) * workload.unit_cycles, threads.count);
@@ -165,27 +165,29 @@ void UnpackWeights(const StoredWeights& weights, const KernelTable& kernels, std
     unpack = kernels.Find<BlockFunction>(RepackKey{unit, layout.format, true});
     run = layout.format->bytes;
   }
-  ForEachPortion(layout, {0, weights.matrices * layout.Panels()}, 1, [&](const Portion& portion) {
-    const auto [depth, columns] = portion.box;
-    const std::byte* matrix = weights.data + portion.matrix * weights.matrix_stride;
-    int64_t cell = portion.first_cell;
-    for (int64_t k = depth.begin; k < depth.end; k += layout.cell_depth, ++cell) {
-      PaddedPanel unpacked;
-      const BlockArgs args = {.from = matrix,
-                              .to = unpacked.data(),
-                              .blocks = 1,
-                              .column_stride = run,
-                              .position = layout.PositionOf(cell)};
-      if (unpack != nullptr) unpack(&args);
-      const std::byte* runs =
-          unpack == nullptr ? matrix + cell * layout.cell_bytes : unpacked.data();
-      const int64_t offset = k / layout.cell_depth * run;
-      for (int64_t column = columns.begin; column < columns.end; ++column) {
-        std::memcpy(out + (portion.matrix * layout.n + column) * column_bytes + offset,
-                    runs + (column - columns.begin) * run, std::min(run, column_bytes - offset));
-      }
-    }
-  });
+  ForEachPortion(
+      layout, {0, weights.matrices * layout.PanelCount()}, 1, [&](const Portion& portion) {
+        const auto [depth, columns] = portion.box;
+        const std::byte* matrix = weights.data + portion.matrix * weights.matrix_stride;
+        int64_t cell = portion.first_cell;
+        for (int64_t k = depth.begin; k < depth.end; k += layout.cell_depth, ++cell) {
+          PaddedPanel unpacked;
+          const BlockArgs args = {.from = matrix,
+                                  .to = unpacked.data(),
+                                  .blocks = 1,
+                                  .column_stride = run,
+                                  .position = layout.PositionOf(cell)};
+          if (unpack != nullptr) unpack(&args);
+          const std::byte* runs =
+              unpack == nullptr ? matrix + cell * layout.cell_bytes : unpacked.data();
+          const int64_t offset = k / layout.cell_depth * run;
+          for (int64_t column = columns.begin; column < columns.end; ++column) {
+            std::memcpy(out + (portion.matrix * layout.n + column) * column_bytes + offset,
+                        runs + (column - columns.begin) * run,
+                        std::min(run, column_bytes - offset));
+          }
+        }
+      });
 }
 
 }  // namespace innertile

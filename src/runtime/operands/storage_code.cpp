@@ -6,6 +6,7 @@
 
 #include "plan/weights_layout.h"
 #include "runtime/operands/block_rows.h"
+#include "runtime/operands/complex_staging.h"
 
 namespace innertile {
 namespace {
@@ -16,7 +17,7 @@ const std::byte* StridedAt(const Source& source, const std::byte* data, const Bo
   return data + box.depth.begin * source.depth_stride + box.width.begin * source.width_stride;
 }
 
-Panels LocateStrided(const Operand& operand, const std::byte* data, const Box& box) {
+PanelView LocateStrided(const Operand& operand, const std::byte* data, const Box& box) {
   const Source& source = operand.source;
   const int64_t lines = operand.layout.form == Form::kAlongDepth ? 1 : operand.layout.panel_width;
   return {StridedAt(source, data, box), source.depth_stride, lines * source.width_stride};
@@ -31,14 +32,14 @@ Runs RunsOfStrided(const Source& source, const std::byte* data, const Box& box) 
   return {first, box.width.Size(), box.depth.Size() * bytes, source.width_stride};
 }
 
-void QuantizeRow(const Operand& operand, const StagingKernels& kernels, const std::byte* row,
+void QuantizeRow(const Operand& operand, const StagingCode& code, const std::byte* row,
                  int64_t depth, std::byte* to) {
   const Source& source = operand.source;
   const Layout& layout = operand.layout;
   BlockArgs args = {.from = row, .to = to, .zero_point = layout.blocks->ZeroPoint()};
   if (source.type == Element::kF32 && source.IsAlongDepth() && depth % layout.cell_depth == 0) {
     args.blocks = layout.Cells(depth);
-    return kernels.blocks(&args);
+    return code.blocks(&args);
   }
   // Other rows first become whole blocks of f32, a piece at a time.
   constexpr int64_t kPiece = 1024;
@@ -46,41 +47,41 @@ void QuantizeRow(const Operand& operand, const StagingKernels& kernels, const st
   auto* piece = reinterpret_cast<std::byte*>(floats.data());
   for (int64_t k = 0; k < depth; k += kPiece) {
     const int64_t count = std::min(kPiece, depth - k);
-    Relayout(kernels.relayout, source, row + k * source.depth_stride, count, 1, layout.form, piece,
-             0, 0);
+    Relayout(code.relayout, source, row + k * source.depth_stride, count, 1, layout.form, piece, 0,
+             0);
     args.from = piece;
     args.blocks = layout.Cells(count);
     std::fill(floats.begin() + count, floats.begin() + args.blocks * layout.cell_depth, 0.0F);
-    kernels.blocks(&args);
+    code.blocks(&args);
     args.to += args.blocks * layout.cell_bytes;
   }
 }
 
-int64_t StageStrided(const Operand& operand, const StagingKernels& kernels, Origin origin,
-                     const Box& box, std::byte* to, int64_t pitch) {
+int64_t StageStrided(const Operand& operand, const StagingCode& code, Origin origin, const Box& box,
+                     std::byte* to, int64_t pitch) {
   const Source& source = operand.source;
   const std::byte* first = StridedAt(source, origin.data, box);
   if (operand.staging == Staging::kRelayout) {
-    Relayout(kernels.relayout, source, first, box.depth.Size(), box.width.Size(),
-             operand.layout.form, to, operand.layout.cell_bytes, pitch, origin.upcoming);
+    Relayout(code.relayout, source, first, box.depth.Size(), box.width.Size(), operand.layout.form,
+             to, operand.layout.cell_bytes, pitch, origin.upcoming);
     return pitch;
   }
   for (int64_t row = 0; row < box.width.Size(); ++row) {
-    QuantizeRow(operand, kernels, first + row * source.width_stride, box.depth.Size(),
+    QuantizeRow(operand, code, first + row * source.width_stride, box.depth.Size(),
                 to + row * pitch);
   }
   return pitch;
 }
 
 // A panel has one row or two, and any two rows are a strided operand.
-int64_t StageGathered(const Operand& operand, const StagingKernels& kernels, Origin origin,
+int64_t StageGathered(const Operand& operand, const StagingCode& code, Origin origin,
                       const Box& box, std::byte* to, int64_t pitch) {
   Operand panel = operand;
   const int64_t* offsets = origin.row_offsets;
   for (int64_t row = box.width.begin; row < box.width.end; to += pitch) {
     const Range rows = RangeFrom(row, operand.layout.panel_width, box.width.end);
     panel.source.width_stride = offsets[rows.end - 1] - offsets[row];
-    StageStrided(panel, kernels, {origin.data + offsets[row]}, {box.depth, {0, rows.Size()}}, to,
+    StageStrided(panel, code, {origin.data + offsets[row]}, {box.depth, {0, rows.Size()}}, to,
                  pitch);
     row = rows.end;
   }
@@ -98,7 +99,7 @@ int64_t CellsIn(const WeightsLayout& weights, const Box& box) {
          CeilDiv(box.depth.Size(), weights.cell_depth);
 }
 
-Panels LocatePackedPanels(const Operand& operand, const std::byte* data, const Box& box) {
+PanelView LocatePackedPanels(const Operand& operand, const std::byte* data, const Box& box) {
   const WeightsLayout& weights = *operand.source.weights;
   return {data + FirstCell(weights, box) * weights.cell_bytes, weights.cell_bytes,
           weights.PanelBytes(box.depth.Size())};
@@ -111,7 +112,7 @@ Runs RunsOfPackedPanels(const Source& source, const std::byte* data, const Box& 
   return {data + FirstCell(weights, box) * weights.cell_bytes, weights.streams, each, each};
 }
 
-int64_t WidenPackedPanels(const Operand& operand, const StagingKernels& kernels, Origin origin,
+int64_t WidenPackedPanels(const Operand& operand, const StagingCode& code, Origin origin,
                           const Box& box, std::byte* to, int64_t /*pitch*/) {
   const WeightsLayout& weights = *operand.source.weights;
   const int64_t bytes = Bytes(weights.element);
@@ -121,11 +122,11 @@ int64_t WidenPackedPanels(const Operand& operand, const StagingKernels& kernels,
                              .panel_stride = kCacheLine,
                              .width = CellsIn(weights, box) * weights.cell_bytes / bytes,
                              .depth = 1};
-  kernels.relayout(&args);
+  code.relayout(&args);
   return operand.layout.PanelBytes(box.depth.Size());
 }
 
-Panels LocatePackedBlocks(const Operand& operand, const std::byte* data, const Box& box) {
+PanelView LocatePackedBlocks(const Operand& operand, const std::byte* data, const Box& box) {
   const WeightsLayout& weights = *operand.source.weights;
   return {.first = data, .position = weights.PositionOf(FirstCell(weights, box))};
 }
@@ -136,14 +137,14 @@ Runs RunsOfPackedBlocks(const Source& source, const std::byte* data, const Box& 
           CellsIn(weights, box) * weights.cell_bytes / weights.Planes(), weights.PlaneBytes()};
 }
 
-int64_t ExpandPackedBlocks(const Operand& operand, const StagingKernels& kernels, Origin origin,
+int64_t ExpandPackedBlocks(const Operand& operand, const StagingCode& code, Origin origin,
                            const Box& box, std::byte* to, int64_t /*pitch*/) {
   const WeightsLayout& weights = *operand.source.weights;
   const BlockArgs args = {.from = origin.data,
                           .to = to,
                           .blocks = CellsIn(weights, box),
                           .position = weights.PositionOf(FirstCell(weights, box))};
-  kernels.blocks(&args);
+  code.blocks(&args);
   return operand.layout.PanelBytes(box.depth.Size());
 }
 
@@ -160,7 +161,7 @@ PrefetchArgs AheadInPlanes(const Operand& operand, const std::byte* data, const 
 
 // ---- Block rows
 
-Panels LocateBlockRows(const Operand& operand, const std::byte* data, const Box& box) {
+PanelView LocateBlockRows(const Operand& operand, const std::byte* data, const Box& box) {
   const Source& source = operand.source;
   return {BlockRowsAt(source, data, box.depth.begin, box.width.begin), source.width_stride,
           operand.layout.panel_width * source.width_stride};
@@ -174,12 +175,12 @@ Runs RunsOfBlockRows(const Source& source, const std::byte* data, const Box& box
   return {first, source.weights->streams, each, each};
 }
 
-int64_t ExpandBlockRows(const Operand& operand, const StagingKernels& kernels, Origin origin,
+int64_t ExpandBlockRows(const Operand& operand, const StagingCode& code, Origin origin,
                         const Box& box, std::byte* to, int64_t pitch) {
   const Layout& layout = operand.layout;
   const auto expand = [&](const std::byte* from, int64_t stride, int64_t block, int64_t blocks) {
     const BlockArgs args = {from, to + block * layout.cell_bytes, blocks, stride};
-    kernels.blocks(&args);
+    code.blocks(&args);
   };
   for (int64_t column = box.width.begin; column < box.width.end; column += layout.panel_width) {
     ForEachReadablePiece(
@@ -204,21 +205,42 @@ PrefetchArgs AheadInBlockRows(const Operand& operand, const std::byte* data, con
 
 // ---- Block steps
 
-Panels LocateBlockSteps(const Operand& operand, const std::byte* data, const Box& box) {
+PanelView LocateBlockSteps(const Operand& operand, const std::byte* data, const Box& box) {
   const Source& source = operand.source;
   const BlockFormat& format = *source.weights->format;
   return {data + box.depth.begin * source.depth_stride + ColumnBytes(format, box.width.begin),
           source.depth_stride, ColumnBytes(format, operand.layout.panel_width)};
 }
 
-int64_t DequantizeBlockSteps(const Operand& operand, const StagingKernels& kernels, Origin origin,
+int64_t DequantizeBlockSteps(const Operand& operand, const StagingCode& code, Origin origin,
                              const Box& box, std::byte* to, int64_t pitch) {
-  Relayout(kernels.relayout, operand.source, LocateBlockSteps(operand, origin.data, box).first,
+  Relayout(code.relayout, operand.source, LocateBlockSteps(operand, origin.data, box).first,
            box.depth.Size(), box.width.Size(), Form::kPanels, to, operand.layout.cell_bytes, pitch);
   return pitch;
 }
 
-// In the order of Storage.
+// ---- Complex numbers
+
+Box NumbersIn(const Source& source, const Box& box) {
+  const int down = source.depth_spread / 2;
+  const int across = source.width_spread / 2;
+  return {{box.depth.begin >> down, box.depth.end >> down},
+          {box.width.begin >> across, box.width.end >> across}};
+}
+
+Runs RunsOfComplex(const Source& source, const std::byte* data, const Box& box) {
+  return RunsOfStrided(source, data, NumbersIn(source, box));
+}
+
+int64_t SpreadComplex(const Operand& operand, const StagingCode& code, Origin origin,
+                      const Box& box, std::byte* to, int64_t pitch) {
+  const Box numbers = NumbersIn(operand.source, box);
+  StageComplex(operand, code, StridedAt(operand.source, origin.data, numbers),
+               {numbers.depth.Size(), numbers.width.Size()}, to, pitch);
+  return pitch;
+}
+
+// The rows are in the order of Storage.
 constexpr auto kStorageCode = std::to_array<StorageCode>({
     {LocateStrided, RunsOfStrided, StageStrided, nullptr},
     {nullptr, nullptr, StageGathered, nullptr},
@@ -226,6 +248,7 @@ constexpr auto kStorageCode = std::to_array<StorageCode>({
     {LocatePackedBlocks, RunsOfPackedBlocks, ExpandPackedBlocks, AheadInPlanes},
     {LocateBlockRows, RunsOfBlockRows, ExpandBlockRows, AheadInBlockRows},
     {LocateBlockSteps, nullptr, DequantizeBlockSteps, nullptr},
+    {nullptr, RunsOfComplex, SpreadComplex, nullptr},
 });
 
 }  // namespace

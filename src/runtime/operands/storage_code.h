@@ -8,6 +8,8 @@
 
 #include "model/kernel_abi.h"
 #include "plan/operand.h"
+#include "plan/problem.h"
+#include "runtime/numbers.h"
 #include "runtime/operands/prefetch.h"
 
 namespace innertile {
@@ -26,25 +28,27 @@ struct Box {
 };
 
 // Where kernels find a box.
-struct Panels {
+struct PanelView {
   const std::byte* first;  // for packed blocks, the whole matrix
   int64_t cell_stride;     // for block rows, from column to column
   int64_t panel_stride;
   PlanePosition position;  // for packed blocks
 };
 
-struct StagingKernels {
+struct StagingCode {
   RelayoutFunction* relayout;
   BlockFunction* blocks;  // expands or quantizes
+  Conjugates conjugates;
+  Complex factor;  // multiplies a complex rhs, since kernels have only a real alpha
 };
 
 // A function is null where no plan asks it of that storage.
 struct StorageCode {
-  Panels (*locate)(const Operand& operand, const std::byte* data, const Box& box);
+  PanelView (*locate)(const Operand& operand, const std::byte* data, const Box& box);
   Runs (*runs)(const Source& source, const std::byte* data, const Box& box);
   // Puts panels `pitch` apart, or closer, and says how far.
-  int64_t (*stage)(const Operand& operand, const StagingKernels& kernels, Origin origin,
-                   const Box& box, std::byte* to, int64_t pitch);
+  int64_t (*stage)(const Operand& operand, const StagingCode& code, Origin origin, const Box& box,
+                   std::byte* to, int64_t pitch);
   // For a kernel that decodes the whole box in one call, of so many turns.
   PrefetchArgs (*just_ahead)(const Operand& operand, const std::byte* data, const Box& box,
                              int64_t turns);

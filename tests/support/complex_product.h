@@ -1,4 +1,8 @@
-// Complex products and triangles, against sums of std::complex<double>.
+// Complex products and triangles between guard pages, with sums of std::complex<double> as the
+// oracle.
+#ifndef INNERTILE_TESTS_SUPPORT_COMPLEX_PRODUCT_H_
+#define INNERTILE_TESTS_SUPPORT_COMPLEX_PRODUCT_H_
+
 #include <gtest/gtest.h>
 
 #include <algorithm>
@@ -8,27 +12,27 @@
 #include <cstdint>
 #include <cstring>
 #include <functional>
-#include <limits>
-#include <string_view>
 #include <vector>
 
+#include "innertile/innertile.h"
 #include "support/choices.h"
 #include "support/guarded_buffer.h"
-#include "support/process.h"
-#include "support/ways.h"
 
 namespace innertile::test {
-namespace {
 
 using Number = std::complex<double>;
 
-constexpr std::array<innertile_type, 4> kTypes = {INNERTILE_F32, INNERTILE_F64, INNERTILE_C64,
-                                                  INNERTILE_C128};
+inline constexpr std::array<innertile_type, 4> kBlasTypes = {INNERTILE_F32, INNERTILE_F64,
+                                                             INNERTILE_C64, INNERTILE_C128};
 
-bool IsComplex(innertile_type type) { return type == INNERTILE_C64 || type == INNERTILE_C128; }
-bool IsDouble(innertile_type type) { return type == INNERTILE_F64 || type == INNERTILE_C128; }
+inline bool IsComplexType(innertile_type type) {
+  return type == INNERTILE_C64 || type == INNERTILE_C128;
+}
+inline bool IsDouble(innertile_type type) {
+  return type == INNERTILE_F64 || type == INNERTILE_C128;
+}
 
-struct Layout {
+struct Lines {
   bool by_columns = false;
   int64_t step = 1;  // between neighbours, which may be negative
   int64_t gap = 0;   // between lines
@@ -38,9 +42,9 @@ struct Layout {
 // Matrices between guard pages. All but the elements that have been set is NaN.
 class Matrices {
  public:
-  Matrices(innertile_type type, int64_t count, int64_t rows, int64_t columns, const Layout& layout)
+  Matrices(innertile_type type, int64_t count, int64_t rows, int64_t columns, const Lines& layout)
       : type_(type),
-        bytes_((IsDouble(type) ? 8 : 4) * (IsComplex(type) ? 2 : 1)),
+        bytes_((IsDouble(type) ? 8 : 4) * (IsComplexType(type) ? 2 : 1)),
         along_(layout.step),
         across_((layout.by_columns ? rows : columns) * std::abs(along_) + layout.gap),
         by_columns_(layout.by_columns),
@@ -76,6 +80,7 @@ class Matrices {
   [[nodiscard]] std::vector<std::byte> Bytes() const {
     return {buffer_.data(), buffer_.data() + buffer_.size()};
   }
+  void SetBytes(const std::vector<std::byte>& bytes) { std::ranges::copy(bytes, buffer_.data()); }
 
  private:
   [[nodiscard]] std::byte* At(int64_t matrix, int64_t row, int64_t column) const {
@@ -93,13 +98,13 @@ class Matrices {
   std::byte* first_;
 };
 
-struct Spec {
+struct ComplexCase {
   innertile_type type = INNERTILE_C64;
   int64_t m = 5;
   int64_t n = 5;
   int64_t k = 5;
   int64_t batches = 1;
-  std::array<Layout, 3> layouts = {};
+  std::array<Lines, 3> layouts = {};
   Number alpha = 1;
   Number beta = 0;
   bool conjugate_a = false;
@@ -109,9 +114,9 @@ struct Spec {
   bool fractions = false;  // or else small integers, whose sums are exact
 };
 
-class Composed {
+class ComplexProduct {
  public:
-  explicit Composed(const Spec& spec)
+  explicit ComplexProduct(const ComplexCase& spec)
       : spec_(spec),
         a_(spec.type, spec.batches, spec.m, spec.k, spec.layouts[0]),
         b_(spec.type, spec.batches, spec.k, spec.n, spec.layouts[1]),
@@ -124,6 +129,7 @@ class Composed {
       c_values_.push_back(spec.beta == 0.0 ? 0 : Draw());
       if (spec.beta != 0.0) c_.Set(matrix, row, column, c_values_.back());
     });
+    initial_ = c_.Bytes();
   }
 
   [[nodiscard]] innertile_problem Problem(int threads) const {
@@ -149,6 +155,9 @@ class Composed {
   }
 
   [[nodiscard]] std::vector<std::byte> Result() const { return c_.Bytes(); }
+
+  // Puts C back as it was at first.
+  void Restart() { c_.SetBytes(initial_); }
 
   // Uses the result up.
   testing::AssertionResult Check() {
@@ -185,7 +194,7 @@ class Composed {
                              : static_cast<float>(random_.Between(-3, 3));
     };
     const double real = part();
-    return {real, IsComplex(spec_.type) ? part() : 0};
+    return {real, IsComplexType(spec_.type) ? part() : 0};
   }
 
   std::vector<Number> Fill(Matrices& matrices, int64_t rows, int64_t columns) {
@@ -223,7 +232,7 @@ class Composed {
     return {{real, imaginary}, magnitude};
   }
 
-  Spec spec_;
+  ComplexCase spec_;
   Random random_{7};
   Matrices a_;
   Matrices b_;
@@ -231,137 +240,32 @@ class Composed {
   std::vector<Number> a_values_;
   std::vector<Number> b_values_;
   std::vector<Number> c_values_;
+  std::vector<std::byte> initial_;
 };
 
-testing::AssertionResult Verify(const Spec& spec, int threads = 2, Way way = Way::kMatmul) {
-  Composed product(spec);
-  const innertile_problem problem = product.Problem(threads);
-  testing::AssertionResult result = Succeeded(Multiply(problem, way));
-  if (result) result = product.Check();
-  return result << " for " << innertile_type_name(spec.type) << " " << spec.m << "x" << spec.n
-                << "x" << spec.k << " by " << way;
-}
-
-// All but the sizes.
-Spec AnySpec(Choices& choose, int64_t m, int64_t n, int64_t k) {
-  Spec spec = {.type = choose.OneOf(kTypes), .m = m, .n = n, .k = k};
-  if (m != n && !IsComplex(spec.type)) spec.type = IsDouble(spec.type) ? kTypes[3] : kTypes[2];
-  for (Layout& layout : spec.layouts) {
+// Chooses all but the sizes.
+inline ComplexCase AnyComplexCase(Choices& choose, int64_t m, int64_t n, int64_t k) {
+  ComplexCase spec = {.type = choose.OneOf(kBlasTypes), .m = m, .n = n, .k = k};
+  if (m != n && !IsComplexType(spec.type))
+    spec.type = IsDouble(spec.type) ? kBlasTypes[3] : kBlasTypes[2];
+  for (Lines& layout : spec.layouts) {
     layout = {choose.OneIn(2), choose.OneOf(std::array{1, 1, 1, 1, 2, -1}),
               choose.Between(0, 1) * 3, choose.OneIn(2) ? Edge::kStart : Edge::kEnd};
   }
-  if (m == n) spec.triangle = static_cast<int>(choose.Between(IsComplex(spec.type) ? 0 : 1, 2));
-  spec.real_diagonal = IsComplex(spec.type) && spec.triangle != INNERTILE_WHOLE && choose.OneIn(2);
+  if (m == n) spec.triangle = static_cast<int>(choose.Between(IsComplexType(spec.type) ? 0 : 1, 2));
+  spec.real_diagonal =
+      IsComplexType(spec.type) && spec.triangle != INNERTILE_WHOLE && choose.OneIn(2);
   spec.conjugate_a = choose.OneIn(2);
   spec.conjugate_b = choose.OneIn(2);
   spec.alpha = choose.OneOf(std::array<Number, 6>{1, 1, -2, {0, 1}, {2, -1}, 0});
   spec.beta = choose.OneOf(std::array<Number, 5>{0, 0, 1, 3, {-1, 2}});
-  if (!IsComplex(spec.type) || spec.real_diagonal) {
+  if (!IsComplexType(spec.type) || spec.real_diagonal) {
     spec.alpha.imag(0);
     spec.beta.imag(0);
   }
   return spec;
 }
 
-TEST(Composed, AnySmallProductInEveryWay) {
-  for (uint64_t seed = 0; seed < 1500; ++seed) {
-    Choices choose(seed);
-    const auto size = [&] { return choose.Between(0, choose.OneOf(std::array{5, 20, 75})); };
-    const int64_t m = size();
-    const int64_t n = choose.OneIn(2) ? m : size();
-    Spec spec = AnySpec(choose, m, n, size());
-    spec.batches = choose.OneIn(5) ? 3 : 1;
-    ASSERT_TRUE(Verify(spec, 2, choose.OneOf(kWays))) << ", seed " << seed;
-  }
-}
-
-constexpr auto kLargeShapes = std::to_array<std::array<int64_t, 3>>({{1, 2100, 150},
-                                                                     {2100, 1, 150},
-                                                                     {3, 70, 4200},
-                                                                     {70, 4, 4200},
-                                                                     {1, 1, 70000},
-                                                                     {9, 9, 30000},
-                                                                     {60, 60, 1700},
-                                                                     {421, 421, 20},
-                                                                     {7, 1100, 300},
-                                                                     {1500, 11, 270}});
-
-TEST(Composed, AcrossCacheBlocksAndSplits) {
-  for (uint64_t seed = 0; seed < 8 * kLargeShapes.size(); ++seed) {
-    Choices choose(seed);
-    const auto [m, n, k] = kLargeShapes[seed % kLargeShapes.size()];
-    const Spec spec = AnySpec(choose, m, n, k);
-    ASSERT_TRUE(Verify(spec, static_cast<int>(choose.Between(1, 9)), choose.OneOf(kWays)))
-        << ", seed " << seed;
-  }
-}
-
-TEST(Composed, FractionsAreWithinTheBoundAndTheSameOnAnyThreads) {
-  for (uint64_t seed = 0; seed < 2 * kLargeShapes.size(); ++seed) {
-    Choices choose(seed);
-    const auto [m, n, k] = kLargeShapes[seed % kLargeShapes.size()];
-    Spec spec = AnySpec(choose, m, n, k);
-    spec.fractions = true;
-    spec.alpha = 1;
-    spec.beta = 0;
-    Composed alone(spec);
-    ASSERT_TRUE(Succeeded(Multiply(alone.Problem(1))));
-    for (const int threads : {2, 7}) {
-      const Composed shared(spec);
-      ASSERT_TRUE(Succeeded(Multiply(shared.Problem(threads), Way::kJobAtOnce)));
-      EXPECT_TRUE(shared.Result() == alone.Result()) << threads << " threads, seed " << seed;
-    }
-    EXPECT_TRUE(alone.Check()) << ", seed " << seed;
-  }
-}
-
-TEST(Composed, AStackOf128KiBIsEnough) {
-  if (IsSanitized()) GTEST_SKIP() << "sanitizers enlarge stack frames";
-  OnAStackOf(size_t{128} * 1024, [] {
-    for (const int64_t size : {2, 20, 90}) {
-      EXPECT_TRUE(Verify({.m = size, .n = size, .k = size, .triangle = INNERTILE_LOWER}));
-    }
-  });
-}
-
-void ExpectRefused(std::string_view word, const Spec& spec,
-                   const std::function<void(innertile_problem&)>& spoil = {}) {
-  const Composed product(spec);
-  const std::vector<std::byte> before = product.Result();
-  innertile_problem problem = product.Problem(1);
-  if (spoil) spoil(problem);
-  EXPECT_TRUE(Refused(Multiply(problem), word));
-  EXPECT_TRUE(product.Result() == before) << word;
-}
-
-TEST(Composed, WhatHasNoMeaningIsRefused) {
-  const std::array<float, 5> bias = {};
-  ExpectRefused("triangle", {.triangle = 3});
-  ExpectRefused("triangle", {.n = 6, .triangle = INNERTILE_UPPER});
-  ExpectRefused("real_diagonal", {.real_diagonal = true});
-  ExpectRefused("alpha_imaginary", {.type = INNERTILE_F32, .alpha = {1, 1}});
-  ExpectRefused("beta_imaginary",
-                {.beta = {0, 1}, .triangle = INNERTILE_LOWER, .real_diagonal = true});
-  ExpectRefused("bias", {}, [&](auto& p) { p.bias = bias.data(); });
-  ExpectRefused("activation", {.type = INNERTILE_F32, .triangle = INNERTILE_LOWER},
-                [](auto& p) { p.activation = INNERTILE_ACTIVATION_RELU; });
-  ExpectRefused("triangle", {.type = INNERTILE_F32, .triangle = INNERTILE_LOWER},
-                [](auto& p) { p.b.type = INNERTILE_F16; });
-  ExpectRefused("b.type", {}, [](auto& p) { p.b.type = INNERTILE_F32; });
-  ExpectRefused("c.type", {}, [](auto& p) { p.c.type = INNERTILE_F32; });
-}
-
-TEST(Composed, AProblemFromBeforeTheseFieldsStillRuns) {
-  for (const Way way : {Way::kMatmul, Way::kPlan, Way::kJobInTurn}) {
-    Composed product({.type = INNERTILE_F32});
-    innertile_problem problem = product.Problem(1);
-    problem.size = offsetof(innertile_problem, alpha_imaginary);
-    problem.alpha_imaginary = std::numeric_limits<double>::quiet_NaN();
-    problem.triangle = INNERTILE_LOWER;
-    EXPECT_TRUE(Succeeded(Multiply(problem, way)));
-    EXPECT_TRUE(product.Check()) << way;
-  }
-}
-
-}  // namespace
 }  // namespace innertile::test
+
+#endif  // INNERTILE_TESTS_SUPPORT_COMPLEX_PRODUCT_H_

@@ -1,4 +1,4 @@
-#include "runtime/attention/cache_product.h"
+#include "runtime/attention/kv_product.h"
 
 #include <cstring>
 
@@ -12,16 +12,15 @@ int64_t ColumnStep(const Layout& layout) {
 
 }  // namespace
 
-CacheProduct::CacheProduct(const AttentionPlan& plan, const CachePlan& cache,
-                           const KernelTable& kernels, std::byte* scratch, int64_t lhs_pitch,
-                           const StoreArgs& store)
+KvProduct::KvProduct(const AttentionPlan& plan, const KvPlan& cache, const KernelTable& kernels,
+                     std::byte* scratch, int64_t lhs_pitch, const StoreArgs& store)
     : plan_(plan),
       cache_(cache),
       kernels_(kernels),
       scratch_(scratch),
       args_{.lhs_row_stride = lhs_pitch, .store = store} {}
 
-void CacheProduct::FetchMeanwhile(Runs runs, int64_t heads, int64_t tiles, int64_t keys) {
+void KvProduct::FetchMeanwhile(Runs runs, int64_t heads, int64_t tiles, int64_t keys) {
   const Tiling& tiling = cache_.direct;
   const Layout& layout = tiling.rhs.layout;
   const int64_t columns = cache_.keys_are_columns ? keys : cache_.columns;
@@ -47,7 +46,7 @@ void CacheProduct::FetchMeanwhile(Runs runs, int64_t heads, int64_t tiles, int64
       runs, heads * tiles * CeilDiv(columns, tiling.TileColumns()) * (depth / layout.turn_depth));
 }
 
-void CacheProduct::Gather(const std::byte* head, const CacheRows& rows, int64_t padded) const {
+void KvProduct::Gather(const std::byte* head, const KvRows& rows, int64_t padded) const {
   const HeadsView& heads = cache_.heads;
   const int64_t bytes = cache_.RowBytes();
   const int64_t unit = heads.UnitBytes();
@@ -76,19 +75,20 @@ void CacheProduct::Gather(const std::byte* head, const CacheRows& rows, int64_t 
   }
 }
 
-void CacheProduct::Use(std::optional<Route>& route, const Tiling& tiling, const std::byte* data,
-                       int64_t keys) {
-  if (!route) route = {&tiling, Feed(tiling.rhs, {}, plan_.target.features, kernels_)};
+void KvProduct::TakeRoute(std::optional<Route>& route, const Tiling& tiling, const std::byte* data,
+                          int64_t keys) {
+  if (!route)
+    route = {&tiling, Feed(tiling.rhs, {}, plan_.target.features, kernels_), Sweeper(tiling)};
   route_ = &*route;
   data_ = data;
   keys_ = keys;
   // With one tile of rows no panel is read twice, so each is staged just before, and stays in L1.
   stages_each_tile_ =
       cache_.keys_are_columns && tiling.rhs.IsStaged() && plan_.line_rows <= plan_.tile_rows;
-  if (!stages_each_tile_) Bring({0, keys});
+  if (!stages_each_tile_) Stage({0, keys});
 }
 
-void CacheProduct::Bring(Range keys) {
+void KvProduct::Stage(Range keys) {
   const Box box =
       cache_.keys_are_columns ? Box{{0, cache_.columns}, keys} : Box{keys, {0, cache_.columns}};
   const Origin origin = {.data = data_,
@@ -98,63 +98,58 @@ void CacheProduct::Bring(Range keys) {
                                       : feed.Block(data_, box, nullptr);
 }
 
-void CacheProduct::Load(const std::byte* head, const CacheRows& rows) {
+void KvProduct::Load(const std::byte* head, const KvRows& rows) {
   // A few keys too many are faster than a ragged edge, and the softmax drops their scores.
   const Operand& direct = cache_.direct.rhs;
   const int64_t padded =
       cache_.keys_are_columns ? RoundUp(rows.count, ColumnStep(direct.layout)) : rows.count;
   const bool has_padding = rows.first + padded <= plan_.problem.cache_size;
   if (rows.table == nullptr && (has_padding || direct.IsStaged())) {
-    Use(direct_, cache_.direct, head + rows.first * cache_.heads.row_stride,
-        has_padding ? padded : rows.count);
+    TakeRoute(direct_, cache_.direct, head + rows.first * cache_.heads.row_stride,
+              has_padding ? padded : rows.count);
   } else {
     Gather(head, rows, padded);
-    Use(gathered_, cache_.gathered, scratch_ + plan_.scratch.gathered, padded);
+    TakeRoute(gathered_, cache_.gathered, scratch_ + plan_.scratch.gathered, padded);
   }
 }
 
-void CacheProduct::Multiply(const std::byte* lhs, int64_t rows, Range keys, std::byte* out) {
+void KvProduct::Multiply(const std::byte* lhs, int64_t rows, Range keys, std::byte* out) {
   const Tiling& tiling = *route_->tiling;
   const Layout& layout = tiling.rhs.layout;
   const bool by_keys = cache_.keys_are_columns;
   const int64_t step = ColumnStep(layout);
   const int64_t columns = ((by_keys ? keys.Size() : cache_.columns) + step - 1) & -step;
   args_.lhs = lhs;
-  args_.store.out = out;
   args_.depth = by_keys ? cache_.columns : keys.Size();
-  // Whole tiles, then whole panels, then the vectors that are left.
-  for (int64_t done = 0; done < columns; done += args_.columns) {
-    const int64_t left = columns - done;
-    const int64_t width = left >= tiling.TileColumns()
-                              ? tiling.TileColumns()
-                              : std::min<int64_t>(left, layout.panel_width);
-    const int64_t column = (by_keys ? keys.begin : 0) + done;
-    if (stages_each_tile_) {
-      Bring(RangeFrom(column, width, keys_));
-      args_.rhs = panels_.first;
-      args_.columns = width;
-    } else {
-      // Only a narrow V's one panel is not a power of two wide.
-      args_.rhs = panels_.first + (column >> Log2(layout.panel_width)) * panels_.panel_stride +
-                  (by_keys ? 0 : keys.begin) * panels_.cell_stride;
-      args_.columns = RoundDown(left, width);
+  const auto kernel_for = [&](int64_t vectors) {
+    return Kernel(static_cast<int>(rows), static_cast<int>(vectors));
+  };
+  constexpr int64_t kSumBytes = sizeof(float);
+  if (stages_each_tile_) {
+    for (int64_t done = 0; done < columns; done += tiling.TileColumns()) {
+      const int64_t width = std::min(columns - done, tiling.TileColumns());
+      Stage(RangeFrom(keys.begin + done, width, keys_));
+      args_.store.out = out + done * kSumBytes;
+      route_->sweeper.Sweep(panels_, {0, width}, args_, kernel_for);
     }
-    args_.first_column = done;
-    args_.rhs_step_stride = panels_.cell_stride;
-    args_.rhs_panel_stride = panels_.panel_stride;
-    Kernel(static_cast<int>(rows), static_cast<int>(width >> Log2(layout.panel.lanes)))(&args_);
+    return;
   }
+  PanelView rhs = panels_;
+  rhs.first += by_keys ? (keys.begin >> Log2(layout.panel_width)) * rhs.panel_stride
+                       : keys.begin * rhs.cell_stride;
+  args_.store.out = out;
+  route_->sweeper.Sweep(rhs, {0, columns}, args_, kernel_for);
 }
 
-MultiplyFunction* CacheProduct::Kernel(int rows, int vectors) {
-  MultiplyFunction*& kernel = route_->multiply[vectors][rows];
+MultiplyFunction* KvProduct::Kernel(int rows, int vectors) {
+  MultiplyFunction*& kernel = route_->kernels[vectors][rows];
   const Tiling& tiling = *route_->tiling;
   if (kernel == nullptr)
     kernel = kernels_.Find<MultiplyFunction>(TileKey(tiling, tiling.rhs, rows, vectors));
   return kernel;
 }
 
-Runs CacheProduct::RunsOf(const std::byte* head, int64_t heads, const CacheRows& rows) const {
+Runs KvProduct::RunsOf(const std::byte* head, int64_t heads, const KvRows& rows) const {
   const HeadsView& layout = cache_.heads;
   const std::byte* first = head + rows.first * layout.row_stride;
   if (layout.column_stride != layout.UnitBytes()) {

@@ -1,5 +1,5 @@
-// Sixteen bytes of real or complex numbers, which is a vector that every target has. Composed
-// products use it for the little that they do outside the generated kernels.
+// Sixteen bytes of real or complex numbers, which is a vector that every target has. It serves
+// the little arithmetic that complex products and tiny triangles do outside generated kernels.
 #ifndef INNERTILE_RUNTIME_NUMBERS_H_
 #define INNERTILE_RUNTIME_NUMBERS_H_
 
@@ -17,6 +17,11 @@ struct Complex {
   double imaginary;
 
   bool operator==(const Complex&) const = default;
+};
+
+struct Factors {
+  Complex alpha = {1, 0};
+  Complex beta = {0, 0};
 };
 
 using FloatVector = float __attribute__((vector_size(16)));
@@ -86,7 +91,7 @@ struct Numbers {
     }
   }
 
-  // For Negated(): which parts of complex numbers change their sign.
+  // Tells Negated() which parts of complex numbers change their sign.
   static WordVector Signs(bool real, bool imaginary) {
     const uint64_t high = uint64_t{imaginary} << 63;
     if constexpr (kIsDouble) return WordVector{uint64_t{real} << 63, high};
@@ -116,14 +121,8 @@ struct Numbers {
   };
 };
 
-// Calls `visit` with the Numbers of a type that composed products have.
-template <typename Visit>
-auto VisitNumbers(Element type, const Visit& visit) {
-  if (type == Element::kF32) return visit(Numbers<Element::kF32>());
-  if (type == Element::kF64) return visit(Numbers<Element::kF64>());
-  if (type == Element::kC64) return visit(Numbers<Element::kC64>());
-  return visit(Numbers<Element::kC128>());
-}
+using C64 = Numbers<Element::kC64>;
+using C128 = Numbers<Element::kC128>;
 
 }  // namespace innertile
 
