@@ -235,7 +235,11 @@ std::string_view Environment(const char* name) {
   return value == nullptr ? "" : value;
 }
 
+CancellationBan::CancellationBan() { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &before_); }
+CancellationBan::~CancellationBan() { pthread_setcancelstate(before_, nullptr); }
+
 std::string ReadSmallFile(const std::string& path) {
+  const CancellationBan ban;
   std::string text;
   const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
   if (file < 0) return text;
@@ -251,6 +255,7 @@ std::string ReadSmallFile(const std::string& path) {
 bool Exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
 
 bool Write(int file, std::string_view text) {
+  const CancellationBan ban;
   // A pipe that has lost its reader would end the host, which may never write to it itself.
   sigset_t broken_pipe;
   sigset_t mask;

@@ -95,6 +95,18 @@ bool Exists(const std::string& path);
 inline constexpr int kStandardError = 2;
 bool Write(int file, std::string_view text);
 
+// The host may cancel a thread in a call that, without Innertile, has no point of cancellation.
+class CancellationBan {
+ public:
+  CancellationBan();
+  CancellationBan(const CancellationBan&) = delete;
+  CancellationBan& operator=(const CancellationBan&) = delete;
+  ~CancellationBan();
+
+ private:
+  int before_ = 0;
+};
+
 // Puts errno back as it was, when it goes out of scope.
 class ErrnoKeeper {
  public:

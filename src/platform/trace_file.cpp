@@ -70,6 +70,7 @@ TraceFile::TraceFile(const std::string& path) : path_(path) {
 }
 
 std::string TraceFile::Add(std::string_view event, bool is_first) const {
+  const CancellationBan ban;
   const Turn turn(path_);
   struct stat status = {};
   if (turn.file() < 0 || fstat(turn.file(), &status) != 0) return Cause();

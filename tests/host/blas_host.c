@@ -82,6 +82,21 @@ static void CloseEverything(void) {
   dprintf(STDOUT_FILENO, "own\n");
 }
 
+static void* MultiplyThoughCancelled(void* unused) {
+  pthread_cancel(pthread_self());
+  result[0] = -Square(kSide, ones, result);
+  pthread_testcancel();
+  return unused;
+}
+
+static void Cancel(void) {
+  pthread_t thread;
+  void* ending = NULL;
+  pthread_create(&thread, NULL, MultiplyThoughCancelled, NULL);
+  pthread_join(thread, &ending);
+  printf("%g %d\n", result[0], ending == PTHREAD_CANCELED);
+}
+
 void Step(const char* step) {
   if (strcmp(step, "tiny") == 0) printf("%g\n", Square(2, ones, result));
   if (strcmp(step, "large") == 0) printf("%g\n", Square(kSide, ones, result));
@@ -89,6 +104,7 @@ void Step(const char* step) {
   if (strcmp(step, "groups") == 0) TwoGroups();
   if (strcmp(step, "far") == 0) FarStride();
   if (strcmp(step, "errors") == 0) KeepErrors();
+  if (strcmp(step, "cancel") == 0) Cancel();
   if (strcmp(step, "close") == 0) CloseEverything();
   if (strcmp(step, "end-thread") == 0) pthread_exit(NULL);
   fflush(stdout);

@@ -99,6 +99,11 @@ def test_errno_and_a_pending_dlerror(blas_host):
     assert counts(done) == (2, 1)
 
 
+def test_a_thread_is_not_cancelled_within_a_call(blas_host):
+    done = assert_unchanged(blas_host, "cancel", "large")
+    assert (done.stdout, counts(done)) == ("-320 1\n320\n", (2, 0))
+
+
 def test_the_process_ends_with_its_last_thread(blas_host):
     done = assert_unchanged(blas_host, "large", "end-thread", env={"INNERTILE_THREADS": 6})
     assert counts(done) == (1, 0)
