@@ -1,4 +1,4 @@
-#include "notice.h"
+#include "ggml/notice.h"
 
 #include <algorithm>
 #include <cstdlib>

@@ -4,17 +4,17 @@
 #include <mutex>
 #include <string_view>
 
-#include "buffer.h"
 #include "common/tally.h"
-#include "devices.h"
-#include "graph.h"
-#include "notice.h"
-#include "placement.h"
+#include "ggml/abi/probe.h"
+#include "ggml/graph/devices.h"
+#include "ggml/graph/graph.h"
+#include "ggml/notice.h"
+#include "ggml/self_check.h"
+#include "ggml/service.h"
+#include "ggml/weights/buffer.h"
+#include "ggml/weights/placement.h"
 #include "platform/os.h"
 #include "platform/settings.h"
-#include "probe.h"
-#include "self_check.h"
-#include "service.h"
 
 namespace innertile::ggml {
 namespace {

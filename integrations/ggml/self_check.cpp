@@ -1,12 +1,12 @@
-#include "self_check.h"
+#include "ggml/self_check.h"
 
 #include <cmath>
 #include <utility>
 
-#include "buffer.h"
-#include "copies.h"
-#include "notice.h"
-#include "service.h"
+#include "ggml/notice.h"
+#include "ggml/service.h"
+#include "ggml/weights/buffer.h"
+#include "ggml/weights/copies.h"
 
 namespace innertile::ggml {
 namespace {

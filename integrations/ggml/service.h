@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "operations.h"
+#include "ggml/abi/operations.h"
 
 namespace innertile::ggml {
 

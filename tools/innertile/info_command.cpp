@@ -9,7 +9,7 @@
 #include "common/text.h"
 #include "innertile/commands.h"
 #include "innertile/library_host.h"
-#include "innertile/preload.h"
+#include "innertile/run/preload.h"
 #include "model/arithmetic.h"
 #include "model/block_format.h"
 #include "model/intrinsic.h"

@@ -1,0 +1,24 @@
+#include "ggml/abi/library.h"
+
+namespace innertile::ggml {
+
+Library::Library(const void* address) {
+  os::AskLoader([&] { library_.emplace(address).Keep(); });
+}
+
+void* Library::Find(const char* name) const {
+  void* symbol = nullptr;
+  os::AskLoader([&] {
+    symbol = library_->Find(name);
+    if (symbol == nullptr) symbol = os::FindInGlobalScope(name);
+  });
+  return symbol;
+}
+
+void* Library::FindOriginal(const char* name) const {
+  void* symbol = Find(name);
+  if (symbol == nullptr) os::AskLoader([&] { symbol = os::FindInAnyLibrary(name); });
+  return symbol;
+}
+
+}  // namespace innertile::ggml

@@ -1,0 +1,43 @@
+#include <algorithm>
+#include <csignal>
+#include <cstdio>
+#include <stdexcept>
+
+#include "innertile/commands.h"
+#include "innertile/run/preload.h"
+#include "innertile/run/summary.h"
+
+namespace innertile::tools {
+namespace {
+
+[[noreturn]] void Run(const std::vector<std::string>& command) {
+  if (command.empty()) throw std::runtime_error("give the command to run");
+  const PreloadedRun run({command});
+  // A closed stderr must not cost the command its status.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::fputs(SummaryOf(run).c_str(), stderr);
+  EndLike(run.ending().status);
+}
+
+}  // namespace
+
+std::vector<std::string> CutOffCommand(std::vector<std::string>& words) {
+  if (words.empty() || (words[0] != "run" && words[0] != "compare")) return {};
+  auto first = words.begin() + 1;
+  while (first != words.end() && first->starts_with('-') && *first != "--") {
+    if (*first++ == "--rounds" && first != words.end()) ++first;
+  }
+  std::vector<std::string> command(first + (first != words.end() && *first == "--" ? 1 : 0),
+                                   words.end());
+  words.erase(first, words.end());
+  return command;
+}
+
+void AddRunCommand(CLI::App& app, const std::vector<std::string>& words) {
+  CLI::App& command = *app.add_subcommand(
+      "run", "Run a program with the llama.cpp plug-in and the BLAS drop-in loaded");
+  command.footer("Give the program last: innertile run [--] COMMAND...");
+  command.callback([words] { Run(words); });
+}
+
+}  // namespace innertile::tools
