@@ -40,6 +40,14 @@ def seeded_torch():
 
 
 @pytest.fixture
+def no_gradients():
+    import torch
+
+    with torch.no_grad():
+        yield
+
+
+@pytest.fixture
 def never_unpacks():
     """An optimized model warns when an operation unpacks a weight."""
     with warnings.catch_warnings():

@@ -10,7 +10,7 @@ from sentence_transformers import SentenceTransformer
 from torch_models import error, formats, with_rounded_weights
 from transformers import AutoModel, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
 
-pytestmark = pytest.mark.usefixtures("seeded_torch", "never_unpacks")
+pytestmark = pytest.mark.usefixtures("seeded_torch", "never_unpacks", "no_gradients")
 more_models = pytest.mark.skipif(
     not os.environ.get("INNERTILE_TEST_MODELS"),
     reason="set INNERTILE_TEST_MODELS=1 to download 1.8 GB more",
@@ -21,12 +21,6 @@ SENTENCES = ["The quick brown fox jumps over the lazy dog.", "Matrices are multi
 # The most that the outputs may differ, as a share of their norm.
 ERRORS = {None: 1e-5, "bf16": 0.03, "int8": 0.3, "q8_0": 0.1, "q6_k": 0.25, "q4_0": 0.35}
 ERROR_GIVEN_THE_ROUNDED_WEIGHTS = 0.12
-
-
-@pytest.fixture(autouse=True)
-def _inference():
-    with torch.no_grad():
-        yield
 
 
 def load(kind, name):

@@ -11,16 +11,10 @@ from torch.testing import assert_close
 from torch_models import error, language_model
 from transformers import DynamicCache, DynamicLayer
 
-pytestmark = pytest.mark.usefixtures("seeded_torch", "never_unpacks")
+pytestmark = pytest.mark.usefixtures("seeded_torch", "never_unpacks", "no_gradients")
 
 IDS = torch.arange(2, 26).reshape(2, 12)
 IS_TOKEN = torch.arange(12) >= torch.tensor([[0], [5]])
-
-
-@pytest.fixture(autouse=True)
-def _inference():
-    with torch.no_grad():
-        yield
 
 
 def pair(kind, **options):

@@ -16,16 +16,10 @@ from transformers.modeling_utils import ALL_ATTENTION_FUNCTIONS
 from transformers.models.gpt_oss import modeling_gpt_oss
 from transformers.models.llama import modeling_llama
 
-pytestmark = pytest.mark.usefixtures("seeded_torch", "never_unpacks")
+pytestmark = pytest.mark.usefixtures("seeded_torch", "never_unpacks", "no_gradients")
 
 IDS = torch.arange(2, 26).reshape(2, 12)
 IS_TOKEN = torch.arange(12) >= torch.tensor([[0], [5]])
-
-
-@pytest.fixture(autouse=True)
-def _inference():
-    with torch.no_grad():
-        yield
 
 
 def halved(function):

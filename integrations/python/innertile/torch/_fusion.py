@@ -200,14 +200,15 @@ def _known_formulas() -> dict[str, int]:
     for function, activation in ACTIVATIONS:
         with unset_fake_temporarily(), torch._guards.tracing(None):
             graph = fwd_only(function, [torch.zeros(2, dtype=torch.float32)]).graph
-        x, *_, last, _ = list(graph.nodes)
-        known[_formulas(x)[last]] = activation
+        nodes = list(graph.nodes)
+        known[_formulas(nodes[0])[nodes[-2]]] = activation
     return known
 
 
 def _replace_attention(graph: fx.Graph, node: Any) -> None:
     """PyTorch's keeps the calls with dropout, and those that save sums for a backward pass."""
-    q, k, v, dropout, is_causal = (*node.args, *(0.0, False)[len(node.args) - 3 :])
+    q, k, v, *given = node.args
+    dropout, is_causal = given + [0.0, False][len(given) :]
     mask = node.kwargs.get("attn_mask")
     if dropout or (is_causal and mask is not None):
         return

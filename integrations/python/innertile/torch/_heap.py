@@ -20,7 +20,11 @@ def page_out(files: Collection[str]) -> None:
 
     This is only advice: the pages keep their contents, and come back if they are read again.
     """
-    for line in Path("/proc/self/maps").read_text(errors="replace").splitlines():
+    try:
+        mappings = Path("/proc/self/maps").read_text(errors="replace")
+    except OSError:
+        return
+    for line in mappings.splitlines():
         addresses, *_, file = line.split(maxsplit=5)
         if file in files:
             start, end = (int(address, 16) for address in addresses.split("-"))
