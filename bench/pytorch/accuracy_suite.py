@@ -3,13 +3,12 @@
 import argparse
 from typing import Any
 
+import contenders
 import decoder_suite
 import encoder_suite
 import torch
 import turns
 from transformers import AutoTokenizer
-
-OPTIONS = ["None", "bf16", "int8", "q8_0", "q6_k", "q5_k", "q4_k", "q4_0"]
 
 
 def megabytes(model: torch.nn.Module) -> float:
@@ -30,7 +29,7 @@ def run(name: str, options: argparse.Namespace) -> None:
         ids = turns.prose(AutoTokenizer.from_pretrained(source), 8, 128)
         with torch.no_grad():
             expected = eager.eval()(ids)
-            for option in options.weights or OPTIONS:
+            for option in options.weights or contenders.WEIGHTS:
                 model = turns.optimized(eager, [option])[option]
                 actual = model(ids)
                 if is_decoder:

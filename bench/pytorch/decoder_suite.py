@@ -5,8 +5,8 @@ import copy
 import functools
 from typing import Any
 
+import contenders
 import torch
-import turns
 from transformers import AutoConfig, AutoModelForCausalLM, DynamicCache
 
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -15,6 +15,8 @@ NEW_TOKENS = 8
 HEADS = {"num_attention_heads": 16, "num_key_value_heads": 8}
 # These have random weights, which take as long as trained ones.
 SHAPES: dict[str, tuple[str, dict[str, Any]]] = {
+    # The narrowest that must be no slower than eager.
+    "dense-256": ("llama", {"hidden_size": 256, "intermediate_size": 768, "num_hidden_layers": 8}),
     "dense-0.2b": (
         "llama",
         {"hidden_size": 1024, "intermediate_size": 2816, "num_hidden_layers": 12},
@@ -56,13 +58,16 @@ def generate(model: Any, ids: torch.Tensor, prompt: Any) -> torch.Tensor:
 
 
 def run(name: str, options: argparse.Namespace) -> None:
-    models = turns.optimized(load(name).to(options.dtype), options.weights or ["None", "q4_0"])
+    models = contenders.models(load(name).to(options.dtype), options, ["None", "q4_0"])
     length = options.prompt or PROMPT_TOKENS
     prompt, more = (torch.randint(32000, (1, count)) for count in (length, NEW_TOKENS))
     with torch.inference_mode():
         passes = {who: functools.partial(read, model, prompt) for who, model in models.items()}
-        turns.compare(f"{name} reads {length}", passes, options.rounds)
+        contenders.compare(f"{name} reads {length}", passes, options)
+        passes = {}
         for who, model in models.items():
-            read(model, prompt, cache := DynamicCache(config=model.config))
-            passes[who] = functools.partial(generate, model, more, cache)
-        turns.compare(f"{name} generates {NEW_TOKENS}", passes, options.rounds)
+            # A growing cache would be compiled anew for each token.
+            if not who.endswith(contenders.COMPILED):
+                read(model, prompt, cache := DynamicCache(config=model.config))
+                passes[who] = functools.partial(generate, model, more, cache)
+        contenders.compare(f"{name} generates {NEW_TOKENS}", passes, options)

@@ -2,8 +2,8 @@
 
 import argparse
 import functools
-from collections.abc import Callable
 
+import contenders
 import onnx_peer
 import torch
 import turns
@@ -29,14 +29,14 @@ class Encoder(torch.nn.Module):
 def run(name: str, options: argparse.Namespace) -> None:
     eager = Encoder(MODELS[name]).eval().to(options.dtype)
     tokenizer = AutoTokenizer.from_pretrained(MODELS[name])
-    contenders: dict[str, Callable[[torch.Tensor], torch.Tensor]]
-    contenders = turns.optimized(eager, options.weights or ["None", "bf16", "q8_0", "q4_0"])
+    models = contenders.models(eager, options, ["None", "bf16", "q8_0", "q4_0"])
     if options.peers:
-        contenders["torch.compile"] = torch.compile(eager, dynamic=False)
+        if not options.compile:
+            models["torch.compile"] = torch.compile(eager, dynamic=False)
         for kind, path in onnx_peer.exported(eager, options.cache / name).items():
-            contenders[f"ONNX Runtime {kind}"] = onnx_peer.load(path, options.threads)
+            models[f"ONNX Runtime {kind}"] = onnx_peer.load(path, options.threads)
     with torch.inference_mode():
         for shape in options.shapes or SHAPES:
             ids = turns.prose(tokenizer, *map(int, shape.split("x")))
-            passes = {who: functools.partial(model, ids) for who, model in contenders.items()}
-            turns.compare(f"{name} {shape}", passes, options.rounds)
+            passes = {who: functools.partial(model, ids) for who, model in models.items()}
+            contenders.compare(f"{name} {shape}", passes, options)

@@ -5,14 +5,19 @@ import functools
 from collections.abc import Iterator
 from typing import Any
 
+import contenders
 import torch
-import turns
 from torch import nn
 from transformers import AutoConfig, AutoModel
 
+Case = tuple[str, nn.Module, tuple[Any, ...], dict[str, Any]]
 
-def cases() -> Iterator[tuple[str, nn.Module, tuple[Any, ...], dict[str, Any]]]:
+
+def layers() -> Iterator[Case]:
     yield "Linear(64, 64), 1 row", nn.Linear(64, 64), (torch.randn(1, 1, 64),), {}
+    for width in (256, 1024):
+        linear, row = nn.Linear(width, width), torch.randn(1, 1, width)
+        yield f"Linear({width}, {width}), 1 row", linear, (row,), {}
     layer = nn.TransformerEncoderLayer(512, 8, batch_first=True)
     for batch, tokens in ((1, 1), (8, 64)):
         yield (
@@ -26,6 +31,10 @@ def cases() -> Iterator[tuple[str, nn.Module, tuple[Any, ...], dict[str, Any]]]:
     yield "nn.TransformerEncoder, padded", stack, (torch.randn(8, 64, 512),), padding
     x, attention = torch.randn(8, 64, 512), nn.MultiheadAttention(512, 8, batch_first=True)
     yield "nn.MultiheadAttention 8x64", attention, (x, x, x), {}
+    yield "nn.MultiheadAttention, 1 on 64", attention, (x[:1, :1], x[:1], x[:1]), {}
+
+
+def whole_models() -> Iterator[Case]:
     mamba = AutoModel.from_config(AutoConfig.for_model("mamba", num_hidden_layers=4))
     yield "Mamba, 4 layers, 1 token", mamba, (torch.ones(1, 1, dtype=torch.int64),), {}
     ids = torch.arange(128)[None]
@@ -43,10 +52,10 @@ def first_output(model: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]
 
 
 def run(name: str, options: argparse.Namespace) -> None:
-    for case, eager, args, kwargs in cases():
-        models = turns.optimized(eager.eval(), options.weights or ["None", "q8_0"])
+    for case, eager, args, kwargs in layers() if name == "layers" else whole_models():
+        models = contenders.models(eager.eval(), options, ["None", "q8_0"])
         passes = {
             who: functools.partial(first_output, m, args, kwargs) for who, m in models.items()
         }
         with torch.inference_mode():
-            turns.compare(case, passes, options.rounds)
+            contenders.compare(case, passes, options)
