@@ -159,9 +159,10 @@ typedef struct innertile_packing {
   // Several K×N matrices: the experts of a layer, or a batch.
   int64_t matrices;
   int64_t matrix_stride;
-  // For i8 only: [matrices][N] scales. Such weights take floating-point activations.
+  // Only i8 takes these [matrices][N] scales. Such weights take floating-point activations.
   const float* scale;
-  // Where to pack: innertile_packed_size() bytes that outlive the weights. NULL allocates.
+  // The weights are packed into these innertile_packed_size() bytes, which must outlive them. NULL
+  // allocates.
   void* memory;
   size_t memory_size;
   int32_t threads;  // 0 for innertile_num_threads()
@@ -209,7 +210,7 @@ typedef struct innertile_routing {
   int64_t a_slots;
   int64_t a_slot_stride;
   int64_t c_slot_stride;
-  // From one expert's scale and bias to the next's. With 0 all share them.
+  // The values from one expert's scale and bias to the next's. With 0 all share them.
   int64_t epilogue_stride;
   // The gate and the residual have a row for each token and slot, as C has.
   int64_t gate_slot_stride;
@@ -259,7 +260,8 @@ typedef struct innertile_problem {
   // The part of a square C to compute; the rest is neither read nor written. A, B and C are all
   // f32, f64, c64 or c128, with no weights, and no step but alpha and beta.
   innertile_triangle triangle;
-  // For a Hermitian triangle, with real alpha and beta: the diagonal's imaginary parts become 0.
+  // If this is not 0, the diagonal's imaginary parts become 0. It needs a triangle and real
+  // factors.
   int32_t real_diagonal;
 
   // M×N matrices of C's type, or NULL data for none. A stride of 0 repeats a row or a column. Each

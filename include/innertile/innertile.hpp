@@ -155,17 +155,17 @@ class Weights {
  public:
   explicit Weights(const innertile_packing& packing) : Weights(innertile_pack, packing) {}
 
-  // From a K×N matrix, or from the first of several that lie `matrix_stride` elements apart.
+  // Packs a K×N matrix, or all from the first of several that lie `matrix_stride` elements apart.
   template <typename T>
   explicit Weights(Matrix<T> b, int64_t matrices = 1, int64_t matrix_stride = 0)
       : Weights(Packing(internal::Input(b), b.rows, b.columns, matrices, matrix_stride)) {}
 
-  // From a GGUF tensor in a block format: `matrices` times N runs of K values, with no gaps.
+  // Packs a GGUF tensor in a block format: `matrices` times N runs of K values, with no gaps.
   Weights(innertile_type format, std::span<const std::byte> blocks, int64_t k, int64_t n,
           int64_t matrices = 1)
       : Weights(BlockPacking(format, blocks, k, n, matrices)) {}
 
-  // The same, as weights that are read where they lie. The source must outlive them.
+  // These make weights that are read where they lie. The source must outlive them.
   static Weights InPlace(const innertile_packing& packing) {
     return {innertile_weights_in_place, packing};
   }

@@ -1,4 +1,4 @@
-// From the caller's attention problem to the planner's, with every argument checked.
+// Checks every argument of the caller's attention problem, and makes the planner's from it.
 #ifndef INNERTILE_API_CHECKED_ATTENTION_H_
 #define INNERTILE_API_CHECKED_ATTENTION_H_
 

@@ -1,5 +1,5 @@
-// From the caller's problem to a prepared one. Everything but the addresses is checked once; the
-// addresses are checked at each call.
+// Checks the caller's problem, and makes a prepared one from it. Everything but the addresses is
+// checked once; the addresses are checked at each call.
 #ifndef INNERTILE_API_CHECKED_PROBLEM_H_
 #define INNERTILE_API_CHECKED_PROBLEM_H_
 

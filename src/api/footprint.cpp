@@ -12,7 +12,7 @@ constexpr int64_t kAddressSpace = int64_t{1} << 57;
 
 int64_t FloorDiv(int64_t value, int64_t unit) { return value / unit - (value % unit < 0 ? 1 : 0); }
 
-// Whether some sum of stride * count, with each count in its range, lies in a window.
+// Finds whether some sum of stride * count, with each count in its range, lies in a window.
 class SumSearch {
  public:
   void AddTerm(int64_t stride, int64_t lowest, int64_t highest) {

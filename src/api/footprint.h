@@ -23,7 +23,8 @@ class Footprint {
   // Fails, naming the strides, if two elements share a byte.
   void RequireDistinctElements(std::string_view operand) const;
 
-  // Exact, but for strides so tangled that the search gives up; those count as overlapping.
+  // The answer is exact, but for strides so tangled that the search gives up; those count as
+  // overlapping.
   [[nodiscard]] bool Overlaps(const void* data, const Footprint& other,
                               const void* other_data) const {
     const int64_t distance =

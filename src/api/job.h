@@ -18,7 +18,7 @@ struct innertile_job {  // NOLINT(readability-identifier-naming)
 
 namespace innertile {
 
-// For aligning the scratch, for the job itself, and for its work.
+// The bytes that a job needs: some to align the scratch, the job itself, and its work.
 template <typename Kind>
 int64_t JobBytes(int64_t work_bytes) {
   return kCacheLine + RoundUp(sizeof(Kind), kCacheLine) + work_bytes;
@@ -32,7 +32,7 @@ std::byte* WorkBytesOf(Kind* job) {
 void RequireScratch(const void* scratch, size_t bytes, int64_t needed,
                     std::string_view size_function);
 
-// Valid until this thread's next explanation.
+// The text stays valid until this thread's next explanation.
 const char* KeepExplanation(std::string line);
 
 }  // namespace innertile

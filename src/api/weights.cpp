@@ -50,7 +50,7 @@ int64_t TailBytes(const WeightsLayout& layout) {
   return layout.format == nullptr ? kPanelStepsAhead * layout.cell_bytes : 0;
 }
 
-// With room to align the start.
+// The size includes room to align the start.
 int64_t PackedBytes(const innertile_packing& packing, const WeightsLayout& layout) {
   return kCacheLine + packing.matrices * layout.MatrixBytes() + TailBytes(layout) +
          (packing.scale == nullptr ? 0 : ScaleBytes(packing.matrices, packing.n));

@@ -1,4 +1,11 @@
-// The code generator's front door: a key in, a function out.
+// The code generator's front door: a key in, a function out. Its emitters live in folders:
+//
+//   ir/         the vocabulary that they write in, and modules
+//   tile/       dense multiply kernels, and relayouts
+//   quantized/  the kernels of block formats
+//   epilogue/   stores, finish kernels and activations
+//   attention/  the softmax
+//   compiled/   whole problems, which have a door of their own
 #ifndef INNERTILE_CODEGEN_KERNELS_H_
 #define INNERTILE_CODEGEN_KERNELS_H_
 

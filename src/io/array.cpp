@@ -59,7 +59,7 @@ constexpr auto kElementTypes = std::to_array<ElementType>({
     {"float32", 'f', 4, INNERTILE_F32, Load<float>},
     {"float64", 'f', 8, INNERTILE_F64, Load<double>},
     {"bfloat16", 'V', 2, INNERTILE_BF16, LoadBf16},  // ml_dtypes saves it as two opaque bytes
-    // Only in GGUF files: in .npy files, several types look alike as one opaque byte.
+    // Only GGUF files have this type: in .npy files, several types look alike as one opaque byte.
     {"float8_e4m3fn", 0, 1, INNERTILE_F8_E4M3, LoadF8E4M3},
     {"complex64", 'c', 8, INNERTILE_C64, Load<float>},
     {"complex128", 'c', 16, INNERTILE_C128, Load<double>},

@@ -1,6 +1,6 @@
 // An n-dimensional array as NumPy sees it, over memory that something else owns.
-#ifndef INNERTILE_SRC_IO_ARRAY_H_
-#define INNERTILE_SRC_IO_ARRAY_H_
+#ifndef INNERTILE_IO_ARRAY_H_
+#define INNERTILE_IO_ARRAY_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -55,4 +55,4 @@ std::vector<double> ToDoubles(const Array& array);
 
 }  // namespace innertile::io
 
-#endif  // INNERTILE_SRC_IO_ARRAY_H_
+#endif  // INNERTILE_IO_ARRAY_H_

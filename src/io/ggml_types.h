@@ -1,7 +1,7 @@
 // Every tensor type that GGUF files use, so that one which Innertile lacks can still be
 // bounds-checked and refused by name.
-#ifndef INNERTILE_SRC_IO_GGML_TYPES_H_
-#define INNERTILE_SRC_IO_GGML_TYPES_H_
+#ifndef INNERTILE_IO_GGML_TYPES_H_
+#define INNERTILE_IO_GGML_TYPES_H_
 
 #include <cstdint>
 #include <string_view>
@@ -23,4 +23,4 @@ const GgmlType* FindGgmlType(uint32_t number);
 
 }  // namespace innertile::io
 
-#endif  // INNERTILE_SRC_IO_GGML_TYPES_H_
+#endif  // INNERTILE_IO_GGML_TYPES_H_

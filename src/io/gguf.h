@@ -1,7 +1,7 @@
 // A GGUF model, mapped and never copied. Versions 2 and 3 are read, in one file or split over
 // several; gguf_header.h describes a tensor and states the limits.
-#ifndef INNERTILE_SRC_IO_GGUF_H_
-#define INNERTILE_SRC_IO_GGUF_H_
+#ifndef INNERTILE_IO_GGUF_H_
+#define INNERTILE_IO_GGUF_H_
 
 #include <cstdint>
 #include <memory>
@@ -23,7 +23,7 @@ class GgufModel {
   // Any part of a split model opens all of it. Throws std::runtime_error with the path and cause.
   explicit GgufModel(const std::string& path);
 
-  // In the order of the files.
+  // The tensors come in the order of the files.
   [[nodiscard]] const std::vector<GgufTensor>& tensors() const { return tensors_; }
   [[nodiscard]] const GgufTensor* FindTensor(std::string_view name) const;
 
@@ -45,4 +45,4 @@ class GgufModel {
 
 }  // namespace innertile::io
 
-#endif  // INNERTILE_SRC_IO_GGUF_H_
+#endif  // INNERTILE_IO_GGUF_H_

@@ -32,7 +32,7 @@ enum class ValueType : uint32_t {
   kI64,
   kF64,
 };
-// By ValueType; for strings and arrays, the size of an empty one.
+// The size of each ValueType. A string or an array counts as empty.
 constexpr std::array<uint64_t, 13> kLeastValueBytes = {1, 1, 2, 2, 4, 4, 4, 1, 8, 12, 8, 8, 8};
 constexpr uint64_t kLeastKeyBytes = 13;
 constexpr uint64_t kLeastTensorBytes = 24;

@@ -1,7 +1,7 @@
 // The header of one GGUF file: metadata, and where each tensor lies. Parsing touches no tensor data
 // and checks every count against the bytes that remain before it allocates for it.
-#ifndef INNERTILE_SRC_IO_GGUF_HEADER_H_
-#define INNERTILE_SRC_IO_GGUF_HEADER_H_
+#ifndef INNERTILE_IO_GGUF_HEADER_H_
+#define INNERTILE_IO_GGUF_HEADER_H_
 
 #include <cstdint>
 #include <functional>
@@ -50,4 +50,4 @@ GgufHeader ParseGgufHeader(Bytes file);
 
 }  // namespace innertile::io
 
-#endif  // INNERTILE_SRC_IO_GGUF_HEADER_H_
+#endif  // INNERTILE_IO_GGUF_HEADER_H_

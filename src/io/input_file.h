@@ -1,7 +1,7 @@
 // The bytes of an input. A regular file is mapped; a pipe is read, and only as far as is asked, so
 // that memory follows what has arrived and not what a header promises.
-#ifndef INNERTILE_SRC_IO_INPUT_FILE_H_
-#define INNERTILE_SRC_IO_INPUT_FILE_H_
+#ifndef INNERTILE_IO_INPUT_FILE_H_
+#define INNERTILE_IO_INPUT_FILE_H_
 
 #include <cstddef>
 #include <span>
@@ -43,4 +43,4 @@ std::string InQuotes(std::string_view name);
 
 }  // namespace innertile::io
 
-#endif  // INNERTILE_SRC_IO_INPUT_FILE_H_
+#endif  // INNERTILE_IO_INPUT_FILE_H_

@@ -1,8 +1,8 @@
 // The header of a .npy file: a magic string, a version, a length, and a Python dictionary such as
 //   {'descr': '<f4', 'fortran_order': False, 'shape': (128, 768), }
 // The functions that read it throw std::runtime_error with the cause.
-#ifndef INNERTILE_SRC_IO_NPY_HEADER_H_
-#define INNERTILE_SRC_IO_NPY_HEADER_H_
+#ifndef INNERTILE_IO_NPY_HEADER_H_
+#define INNERTILE_IO_NPY_HEADER_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -42,4 +42,4 @@ std::string FormatNpyHeader(const ElementType& element, std::span<const int64_t>
 
 }  // namespace innertile::io
 
-#endif  // INNERTILE_SRC_IO_NPY_HEADER_H_
+#endif  // INNERTILE_IO_NPY_HEADER_H_

@@ -25,7 +25,7 @@ class Cache {
   const void* Acquire(const std::string& key, const std::function<Code()>& compile);
   void Release(const void* kernel);
 
-  // Around fork(), so that the child inherits no lock that another thread holds.
+  // These surround fork(), so that the child inherits no lock that another thread holds.
   void Pause();
   void Resume(bool in_child);
 

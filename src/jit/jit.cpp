@@ -20,7 +20,7 @@ constexpr size_t kCachedKernels = 256;
 
 thread_local std::array<char, 1024> last_error = {};
 
-// Never destroyed, so that kernels serve while the process exits.
+// The cache is never destroyed, so that kernels serve while the process exits.
 Cache& TheCache() {
   static auto* const cache = new Cache(kCachedKernels);
   return *cache;

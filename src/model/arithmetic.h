@@ -1,4 +1,4 @@
-// Rounding of non-negative sizes, and ranges of them.
+// These helpers round sizes, which must not be negative, and make ranges of them.
 #ifndef INNERTILE_MODEL_ARITHMETIC_H_
 #define INNERTILE_MODEL_ARITHMETIC_H_
 

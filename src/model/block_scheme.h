@@ -22,7 +22,7 @@ enum class Minimums : uint8_t { kNone, kPerBlock, kPerGroup };
 // Formats with equal schemes share the kernels that quantize and that multiply expanded weights.
 struct BlockScheme {
   const Intrinsic* intrinsic;
-  // For expanded weights. It may be taller, and gives the same integers.
+  // Expanded weights take this intrinsic. It may be taller, and gives the same integers.
   const Intrinsic* expanded_intrinsic;
   int block;  // weights that share a scale
   int group;  // weights that share a sub-scale
@@ -49,7 +49,7 @@ struct BlockScheme {
   [[nodiscard]] int Parts() const { return Bytes(intrinsic->lhs); }
   // A signed intrinsic's expanded weights are bare levels, so that its runs all start alike.
   [[nodiscard]] bool ExpandsToLevels() const { return intrinsic->rhs == Element::kI8; }
-  // For sub-scales and sub-minimums, which are i16.
+  // This intrinsic multiplies sub-scales and sub-minimums, which are i16.
   [[nodiscard]] const Intrinsic& PairIntrinsic() const {
     return *FastestFlatIntrinsic(intrinsic->needs, Element::kI16, Element::kI16);
   }

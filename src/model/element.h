@@ -9,7 +9,7 @@
 
 namespace innertile {
 
-// Numbered as the C interface numbers them.
+// The values are those of the C interface's constants.
 enum class Element : uint8_t {
   kNone,
   kF32,

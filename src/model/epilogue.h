@@ -52,7 +52,7 @@ struct Epilogue {
   [[nodiscard]] int Operands() const;
 };
 
-// From text such as "bias,relu,clamp=0:6". With Element::kNone the result has its default type.
+// Parses text such as "bias,relu,clamp=0:6". With Element::kNone the result has its default type.
 // Throws std::invalid_argument.
 Epilogue ParseEpilogue(std::string_view text, Element acc, Element result);
 

@@ -97,7 +97,7 @@ struct Intrinsic {
   [[nodiscard]] int Depth() const { return matrix == nullptr ? k : k * matrix->steps; }
   [[nodiscard]] int Products() const { return Height() * lanes / (Views() * Views()) * Depth(); }
   [[nodiscard]] bool IsFlat() const { return Height() == 1; }
-  // Of the kind that holds its accumulators.
+  // How many registers there are of the kind that holds its accumulators.
   [[nodiscard]] int Registers() const {
     return matrix == nullptr ? WidestVectorUnit(needs).registers : matrix->registers;
   }
@@ -106,12 +106,12 @@ struct Intrinsic {
 std::span<const Intrinsic> Intrinsics();
 int IndexOf(const Intrinsic& intrinsic);
 
-// Products a cycle.
+// How many products the intrinsic makes in a cycle.
 inline float Rate(const Intrinsic& intrinsic) {
   return static_cast<float>(intrinsic.Products()) / intrinsic.issue_cycles;
 }
 
-// From one instruction to the next, on this target's cores.
+// The cycles from one instruction to the next, on this target's cores.
 float IssueCycles(const Intrinsic& intrinsic, const Target& target);
 inline float Rate(const Intrinsic& intrinsic, const Target& target) {
   return static_cast<float>(intrinsic.Products()) / IssueCycles(intrinsic, target);
@@ -127,7 +127,7 @@ inline bool HoldsLhs(const Intrinsic& intrinsic) {
   return intrinsic.repeats == Repeats::kFromLane || intrinsic.AccumulatorRegisters() > 1;
 }
 
-// For instance "avx512vnni_1x16x4_i32_u8i8", or swapped, "avx512vnni_16x1x4_i32_i8u8".
+// A name reads like "avx512vnni_1x16x4_i32_u8i8", or swapped, "avx512vnni_16x1x4_i32_i8u8".
 std::string Name(const Intrinsic& intrinsic, bool swapped = false);
 
 // Bytes reach an operand of the other signedness moved by 128; the kernel takes that out again.

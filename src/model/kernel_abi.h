@@ -11,7 +11,7 @@
 
 namespace innertile {
 
-// Numbered as the C interface numbers them.
+// The values are those of the C interface's constants.
 enum class Activation : uint8_t { kNone, kRelu, kGelu, kGeluTanh, kSilu };
 
 // An alpha or a beta, in the type that a store computes in.

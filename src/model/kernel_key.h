@@ -38,7 +38,7 @@ struct PanelLayout {
 
 PanelLayout RhsLayout(const Intrinsic& intrinsic, Element stored);
 
-// With no more vectors than this width needs.
+// The same layout, cut to as many vectors as this width needs.
 PanelLayout FittedToWidth(PanelLayout layout, int64_t width);
 
 // Plain rows, as kernels read their lhs: the width runs along K and each step is a row.
@@ -71,7 +71,8 @@ struct RelayoutKey {
   PanelLayout layout;
 };
 
-// The epilogue and the store, for all that a multiply kernel does not do from its registers.
+// A finish kernel does all of the epilogue and the store that a multiply kernel does not do from
+// its registers.
 struct FinishKey {
   Features needs;
   Element acc;
@@ -79,7 +80,7 @@ struct FinishKey {
   bool has_matrices = false;  // it takes kMatrixSteps too, which would slow the others
 };
 
-// An activation by itself, on results that are still in the cache.
+// This kernel applies an activation by itself, to results that are still in the cache.
 struct ActivateKey {
   Features needs;
   Element type;
@@ -109,7 +110,7 @@ struct BlockMultiplyKey {
   }
 };
 
-// From a format's public layout to packed panels, or back.
+// Moves blocks from a format's public layout to packed panels, or back.
 struct RepackKey {
   Features needs;
   const BlockFormat* format;
@@ -123,12 +124,12 @@ struct ExpandKey {
   const BlockFormat* format;
 };
 
-// From a row of f32 to activation blocks.
+// Rounds a row of f32 to blocks of activations.
 struct QuantizeKey {
   BlockScheme scheme;
 };
 
-// From a run of blocks for each step of the depth to panels of f32.
+// Makes panels of f32 from an operand in which each step of the depth is a run of blocks.
 struct DequantizeKey {
   Features needs;
   const BlockFormat* format;  // of 32 values

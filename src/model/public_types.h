@@ -10,7 +10,7 @@
 
 namespace innertile {
 
-// Element::kNone for a block format or an unknown number.
+// The result is Element::kNone for a block format or an unknown number.
 constexpr Element ElementOf(innertile_type type) {
   return type >= INNERTILE_F32 && type <= INNERTILE_C128 ? static_cast<Element>(type)
                                                          : Element::kNone;

@@ -37,7 +37,8 @@ struct SoftmaxArgs {
   int64_t state_stride;
   int64_t value_depth;
 
-  // For SoftmaxStep::kWeigh. Each row has room for whole vectors of scores.
+  // SoftmaxStep::kWeigh reads the fields from here on. Each row has room for whole vectors of
+  // scores.
   std::byte* scores;
   int64_t scores_stride;
   int64_t first_key;  // a multiple of the vector's lanes

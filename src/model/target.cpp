@@ -134,6 +134,7 @@ bool HasNamed(Features present, std::string_view name) {
   const auto* found = std::ranges::find(kFeatures, name, &FeatureInfo::name);
   return found != kFeatures.end() && Has(present, found->bits);
 }
+
 int IndexOf(const VectorUnit& unit) { return static_cast<int>(&unit - kVectorUnits.data()); }
 
 std::string FeatureNames(Features features) { return Join(features, &FeatureInfo::name, ' '); }

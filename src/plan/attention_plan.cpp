@@ -27,7 +27,7 @@ constexpr int64_t kRunVectors = 32;
 constexpr int64_t kMostTilesThatConvert = 2;
 constexpr int64_t kMostSharedBytesPerThread = 8 * kMiB;
 
-// Cycles, from profiles on an Emerald Rapids.
+// These cycles come from profiles on an Emerald Rapids.
 constexpr double kStageCyclesPerVector = 5;
 constexpr double kWeighCyclesPerVector = 10;
 constexpr double kRowCycles =

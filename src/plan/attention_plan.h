@@ -42,7 +42,7 @@ struct AttentionScratch {
   int64_t state_pitch;
   int64_t query_pitch;
   int64_t scores_pitch;
-  // Offsets. The table of rows comes first.
+  // These are offsets into a thread's scratch, which begins with the table of rows.
   int64_t queries;
   int64_t scores;
   int64_t totals;

@@ -42,7 +42,7 @@ struct BlockBudget {
 
 BlockBudget LibraryBudget(const Tiling& tiling, const Caches& caches);
 
-// Each way to cut the product into cache blocks that is worth pricing. None splits K yet.
+// Visits each way to cut the product into cache blocks that is worth pricing. None splits K yet.
 void ForEachBlocking(const Tiling& tiling, const Target& target, const BlockBudget& budget,
                      const std::function<void(const Blocking&)>& visit);
 

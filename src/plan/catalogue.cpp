@@ -207,7 +207,7 @@ std::vector<KernelKey> CatalogueKeys(Features features) {
     AddDense(keys, features, lhs, rhs);
   }
   for (const BlockFormat& format : BlockFormats()) AddBlockFormat(keys, features, format);
-  // For the check of a matrix unit at first use.
+  // The library checks a matrix unit with these at first use.
   for (const Intrinsic& row : Intrinsics()) {
     if (row.matrix != nullptr && Has(features, row.needs)) keys.emplace_back(StepKey{&row});
   }

@@ -51,7 +51,7 @@ struct CompiledPlan {
   [[nodiscard]] int64_t Columns() const { return tiling.swapped ? problem.m : problem.n; }
 };
 
-// Static, and over before a second thread could help much.
+// A small problem is static, and over before a second thread could help much.
 bool IsSmall(const CompiledProblem& problem);
 
 // `ukernels` are the symbols at hand, if ukernels are asked for. Throws std::invalid_argument.

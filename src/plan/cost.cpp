@@ -8,12 +8,13 @@
 namespace innertile {
 namespace {
 
-// From the cores' published rates: two loads and two shuffles a cycle, less a tenth for loads that
-// straddle a line.
+// These come from the cores' published rates: two loads and two shuffles a cycle, less a tenth for
+// loads that straddle a line.
 constexpr double kLoadCycles = 0.55;
 constexpr double kShuffleCycles = 0.5;
 
-// Fitted to the times of rival plans (`bench/run --suite W3`) on a Zen 3 and a Skylake-SP.
+// These are fitted to the times of rival plans (`bench/run --suite W3`) on a Zen 3 and a
+// Skylake-SP.
 constexpr double kCallCycles = 25;
 constexpr double kTileCycles = 8;  // to start and end a tile
 constexpr double kRowCycles = 4;   // of a loop over a short row
@@ -25,11 +26,11 @@ constexpr double kSumLanesCycles = 6;  // for a row of dot products
 constexpr double kDecodeOperationCycles = 0.3;
 constexpr double kL2BytesPerCycle = 32;
 constexpr double kRunStartCycles = 60;
-// Checked by `bench/blas/run products` on a Zen 5.
+// These were checked by `bench/blas/run products` on a Zen 5.
 constexpr double kComplexStagingCyclesPerByte = 0.125;  // as the caller stores them
 constexpr double kBufferedRowCycles = 20;
 constexpr double kScalarProductCycles = 2;
-// These penalties were fitted with the times above, to plans whose operands do not stay in L1.
+// The times of rival plans (`bench/run --suite W3`) gave these penalties for operands beyond L1.
 constexpr double kRhsBeyondL1 = 1.2;
 constexpr double kLhsBeyondL1 = 1.03;
 // The share of a fetch from memory that overlaps other work, at most.
@@ -59,7 +60,7 @@ double IssueCycles(const Tiling& tiling, const Target& target, double rows, doub
   return rows * vectors * IssueCycles(*tiling.intrinsic, target);
 }
 
-// For one block of a format in one tile. `rows` counts rows of intrinsics.
+// The cycles that one block of a format takes in one tile. `rows` counts rows of intrinsics.
 double BlockCellCycles(const Tiling& tiling, const Target& target, double rows, double vectors) {
   const WeightsLayout& weights = *tiling.rhs.layout.blocks;
   const BlockScheme& scheme = weights.scheme;
@@ -79,7 +80,7 @@ double BlockCellCycles(const Tiling& tiling, const Target& target, double rows, 
          scalings;
 }
 
-// For one step of the intrinsic in one tile.
+// The cycles that one step of the intrinsic takes in one tile.
 double DenseCellCycles(const Tiling& tiling, const Blocking& blocking, const Target& target,
                        double rows, double vectors) {
   const Intrinsic& intrinsic = *tiling.intrinsic;
@@ -118,7 +119,7 @@ double DenseCellCycles(const Tiling& tiling, const Blocking& blocking, const Tar
          shuffles * kShuffleCycles / 2 + loads * 0.03;
 }
 
-// For tiles of one height across all columns, through all depth.
+// The cycles that tiles of one height take across all columns, through all depth.
 double SweepCycles(const Tiling& tiling, const Blocking& blocking, const Target& target,
                    double height) {
   const Layout& rhs = tiling.rhs.layout;

@@ -1,4 +1,4 @@
-// Plans in words, for INNERTILE_VERBOSE and `innertile explain`.
+// Puts plans into words, for INNERTILE_VERBOSE and `innertile explain`.
 #ifndef INNERTILE_PLAN_DESCRIBE_H_
 #define INNERTILE_PLAN_DESCRIBE_H_
 
@@ -9,7 +9,7 @@
 
 namespace innertile {
 
-// All in terms of A, B and C, whether or not the plan swaps them.
+// A description speaks of A, B and C, whether or not the plan swaps them.
 struct Description {
   std::string shape;
   std::string types;

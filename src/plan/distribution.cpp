@@ -10,8 +10,8 @@
 namespace innertile {
 namespace {
 
-// From traces of two threads on a Zen 3: moving a line of C that a neighbouring chunk also writes,
-// and the time until streams from memory are at full speed.
+// Traces of two threads on a Zen 3 gave these: moving a line of C that a neighbouring chunk also
+// writes, and the time until streams from memory are at full speed.
 constexpr double kSharedLineCycles = 40;
 constexpr double kStreamStartCycles = 3000;
 // What that move adds for a matrix unit, which has too little work to hide it; on an Emerald

@@ -10,18 +10,19 @@
 
 namespace innertile {
 
-// For each thread.
+// These bound what each thread has for itself.
 inline constexpr int64_t kMostSumsBytes = kMiB;
 inline constexpr int64_t kMostLhsBytes = 320 * kKiB;
 inline constexpr int64_t kDeepestDotBytes = 32 * kKiB;
-// Of the rows that are gathered for one expert, unless a single row takes more.
+// The rows that are gathered for one expert take at most this, unless a single row takes more.
 inline constexpr int64_t kMostGatheredBytes = 2 * kMiB;
 
-// For all threads together.
+// These bound what all threads have together.
 inline constexpr int64_t kMostSplitBytes = 4 * kMiB;
 inline constexpr int64_t kMostDepthSplits = 32;
 
-// Of plain operands that the threads stage together. Beyond it, each stages its own cache blocks.
+// The most bytes of plain operands that the threads stage together. Beyond it, each stages its own
+// cache blocks.
 inline int64_t MostSharedOperands(int64_t rows, int64_t columns, int64_t depth, Element acc,
                                   int threads) {
   // No staged value is wider than a sum. The rest is room for padding.

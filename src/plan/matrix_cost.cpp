@@ -5,12 +5,12 @@
 namespace innertile {
 namespace {
 
-// From bare loops on an Emerald Rapids. A turn of two by two instructions takes 64 cycles with both
-// operands in L1, 74 with the rhs in L2, and 86 with both there.
+// These come from bare loops on an Emerald Rapids. A turn of two by two instructions takes 64
+// cycles with both operands in L1, 74 with the rhs in L2, and 86 with both there.
 constexpr double kRhsLineCycles = 0.35;
 constexpr double kLeastLineCycles = 1.35;
 
-// Fitted to the times of rival plans there (`bench/run --suite W3`).
+// These are fitted to the times of rival plans there (`bench/run --suite W3`).
 constexpr double kLhsLineCycles = 0.6;         // from L2, which prefetches keep busy
 constexpr double kStraddlingLineCycles = 0.7;  // a row of a register that spans two cache lines
 constexpr double kConfigureCycles = 450;       // for each call; ldtilecfg alone takes 200

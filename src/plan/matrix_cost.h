@@ -7,7 +7,7 @@
 
 namespace innertile {
 
-// Of one batch, with the operands in L2.
+// The cycles that one matrix of a batch takes, with the operands in L2.
 double MatrixCycles(const Tiling& tiling, const Blocking& blocking, const Target& target);
 
 }  // namespace innertile

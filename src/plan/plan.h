@@ -19,7 +19,7 @@ struct Candidate {
   Blocking blocking;
   Cost cost;  // of one batch
 
-  // For one thread.
+  // The estimate for the whole batch, on one thread.
   [[nodiscard]] double Cycles() const { return cost.Total() * Real(tiling.batches); }
 };
 
@@ -28,7 +28,7 @@ struct Plan : Candidate {
   ScratchLayout scratch;
 };
 
-// Every candidate that MakePlan weighs.
+// Visits every candidate that MakePlan weighs.
 void ForEachCandidate(const Problem& problem, const Target& target,
                       const std::function<void(const Candidate&)>& visit);
 

@@ -11,7 +11,8 @@
 
 namespace innertile {
 
-// Claiming a chunk, and starting it on cold caches; from traces of two threads on a Zen 3.
+// It takes this long to claim a chunk and start it on cold caches, in traces of two threads on a
+// Zen 3.
 inline constexpr double kChunkCycles = 500;
 
 struct Workload {

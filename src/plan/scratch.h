@@ -26,7 +26,7 @@ struct ScratchLayout {
 ScratchLayout LayOutScratch(const Tiling& tiling, const Blocking& blocking,
                             const Distribution& distribution);
 
-// Upper bounds that hold for every smaller M too.
+// These upper bounds hold for every smaller M too.
 int64_t MostThreadScratch(const Target& target);
 int64_t MostSharedScratch(const Problem& problem, int threads);  // without experts
 int64_t MostQuantizedBytes(const Problem& problem);              // of A, for any format

@@ -15,12 +15,12 @@ struct Extent {
   int64_t width;
 };
 
-// Each intrinsic that can multiply this rhs by an lhs of that type, with each operand that feeds
-// it.
+// Visits each intrinsic that can multiply this rhs by an lhs of that type, with each operand that
+// feeds it.
 void ForEachRhs(const Source& source, Extent size, Element lhs, const Target& target,
                 const std::function<void(const Intrinsic&, const Operand&)>& visit);
 
-// Each operand that feeds the intrinsic beside this rhs.
+// Visits each operand that feeds the intrinsic beside this rhs.
 void ForEachLhs(const Source& source, int64_t depth, const Intrinsic& intrinsic, const Operand& rhs,
                 const std::function<void(const Operand&)>& visit);
 

@@ -133,7 +133,7 @@ void ForEachComplexReading(Tiling& tiling, const Source& lhs, const Source& rhs,
   }
 }
 
-// Only outputs that kernels cannot store from their registers are that slow to start.
+// A plain real product needs neither staging nor a buffer, so kernels serve it at any size.
 bool IsTiny(const Problem& problem) {
   if (!IsComplex(problem.c.type) && problem.triangle == Triangle::kWhole) return false;
   // A sum costs as much to start and store as two of its products.

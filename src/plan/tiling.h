@@ -4,7 +4,7 @@
 //   out (rows × columns) = lhs (rows × depth) · rhs (depth × columns)
 //
 // The lhs is broadcast and the rhs fills vectors. They are A and B, or when swapped, Bᵀ and Aᵀ.
-// Sizes count real numbers, so a complex product has twice the size in two of the three.
+// Sizes count real numbers, so a complex product is twice as large in two of its three.
 #ifndef INNERTILE_PLAN_TILING_H_
 #define INNERTILE_PLAN_TILING_H_
 
@@ -50,7 +50,7 @@ struct Tiling {
   [[nodiscard]] const WeightsLayout* Weights() const { return rhs.source.weights; }
 };
 
-// Every tiling that the catalogue has kernels for.
+// Visits every tiling that the catalogue has kernels for.
 void ForEachTiling(const Problem& problem, const Target& target,
                    const std::function<void(const Tiling&)>& visit);
 

@@ -29,11 +29,11 @@ struct WeightsLayout {
   bool by_columns;  // each column is one dot product
   int64_t block_depth;
 
-  // Of weights in place, as a Source has them.
+  // Weights in place have these strides, which count as a Source's do.
   int64_t depth_stride;
   int64_t width_stride;
 
-  // Of packed weights.
+  // Only packed weights have these.
   int64_t panel_width;
   int64_t cell_depth;
   int64_t cell_bytes;
@@ -67,8 +67,8 @@ WeightsLayout DenseWeightsLayout(const Target& target, Element element, int64_t 
 WeightsLayout BlockWeightsLayout(const Target& target, const BlockFormat& format, int64_t k,
                                  int64_t n);
 
-// The same weights, unpacked, at these strides. Block formats sum in the order of their packed
-// copy.
+// The layout of the same weights, unpacked, at these strides. Block formats sum in the order of
+// their packed copy.
 WeightsLayout InPlace(WeightsLayout packed, const Target& target, int64_t depth_stride,
                       int64_t width_stride);
 
@@ -76,7 +76,7 @@ WeightsLayout InPlace(WeightsLayout packed, const Target& target, int64_t depth_
 // this loses up to 40% on packed weights, and twice this gains nothing.
 inline constexpr int64_t kMatrixRowBytes = 2 * kKiB;
 
-// Of one turn of the inner loop of a kernel whose rhs is in panels.
+// The depth that one turn of a kernel's inner loop covers, where its rhs is in panels.
 inline int TurnDepth(const Intrinsic& intrinsic) {
   return intrinsic.matrix == nullptr ? kStepsPerTurn * intrinsic.k : intrinsic.Depth();
 }

@@ -1,4 +1,4 @@
-// Memory that the library owns.
+// The library owns two kinds of memory: pages for weights, and each thread's scratch.
 #ifndef INNERTILE_RUNTIME_MEMORY_H_
 #define INNERTILE_RUNTIME_MEMORY_H_
 

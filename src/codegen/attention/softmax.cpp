@@ -26,7 +26,7 @@ constexpr double kUnit = int64_t{1} << (127 + kZeroExponent);
 
 class Exponential {
  public:
-  // For x <= 0. The relative error is below 3e-7, and exp(0) is exactly 1.
+  // It needs x <= 0. The relative error is below 3e-7, and exp(0) is exactly 1.
   Exponential(const Machine& machine, Value x) : machine_(machine) {
     const Type type = x.GetType();
     const Value bounded = Max(Constant(type, kZeroExponent * std::numbers::ln2), x);

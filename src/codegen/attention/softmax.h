@@ -1,7 +1,7 @@
 // The running softmax between attention's two products. Lanes are keys, and each row is handled by
 // itself, so its bits cannot depend on the other rows.
-#ifndef INNERTILE_CODEGEN_SOFTMAX_H_
-#define INNERTILE_CODEGEN_SOFTMAX_H_
+#ifndef INNERTILE_CODEGEN_ATTENTION_SOFTMAX_H_
+#define INNERTILE_CODEGEN_ATTENTION_SOFTMAX_H_
 
 #include "codegen/ir/vectors.h"
 #include "model/kernel_key.h"
@@ -13,4 +13,4 @@ void EmitSoftmax(const Machine& machine, const SoftmaxKey& key, ir::Value args);
 
 }  // namespace innertile
 
-#endif  // INNERTILE_CODEGEN_SOFTMAX_H_
+#endif  // INNERTILE_CODEGEN_ATTENTION_SOFTMAX_H_

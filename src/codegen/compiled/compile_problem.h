@@ -1,6 +1,6 @@
-// One problem in; out comes a module with its code and its descriptor.
-#ifndef INNERTILE_CODEGEN_COMPILE_PROBLEM_H_
-#define INNERTILE_CODEGEN_COMPILE_PROBLEM_H_
+// Compiles one problem into a module with its code and its descriptor.
+#ifndef INNERTILE_CODEGEN_COMPILED_COMPILE_PROBLEM_H_
+#define INNERTILE_CODEGEN_COMPILED_COMPILE_PROBLEM_H_
 
 #include <memory>
 #include <string>
@@ -43,4 +43,4 @@ void DefineEntryPoint(const CompiledProblem& problem, const std::string& name,
 
 }  // namespace innertile
 
-#endif  // INNERTILE_CODEGEN_COMPILE_PROBLEM_H_
+#endif  // INNERTILE_CODEGEN_COMPILED_COMPILE_PROBLEM_H_

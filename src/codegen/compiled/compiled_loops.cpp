@@ -43,7 +43,7 @@ struct Dimension {
 
   [[nodiscard]] bool IsOneBlock() const { return size != kDynamic && size <= block; }
 
-  // At least once, since the epilogue applies even with no depth.
+  // It visits at least one block, since the epilogue applies even with no depth.
   void ForEachBlock(const Span& all, const std::function<void(const Span&)>& body) const {
     if (IsOneBlock()) return body(all);
     const Variable begin(all.begin);

@@ -6,8 +6,8 @@
 //
 // Between depth blocks the sums wait in a buffer just as the registers hold them, so C is visited,
 // and a swizzle undone, only once.
-#ifndef INNERTILE_CODEGEN_COMPILED_LOOPS_H_
-#define INNERTILE_CODEGEN_COMPILED_LOOPS_H_
+#ifndef INNERTILE_CODEGEN_COMPILED_COMPILED_LOOPS_H_
+#define INNERTILE_CODEGEN_COMPILED_COMPILED_LOOPS_H_
 
 #include "codegen/ir/vectors.h"
 #include "plan/compiled_plan.h"
@@ -20,4 +20,4 @@ void EmitCompiledLoops(const Machine& machine, const CompiledPlan& plan,
 
 }  // namespace innertile
 
-#endif  // INNERTILE_CODEGEN_COMPILED_LOOPS_H_
+#endif  // INNERTILE_CODEGEN_COMPILED_COMPILED_LOOPS_H_

@@ -1,6 +1,6 @@
 // The consumer of a compiled problem's tiles: its epilogue, with nothing left to decide, and C.
-#ifndef INNERTILE_CODEGEN_COMPILED_STORE_H_
-#define INNERTILE_CODEGEN_COMPILED_STORE_H_
+#ifndef INNERTILE_CODEGEN_COMPILED_COMPILED_STORE_H_
+#define INNERTILE_CODEGEN_COMPILED_COMPILED_STORE_H_
 
 #include "codegen/epilogue/epilogue.h"
 #include "codegen/tile/consumer.h"
@@ -36,4 +36,4 @@ class CompiledStore final : public TileConsumer {
 
 }  // namespace innertile
 
-#endif  // INNERTILE_CODEGEN_COMPILED_STORE_H_
+#endif  // INNERTILE_CODEGEN_COMPILED_COMPILED_STORE_H_

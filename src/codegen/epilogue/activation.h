@@ -1,7 +1,7 @@
 // Activation functions on f32 and f64 vectors, accurate to a few units in the last place of the
 // larger of input and result. NaN stays NaN.
-#ifndef INNERTILE_CODEGEN_ACTIVATION_H_
-#define INNERTILE_CODEGEN_ACTIVATION_H_
+#ifndef INNERTILE_CODEGEN_EPILOGUE_ACTIVATION_H_
+#define INNERTILE_CODEGEN_EPILOGUE_ACTIVATION_H_
 
 #include "codegen/ir/ir.h"
 #include "codegen/ir/vectors.h"
@@ -14,4 +14,4 @@ ir::Value Activate(const Machine& machine, Activation activation, ir::Value x);
 
 }  // namespace innertile
 
-#endif  // INNERTILE_CODEGEN_ACTIVATION_H_
+#endif  // INNERTILE_CODEGEN_EPILOGUE_ACTIVATION_H_

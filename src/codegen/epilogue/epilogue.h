@@ -1,8 +1,8 @@
-// The way from vectors of sums to C: a chain of operations, and a store. The catalogue decides at
-// run time which operations apply; a compiled problem's are fixed. Both emit their chains here, so
-// their arithmetic is the same.
-#ifndef INNERTILE_CODEGEN_EPILOGUE_H_
-#define INNERTILE_CODEGEN_EPILOGUE_H_
+// An epilogue takes vectors of sums to C, by a chain of operations and a store. The catalogue
+// decides at run time which operations apply; a compiled problem's are fixed. Both emit their
+// chains here, so their arithmetic is the same.
+#ifndef INNERTILE_CODEGEN_EPILOGUE_EPILOGUE_H_
+#define INNERTILE_CODEGEN_EPILOGUE_EPILOGUE_H_
 
 #include <functional>
 #include <span>
@@ -50,4 +50,4 @@ void EmitEpilogue(const Machine& machine, const EpilogueTypes& types,
 
 }  // namespace innertile
 
-#endif  // INNERTILE_CODEGEN_EPILOGUE_H_
+#endif  // INNERTILE_CODEGEN_EPILOGUE_EPILOGUE_H_

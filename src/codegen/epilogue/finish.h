@@ -1,7 +1,7 @@
 // The kernels that do what a multiply kernel leaves undone of its epilogue. All multiply kernels
 // share them, which keeps the epilogue out of the kernel keys.
-#ifndef INNERTILE_CODEGEN_FINISH_H_
-#define INNERTILE_CODEGEN_FINISH_H_
+#ifndef INNERTILE_CODEGEN_EPILOGUE_FINISH_H_
+#define INNERTILE_CODEGEN_EPILOGUE_FINISH_H_
 
 #include "codegen/ir/vectors.h"
 #include "model/kernel_key.h"
@@ -19,4 +19,4 @@ void EmitActivate(const Machine& machine, const ActivateKey& key, const ir::Valu
 
 }  // namespace innertile
 
-#endif  // INNERTILE_CODEGEN_FINISH_H_
+#endif  // INNERTILE_CODEGEN_EPILOGUE_FINISH_H_

@@ -1,6 +1,6 @@
 // Polynomials that stand in for smooth functions. They are fitted as the code is generated.
-#ifndef INNERTILE_CODEGEN_POLYNOMIAL_H_
-#define INNERTILE_CODEGEN_POLYNOMIAL_H_
+#ifndef INNERTILE_CODEGEN_EPILOGUE_POLYNOMIAL_H_
+#define INNERTILE_CODEGEN_EPILOGUE_POLYNOMIAL_H_
 
 #include <functional>
 #include <vector>
@@ -18,4 +18,4 @@ ir::Value Polynomial(const Machine& machine, ir::Value x, const Coefficients& co
 
 }  // namespace innertile
 
-#endif  // INNERTILE_CODEGEN_POLYNOMIAL_H_
+#endif  // INNERTILE_CODEGEN_EPILOGUE_POLYNOMIAL_H_

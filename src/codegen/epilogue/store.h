@@ -1,8 +1,8 @@
 // The consumer of the catalogue's tiles. A whole tile that needs only alpha, beta and a bias goes
 // straight from its registers to C. Anything else passes through a tile-sized stack buffer to a
 // finish kernel. The bits do not depend on which way a tile went.
-#ifndef INNERTILE_CODEGEN_STORE_H_
-#define INNERTILE_CODEGEN_STORE_H_
+#ifndef INNERTILE_CODEGEN_EPILOGUE_STORE_H_
+#define INNERTILE_CODEGEN_EPILOGUE_STORE_H_
 
 #include "codegen/ir/vectors.h"
 #include "codegen/tile/consumer.h"
@@ -31,8 +31,8 @@ class CatalogueStore final : public TileConsumer {
   int columns_;
 };
 
-// The same for a tile that waits in a buffer, of which a place names some rows. Whole rows that
-// only replace C, or add to it, go straight there.
+// This consumer stores a tile that waits in a buffer, of which a place names some rows. Whole rows
+// that only replace C, or add to it, go straight there.
 class CatalogueRowStore {
  public:
   // The buffer's rows are `columns` wide, which is a whole number of vectors.
@@ -52,4 +52,4 @@ class CatalogueRowStore {
 
 }  // namespace innertile
 
-#endif  // INNERTILE_CODEGEN_STORE_H_
+#endif  // INNERTILE_CODEGEN_EPILOGUE_STORE_H_

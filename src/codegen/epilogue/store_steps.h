@@ -1,7 +1,7 @@
 // The steps of the catalogue's epilogue that multiply kernels and finish kernels both have. Each is
 // chosen at run time, by the StoreArgs that `store` points to.
-#ifndef INNERTILE_CODEGEN_STORE_STEPS_H_
-#define INNERTILE_CODEGEN_STORE_STEPS_H_
+#ifndef INNERTILE_CODEGEN_EPILOGUE_STORE_STEPS_H_
+#define INNERTILE_CODEGEN_EPILOGUE_STORE_STEPS_H_
 
 #include "codegen/epilogue/epilogue.h"
 #include "model/kernel_abi.h"
@@ -38,4 +38,4 @@ inline EpilogueOperation PlusBias(ir::Value store,
 
 }  // namespace innertile
 
-#endif  // INNERTILE_CODEGEN_STORE_STEPS_H_
+#endif  // INNERTILE_CODEGEN_EPILOGUE_STORE_STEPS_H_

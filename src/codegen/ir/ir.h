@@ -1,8 +1,8 @@
 // A small vocabulary for writing LLVM IR, so that an emitter reads like the code that it emits.
 // Each call appends to the function that this thread is defining (see Module::Define).
 // Integers have no sign of their own: comparisons are signed, and other operations say.
-#ifndef INNERTILE_CODEGEN_IR_H_
-#define INNERTILE_CODEGEN_IR_H_
+#ifndef INNERTILE_CODEGEN_IR_IR_H_
+#define INNERTILE_CODEGEN_IR_IR_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -154,7 +154,7 @@ int64_t ScratchBytesUsed();
 Value Opaque(Value value);
 
 void Call(Value function, std::span<const Value> arguments);
-// By name, of this module or another.
+// Calls a function of this module or another by its name.
 Value CallFunction(const std::string& name, std::optional<Type> result,
                    std::span<const Value> arguments);
 Value AddressOfData(const std::string& name);
@@ -192,4 +192,4 @@ void Repeat(Operand times, const Block& body);
 
 }  // namespace innertile::ir
 
-#endif  // INNERTILE_CODEGEN_IR_H_
+#endif  // INNERTILE_CODEGEN_IR_IR_H_

@@ -1,6 +1,6 @@
 // The one header that includes LLVM's IR, and the state that ir.h appends to.
-#ifndef INNERTILE_CODEGEN_LLVM_STATE_H_
-#define INNERTILE_CODEGEN_LLVM_STATE_H_
+#ifndef INNERTILE_CODEGEN_IR_LLVM_STATE_H_
+#define INNERTILE_CODEGEN_IR_LLVM_STATE_H_
 
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/Module.h>
@@ -27,4 +27,4 @@ llvm::Type* ToLlvm(Type type, llvm::LLVMContext& context);
 
 }  // namespace innertile::ir
 
-#endif  // INNERTILE_CODEGEN_LLVM_STATE_H_
+#endif  // INNERTILE_CODEGEN_IR_LLVM_STATE_H_

@@ -1,7 +1,7 @@
 // An object file, linked into this process. Its pages are written first and made executable after,
 // and are never both.
-#ifndef INNERTILE_CODEGEN_LOADED_OBJECT_H_
-#define INNERTILE_CODEGEN_LOADED_OBJECT_H_
+#ifndef INNERTILE_CODEGEN_IR_LOADED_OBJECT_H_
+#define INNERTILE_CODEGEN_IR_LOADED_OBJECT_H_
 
 #include <memory>
 #include <string>
@@ -13,4 +13,4 @@ std::shared_ptr<const void> LoadObject(const std::string& object, const std::str
 
 }  // namespace innertile
 
-#endif  // INNERTILE_CODEGEN_LOADED_OBJECT_H_
+#endif  // INNERTILE_CODEGEN_IR_LOADED_OBJECT_H_

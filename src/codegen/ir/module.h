@@ -1,6 +1,6 @@
 // A set of generated functions, from their IR to assembly or object code.
-#ifndef INNERTILE_CODEGEN_MODULE_H_
-#define INNERTILE_CODEGEN_MODULE_H_
+#ifndef INNERTILE_CODEGEN_IR_MODULE_H_
+#define INNERTILE_CODEGEN_IR_MODULE_H_
 
 #include <cstdint>
 #include <functional>
@@ -59,7 +59,7 @@ class Module {
   void DefineWords(const std::string& name, Linkage linkage, std::span<const DataWord> words);
   void DefineText(const std::string& name, const std::string& text);
 
-  // For linking code that no emitter wrote. Its loops are then unrolled too.
+  // Opens the module for linking code that no emitter wrote. Its loops are then unrolled too.
   llvm::Module& OpenToForeignCode();
 
   std::string Compile(EmittedForm output);
@@ -72,7 +72,7 @@ class Module {
 // Call this before the first Module, to compile for more than this program's own architecture.
 void EnableOtherArchitectures();
 
-// As LLVM names them, such as "bmi2".
+// The target's features, as LLVM names them, such as "bmi2".
 std::set<std::string> LlvmFeaturesOf(const Target& target);
 
 // The features of the CPU that this program runs on, as LLVM spells them.
@@ -80,4 +80,4 @@ std::string HostLlvmFeatures();
 
 }  // namespace innertile
 
-#endif  // INNERTILE_CODEGEN_MODULE_H_
+#endif  // INNERTILE_CODEGEN_IR_MODULE_H_

@@ -1,6 +1,6 @@
 // Vectors of matrix elements: their types, conversions between them, and their ragged ends.
-#ifndef INNERTILE_CODEGEN_VECTORS_H_
-#define INNERTILE_CODEGEN_VECTORS_H_
+#ifndef INNERTILE_CODEGEN_IR_VECTORS_H_
+#define INNERTILE_CODEGEN_IR_VECTORS_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -26,17 +26,17 @@ ir::Value Number(ir::Type type, double number);
 // Narrowing a float rounds to nearest even. i8 becomes u8 by adding 128.
 ir::Value Convert(const Machine& machine, ir::Value vector, Element from, Element to);
 
-// Fused where the machine can; otherwise two roundings. Integers wrap.
+// It is fused where the machine can, and otherwise rounds twice. Integers wrap.
 ir::Value MultiplyAdd(const Machine& machine, ir::Value left, ir::Operand right,
                       ir::Operand addend);
 
-// True in the first `count` lanes.
+// A mask that is true in the first `count` lanes.
 ir::Value FirstLanes(ir::Value count, int lanes);
 
 // These touch only the first `count` lanes in memory, from none to all. The rest load as zero.
 ir::Value LoadFirst(const Machine& machine, ir::Type type, ir::Value address, ir::Value count);
 void StoreFirst(const Machine& machine, ir::Value vector, ir::Value address, ir::Value count);
-// The same, for a count that may be beyond the vector, and usually is.
+// These do so for a count that may be beyond the vector, and usually is.
 ir::Value LoadUpTo(const Machine& machine, ir::Type type, ir::Value address, ir::Value count);
 void StoreUpTo(const Machine& machine, ir::Value vector, ir::Value address, ir::Value count);
 
@@ -63,4 +63,4 @@ ir::Value SumEach(const ir::Values& vectors);
 
 }  // namespace innertile
 
-#endif  // INNERTILE_CODEGEN_VECTORS_H_
+#endif  // INNERTILE_CODEGEN_IR_VECTORS_H_

@@ -1,8 +1,8 @@
 // The bits of quantized blocks, for a vector of columns at a time: lane i of every value belongs to
 // column i. A decoder asks for bits by their numbers in the format's public block, and so works
 // alike on packed panels and on public rows.
-#ifndef INNERTILE_CODEGEN_BLOCK_BITS_H_
-#define INNERTILE_CODEGEN_BLOCK_BITS_H_
+#ifndef INNERTILE_CODEGEN_QUANTIZED_BLOCK_BITS_H_
+#define INNERTILE_CODEGEN_QUANTIZED_BLOCK_BITS_H_
 
 #include <memory>
 
@@ -51,4 +51,4 @@ std::unique_ptr<BlockBits> RowBlockBits(const BlockFormat& format, int lanes, in
 
 }  // namespace innertile
 
-#endif  // INNERTILE_CODEGEN_BLOCK_BITS_H_
+#endif  // INNERTILE_CODEGEN_QUANTIZED_BLOCK_BITS_H_

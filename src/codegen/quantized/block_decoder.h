@@ -1,6 +1,6 @@
 // Turns a format's description into the code that decodes its blocks.
-#ifndef INNERTILE_CODEGEN_BLOCK_DECODER_H_
-#define INNERTILE_CODEGEN_BLOCK_DECODER_H_
+#ifndef INNERTILE_CODEGEN_QUANTIZED_BLOCK_DECODER_H_
+#define INNERTILE_CODEGEN_QUANTIZED_BLOCK_DECODER_H_
 
 #include <array>
 #include <memory>
@@ -11,11 +11,11 @@
 
 namespace innertile {
 
-// From the bits of an f16, or of a format's scale, in 32-bit lanes, to their values.
+// These turn the bits of an f16, or of a format's scale, in 32-bit lanes, into their values.
 ir::Value HalfFloat(const Machine& machine, ir::Value bits);
 ir::Value DecodeScale(const Machine& machine, const BlockFormat& format, ir::Value bits);
 
-// From a code in each byte to its level plus `zero_point`, for a format that lists its levels.
+// Turns the code in each byte into its level plus `zero_point`, for a format that lists its levels.
 ir::Value LookUpLevels(const Machine& machine, const BlockFormat& format, ir::Value codes,
                        int zero_point);
 
@@ -37,7 +37,7 @@ class BlockDecoder final : public BlockWeights {
   ir::Value Part(int vector, int part) override;
 
  private:
-  // What a vector's next parts will reuse.
+  // The decoder keeps these for a vector's next parts to reuse.
   struct Carried {
     ir::Value signs;   // of 32 weights
     ir::Value digits;  // of 8
@@ -63,4 +63,4 @@ class BlockDecoder final : public BlockWeights {
 
 }  // namespace innertile
 
-#endif  // INNERTILE_CODEGEN_BLOCK_DECODER_H_
+#endif  // INNERTILE_CODEGEN_QUANTIZED_BLOCK_DECODER_H_

@@ -15,7 +15,7 @@ namespace {
 
 using namespace ir;  // NOLINT(google-build-using-namespace)
 
-// For operands, masks and the steps of decoding.
+// So many registers are kept for operands, masks and the steps of decoding.
 constexpr int kWorkingRegisters = 9;
 
 // A run's sum, added to the bits of this float, adds the same to its value.

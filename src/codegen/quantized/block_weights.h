@@ -1,7 +1,7 @@
 // The operands that one panel of quantized weights gives a kernel, a block at a time. They are
 // either decoded, by the format's description, or loaded from an expanded block.
-#ifndef INNERTILE_CODEGEN_BLOCK_WEIGHTS_H_
-#define INNERTILE_CODEGEN_BLOCK_WEIGHTS_H_
+#ifndef INNERTILE_CODEGEN_QUANTIZED_BLOCK_WEIGHTS_H_
+#define INNERTILE_CODEGEN_QUANTIZED_BLOCK_WEIGHTS_H_
 
 #include <memory>
 
@@ -34,4 +34,4 @@ void EmitExpand(const Machine& machine, const ExpandKey& key, ir::Value args);
 
 }  // namespace innertile
 
-#endif  // INNERTILE_CODEGEN_BLOCK_WEIGHTS_H_
+#endif  // INNERTILE_CODEGEN_QUANTIZED_BLOCK_WEIGHTS_H_

@@ -1,8 +1,8 @@
 // Looks codes up in a format's code book, for a vector of columns at a time. The result is a word
 // of digits for each eight weights: the first step's in the low halves of its four bytes, and the
 // second step's in the high halves.
-#ifndef INNERTILE_CODEGEN_CODE_BOOK_H_
-#define INNERTILE_CODEGEN_CODE_BOOK_H_
+#ifndef INNERTILE_CODEGEN_QUANTIZED_CODE_BOOK_H_
+#define INNERTILE_CODEGEN_QUANTIZED_CODE_BOOK_H_
 
 #include <array>
 #include <functional>
@@ -44,4 +44,4 @@ class CodeBook {
 
 }  // namespace innertile
 
-#endif  // INNERTILE_CODEGEN_CODE_BOOK_H_
+#endif  // INNERTILE_CODEGEN_QUANTIZED_CODE_BOOK_H_

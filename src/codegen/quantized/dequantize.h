@@ -1,7 +1,7 @@
 // Turns a format's description into the code that makes f32 of its blocks. Here the lanes of a
 // vector are the values of one block, which is how attention needs a quantized V.
-#ifndef INNERTILE_CODEGEN_DEQUANTIZE_H_
-#define INNERTILE_CODEGEN_DEQUANTIZE_H_
+#ifndef INNERTILE_CODEGEN_QUANTIZED_DEQUANTIZE_H_
+#define INNERTILE_CODEGEN_QUANTIZED_DEQUANTIZE_H_
 
 #include "codegen/ir/vectors.h"
 #include "model/kernel_key.h"
@@ -17,4 +17,4 @@ void EmitDequantizingMultiply(const Machine& machine, const DequantizingMultiply
 
 }  // namespace innertile
 
-#endif  // INNERTILE_CODEGEN_DEQUANTIZE_H_
+#endif  // INNERTILE_CODEGEN_QUANTIZED_DEQUANTIZE_H_

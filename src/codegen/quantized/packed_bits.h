@@ -5,8 +5,8 @@
 //
 //   [header: word 0, word 1, ...][slice 0: word 0, word 1, ...][slice 1: ...]
 //   where a word is [vector 0: column 0, column 1, ...][vector 1: ...]
-#ifndef INNERTILE_CODEGEN_PACKED_BITS_H_
-#define INNERTILE_CODEGEN_PACKED_BITS_H_
+#ifndef INNERTILE_CODEGEN_QUANTIZED_PACKED_BITS_H_
+#define INNERTILE_CODEGEN_QUANTIZED_PACKED_BITS_H_
 
 #include <array>
 #include <functional>
@@ -73,4 +73,4 @@ ir::Value MoveBits(const WordBits& wanted, const std::function<BitPlace(int)>& p
 
 }  // namespace innertile
 
-#endif  // INNERTILE_CODEGEN_PACKED_BITS_H_
+#endif  // INNERTILE_CODEGEN_QUANTIZED_PACKED_BITS_H_

@@ -1,7 +1,7 @@
 // Activations become signed bytes from -127 to 127, with one f32 scale for each block. A block that
 // holds an infinity or a NaN gets NaN as its scale.
-#ifndef INNERTILE_CODEGEN_QUANTIZE_H_
-#define INNERTILE_CODEGEN_QUANTIZE_H_
+#ifndef INNERTILE_CODEGEN_QUANTIZED_QUANTIZE_H_
+#define INNERTILE_CODEGEN_QUANTIZED_QUANTIZE_H_
 
 #include "codegen/ir/ir.h"
 #include "codegen/ir/vectors.h"
@@ -14,4 +14,4 @@ void EmitQuantize(const Machine& machine, const QuantizeKey& key, ir::Value args
 
 }  // namespace innertile
 
-#endif  // INNERTILE_CODEGEN_QUANTIZE_H_
+#endif  // INNERTILE_CODEGEN_QUANTIZED_QUANTIZE_H_

@@ -1,7 +1,7 @@
 // A public block is transposed in squares: four 32-bit words from each of four columns, in every
 // 128 bits of a vector. Loads put the columns in place, so no shuffle has to cross 128 bits.
-#ifndef INNERTILE_CODEGEN_SQUARES_H_
-#define INNERTILE_CODEGEN_SQUARES_H_
+#ifndef INNERTILE_CODEGEN_QUANTIZED_SQUARES_H_
+#define INNERTILE_CODEGEN_QUANTIZED_SQUARES_H_
 
 #include <vector>
 
@@ -16,7 +16,7 @@ class Squares {
  public:
   explicit Squares(const BlockFormat& format);
 
-  // In bytes. All squares lie within the block, so some overlap.
+  // Where each square begins, in bytes. All squares lie within the block, so some overlap.
   [[nodiscard]] const std::vector<int>& offsets() const { return offsets_; }
   [[nodiscard]] int Words() const { return static_cast<int>(offsets_.size()) * kSquareWords; }
   [[nodiscard]] BitPlace PlaceOf(int bit) const;
@@ -31,4 +31,4 @@ class Squares {
 
 }  // namespace innertile
 
-#endif  // INNERTILE_CODEGEN_SQUARES_H_
+#endif  // INNERTILE_CODEGEN_QUANTIZED_SQUARES_H_

@@ -1,6 +1,6 @@
 // One step of an intrinsic: the instruction from its table row, or its portable model.
-#ifndef INNERTILE_CODEGEN_ACCUMULATE_H_
-#define INNERTILE_CODEGEN_ACCUMULATE_H_
+#ifndef INNERTILE_CODEGEN_TILE_ACCUMULATE_H_
+#define INNERTILE_CODEGEN_TILE_ACCUMULATE_H_
 
 #include "codegen/ir/ir.h"
 #include "codegen/ir/vectors.h"
@@ -27,4 +27,4 @@ ir::Value Pin(const Machine& machine, ir::Value vector);
 
 }  // namespace innertile
 
-#endif  // INNERTILE_CODEGEN_ACCUMULATE_H_
+#endif  // INNERTILE_CODEGEN_TILE_ACCUMULATE_H_

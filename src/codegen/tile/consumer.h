@@ -1,7 +1,7 @@
 // The loop over K leaves a tile of sums in registers, and hands it to a consumer. A consumer alone
 // knows what becomes of the sums, so a new use of a product needs no new loop.
-#ifndef INNERTILE_CODEGEN_CONSUMER_H_
-#define INNERTILE_CODEGEN_CONSUMER_H_
+#ifndef INNERTILE_CODEGEN_TILE_CONSUMER_H_
+#define INNERTILE_CODEGEN_TILE_CONSUMER_H_
 
 #include <vector>
 
@@ -11,7 +11,7 @@ namespace innertile {
 
 using Tile = std::vector<ir::Values>;  // [row][vector]
 
-// Where a tile belongs. Only its first `rows` by `columns` are real.
+// A place says where in C a tile belongs. Only its first `rows` by `columns` are real.
 struct TilePlace {
   ir::Value row;
   ir::Value column;
@@ -32,7 +32,7 @@ class TileConsumer {
   ~TileConsumer() = default;
 };
 
-// Row after row, with no gaps.
+// Stores the tile row after row, with no gaps.
 inline void SpillTile(const Tile& tile, ir::Value buffer) {
   int64_t offset = 0;
   for (const ir::Values& row : tile) {
@@ -45,4 +45,4 @@ inline void SpillTile(const Tile& tile, ir::Value buffer) {
 
 }  // namespace innertile
 
-#endif  // INNERTILE_CODEGEN_CONSUMER_H_
+#endif  // INNERTILE_CODEGEN_TILE_CONSUMER_H_

@@ -1,7 +1,7 @@
 // How the values of a row reach an intrinsic's lhs: broadcast from memory, or from a lane of a
 // register, or for a tall intrinsic, whole, from rows that have been paired up.
-#ifndef INNERTILE_CODEGEN_LHS_OPERANDS_H_
-#define INNERTILE_CODEGEN_LHS_OPERANDS_H_
+#ifndef INNERTILE_CODEGEN_TILE_LHS_OPERANDS_H_
+#define INNERTILE_CODEGEN_TILE_LHS_OPERANDS_H_
 
 #include <map>
 
@@ -37,7 +37,7 @@ class LhsOperands {
 // The operand that repeats one step of those in a register.
 ir::Value RepeatStep(const Intrinsic& intrinsic, ir::Value steps, int step);
 
-// Rows in memory.
+// The rows of an lhs, where they lie in memory.
 struct LhsRows {
   ir::Value first;
   ir::Value stride;
@@ -59,4 +59,4 @@ ActivationPlaces PlacesOf(const BlockScheme& scheme, const Intrinsic& intrinsic)
 
 }  // namespace innertile
 
-#endif  // INNERTILE_CODEGEN_LHS_OPERANDS_H_
+#endif  // INNERTILE_CODEGEN_TILE_LHS_OPERANDS_H_

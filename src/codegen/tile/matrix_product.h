@@ -4,8 +4,8 @@
 //
 // An instruction takes many steps at once, and the depth may end within one. That last turn reads
 // copies of both operands, padded with zeros, so no layout has to know of it.
-#ifndef INNERTILE_CODEGEN_MATRIX_PRODUCT_H_
-#define INNERTILE_CODEGEN_MATRIX_PRODUCT_H_
+#ifndef INNERTILE_CODEGEN_TILE_MATRIX_PRODUCT_H_
+#define INNERTILE_CODEGEN_TILE_MATRIX_PRODUCT_H_
 
 #include <functional>
 
@@ -22,7 +22,7 @@ class MatrixProduct {
   MatrixProduct(const Machine& machine, const MultiplyKey& key, const PanelLayout& layout,
                 ir::Value rows);
 
-  // Before the first tile with this lhs and depth.
+  // Call this before the first tile with this lhs and depth.
   void StartRows(const TileOperands& operands) const;
 
   // The vector unit is idle meanwhile, so `each_turn` may give it other work, such as on the rows
@@ -65,4 +65,4 @@ class MatrixProduct {
 
 }  // namespace innertile
 
-#endif  // INNERTILE_CODEGEN_MATRIX_PRODUCT_H_
+#endif  // INNERTILE_CODEGEN_TILE_MATRIX_PRODUCT_H_

@@ -3,8 +3,8 @@
 //
 // Generated code configures the registers on entry and gives them back before it returns. So any
 // thread may run it, and the driver knows nothing of them.
-#ifndef INNERTILE_CODEGEN_MATRIX_REGISTERS_H_
-#define INNERTILE_CODEGEN_MATRIX_REGISTERS_H_
+#ifndef INNERTILE_CODEGEN_TILE_MATRIX_REGISTERS_H_
+#define INNERTILE_CODEGEN_TILE_MATRIX_REGISTERS_H_
 
 #include <cstdint>
 
@@ -45,4 +45,4 @@ class MatrixRegisters {
 
 }  // namespace innertile
 
-#endif  // INNERTILE_CODEGEN_MATRIX_REGISTERS_H_
+#endif  // INNERTILE_CODEGEN_TILE_MATRIX_REGISTERS_H_

@@ -1,6 +1,6 @@
 // The catalogue's dense multiply kernels, and the functions that run an intrinsic by itself.
-#ifndef INNERTILE_CODEGEN_MULTIPLY_H_
-#define INNERTILE_CODEGEN_MULTIPLY_H_
+#ifndef INNERTILE_CODEGEN_TILE_MULTIPLY_H_
+#define INNERTILE_CODEGEN_TILE_MULTIPLY_H_
 
 #include "codegen/ir/ir.h"
 #include "codegen/ir/vectors.h"
@@ -19,4 +19,4 @@ void EmitStep(const Machine& machine, const StepKey& key, ir::Value vectors);
 
 }  // namespace innertile
 
-#endif  // INNERTILE_CODEGEN_MULTIPLY_H_
+#endif  // INNERTILE_CODEGEN_TILE_MULTIPLY_H_

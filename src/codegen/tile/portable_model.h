@@ -1,6 +1,6 @@
 // What an intrinsic does, bit for bit, in plain IR that any CPU runs.
-#ifndef INNERTILE_CODEGEN_PORTABLE_MODEL_H_
-#define INNERTILE_CODEGEN_PORTABLE_MODEL_H_
+#ifndef INNERTILE_CODEGEN_TILE_PORTABLE_MODEL_H_
+#define INNERTILE_CODEGEN_TILE_PORTABLE_MODEL_H_
 
 #include "codegen/ir/ir.h"
 #include "codegen/ir/vectors.h"
@@ -18,4 +18,4 @@ ir::Value RunMatrixModel(const Machine& machine, const Intrinsic& intrinsic, ir:
 
 }  // namespace innertile
 
-#endif  // INNERTILE_CODEGEN_PORTABLE_MODEL_H_
+#endif  // INNERTILE_CODEGEN_TILE_PORTABLE_MODEL_H_

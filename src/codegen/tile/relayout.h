@@ -1,7 +1,7 @@
 // A relayout pads, converts, interleaves and transposes in one vector pass. It walks the packed
 // side, whose shape is static, so no index is ever divided.
-#ifndef INNERTILE_CODEGEN_RELAYOUT_H_
-#define INNERTILE_CODEGEN_RELAYOUT_H_
+#ifndef INNERTILE_CODEGEN_TILE_RELAYOUT_H_
+#define INNERTILE_CODEGEN_TILE_RELAYOUT_H_
 
 #include "codegen/ir/ir.h"
 #include "codegen/ir/vectors.h"
@@ -9,7 +9,7 @@
 
 namespace innertile {
 
-// As the fields of RelayoutArgs. Constants among them are built into the code.
+// These are the fields of RelayoutArgs, as IR values. Constants among them are built into the code.
 struct RelayoutOperands {
   ir::Value source;
   ir::Value source_width_stride;
@@ -29,4 +29,4 @@ void EmitRelayout(const Machine& machine, const RelayoutKey& key, ir::Value args
 
 }  // namespace innertile
 
-#endif  // INNERTILE_CODEGEN_RELAYOUT_H_
+#endif  // INNERTILE_CODEGEN_TILE_RELAYOUT_H_

@@ -1,7 +1,7 @@
 // The parts that all multiply kernels share: their arguments, the sweep of a tile along the
 // columns, the addresses of its rows, and prefetching.
-#ifndef INNERTILE_CODEGEN_TILE_LOOP_H_
-#define INNERTILE_CODEGEN_TILE_LOOP_H_
+#ifndef INNERTILE_CODEGEN_TILE_TILE_LOOP_H_
+#define INNERTILE_CODEGEN_TILE_TILE_LOOP_H_
 
 #include <functional>
 #include <vector>
@@ -69,4 +69,4 @@ void OuterProduct(const Intrinsic& intrinsic, int rows, int vectors,
 
 }  // namespace innertile
 
-#endif  // INNERTILE_CODEGEN_TILE_LOOP_H_
+#endif  // INNERTILE_CODEGEN_TILE_TILE_LOOP_H_

@@ -219,8 +219,9 @@ class TileEmitter {
         [&](int number) { return view(right, number, swizzle->column); });
   }
 
-  // From L2 to L1. On Zen 3 this gains 2% for FMA, but costs as much where a step is two
-  // instructions and so already fills the dispatch slots. Arm's cores have few of those too.
+  // Says whether the kernel fetches its panel from L2 to L1. On Zen 3 this gains 2% for FMA, but
+  // costs as much where a step is two instructions and so already fills the dispatch slots. Arm's
+  // cores have few of those too.
   [[nodiscard]] bool PrefetchesPanel() const {
     const std::optional<int64_t> depth = in_.depth.Known();
     const bool fits_l1 = depth && *depth <= 128;

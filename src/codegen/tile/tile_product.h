@@ -1,7 +1,7 @@
 // One tile of sums: accumulators in registers, and a loop over K. The catalogue's kernels and
 // compiled problems both get theirs here.
-#ifndef INNERTILE_CODEGEN_TILE_PRODUCT_H_
-#define INNERTILE_CODEGEN_TILE_PRODUCT_H_
+#ifndef INNERTILE_CODEGEN_TILE_TILE_PRODUCT_H_
+#define INNERTILE_CODEGEN_TILE_TILE_PRODUCT_H_
 
 #include <string>
 
@@ -19,7 +19,7 @@ struct UpcomingRows {
   int64_t turn_bytes = 0;
 };
 
-// As the fields of MultiplyArgs. Constants among them are built into the code.
+// These are the fields of MultiplyArgs, as IR values. Constants among them are built into the code.
 struct TileOperands {
   ir::Value lhs;
   ir::Value lhs_row_stride;   // with a swizzle, from one intrinsic's rows to the next's
@@ -44,9 +44,9 @@ ir::Value RowStartsForBias(const Machine& machine, const MultiplyKey& key,
 Tile TileProduct(const Machine& machine, const MultiplyKey& key, const PanelLayout& layout,
                  const TileOperands& operands);
 
-// From that order to rows of C.
+// Puts sums from that order into rows of C.
 Tile Unswizzle(const Intrinsic& intrinsic, const Tile& sums);
 
 }  // namespace innertile
 
-#endif  // INNERTILE_CODEGEN_TILE_PRODUCT_H_
+#endif  // INNERTILE_CODEGEN_TILE_TILE_PRODUCT_H_

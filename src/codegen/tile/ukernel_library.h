@@ -1,6 +1,6 @@
 // Hand-written tile kernels, as LLVM bitcode. docs/ukernels.md has their contract.
-#ifndef INNERTILE_CODEGEN_UKERNEL_LIBRARY_H_
-#define INNERTILE_CODEGEN_UKERNEL_LIBRARY_H_
+#ifndef INNERTILE_CODEGEN_TILE_UKERNEL_LIBRARY_H_
+#define INNERTILE_CODEGEN_TILE_UKERNEL_LIBRARY_H_
 
 #include <map>
 #include <set>
@@ -43,4 +43,4 @@ class UkernelLibrary {
 
 }  // namespace innertile
 
-#endif  // INNERTILE_CODEGEN_UKERNEL_LIBRARY_H_
+#endif  // INNERTILE_CODEGEN_TILE_UKERNEL_LIBRARY_H_

@@ -1,8 +1,8 @@
 // One call of attention:
 //
 //   attend  ->  merge the pieces, if threads shared a line's keys
-#ifndef INNERTILE_RUNTIME_ATTENTION_JOB_H_
-#define INNERTILE_RUNTIME_ATTENTION_JOB_H_
+#ifndef INNERTILE_RUNTIME_ATTENTION_ATTENTION_JOB_H_
+#define INNERTILE_RUNTIME_ATTENTION_ATTENTION_JOB_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -17,7 +17,7 @@ class AttentionJob final : public Job {
   static int64_t ScratchBytes(const AttentionPlan& plan) {
     return plan.threads * ThreadStride(plan.scratch.thread_bytes) + plan.scratch.shared_bytes;
   }
-  // Enough for the problem with any fewer queries or keys too.
+  // This is enough for the problem with any fewer queries or keys too.
   static int64_t MostScratchBytes(const AttentionPlan& plan, int threads) {
     return threads * ThreadStride(plan.scratch.thread_bytes) + plan.scratch.most_shared_bytes;
   }
@@ -40,4 +40,4 @@ class AttentionJob final : public Job {
 
 }  // namespace innertile
 
-#endif  // INNERTILE_RUNTIME_ATTENTION_JOB_H_
+#endif  // INNERTILE_RUNTIME_ATTENTION_ATTENTION_JOB_H_

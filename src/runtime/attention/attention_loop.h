@@ -1,6 +1,6 @@
 // One thread's walk over a line's keys; plan/attention_plan.h draws the loops.
-#ifndef INNERTILE_RUNTIME_ATTENTION_LOOP_H_
-#define INNERTILE_RUNTIME_ATTENTION_LOOP_H_
+#ifndef INNERTILE_RUNTIME_ATTENTION_ATTENTION_LOOP_H_
+#define INNERTILE_RUNTIME_ATTENTION_ATTENTION_LOOP_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -33,12 +33,12 @@ class AttentionLoop {
   AttentionLoop(const AttentionPlan& plan, const AttentionCall& call, const KernelTable& kernels,
                 std::byte* scratch);
 
-  // The whole line, and its result.
+  // Attends to all keys of a line, and stores its result.
   void Attend(const Line& line);
 
-  // Where threads share a line's keys. `states` is the line's, [piece][head][row]. The first leaves
-  // there those of the pieces that begin among `keys`; the second takes some of its rows from
-  // there to the result.
+  // These two serve where threads share a line's keys. `states` is the line's, [piece][head][row].
+  // The first leaves there those of the pieces that begin among `keys`; the second takes some of
+  // its rows from there to the result.
   void AttendPieces(const Line& line, Range keys, std::byte* states);
   void Combine(const Line& line, int64_t kv_head, const std::byte* states);
 
@@ -81,4 +81,4 @@ class AttentionLoop {
 
 }  // namespace innertile
 
-#endif  // INNERTILE_RUNTIME_ATTENTION_LOOP_H_
+#endif  // INNERTILE_RUNTIME_ATTENTION_ATTENTION_LOOP_H_

@@ -1,7 +1,7 @@
 // One of attention's two products. It brings a block of keys from its cache, K or V, to the
 // kernels, and then multiplies tiles of rows by any part of that block.
-#ifndef INNERTILE_RUNTIME_KV_PRODUCT_H_
-#define INNERTILE_RUNTIME_KV_PRODUCT_H_
+#ifndef INNERTILE_RUNTIME_ATTENTION_KV_PRODUCT_H_
+#define INNERTILE_RUNTIME_ATTENTION_KV_PRODUCT_H_
 
 #include <array>
 #include <cstddef>
@@ -74,4 +74,4 @@ class KvProduct {
 
 }  // namespace innertile
 
-#endif  // INNERTILE_RUNTIME_KV_PRODUCT_H_
+#endif  // INNERTILE_RUNTIME_ATTENTION_KV_PRODUCT_H_

@@ -1,6 +1,6 @@
 // Finds the keys that a mask hides at either end of a range, so that they cost no arithmetic.
-#ifndef INNERTILE_RUNTIME_VISIBLE_KEYS_H_
-#define INNERTILE_RUNTIME_VISIBLE_KEYS_H_
+#ifndef INNERTILE_RUNTIME_ATTENTION_VISIBLE_KEYS_H_
+#define INNERTILE_RUNTIME_ATTENTION_VISIBLE_KEYS_H_
 
 #include <cstddef>
 
@@ -9,9 +9,10 @@
 
 namespace innertile {
 
-// From the first of these keys that a row of the mask shows to the last. Empty if it shows none.
+// The range from the first of these keys that a row of the mask shows to the last. It is empty if
+// it shows none.
 Range VisibleKeys(const HeadsView& mask, const std::byte* row, Range keys);
 
 }  // namespace innertile
 
-#endif  // INNERTILE_RUNTIME_VISIBLE_KEYS_H_
+#endif  // INNERTILE_RUNTIME_ATTENTION_VISIBLE_KEYS_H_

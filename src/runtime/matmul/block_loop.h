@@ -4,8 +4,8 @@
 //     ask the rhs for its block                      it stays in L2
 //     for each tile of rows:                         its lhs stays in L1
 //       sweep the columns of the block that the output wants there
-#ifndef INNERTILE_RUNTIME_BLOCK_LOOP_H_
-#define INNERTILE_RUNTIME_BLOCK_LOOP_H_
+#ifndef INNERTILE_RUNTIME_MATMUL_BLOCK_LOOP_H_
+#define INNERTILE_RUNTIME_MATMUL_BLOCK_LOOP_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -32,4 +32,4 @@ void MultiplyOneStretch(const LinkedPlan& plan, MultiplyArgs& args, std::byte* s
 
 }  // namespace innertile
 
-#endif  // INNERTILE_RUNTIME_BLOCK_LOOP_H_
+#endif  // INNERTILE_RUNTIME_MATMUL_BLOCK_LOOP_H_

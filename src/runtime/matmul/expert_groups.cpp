@@ -10,7 +10,7 @@ namespace {
 // Fetching and decoding an expert's weights takes about as long as multiplying this many rows.
 constexpr int64_t kWeightsCostInRows = 4;
 
-// Also starts a stream of weights from memory.
+// A chunk of an expert also starts a stream of weights from memory.
 constexpr double kExpertChunkCycles = 4 * kChunkCycles;
 
 // A unit is one row of one vector's columns.

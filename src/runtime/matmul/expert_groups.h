@@ -1,7 +1,7 @@
 // Sorts the rows of a mixture of experts by expert, so that each expert's are one real product.
 // The products' tiles, weighted by their rows, then make one row of units for the schedule.
-#ifndef INNERTILE_RUNTIME_EXPERT_GROUPS_H_
-#define INNERTILE_RUNTIME_EXPERT_GROUPS_H_
+#ifndef INNERTILE_RUNTIME_MATMUL_EXPERT_GROUPS_H_
+#define INNERTILE_RUNTIME_MATMUL_EXPERT_GROUPS_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -38,4 +38,4 @@ Range ColumnsOf(const ExpertGroup& group, const Tiling& tiling, Range units);
 
 }  // namespace innertile
 
-#endif  // INNERTILE_RUNTIME_EXPERT_GROUPS_H_
+#endif  // INNERTILE_RUNTIME_MATMUL_EXPERT_GROUPS_H_

@@ -4,8 +4,8 @@
 //
 // Few rows are gathered once, together, since several threads will need each expert's. Of many, a
 // thread gathers only the group that it is about to multiply, which bounds the scratch.
-#ifndef INNERTILE_RUNTIME_EXPERT_JOB_H_
-#define INNERTILE_RUNTIME_EXPERT_JOB_H_
+#ifndef INNERTILE_RUNTIME_MATMUL_EXPERT_JOB_H_
+#define INNERTILE_RUNTIME_MATMUL_EXPERT_JOB_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -43,4 +43,4 @@ class ExpertJob final : public Job {
 
 }  // namespace innertile
 
-#endif  // INNERTILE_RUNTIME_EXPERT_JOB_H_
+#endif  // INNERTILE_RUNTIME_MATMUL_EXPERT_JOB_H_

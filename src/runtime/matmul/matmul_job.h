@@ -1,6 +1,6 @@
 // A matmul job has room for either kind of job that a prepared problem may need.
-#ifndef INNERTILE_RUNTIME_MATMUL_JOB_H_
-#define INNERTILE_RUNTIME_MATMUL_JOB_H_
+#ifndef INNERTILE_RUNTIME_MATMUL_MATMUL_JOB_H_
+#define INNERTILE_RUNTIME_MATMUL_MATMUL_JOB_H_
 
 #include <variant>
 
@@ -34,4 +34,4 @@ class MatmulJob {
 
 }  // namespace innertile
 
-#endif  // INNERTILE_RUNTIME_MATMUL_JOB_H_
+#endif  // INNERTILE_RUNTIME_MATMUL_MATMUL_JOB_H_

@@ -1,7 +1,7 @@
 // A prepared problem is a checked one with the linked plans that compute it. A call adds only the
 // addresses.
-#ifndef INNERTILE_RUNTIME_PREPARED_PROBLEM_H_
-#define INNERTILE_RUNTIME_PREPARED_PROBLEM_H_
+#ifndef INNERTILE_RUNTIME_MATMUL_PREPARED_PROBLEM_H_
+#define INNERTILE_RUNTIME_MATMUL_PREPARED_PROBLEM_H_
 
 #include <array>
 #include <cstddef>
@@ -120,4 +120,4 @@ struct Addresses {
 
 }  // namespace innertile
 
-#endif  // INNERTILE_RUNTIME_PREPARED_PROBLEM_H_
+#endif  // INNERTILE_RUNTIME_MATMUL_PREPARED_PROBLEM_H_

@@ -1,8 +1,8 @@
 // One call of a product without experts:
 //
 //   stage what is shared  ->  multiply  ->  add up the splits of K
-#ifndef INNERTILE_RUNTIME_PRODUCT_JOB_H_
-#define INNERTILE_RUNTIME_PRODUCT_JOB_H_
+#ifndef INNERTILE_RUNTIME_MATMUL_PRODUCT_JOB_H_
+#define INNERTILE_RUNTIME_MATMUL_PRODUCT_JOB_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -49,4 +49,4 @@ class ProductJob final : public Job {
 
 }  // namespace innertile
 
-#endif  // INNERTILE_RUNTIME_PRODUCT_JOB_H_
+#endif  // INNERTILE_RUNTIME_MATMUL_PRODUCT_JOB_H_

@@ -1,7 +1,7 @@
 // Products whose plan has a shortcut. Finding a matrix's place can take longer than multiplying
 // it, so a batch of them is walked by additions.
-#ifndef INNERTILE_RUNTIME_SMALL_PRODUCTS_H_
-#define INNERTILE_RUNTIME_SMALL_PRODUCTS_H_
+#ifndef INNERTILE_RUNTIME_MATMUL_SMALL_PRODUCTS_H_
+#define INNERTILE_RUNTIME_MATMUL_SMALL_PRODUCTS_H_
 
 #include <algorithm>
 
@@ -37,4 +37,4 @@ inline void SweepMatrices(const PreparedProblem& prepared, const Addresses& addr
 
 }  // namespace innertile
 
-#endif  // INNERTILE_RUNTIME_SMALL_PRODUCTS_H_
+#endif  // INNERTILE_RUNTIME_MATMUL_SMALL_PRODUCTS_H_

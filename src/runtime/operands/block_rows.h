@@ -1,7 +1,7 @@
 // Kernels that read block rows take whole blocks of a whole panel, with each column's bytes side by
 // side. Whatever is not like that passes through a padded copy, so no byte beyond it is read.
-#ifndef INNERTILE_RUNTIME_BLOCK_ROWS_H_
-#define INNERTILE_RUNTIME_BLOCK_ROWS_H_
+#ifndef INNERTILE_RUNTIME_OPERANDS_BLOCK_ROWS_H_
+#define INNERTILE_RUNTIME_OPERANDS_BLOCK_ROWS_H_
 
 #include <algorithm>
 #include <array>
@@ -13,7 +13,7 @@
 
 namespace innertile {
 
-// Room for at least one block of each column of a panel.
+// A padded copy has room for at least one block of each column of a panel.
 inline constexpr int64_t kPaddedColumnBytes = 256;
 using PaddedPanel = std::array<std::byte, 32 * kPaddedColumnBytes>;
 
@@ -59,4 +59,4 @@ void ForEachReadablePiece(const Source& source, const std::byte* first, int64_t 
 
 }  // namespace innertile
 
-#endif  // INNERTILE_RUNTIME_BLOCK_ROWS_H_
+#endif  // INNERTILE_RUNTIME_OPERANDS_BLOCK_ROWS_H_

@@ -1,7 +1,7 @@
 // A feed is an operand with its code looked up. The block loop asks it for the next cache block,
 // and learns neither how the operand is stored nor whether it had to be staged.
-#ifndef INNERTILE_RUNTIME_FEED_H_
-#define INNERTILE_RUNTIME_FEED_H_
+#ifndef INNERTILE_RUNTIME_OPERANDS_FEED_H_
+#define INNERTILE_RUNTIME_OPERANDS_FEED_H_
 
 #include <cstddef>
 
@@ -21,7 +21,7 @@ class Feed {
   [[nodiscard]] const SharedOperand& shared() const { return shared_; }
   [[nodiscard]] bool StagesEachBlock() const { return operand_.IsStaged() && !shared_.Exists(); }
 
-  // For a shared operand, `data` in these three is the staged copy.
+  // For a shared operand, `data` in the next three is the staged copy.
   [[nodiscard]] PanelView Block(const std::byte* data, const Box& box, std::byte* scratch) const {
     if (!operand_.IsStaged()) return code_->locate(operand_, data, box);
     return shared_.Exists() ? SharedBlock(data, box) : Stage({data}, box, scratch);
@@ -51,4 +51,4 @@ class Feed {
 
 }  // namespace innertile
 
-#endif  // INNERTILE_RUNTIME_FEED_H_
+#endif  // INNERTILE_RUNTIME_OPERANDS_FEED_H_

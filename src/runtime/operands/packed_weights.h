@@ -1,6 +1,7 @@
-// Weights from their public layout into a WeightsLayout, and back.
-#ifndef INNERTILE_RUNTIME_PACKED_WEIGHTS_H_
-#define INNERTILE_RUNTIME_PACKED_WEIGHTS_H_
+// Packing moves weights from their public layout into a WeightsLayout, and unpacking moves them
+// back.
+#ifndef INNERTILE_RUNTIME_OPERANDS_PACKED_WEIGHTS_H_
+#define INNERTILE_RUNTIME_OPERANDS_PACKED_WEIGHTS_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -20,7 +21,7 @@ struct StoredWeights {
   int64_t matrix_stride;  // in bytes
 };
 
-// From weights in place to `packed`, which has room for their matrices in that layout. Any
+// Packs weights in place into `packed`, which has room for their matrices in that layout. Any
 // core may multiply any part, so the pages that this is first to touch are spread over `nodes`.
 void PackWeights(const StoredWeights& in_place, const WeightsLayout& layout, std::byte* packed,
                  const KernelTable& kernels, Threads threads, std::span<const int> nodes);
@@ -31,4 +32,4 @@ void UnpackWeights(const StoredWeights& weights, const KernelTable& kernels, std
 
 }  // namespace innertile
 
-#endif  // INNERTILE_RUNTIME_PACKED_WEIGHTS_H_
+#endif  // INNERTILE_RUNTIME_OPERANDS_PACKED_WEIGHTS_H_

@@ -1,6 +1,6 @@
 // Tells a kernel what to fetch while it multiplies, at a pace that ends when it does.
-#ifndef INNERTILE_RUNTIME_PREFETCH_H_
-#define INNERTILE_RUNTIME_PREFETCH_H_
+#ifndef INNERTILE_RUNTIME_OPERANDS_PREFETCH_H_
+#define INNERTILE_RUNTIME_OPERANDS_PREFETCH_H_
 
 #include <algorithm>
 #include <cstddef>
@@ -51,4 +51,4 @@ inline void TouchRuns(const Runs& runs) {
 
 }  // namespace innertile
 
-#endif  // INNERTILE_RUNTIME_PREFETCH_H_
+#endif  // INNERTILE_RUNTIME_OPERANDS_PREFETCH_H_

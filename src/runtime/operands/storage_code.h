@@ -1,7 +1,7 @@
 // What the runtime does with each storage: find a part of it, list its bytes for prefetching, and
 // stage it. Nothing else in the runtime asks which storage an operand has.
-#ifndef INNERTILE_RUNTIME_STORAGE_CODE_H_
-#define INNERTILE_RUNTIME_STORAGE_CODE_H_
+#ifndef INNERTILE_RUNTIME_OPERANDS_STORAGE_CODE_H_
+#define INNERTILE_RUNTIME_OPERANDS_STORAGE_CODE_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -27,7 +27,7 @@ struct Box {
   Range width;
 };
 
-// Where kernels find a box.
+// A view says where kernels find a box.
 struct PanelView {
   const std::byte* first;  // for packed blocks, the whole matrix
   int64_t cell_stride;     // for block rows, from column to column
@@ -49,7 +49,7 @@ struct StorageCode {
   // Puts panels `pitch` apart, or closer, and says how far.
   int64_t (*stage)(const Operand& operand, const StagingCode& code, Origin origin, const Box& box,
                    std::byte* to, int64_t pitch);
-  // For a kernel that decodes the whole box in one call, of so many turns.
+  // Says what a kernel should prefetch that decodes the whole box in one call, of so many turns.
   PrefetchArgs (*just_ahead)(const Operand& operand, const std::byte* data, const Box& box,
                              int64_t turns);
 };
@@ -63,4 +63,4 @@ void Relayout(RelayoutFunction* kernel, const Source& source, const std::byte* f
 
 }  // namespace innertile
 
-#endif  // INNERTILE_RUNTIME_STORAGE_CODE_H_
+#endif  // INNERTILE_RUNTIME_OPERANDS_STORAGE_CODE_H_

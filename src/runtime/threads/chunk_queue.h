@@ -1,7 +1,7 @@
 // Work is a list of chunks and an atomic counter. A thread only ever waits for a chunk that another
 // has claimed, never for a thread to arrive.
-#ifndef INNERTILE_RUNTIME_CHUNK_QUEUE_H_
-#define INNERTILE_RUNTIME_CHUNK_QUEUE_H_
+#ifndef INNERTILE_RUNTIME_THREADS_CHUNK_QUEUE_H_
+#define INNERTILE_RUNTIME_THREADS_CHUNK_QUEUE_H_
 
 #include <atomic>
 #include <cstdint>
@@ -37,7 +37,7 @@ class ChunkQueue {
   bool RunOne(int thread);
   void Drain(int thread);
 
-  // For threads that have no number: the first to come take those that there are.
+  // This serves threads that have no number: the first to come take those that there are.
   void DrainAsGuest() { Drain(guests_.fetch_add(1)); }
 
   void WaitUntilDone(int chunks);
@@ -63,4 +63,4 @@ class ChunkQueue {
 
 }  // namespace innertile
 
-#endif  // INNERTILE_RUNTIME_CHUNK_QUEUE_H_
+#endif  // INNERTILE_RUNTIME_THREADS_CHUNK_QUEUE_H_

@@ -1,7 +1,7 @@
 // A job is one call, as a list of chunks in up to three stages. A stage's chunks start once those
 // of the stages before it are done. Every kind of job is reported and traced here.
-#ifndef INNERTILE_RUNTIME_JOB_H_
-#define INNERTILE_RUNTIME_JOB_H_
+#ifndef INNERTILE_RUNTIME_THREADS_JOB_H_
+#define INNERTILE_RUNTIME_THREADS_JOB_H_
 
 #include <array>
 #include <atomic>
@@ -32,9 +32,9 @@ class Job : public Work {
   Job(Reporter& reporter, const CallRecord& record);
   ~Job() = default;
 
-  // In order; a stage may be left out. The name is for the trace.
+  // Add the stages in order; one may be left out. The name is for the trace.
   void AddStage(Stage stage, const char* name, const Workload& work, int threads);
-  // For a stage that is over soon: threads that are already there pay for less work each.
+  // This adds a stage that is over soon: threads that are already there pay for less work each.
   void AddLightStage(Stage stage, const char* name, const Workload& work, int threads);
 
   virtual void Compute(Stage stage, Range units, int thread) const = 0;
@@ -65,4 +65,4 @@ class Job : public Work {
 
 }  // namespace innertile
 
-#endif  // INNERTILE_RUNTIME_JOB_H_
+#endif  // INNERTILE_RUNTIME_THREADS_JOB_H_
