@@ -13,7 +13,7 @@ from llama_turns import OURS, STOCK
 from matplotlib.figure import Figure
 
 # The other charts' style.
-sys.path.append(str(ROOT / "bench/redraw"))
+sys.path.append(str(ROOT / "bench/common"))
 import page_charts
 
 LINES = {

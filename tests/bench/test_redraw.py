@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "bench/redraw"))
+sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "bench/common"))
 
 from redraw import PAGE, REGION, redraw
 from saved_runs import Runs

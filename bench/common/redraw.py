@@ -42,7 +42,7 @@ def redraw(page: Path, runs: Runs) -> list[str]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="bench/redraw/run", description=__doc__)
+    parser = argparse.ArgumentParser(prog="bench/redraw", description=__doc__)
     parser.add_argument(
         "runs", nargs="+", type=Path, help="later files' cells replace earlier ones'"
     )

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-PROGRAMS = Path(__file__).resolve().parents[1] / "build" / "bin"
+PROGRAMS = Path(__file__).resolve().parents[2] / "build" / "bin"
 TARGETS = {"neoverse-n1": "aarch64", "neoverse-v2": "aarch64", "alderlake": "x86_64"}
 DENSE = ("f32", "f64", "f16", "bf16", "i16", "i8", "u8i8")
 STEPS_PER_TURN = 8
