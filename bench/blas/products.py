@@ -2,9 +2,10 @@
 
 import argparse
 import ctypes
-import math
+import functools
 import os
 import statistics
+import sys
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -13,7 +14,9 @@ from typing import Any
 
 import numpy as np
 
-ROOT = Path(__file__).resolve().parents[2]
+sys.path.append(str(Path(__file__).resolve().parents[1] / "common"))
+import harness
+
 PEERS = {"OpenBLAS": "libopenblas.so.0", "MKL": "libmkl_rt.so"}
 DTYPES = {"s": np.float32, "d": np.float64, "c": np.complex64, "z": np.complex128}
 ROW_MAJOR, UPPER = 101, 121
@@ -101,34 +104,38 @@ def seconds_a_call(call: Callable[[], None]) -> float:
     time.sleep(PAUSE_SECONDS)
     keep_threads_apart()
     call()
-    start, calls = time.perf_counter(), 0
-    while (elapsed := time.perf_counter() - start) < TURN_SECONDS:
-        call()
-        calls += 1
+    seconds = harness.seconds_per_call(call, TURN_SECONDS)
     os.sched_setaffinity(0, CPUS)
-    return elapsed / calls
+    return seconds
 
 
-def compare(case: Case, libraries: dict[str, ctypes.CDLL], rounds: int) -> float:
-    """Prints a row, and gives Innertile's speed over the fastest peer's."""
+def compare(
+    case: Case, libraries: dict[str, ctypes.CDLL], rounds: int, table: harness.SavedTable
+) -> float:
+    """Adds a row, and gives Innertile's speed over the fastest of the others."""
     passed, c = arguments(case)
-    functions = [getattr(library, f"cblas_{case.routine}") for library in libraries.values()]
+    calls = {
+        name: functools.partial(getattr(library, f"cblas_{case.routine}"), *passed)
+        for name, library in libraries.items()
+    }
     results = []
-    for function in functions:
+    for call in calls.values():
         c[...] = 0
-        function(*passed)
+        call()
         results.append(c.copy())
     if np.abs(results[0] - results[1]).max() > 1e-4 * np.abs(results[1]).max():
         raise SystemExit(f"{case} differs from {list(libraries)[1]}")
-
-    def turn(function: Any) -> float:
-        return seconds_a_call(lambda: function(*passed))
-
-    times = [[turn(function) for function in functions] for _ in range(rounds)]
-    ratio = statistics.median(min(peers) / own for own, *peers in times)
-    medians = "".join(f"{statistics.median(each) * 1e6:12.1f}" for each in zip(*times, strict=True))
-    print(f"{case!s:28}{medians}{ratio:8.2f}×{'' if ratio >= TARGET else '  MISSED'}", flush=True)
-    return ratio
+    turns = {name: functools.partial(seconds_a_call, call) for name, call in calls.items()}
+    own, *others = harness.alternate(turns, rounds).values()
+    lead = harness.times(harness.ratios(map(min, zip(*others, strict=True)), own))
+    table.add(
+        f"{case.routine} {case.transposes}",
+        f"{case.m}×{case.n}×{case.k}",
+        *(harness.figure((1e6 * each for each in side), "{:.1f}") for side in (own, *others)),
+        lead,
+        "met" if lead.median >= TARGET else "MISSED",
+    )
+    return lead.median
 
 
 def main() -> None:
@@ -136,6 +143,10 @@ def main() -> None:
     parser.add_argument("library", type=Path, help="libinnertile_blas.so")
     parser.add_argument("--only", default="", help="the cases whose names hold this")
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument(
+        "--baseline", type=Path, help="another build's drop-in, in place of the peers"
+    )
+    parser.add_argument("--json", type=Path, help="default: a new file in build/bench-results")
     options = parser.parse_args()
     chosen = [case for case in cases() if options.only in str(case)]
     if not chosen or options.rounds < 1:
@@ -144,13 +155,17 @@ def main() -> None:
         parser.error("this needs two CPUs")
     os.sched_setaffinity(0, CPUS)
     os.environ |= {"MKL_THREADING_LAYER": "GNU", "KMP_BLOCKTIME": "50", "OMP_NUM_THREADS": "2"}
-    paths = {name: ROOT / "build-peers/conda/lib" / file for name, file in PEERS.items()}
+    paths = {name: harness.ROOT / "build-peers/conda/lib" / file for name, file in PEERS.items()}
+    if options.baseline:
+        paths = {"baseline": options.baseline}
     paths = {"Innertile": options.library} | paths
     libraries = {name: ctypes.CDLL(str(path.resolve())) for name, path in paths.items()}
-    print(f"{'microseconds':28}{''.join(f'{name:>12}' for name in libraries)}  to fastest")
-    ratios = [compare(case, libraries, options.rounds) for case in chosen]
-    mean = math.exp(statistics.fmean(map(math.log, ratios)))
-    print(f"geometric mean {mean:.2f}×, least {min(ratios):.2f}×")
+    title = "B3: beside another build" if options.baseline else "B1: BLAS routines"
+    columns = ["routine", "M×N×K", *libraries, "to fastest", "verdict"]
+    table = harness.SavedTable(f"{title} in microseconds", 2, columns, options.json)
+    leads = [compare(case, libraries, options.rounds, table) for case in chosen]
+    mean = statistics.geometric_mean(leads)
+    table.note(f"The geometric mean is {mean:.2f}×, and the least {min(leads):.2f}×.")
 
 
 if __name__ == "__main__":

@@ -1,15 +1,18 @@
 """Times scikit-learn in two processes that take turns: one stock, and one with the drop-in."""
 
 import argparse
+import functools
 import math
 import os
-import statistics
 import subprocess
 import sys
 import time
 from pathlib import Path
 
 import sklearn_cases
+
+sys.path.append(str(Path(__file__).resolve().parents[1] / "common"))
+import harness
 
 # OpenBLAS's threads spin for about a tenth of a second after a call.
 PAUSE_SECONDS = 0.12
@@ -37,18 +40,17 @@ class Contender:
         return seconds, result
 
 
-def compare(case: str, stock: Contender, ours: Contender, rounds: int) -> None:
+def compare(case: str, stock: Contender, ours: Contender, rounds: int) -> list[harness.Figure]:
+    """Gives the milliseconds of each, and the speed-up."""
     (_, expected), (_, result) = stock.run(case), ours.run(case)
     if not math.isclose(result, expected, rel_tol=1e-3):
         raise SystemExit(f"{case} gives {result} with the drop-in, and {expected} without")
-    times = [(stock.run(case)[0], ours.run(case)[0]) for _ in range(rounds)]
-    ratios = [theirs / own for theirs, own in times]
-    theirs, own = (statistics.median(each) * 1e3 for each in zip(*times, strict=True))
-    print(
-        f"{case:24}{theirs:9.1f} ms{own:9.1f} ms"
-        f"{statistics.median(ratios):7.2f}× ({min(ratios):.2f} to {max(ratios):.2f})",
-        flush=True,
+    turns = {"stock": functools.partial(stock.run, case), "ours": functools.partial(ours.run, case)}
+    theirs, own = (
+        [1e3 * seconds for seconds, _ in side] for side in harness.alternate(turns, rounds).values()
     )
+    speed_up = harness.times(harness.ratios(theirs, own))
+    return [harness.figure(theirs, "{:.1f}"), harness.figure(own, "{:.1f}"), speed_up]
 
 
 def main() -> None:
@@ -60,6 +62,7 @@ def main() -> None:
     parser.add_argument("--types", nargs="+", choices=types, default=types)
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--json", type=Path, help="default: a new file in build/bench-results")
     options = parser.parse_args()
     if not options.library.is_file():
         parser.error(f"{options.library} does not exist")
@@ -67,10 +70,12 @@ def main() -> None:
         parser.error("--rounds and --threads must be at least 1")
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: options.threads])
     stock, ours = Contender(""), Contender(str(options.library.resolve()))
-    print(f"{'case':24}{'stock':>12}{'drop-in':>12}  speed-up")
+    columns = ["estimator", "types", "stock", "drop-in", "speed-up"]
+    title = "B2: scikit-learn in milliseconds"
+    table = harness.SavedTable(title, options.threads, columns, options.json)
     for name in options.cases:
         for dtype in options.types:
-            compare(f"{name} {dtype}", stock, ours, options.rounds)
+            table.add(name, dtype, *compare(f"{name} {dtype}", stock, ours, options.rounds))
 
 
 if __name__ == "__main__":

@@ -1,18 +1,21 @@
-"""Redraws the tables and charts of docs/performance.md from runs that bench/run saved."""
+"""Redraws the tables and charts of the manual from runs that the benchmarks saved."""
 
 import argparse
 import re
 from pathlib import Path
 
 from page_charts import CHARTS, save
-from page_tables import TABLES
+from page_tables import PROGRAM_TABLES, TABLES
 from saved_runs import NoDataError, Runs
 
 PAGE = Path(__file__).resolve().parents[2] / "docs/performance.md"
-REGION = re.compile(r"^<!-- redraw (\S+) -->\n(.*?)^<!-- end -->$", re.MULTILINE | re.DOTALL)
+REGION = re.compile(r"^<!-- redraw ([^\n]+) -->\n(.*?)^<!-- end -->$", re.MULTILINE | re.DOTALL)
 
 
 def draw(name: str, runs: Runs, page: Path) -> str:
+    kind, _, starts = name.partition(":")
+    if kind in PROGRAM_TABLES:
+        return PROGRAM_TABLES[kind](runs, starts)
     if name in TABLES:
         return TABLES[name](runs)
     save(CHARTS[name](runs), page.with_name(f"{name}.svg"))
@@ -23,7 +26,7 @@ def redraw(page: Path, runs: Runs) -> list[str]:
     """Gives the regions that were left alone for want of data."""
     text = page.read_text()
     for name, old in REGION.findall(text):
-        if name not in {*TABLES, *CHARTS}:
+        if name not in {*TABLES, *CHARTS} and name.partition(":")[0] not in PROGRAM_TABLES:
             raise ValueError(f"{page} has a region named {name}, which is no table or chart")
         if "<!-- redraw" in old:
             raise ValueError(f"in {page}, the region {name} lacks its <!-- end -->")
@@ -46,10 +49,12 @@ def main() -> None:
     parser.add_argument(
         "runs", nargs="+", type=Path, help="later files' cells replace earlier ones'"
     )
-    parser.add_argument("--page", type=Path, default=PAGE, help="the charts go beside it")
+    parser.add_argument("--page", type=Path, help="default: all of docs/; charts go beside it")
     options = parser.parse_args()
     try:
-        left = redraw(options.page, Runs(options.runs))
+        runs = Runs(options.runs)
+        pages = [options.page] if options.page else sorted(PAGE.parent.glob("*.md"))
+        left = [name for page in pages for name in redraw(page, runs)]
     except (OSError, ValueError) as error:
         parser.exit(1, f"redraw: {error}\n")
     if left:

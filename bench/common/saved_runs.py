@@ -1,4 +1,4 @@
-"""The tables that bench/run saved, merged over several runs."""
+"""The tables that the benchmarks saved, merged over several runs."""
 
 import json
 import re
@@ -36,7 +36,7 @@ class Row:
 
     def brief(self, column: str) -> str:
         """Without the range of the rounds."""
-        return re.sub(r" \(.*\)", "", self.text(column))
+        return re.sub(r" \(.*\)(, (meets|MISSES) .*)?", "", self.text(column))
 
     def median(self, column: str) -> float | None:
         cell = self.fields[column]
@@ -61,7 +61,7 @@ class NoDataError(Exception):
 
 
 class Runs:
-    """A later run's row replaces an earlier one's for the same problem."""
+    """A later run's row replaces an earlier one's for the same problem, which two columns name."""
 
     def __init__(self, paths: Iterable[Path]) -> None:
         self.cpu = ""
@@ -71,7 +71,9 @@ class Runs:
             try:
                 self._add(path, json.loads(path.read_text()))
             except (KeyError, TypeError, json.JSONDecodeError, UnicodeDecodeError) as error:
-                raise ValueError(f"{path} is not a run that bench/run saved: {error!r}") from error
+                raise ValueError(
+                    f"{path} is not a run that a benchmark saved: {error!r}"
+                ) from error
 
     def _add(self, path: Path, run: dict[str, Any]) -> None:
         cpu = f"{run['cpu']} with the {run['target']} kernels"
@@ -86,7 +88,8 @@ class Runs:
             key = (title[1], title[2], int(title[3]))
             table = self.tables.setdefault(key, Table(*key, saved["columns"]))
             for row in map(Row, saved["rows"]):
-                table.by_problem[row.types, row.shape] = row
+                first, second = saved["columns"][:2]
+                table.by_problem[row.text(first), row.text(second)] = row
 
     def all(self, suite: str) -> list[Table]:
         """On two threads."""

@@ -5,11 +5,13 @@ import json
 import os
 import re
 import subprocess
+import sys
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
+sys.path.append(str(Path(__file__).resolve().parents[1] / "common"))
+from harness import ROOT, cpu_fact
 
 
 def add_common_options(parser: argparse.ArgumentParser) -> None:
@@ -86,17 +88,21 @@ def run(
     return done
 
 
-def cpu_fact(name: str) -> str:
-    found = re.search(rf"^{name}\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
-    return found[1] if found else "unknown"
-
-
-def save(options: argparse.Namespace, rows: Sequence[Mapping[str, object]]) -> None:
-    versions = {
+def versions(options: argparse.Namespace) -> dict[str, str]:
+    """Says which releases of llama.cpp are installed, by where they came from."""
+    return {
         name: stamp.read_text().split()[0]
         for name, part in (("llama-cpp-python", "source"), ("conda-forge", "conda"))
         if (stamp := options.folder / part / "installed").exists()
     }
-    record = {"cpu": cpu_fact("model name"), "threads": options.threads, "llama.cpp": versions}
+
+
+def save(options: argparse.Namespace, rows: Sequence[Mapping[str, object]]) -> None:
+    """Saves figures that are no timings."""
+    record = {
+        "cpu": cpu_fact("model name"),
+        "threads": options.threads,
+        "llama.cpp": versions(options),
+    }
     options.json.parent.mkdir(parents=True, exist_ok=True)
     options.json.write_text(json.dumps(record | {"rows": rows}, indent=1) + "\n")

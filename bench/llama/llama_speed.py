@@ -1,22 +1,28 @@
 """Times llama.cpp with and without the plug-in, and ik_llama.cpp, in turns."""
 
 import argparse
+import functools
 import itertools
 import os
 import statistics
 import subprocess
 import sys
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from llama_programs import add_common_options, cpu_fact, parse, save
+from llama_programs import add_common_options, parse, versions
 from llama_rows import GROUPS, LEAST_MEAN_OVER_IK, MOST_PRIVATE_SHARE, ROWS, Row
 from llama_turns import IK_SIDES, OURS, PRIVATE_SHARE, STOCK, Rates, Runner
 
+sys.path.append(str(Path(__file__).resolve().parents[1] / "common"))
+import harness
+
 # Stands for the better of IK_SIDES.
 IK = "ik"
+
+COLUMNS = ["model", "test", "stock", "ik_llama.cpp", "Innertile", "over stock", "over ik", "rounds"]
+TITLE = "L1: llama.cpp in tokens a second"
 
 Round = dict[str, Rates]
 
@@ -45,16 +51,13 @@ def measure(runner: Runner, options: argparse.Namespace) -> list[Round]:
     sides = [STOCK, OURS]
     if options.ik and runner.row.suits_ik:
         sides += [side for side in IK_SIDES if options.rtr in (None, side[-1])]
-    rounds: list[Round] = []
-    start = time.perf_counter()
+    turns = {side: functools.partial(runner.rates, side) for side in sides}
+    most_seconds = runner.row.seconds if options.rounds is None else None
     with busy_loop(runner.row.is_busy):
-        while len(rounds) < (options.rounds or (1 if options.quick else 5)):
-            rounds.append({side: runner.rates(side) for side in sides})
-            sides.reverse()
-            next_end = (time.perf_counter() - start) * (len(rounds) + 1) / len(rounds)
-            if options.rounds is None and next_end > runner.row.seconds:
-                break
-    return rounds
+        rates = harness.alternate(
+            turns, options.rounds or (1 if options.quick else 5), most_seconds
+        )
+    return [dict(zip(sides, each, strict=True)) for each in zip(*rates.values(), strict=True)]
 
 
 def ratios_over(rounds: list[Round], peer: str, test: str) -> list[float]:
@@ -67,11 +70,11 @@ def verdict_on(ratio: float, target: float | None) -> str:
     return "" if target is None else f", {'meets' if ratio >= target else 'MISSES'} {target}×"
 
 
-def ratio_cell(ratios: list[float], target: float | None) -> str:
+def ratio_cell(ratios: list[float], target: float | None) -> harness.Figure | str:
     if not ratios:
         return "missing"
-    ratio = statistics.median(ratios)
-    return f"{ratio:.2f}× ({min(ratios):.2f} to {max(ratios):.2f}){verdict_on(ratio, target)}"
+    verdict = verdict_on(statistics.median(ratios), target)
+    return harness.figure(ratios, "{:.2f}× ({:.2f}–{:.2f})" + verdict)
 
 
 def means_of_formats(formats: list[list[Round]], judges: bool) -> Iterator[str]:
@@ -86,28 +89,28 @@ def means_of_formats(formats: list[list[Round]], judges: bool) -> Iterator[str]:
             )
 
 
-def print_row(row: Row, rounds: list[Round], judges: bool) -> None:
+def add_row(table: harness.SavedTable, row: Row, rounds: list[Round], judges: bool) -> None:
     for test in rounds[0][STOCK]:
         sides = [rates_of(rounds, side, test) for side in (STOCK, IK, OURS)]
-        medians = [statistics.median(rates) if rates else None for rates in sides]
+        form = "{:.0%} of the file" if test == PRIVATE_SHARE else "{:.1f}"
+        if row.times_loading:
+            sides, form = [[1 / rate for rate in rates] for rates in sides], "{:.2f} s"
+        cells: list[harness.Figure | str] = [
+            harness.figure(samples, form) if samples else "" for samples in sides
+        ]
         if test == PRIVATE_SHARE:
-            cells = ["" if share is None else f"{share:.0%} of the file" for share in medians]
             verdict = "meets" if max(sides[-1]) < MOST_PRIVATE_SHARE else "MISSES"
             cells += [f"{verdict} {MOST_PRIVATE_SHARE:.0%}" if judges else "", ""]
         else:
-            cells = [
-                "" if rate is None else f"{1 / rate:.2f} s" if row.times_loading else f"{rate:.1f}"
-                for rate in medians
-            ]
             kind = test.rstrip("0123456789") if judges else ""
             cells.append(ratio_cell(ratios_over(rounds, STOCK, test), row.targets.get(kind)))
             over_ik = ratio_cell(ratios_over(rounds, IK, test), row.ik_targets.get(kind))
             cells.append(over_ik if row.suits_ik else "")
-        print("| " + " | ".join([row.about, test, *cells, str(len(rounds))]) + " |", flush=True)
+        table.add(row.about, test, *cells, str(len(rounds)))
 
 
 def reason_to_skip(row: Row) -> str | None:
-    flags = cpu_fact("flags").split()
+    flags = harness.cpu_fact("flags").split()
     if row.is_avx2 and "avx2" not in flags:
         return "this CPU lacks AVX2"
     if row.is_avx2 and not {"avx512f", "avx_vnni"} & set(flags):
@@ -146,12 +149,8 @@ def main() -> None:
     # The busy loop must share a core with llama.cpp.
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: options.threads])
 
-    print(f"{cpu_fact('model name')}, {options.threads} threads, in tokens a second")
-    if options.quick:
-        print("A quick run, on cut models and few tokens: its figures mean nothing.")
-    print("\n| model | test | stock | ik_llama.cpp | Innertile | over stock | over ik | rounds |")
-    print("|---" * 8 + "|", flush=True)
-    saved = []
+    title = "L0: a quick run on cut models, whose figures mean nothing" if options.quick else TITLE
+    table = harness.SavedTable(title, options.threads, COLUMNS, options.json, versions(options))
     notes = []
     formats = []
     for name in options.rows:
@@ -161,18 +160,17 @@ def main() -> None:
         try:
             if missing is None:
                 rounds = measure(Runner(row, options), options)
-                print_row(row, rounds, judges=not options.quick)
+                add_row(table, row, rounds, judges=not options.quick)
         except TimeoutError as error:
             missing = str(error)
         if missing is not None:
             notes.append(f"No figure for {row.about}: {missing}.")
         elif name in GROUPS["formats"]:
             formats.append(rounds)
-        saved.append({"row": name, "quick": options.quick, "rounds": rounds, "missing": missing})
-        save(options, saved)
     if len(formats) > 1:
         notes += means_of_formats(formats, judges=not options.quick)
-    print("", *notes, f"Saved in {options.json}", sep="\n")
+    for note in notes:
+        table.note(note)
 
 
 if __name__ == "__main__":

@@ -1,14 +1,19 @@
 """Times contenders in turns, and makes what they are timed on."""
 
 import copy
-import statistics
+import functools
+import sys
 import time
 from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
 from pydoc_data.topics import topics
 from typing import Any
 
 import innertile
 import torch
+
+sys.path.append(str(Path(__file__).resolve().parents[1] / "common"))
+import harness
 
 EAGER = "eager"
 ROUND_SECONDS = 0.2
@@ -39,30 +44,35 @@ def error(actual: torch.Tensor, expected: torch.Tensor) -> float:
     return float((actual.float() - expected.float()).norm() / expected.float().norm())
 
 
+@functools.cache
+def saved_table() -> harness.SavedTable:
+    columns = ["case", "contender", "ms", "to eager", "error"]
+    peers = {"PyTorch": str(torch.__version__)}
+    return harness.SavedTable("P1: PyTorch models", torch.get_num_threads(), columns, peers=peers)
+
+
 def compare(case: str, passes: Mapping[str, Callable[[], torch.Tensor]], rounds: int) -> None:
-    """Prints the median of the rounds' speed ratios to eager PyTorch, and the output's error."""
+    """Prints and saves each contender's speed over eager PyTorch's, and its output's error."""
     expected = passes[EAGER]()
     errors = {name: error(run(), expected) for name, run in passes.items() if name != EAGER}
     if not errors.get("None", 0) < (1e-4 if expected.dtype == torch.float32 else 0.1):
         raise SystemExit(f"{case} is wrong with no rounding: its error is {errors['None']:.2g}")
-    times: dict[str, list[float]] = {name: [] for name in passes}
-    for _ in range(rounds):
-        for name, run in passes.items():
-            times[name].append(seconds_per_pass(run))
-    for name, own in times.items():
-        ratios = [eager / mine for eager, mine in zip(times[EAGER], own, strict=True)]
-        print(
-            f"{case:34}{name:19}{statistics.median(own) * 1e3:10.3f} ms"
-            f"{statistics.median(ratios):7.2f}× ({min(ratios):.2f} to {max(ratios):.2f})"
-            f"  error {errors.get(name, 0):.2e}",
-            flush=True,
+    turns = {name: functools.partial(seconds_per_pass, run) for name, run in passes.items()}
+    record(case, harness.alternate(turns, rounds), errors)
+
+
+def record(case: str, seconds: Mapping[str, list[float]], errors: Mapping[str, float]) -> None:
+    """`seconds` has each contender's time in each round, and eager PyTorch's among them."""
+    for name, own in seconds.items():
+        saved_table().add(
+            case,
+            name,
+            harness.figure((1e3 * each for each in own), "{:.3f}"),
+            harness.times(harness.ratios(seconds[EAGER], own)),
+            f"{errors.get(name, 0):.2e}",
         )
 
 
 def seconds_per_pass(run: Callable[[], object], seconds: float = ROUND_SECONDS) -> float:
     time.sleep(PAUSE_SECONDS)
-    start, passes = time.perf_counter(), 0
-    while (elapsed := time.perf_counter() - start) < seconds or passes == 0:
-        run()
-        passes += 1
-    return elapsed / passes
+    return harness.seconds_per_call(run, seconds)
