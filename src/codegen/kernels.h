@@ -1,11 +1,5 @@
-// The code generator's front door: a key in, a function out. Its emitters live in folders:
-//
-//   ir/         the vocabulary that they write in, and modules
-//   tile/       dense multiply kernels, and relayouts
-//   quantized/  the kernels of block formats
-//   epilogue/   stores, finish kernels and activations
-//   attention/  the softmax
-//   compiled/   whole problems, which have a door of their own
+// The code generator's front door: a key in, a function out. Its emitters live in the folders
+// beside this file, which docs/architecture.md lists.
 #ifndef INNERTILE_CODEGEN_KERNELS_H_
 #define INNERTILE_CODEGEN_KERNELS_H_
 

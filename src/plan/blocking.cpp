@@ -192,9 +192,9 @@ bool StaysCached(const Tiling& tiling, const Blocking& blocking, const Caches& c
 // complex or triangular result costs more to cut up, so there K counts as long beside its sides.
 bool IsLong(const Tiling& tiling) {
   const Output& out = tiling.out;
-  if (!IsComplex(out.view.type) && out.part.IsWhole()) return tiling.depth >= 4096;
+  if (!IsComplex(out.view.type) && out.coverage.IsWhole()) return tiling.depth >= 4096;
   return tiling.depth / tiling.DepthParts() >=
-         2 * std::max(out.rows, out.columns >> out.part.log2_parts);
+         2 * std::max(out.rows, out.columns >> out.coverage.log2_parts);
 }
 
 }  // namespace
@@ -223,7 +223,7 @@ void ForEachBlocking(const Tiling& tiling, const Target& target, const BlockBudg
   // A matrix unit is done too soon to hide the fetching of a plain operand's next block. The blocks
   // of streams are shaped for real numbers, and for rows that each read all columns.
   const bool may_stream = (tiling.intrinsic->matrix == nullptr || tiling.Weights() != nullptr) &&
-                          tiling.rhs.staging != Staging::kComplex && tiling.out.part.IsWhole();
+                          tiling.rhs.staging != Staging::kComplex && tiling.out.coverage.IsWhole();
   if (may_stream && IsFromMemory(tiling, caches)) {
     offer(StreamedBlock(tiling, caches, depth), true);
   }

@@ -222,7 +222,7 @@ double StoreCycles(const Tiling& tiling, const Blocking& blocking, const Target&
   // Between blocks of depth, the sums come from L2 and go back.
   cycles += (blocks - 1) * vectors * VectorBytes(tiling) / kL2BytesPerCycle;
   const Output& out = tiling.out;
-  const double numbers = Real(out.rows) * Real(out.columns >> out.part.log2_parts);
+  const double numbers = Real(out.rows) * Real(out.columns >> out.coverage.log2_parts);
   for (const View& matrix : out.steps.matrices) {
     if (std::abs(matrix.column_stride) > 1)
       cycles += numbers * StridedCycles(tiling, matrix, target);
@@ -338,7 +338,7 @@ double StageRhsCycles(const Tiling& tiling, int64_t columns) {
 
 Cost Estimate(const Tiling& tiling, const Blocking& blocking, const Target& target) {
   if (tiling.IsScalar()) {
-    const double sums = tiling.out.part.Count(tiling.rows, tiling.columns);
+    const double sums = tiling.out.coverage.Count(tiling.rows, tiling.columns);
     return {.multiply = sums * Real(tiling.depth) * kScalarProductCycles,
             .store = Real(tiling.rows) * kBufferedRowCycles};
   }

@@ -45,8 +45,8 @@ std::string RhsWord(const Plan& plan) {
 
 std::string OutputWords(const Output& out) {
   std::string words;
-  if (!out.part.IsWhole()) {
-    const bool is_lower = (out.part.triangle == Triangle::kLower) != out.is_transposed;
+  if (!out.coverage.IsWhole()) {
+    const bool is_lower = (out.coverage.triangle == Triangle::kLower) != out.is_transposed;
     words = is_lower ? " triangle=lower" : " triangle=upper";
   }
   for (size_t step = 0; step < kMatrixSteps.size(); ++step) {

@@ -176,19 +176,19 @@ Distribution Distribute(const Tiling& tiling, const Blocking& blocking, double c
 }
 
 Range TilesOf(const Tiling& tiling, const Distribution& distribution, Range units) {
-  const Part part = tiling.out.Computed();
+  const Coverage coverage = tiling.out.Computed();
   // With one thread, the only chunk is the whole.
-  if (part.IsWhole() || !distribution.along_rows) return units;
+  if (coverage.IsWhole() || !distribution.along_rows) return units;
   const int64_t line_tiles = distribution.line_tiles;
   const int64_t each = distribution.lines * line_tiles;
-  const double total = part.Count(tiling.rows, tiling.columns);
+  const double total = coverage.Count(tiling.rows, tiling.columns);
   const auto work_before = [&](int64_t tile) {
     const int64_t strip = distribution.lines - 1 - tile / line_tiles;
     const Range columns =
         RangeFrom(strip * distribution.line_width, distribution.line_width, tiling.columns);
     const int64_t row = tile % line_tiles * tiling.tile_rows;
-    return total - part.Count(tiling.rows, columns.end) + part.Count(row, columns.end) -
-           part.Count(row, columns.begin);
+    return total - coverage.Count(tiling.rows, columns.end) + coverage.Count(row, columns.end) -
+           coverage.Count(row, columns.begin);
   };
   const auto first_tile = [&](int64_t unit) {
     const double wanted = total * Real(unit % each) / Real(each);

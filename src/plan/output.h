@@ -1,8 +1,8 @@
 // The output is a product's third value, beside its two operands. It is three facts:
 //
-//   view   where C lies
-//   part   which of its elements are wanted
-//   steps  what happens between a sum and its store
+//   view      where C lies
+//   coverage  which of its elements are wanted
+//   steps     what happens between a sum and its store
 //
 // Kernels know only real numbers, so columns count the parts of complex ones.
 #ifndef INNERTILE_PLAN_OUTPUT_H_
@@ -28,8 +28,9 @@ struct View {
 // Both triangles hold the diagonal. The numbers are the C interface's.
 enum class Triangle : uint8_t { kWhole, kLower, kUpper };
 
-// The wanted elements of a result. A range that a function returns may have a negative size.
-struct Part {
+// A coverage is the wanted part of a result. A range that a function returns may have a negative
+// size.
+struct Coverage {
   Triangle triangle = Triangle::kWhole;
   int log2_parts = 0;  // 1 where two columns make one number
 
@@ -87,7 +88,7 @@ struct Output {
   View view;
   int64_t rows;
   int64_t columns;
-  Part part;
+  Coverage coverage;
   Steps steps;
   Fold fold = Fold::kNone;
   bool is_transposed = false;  // scale and bias then follow the rows
@@ -95,11 +96,11 @@ struct Output {
 
   [[nodiscard]] bool IsFolded() const { return fold != Fold::kNone; }
   // The sums that kernels must compute. A fold has so few rows that it takes them all.
-  [[nodiscard]] Part Computed() const { return IsFolded() ? Part{} : part; }
+  [[nodiscard]] Coverage Computed() const { return IsFolded() ? Coverage{} : coverage; }
   // Kernels store whole rectangles of real numbers. An output that is more than that takes some
   // tiles through a buffer, and with columns that are not side by side, all of them.
   [[nodiscard]] bool IsBuffered() const {
-    return !part.IsWhole() || steps.has_complex_beta ||
+    return !coverage.IsWhole() || steps.has_complex_beta ||
            (IsComplex(view.type) && view.column_stride != 1);
   }
   // Whether sums must reach their end before C is touched.

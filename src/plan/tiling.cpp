@@ -46,15 +46,16 @@ Output OutputOf(const Problem& problem, bool swapped) {
   Output out = {.view = Normalized(problem.c, problem.m, problem.n),
                 .rows = swapped ? problem.n : problem.m,
                 .columns = (swapped ? problem.m : problem.n) * parts,
-                .part = {problem.triangle, Log2(parts)},
+                .coverage = {problem.triangle, Log2(parts)},
                 .steps = problem.steps,
                 .is_transposed = swapped,
                 .is_scattered = problem.routed};
   if (!swapped) return out;
   out.view = out.view.Transposed();
   for (View& matrix : out.steps.matrices) matrix = matrix.Transposed();
-  if (!out.part.IsWhole()) {
-    out.part.triangle = problem.triangle == Triangle::kLower ? Triangle::kUpper : Triangle::kLower;
+  if (!out.coverage.IsWhole()) {
+    out.coverage.triangle =
+        problem.triangle == Triangle::kLower ? Triangle::kUpper : Triangle::kLower;
   }
   return out;
 }
@@ -64,7 +65,7 @@ bool Suits(const Output& out, const Operand& rhs) {
   if (out.IsFolded())
     return form == (out.fold == Fold::kRows ? Form::kAlongWidth : Form::kAlongDepth);
   // A triangle's rows begin and end at any vector, and need a kernel for each such width.
-  return out.part.IsWhole() || rhs.layout.edge == Edge::kNarrowerTile;
+  return out.coverage.IsWhole() || rhs.layout.edge == Edge::kNarrowerTile;
 }
 
 void ForEachTile(Tiling& tiling, const Visit& visit) {
@@ -137,7 +138,7 @@ void ForEachComplexReading(Tiling& tiling, const Source& lhs, const Source& rhs,
 bool IsTiny(const Problem& problem) {
   if (!IsComplex(problem.c.type) && problem.triangle == Triangle::kWhole) return false;
   // A sum costs as much to start and store as two of its products.
-  return Part{problem.triangle}.Count(problem.m, problem.n) * Real(problem.k + 2) <=
+  return Coverage{problem.triangle}.Count(problem.m, problem.n) * Real(problem.k + 2) <=
          kMostScalarProducts;
 }
 

@@ -30,13 +30,13 @@ class BlockLoop {
 
   void Run() {
     const Region& all = region_;
-    const Part part = tiling_.out.Computed();
+    const Coverage coverage = tiling_.out.Computed();
     for (int64_t row = all.rows.begin; row < all.rows.end; row += blocking_.rows) {
       const Range rows = RangeFrom(row, blocking_.rows, all.rows.end);
-      const Range columns = part.IsWhole() ? all.columns : WantedTiles(rows);
+      const Range columns = coverage.IsWhole() ? all.columns : WantedTiles(rows);
       for (int64_t column = columns.begin; column < columns.end; column = columns_.end) {
         columns_ = RangeFrom(column, blocking_.columns, columns.end);
-        rows_ = part.RowsOf(rows, columns_);
+        rows_ = coverage.RowsOf(rows, columns_);
         if (!plan_.buffers_tiles) ListStretches();
         // Even with no depth there is one block, since the epilogue still applies.
         depth_.end = all.depth.begin;
@@ -55,7 +55,7 @@ class BlockLoop {
 
   // The region's tiles of columns in which these rows have a wanted element.
   [[nodiscard]] Range WantedTiles(Range rows) const {
-    const Range wanted = tiling_.out.part.ColumnsOf(rows, region_.columns);
+    const Range wanted = tiling_.out.coverage.ColumnsOf(rows, region_.columns);
     if (wanted.Size() <= 0) return {};
     return {RoundDown(wanted.begin, tiling_.TileColumns()),
             std::min(RoundUp(wanted.end, tiling_.TileColumns()), region_.columns.end)};

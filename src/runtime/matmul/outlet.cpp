@@ -132,7 +132,7 @@ Outlet::Outlet(const Tiling& tiling, const KernelTable& kernels, const Factors& 
     : store_(StoreInto(tiling, factors)),
       factors_(factors),
       conjugates_(tiling.conjugates),
-      part_(tiling.out.part),
+      coverage_(tiling.out.coverage),
       fold_(tiling.out.fold),
       is_buffered_(tiling.out.IsBuffered()),
       is_contiguous_(tiling.out.view.column_stride == 1),
@@ -154,17 +154,17 @@ Outlet::Outlet(const Tiling& tiling, const KernelTable& kernels, const Factors& 
 template <typename Visit>
 void Outlet::ForEachWantedRun(std::byte* c, Range rows, Range columns, const Visit& visit) const {
   // Copies keep these in registers, since a visit may write to any byte.
-  const Part part = part_;
+  const Coverage coverage = coverage_;
   const int64_t row_stride = store_.row_stride;
   const int64_t number_stride = number_stride_;
   const int64_t sum_bytes = sum_bytes_;
   columns.end = std::min(columns.end, columns_);
-  const Range wanted_rows = part.RowsOf(rows, columns);
+  const Range wanted_rows = coverage.RowsOf(rows, columns);
   for (int64_t row = wanted_rows.begin; row < wanted_rows.end; ++row) {
-    const Range wanted = part.ColumnsOf({row, row + 1}, columns);
-    visit(c + row * row_stride + (wanted.begin >> part.log2_parts) * number_stride,
+    const Range wanted = coverage.ColumnsOf({row, row + 1}, columns);
+    visit(c + row * row_stride + (wanted.begin >> coverage.log2_parts) * number_stride,
           (row - rows.begin) * kBufferRowBytes + (wanted.begin - columns.begin) * sum_bytes,
-          wanted.Size() >> part.log2_parts);
+          wanted.Size() >> coverage.log2_parts);
   }
 }
 
@@ -173,14 +173,14 @@ void Outlet::CopyIn(std::byte* c, Range rows, Range columns, Buffer& buffer) con
   for (int64_t row = 0; row < rows.Size(); ++row) {
     std::memset(&buffer[row * kBufferRowBytes], 0, columns.Size() * sum_bytes_);
   }
-  const int64_t bytes = sum_bytes_ << part_.log2_parts;
+  const int64_t bytes = sum_bytes_ << coverage_.log2_parts;
   ForEachWantedRun(c, rows, columns, [&](const std::byte* in_c, int64_t offset, int64_t count) {
     CopyNumbers(bytes, in_c, number_stride_, &buffer[offset], bytes, count);
   });
 }
 
 void Outlet::CopyOut(const Buffer& buffer, Range rows, Range columns, std::byte* c) const {
-  const int64_t bytes = sum_bytes_ << part_.log2_parts;
+  const int64_t bytes = sum_bytes_ << coverage_.log2_parts;
   const int64_t stride = number_stride_;
   ForEachWantedRun(c, rows, columns, [&](std::byte* in_c, int64_t offset, int64_t count) {
     CopyNumbers(bytes, &buffer[offset], bytes, in_c, stride, count);

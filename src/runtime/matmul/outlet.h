@@ -52,7 +52,7 @@ class Outlet {
 
   // The columns of these rows that kernels must compute, out to whole vectors.
   [[nodiscard]] Range Touched(Range rows, Range columns) const {
-    const Range wanted = part_.ColumnsOf(rows, columns);
+    const Range wanted = coverage_.ColumnsOf(rows, columns);
     return {std::max(wanted.begin & -lanes_, columns.begin),
             std::min((wanted.end + lanes_ - 1) & -lanes_, columns.end)};
   }
@@ -104,11 +104,11 @@ class Outlet {
   [[nodiscard]] Range ClearOfBuffer(Range rows, Range touched) const {
     if (!is_contiguous_) return {};
     touched.end = std::min(touched.end, columns_);
-    if (part_.triangle == Triangle::kLower) {
-      touched.end = std::min(touched.end, (rows.begin << part_.log2_parts) & -panel_);
-    } else if (part_.triangle == Triangle::kUpper) {
+    if (coverage_.triangle == Triangle::kLower) {
+      touched.end = std::min(touched.end, (rows.begin << coverage_.log2_parts) & -panel_);
+    } else if (coverage_.triangle == Triangle::kUpper) {
       touched.begin =
-          std::max(touched.begin, ((rows.end << part_.log2_parts) + panel_ - 1) & -panel_);
+          std::max(touched.begin, ((rows.end << coverage_.log2_parts) + panel_ - 1) & -panel_);
     }
     return touched.Size() > 0 ? touched : Range{};
   }
@@ -123,7 +123,7 @@ class Outlet {
   ActivateFunction* activate_;
   Factors factors_;
   Conjugates conjugates_;
-  Part part_;
+  Coverage coverage_;
   Fold fold_;
   bool is_buffered_;
   bool is_contiguous_;

@@ -28,13 +28,13 @@ void Multiply(const LinkedPlan& plan, MultiplyArgs& args, std::byte* /*scratch*/
   // An empty sum is zero, whatever alpha is.
   const typename N::Multiplier times_alpha(tiling.depth == 0 ? Complex{1, 0} : factors.alpha);
   const typename N::Multiplier times_beta(factors.beta);
-  const Part part = {out.part.triangle};
+  const Coverage coverage = {out.coverage.triangle};
   const int64_t stride = out.view.column_stride * N::kBytes;
   for (int64_t row = 0; row < out.rows; ++row) {
     const std::byte* lhs = args.lhs + row * tiling.lhs.source.width_stride;
     std::byte* first = args.store.out + row * args.store.row_stride;
     const Range columns =
-        part.ColumnsOf({row, row + 1}, {0, out.columns >> (N::kIsComplex ? 1 : 0)});
+        coverage.ColumnsOf({row, row + 1}, {0, out.columns >> (N::kIsComplex ? 1 : 0)});
     for (int64_t column = columns.begin; column < columns.end; ++column) {
       std::byte* at = first + column * stride;
       const auto sum =
