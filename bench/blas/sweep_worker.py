@@ -1,6 +1,7 @@
 """One side of the sweep: a process that has a BLAS, and perhaps the drop-in ahead of it."""
 
 import ctypes
+import math
 import os
 import time
 from multiprocessing.connection import Connection
@@ -33,10 +34,10 @@ class Timer:
             except ProcessLookupError:
                 continue
 
-    def seconds_a_call(self, case: Case) -> float | None:
-        """The result is None if the BLAS lacks the routine."""
+    def seconds_a_call(self, case: Case) -> float:
+        """The result is NaN if the BLAS lacks the routine."""
         if not hasattr(self._blas, case.symbol):
-            return None
+            return math.nan
         a = self._inputs["sc" if case.letter in "sc" else "dz"].ctypes.data
         arguments = Arguments(case, a, a + MOST_BYTES, self._result.ctypes.data)
         words = (ctypes.c_int64 * 18)(*arguments.words)

@@ -159,7 +159,8 @@ innertile_status innertile_job_prepare(const innertile_problem* problem, void* s
     Require(job != nullptr, "job is NULL");
     const Current current(problem, "problem");
     const CheckedProblem checked = Checked(&*current);
-    const Call call = CheckCall(checked, *current, IdsOf(*current));
+    Call call = CheckCall(checked, *current, IdsOf(*current));
+    call.runs_later = true;
     const int threads = checked.changes_nothing ? 0 : checked.prepared.threads;
     const int64_t needed = JobBytes<CallersMatmul>(
         threads == 0 ? 0 : MatmulJob::ScratchBytes(checked.prepared, threads));

@@ -68,6 +68,31 @@ TEST(ActivationCache, IsReadUntilItIsCleared) {
   EXPECT_TRUE(SameBits(FiniteResult(With(cache, plain), c), second));
 }
 
+// Each job is prepared first, and other products use the cache before it runs, if it ever does.
+TEST(ActivationCache, IsNeitherMarkedNorTrustedByPreparingAJob) {
+  Layer layer(kQ4K, kK, kN);
+  const Tensor a = RandomTensor(INNERTILE_F32, 3, kK);
+  Tensor other(INNERTILE_F32, 3, kK);
+  other.Fill(1);
+  Tensor c(INNERTILE_F32, 3, kN);
+  const Bytes expected = FiniteResult(layer.Times(3, a, c), c);
+  const GuardedBuffer cache(CacheSize(layer.Times(3, a, c)));
+  const innertile_problem problem = With(cache, layer.Times(3, a, c));
+  size_t bytes = 0;
+  ASSERT_TRUE(Succeeded(innertile_job_size(&problem, &bytes)));
+  const GuardedBuffer scratch(bytes);
+  innertile_job* job = nullptr;
+
+  innertile_activation_cache_clear(cache.data());
+  ASSERT_TRUE(Succeeded(innertile_job_prepare(&problem, scratch.data(), bytes, &job)));
+  EXPECT_TRUE(SameBits(FiniteResult(problem, c), expected));
+
+  ASSERT_TRUE(Succeeded(innertile_job_prepare(&problem, scratch.data(), bytes, &job)));
+  ASSERT_FALSE(SameBits(FiniteResult(With(cache, layer.Times(3, other, c)), c), expected));
+  innertile_job_work(job);
+  EXPECT_TRUE(SameBits(c.Bits(), expected));
+}
+
 TEST(ActivationCache, OneThatHoldsAnOperandIsRefused) {
   Layer layer(kQ4K, kK, kN);
   const Tensor a = RandomTensor(INNERTILE_F32, 1, kK);

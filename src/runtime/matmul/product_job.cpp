@@ -40,7 +40,8 @@ ProductJob::ProductJob(const PreparedProblem& prepared, const Call& call, int th
   bool stages = distribution.staging.units > 0;
   if (call.cache.Serves(plan_)) {
     shared_ = call.cache.Rows();
-    stages = !call.cache.Claim(tiling_, prepared.batch, addresses_.a);
+    stages = call.runs_later || !call.cache.Holds(tiling_, prepared.batch, addresses_.a);
+    if (stages) cache_to_fill_ = call.cache;
   }
   if (stages) {
     AddLightStage(kPrepare, tiling_.lhs.StagesWholeRows() ? "pack_a" : "pack_shared",
@@ -61,8 +62,11 @@ std::string ProductJob::Describe() const { return DescribeInLine(prepared_, thre
 
 void ProductJob::Compute(Stage stage, Range units, int thread) const {
   if (stage == kCompute) {
+    if (cache_to_fill_ && units.begin == 0)
+      cache_to_fill_->MarkAs(tiling_, prepared_.batch, addresses_.a);
     Multiply(units, thread_scratch_ + thread * ThreadStride(plan_.scratch.thread_bytes));
   } else if (stage == kPrepare) {
+    if (cache_to_fill_ && cache_to_fill_->Holds(tiling_, prepared_.batch, addresses_.a)) return;
     Share(plan_.lhs, !tiling_.swapped, units, shared_);
     Share(plan_.rhs, tiling_.swapped, units, shared_ + plan_.scratch.shared_rhs_offset);
   } else {

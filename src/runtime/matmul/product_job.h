@@ -6,6 +6,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 #include "runtime/matmul/prepared_problem.h"
 #include "runtime/operands/activation_cache.h"
@@ -17,6 +18,7 @@ struct Call {
   Addresses addresses;
   ActivationCache cache;
   const char* name;
+  bool runs_later = false;  // so other calls may use the cache first
 };
 
 class ProductJob final : public Job {
@@ -45,6 +47,7 @@ class ProductJob final : public Job {
   int threads_;
   std::byte* thread_scratch_;
   std::byte* shared_;
+  std::optional<ActivationCache> cache_to_fill_;
 };
 
 }  // namespace innertile

@@ -25,8 +25,10 @@ class ActivationCache {
   }
   [[nodiscard]] std::byte* Rows() const;
 
-  // Says whether the rows are already there. If not, the caller must put them there.
-  [[nodiscard]] bool Claim(const Tiling& tiling, const Batch& batch, const std::byte* lhs) const;
+  // Whether the rows are this operand's.
+  [[nodiscard]] bool Holds(const Tiling& tiling, const Batch& batch, const std::byte* lhs) const;
+  // Call this only once the rows are whole. A job that is prepared may never run.
+  void MarkAs(const Tiling& tiling, const Batch& batch, const std::byte* lhs) const;
 
  private:
   void* memory_;
