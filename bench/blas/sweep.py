@@ -1,6 +1,7 @@
 """Times random calls of every routine with and without the drop-in, over the program's own BLAS."""
 
 import argparse
+import atexit
 import itertools
 import math
 import multiprocessing
@@ -36,6 +37,7 @@ class Side:
         context = multiprocessing.get_context("spawn")
         self._process = context.Process(target=serve, args=(theirs, blas, repeat), daemon=True)
         self._process.start()
+        atexit.register(self.close)  # a stopped process would not end on request
         theirs.close()
         self.seconds_a_call(Case("d", "gemm", True, "NN", 500, 500, 500))
 
@@ -60,23 +62,23 @@ def sweep(host: str, cases: list[Case], options: argparse.Namespace, repeat: Pat
     columns = ["call", "BLAS", *sides, "speed-up", "verdict"]
     table = harness.SavedTable(title, 2, columns)
     leads = []
-    try:
-        for case in cases:
-            turns = {name: partial(side.seconds_a_call, case) for name, side in sides.items()}
-            alone, ours = harness.alternate(turns, options.rounds).values()
-            if math.isnan(alone[0]):
-                continue
-            # The noise of a shared machine alone would put some cells under the target.
-            if statistics.median(harness.ratios(alone, ours)) < TARGET:
-                more = harness.alternate(turns, 2 * options.rounds).values()
-                alone, ours = (first + later for first, later in zip((alone, ours), more, strict=True))
-            lead = harness.times(harness.ratios(alone, ours))
-            micro = (harness.figure((1e6 * each for each in side), "{:.3f}") for side in (alone, ours))
-            table.add(str(case), host, *micro, lead, "met" if lead.median >= TARGET else "MISSED")
-            leads.append(lead.median)
-    finally:
-        for side in sides.values():
-            side.close()
+    for case in cases:
+        if host == "OpenBLAS" and "batch" in case.routine:
+            continue  # 0.3.34 crashes on small ones by itself
+        turns = {name: partial(side.seconds_a_call, case) for name, side in sides.items()}
+        alone, ours = harness.alternate(turns, options.rounds).values()
+        if math.isnan(alone[0]):
+            continue
+        # The noise of a shared machine alone would put some cells under the target.
+        if statistics.median(harness.ratios(alone, ours)) < TARGET:
+            more = harness.alternate(turns, 2 * options.rounds).values()
+            alone, ours = (first + later for first, later in zip((alone, ours), more, strict=True))
+        lead = harness.times(harness.ratios(alone, ours))
+        micro = (harness.figure((1e6 * each for each in side), "{:.3f}") for side in (alone, ours))
+        table.add(str(case), host, *micro, lead, "met" if lead.median >= TARGET else "MISSED")
+        leads.append(lead.median)
+    for side in sides.values():
+        side.close()
     missed = sum(lead < TARGET for lead in leads)
     table.note(
         f"The geometric mean is {statistics.geometric_mean(leads):.2f}×, and the least "

@@ -13,7 +13,7 @@ ROUTINES = ["gemm"] * 5 + ["gemv"] * 3 + ["syrk", "syrk", "herk", "gemmt"]
 ROUTINES += ["gemm_batch", "gemm_batch_strided"]
 SIDES = [(1, 8), (8, 64), (64, 512), (64, 512), (512, 3000), (3000, 1_000_000)]
 MOST_BYTES = 64 << 20  # of each operand
-MOST_OPERATIONS = 2e9
+MOST_OPERATIONS = 1e9
 ROW_MAJOR = 101
 FLAGS = {"N": 111, "T": 112, "C": 113, "U": 121, "L": 122}
 

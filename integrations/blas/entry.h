@@ -37,9 +37,9 @@ template <Look kLook, bool kIsAlwaysWide, typename Reader, typename... Arguments
                                             Arguments... arguments) {
   if (route.rival == Rival::kTakesAll) return true;
   if (kIsAlwaysWide || route.has_wide_integers) {
-    return Reader()(Call<int64_t, kLook>(name, route.rival), arguments...);
+    return Reader()(Call<int64_t, kLook>(name, route), arguments...);
   }
-  return Reader()(Call<int32_t, kLook>(name, route.rival), arguments...);
+  return Reader()(Call<int32_t, kLook>(name, route), arguments...);
 }
 
 inline void CountHandedBack(const Route& route) {

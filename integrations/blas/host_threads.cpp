@@ -120,13 +120,16 @@ int ThreadsFor(const char* routine) {
 
 }  // namespace
 
-innertile_status MatmulOnHostThreads(const innertile_problem& problem) {
+innertile_status MatmulOnHostThreads(const innertile_problem& problem, const Lender& lender) {
   if (std::max({problem.m, problem.n, problem.k}) <= kTinySide && problem.batch_rank == 0) {
     return innertile_matmul(&problem);
   }
   innertile_problem limited = problem;
   limited.threads = ThreadsFor(problem.name);
-  if (problem.threads > 0) limited.threads = std::min(limited.threads, problem.threads);
+  if (limited.threads > 1 && lender.threads != nullptr && limited.threads <= lender.threads()) {
+    limited.parallel_for = lender.parallel_for;
+    limited.parallel_for_context = lender.context;
+  }
   return innertile_matmul(&limited);
 }
 

@@ -5,10 +5,13 @@
 
 #include <innertile/innertile.h>
 
+#include "lender.h"
+
 namespace innertile::blas {
 
-// As innertile_matmul, on as many threads as the program allows its BLAS.
-innertile_status MatmulOnHostThreads(const innertile_problem& problem);
+// This is innertile_matmul on as many threads as the program allows its BLAS: the lender's, if it
+// has enough, and else the pool's.
+innertile_status MatmulOnHostThreads(const innertile_problem& problem, const Lender& lender);
 
 }  // namespace innertile::blas
 

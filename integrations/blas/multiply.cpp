@@ -67,7 +67,7 @@ bool TryThroughCopy(const innertile_problem& problem) {
     });
   };
   if (ReadsC(problem)) copy_c(problem.c, apart.c);
-  if (MatmulOnHostThreads(apart) != INNERTILE_OK) return false;
+  if (MatmulOnHostThreads(apart, {}) != INNERTILE_OK) return false;
   copy_c(apart.c, problem.c);
   return true;
 }
@@ -127,9 +127,9 @@ void Recover(const innertile_problem& problem, innertile_status status) {
 
 }  // namespace
 
-bool Multiply(const innertile_problem& problem, bool may_give_up) {
+bool Multiply(const innertile_problem& problem, const Lender& lender, bool may_give_up) {
   if (problem.m == 0 || problem.n == 0) return true;
-  const innertile_status status = MatmulOnHostThreads(problem);
+  const innertile_status status = MatmulOnHostThreads(problem, lender);
   if (status == INNERTILE_OK) return true;
   if (may_give_up) {
     WarnOnce(problem, "the program's own BLAS");
@@ -139,14 +139,14 @@ bool Multiply(const innertile_problem& problem, bool may_give_up) {
   return true;
 }
 
-void Multiply(const innertile_problem& first, const Batch& batch) {
+void Multiply(const innertile_problem& first, const Batch& batch, const Lender& lender) {
   innertile_problem all = first;
   all.batch_rank = 1;
   all.batch_shape = &batch.count;
   all.a.batch_strides = &batch.a_stride;
   all.b.batch_strides = &batch.b_stride;
   all.c.batch_strides = &batch.c_stride;
-  if (MatmulOnHostThreads(all) == INNERTILE_OK) return;
+  if (MatmulOnHostThreads(all, lender) == INNERTILE_OK) return;
 
   // Products that share memory still have a meaning when they are taken in order.
   const int64_t bytes = innertile_type_block_bytes(first.c.type);
@@ -155,7 +155,7 @@ void Multiply(const innertile_problem& first, const Batch& batch) {
     one.a.data = static_cast<const std::byte*>(first.a.data) + i * batch.a_stride * bytes;
     one.b.data = static_cast<const std::byte*>(first.b.data) + i * batch.b_stride * bytes;
     one.c.data = static_cast<std::byte*>(first.c.data) + i * batch.c_stride * bytes;
-    Multiply(one);
+    Multiply(one, lender);
   }
 }
 

@@ -9,6 +9,8 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "lender.h"
+
 namespace innertile::blas {
 
 template <typename T>
@@ -25,8 +27,8 @@ struct Batch {
 
 // C is f32, f64, c64 or c128. A and B have its type, or are bf16.
 // If Innertile cannot run, this uses slow loops, or gives up with false and with C untouched.
-bool Multiply(const innertile_problem& problem, bool may_give_up = false);
-void Multiply(const innertile_problem& first, const Batch& batch);
+bool Multiply(const innertile_problem& problem, const Lender& lender, bool may_give_up = false);
+void Multiply(const innertile_problem& first, const Batch& batch, const Lender& lender);
 
 }  // namespace innertile::blas
 

@@ -64,7 +64,8 @@ struct Product {
   bool has_real_diagonal = false;
 
   [[nodiscard]] Work ToWork() const {
-    return {routine, kTypeOf<In>, m, n, k, a.has_contiguous_rows, b.has_contiguous_rows};
+    const auto size = [](int64_t value) { return static_cast<uint64_t>(value); };
+    return {routine, kIsComplex<In>, size(m), size(n), size(k), a.has_contiguous_rows};
   }
 
   // Only OpenBLAS takes a conjugate without a transpose, or a leading dimension of 0.

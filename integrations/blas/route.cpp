@@ -64,6 +64,12 @@ bool IsReference(const os::Library& blas) {
   return has("dcabs1_") && std::ranges::none_of(kTunedMarks, has);
 }
 
+// OpenBLAS 0.3.34 crashes on a batch of small products, on a Zen 3 at least.
+bool IsOpenBlasBatch(const Name& name, const os::Library& blas) {
+  return std::string_view(name.routine).find("_batch") != std::string_view::npos &&
+         blas.Find((std::string("openblas_get_config") + name.family.suffix).c_str()) != nullptr;
+}
+
 // Julia's libblastrampoline only forwards, and may have been told to forward to the drop-in.
 bool LeadsBackHere(const Family& family, void* function) {
   return family.has_wide_integers &&
@@ -89,8 +95,8 @@ void* FindOwnFunction(const Family& family, const char* symbol, const os::Librar
   return any != nullptr ? any : found;
 }
 
-// A LAPACK alternates products with routines that only its BLAS has, whose threads then compete
-// with Innertile's. PyTorch's library holds one, but its own products have no part in that.
+// A LAPACK's products are short steps between routines that only its BLAS has, and are tuned along
+// with them. PyTorch's library holds a LAPACK, but its own products have no part in that.
 bool IsLapack(const Family& family, const os::Library& library, const void* caller) {
   const void* factorization = library.Find(Spelled(family, "dgetrf_").c_str());
   return factorization != nullptr && os::AreInOneModule(factorization, caller) &&
@@ -125,11 +131,13 @@ void Survey(const Name& name, const void* caller, Route& route) {
   const std::optional<bool> is_wide = HasWideIntegers(family, route.function);
   route.has_wide_integers = is_wide.value_or(false);
   route.is_counted = !os::AreInOneModule(caller, route.function) || !IsReference(library);
+  const os::Library blas(route.function);
+  route.lender = LenderOf(blas, family.prefix, family.suffix);
   if (!is_wide) {
     route.rival = Rival::kTakesAll;
-  } else if (!SwitchIn("INNERTILE_BLAS_HAND_BACK").value_or(true)) {
+  } else if (!SwitchIn("INNERTILE_BLAS_HAND_BACK").value_or(true) || IsOpenBlasBatch(name, blas)) {
     route.rival = Rival::kNone;
-  } else if (IsReference(os::Library(route.function))) {
+  } else if (IsReference(blas)) {
     route.rival = Rival::kReference;
   } else {
     route.rival = IsLapack(family, library, caller) ? Rival::kTakesAll : Rival::kTuned;

@@ -7,6 +7,7 @@
 #include <atomic>
 #include <cstdint>
 
+#include "lender.h"
 #include "report.h"
 #include "rival.h"
 
@@ -21,6 +22,7 @@ struct Route {
   // A BLAS's calls to itself are parts of a call that has been counted.
   bool is_counted = true;
   Route* next = nullptr;
+  Lender lender;
 
   [[nodiscard]] bool Covers(const void* caller) const {
     return reinterpret_cast<uintptr_t>(caller) - reinterpret_cast<uintptr_t>(first_caller) <

@@ -30,7 +30,7 @@ enum class Look : uint8_t {
 template <typename Int, Look kLook>
 class Call {
  public:
-  Call(const Name& name, Rival rival) : name_(name), rival_(rival) {}
+  Call(const Name& name, const Route& route) : name_(name), route_(route) {}
 
   // A call is column-major unless CBLAS says otherwise.
   Call& By(int layout) {
@@ -55,7 +55,8 @@ class Call {
     const auto first = ProductOf(Routine::kBatch, shape, a, b, c);
     const Batch batch = {count, stride_a, stride_b, stride_c};
     if (IsRivalFaster(first) && first.IsStandard() && first.IsApartThroughout(batch)) return true;
-    if constexpr (kLook == Look::kFull) Multiply(first.Problem(alpha, beta, name_.routine), batch);
+    if constexpr (kLook == Look::kFull)
+      Multiply(first.Problem(alpha, beta, name_.routine), batch, route_.lender);
     return false;
   }
 
@@ -100,7 +101,7 @@ class Call {
     }
     if constexpr (kLook == Look::kFull) {
       all([&](const auto& product, int64_t group) {
-        return Multiply(product.Problem(alpha[group], beta[group], name_.routine));
+        return Multiply(product.Problem(alpha[group], beta[group], name_.routine), route_.lender);
       });
     }
     return false;
@@ -186,7 +187,7 @@ class Call {
     BadArgument otherwise;
   };
 
-  bool HasRival() const { return rival_ != Rival::kNone; }
+  bool HasRival() const { return route_.rival != Rival::kNone; }
   bool IsRowMajor() const { return layout_ == kRowMajor; }
   bool HasLayout() const { return IsRowMajor() || layout_ == kColumnMajor; }
   bool RowsAreContiguous(Transpose trans) const { return IsRowMajor() != trans.transposes; }
@@ -245,9 +246,7 @@ class Call {
             MatrixOf(c, {}, shape.ldc)};
   }
 
-  bool IsRivalFaster(const auto& product) const {
-    return HasRival() && IsFaster(rival_, product.ToWork());
-  }
+  bool IsRivalFaster(const auto& product) const { return IsFaster(route_.rival, product.ToWork()); }
 
   // Whether any BLAS can be trusted with the product.
   bool SuitsRival(const auto& product) const {
@@ -259,13 +258,13 @@ class Call {
     if (IsRivalFaster(product) && SuitsRival(product)) return true;
     if constexpr (kLook == Look::kFull) {
       const bool may_give_up = HasRival() && SuitsRival(product);
-      return !Multiply(product.Problem(alpha, beta, name_.routine), may_give_up);
+      return !Multiply(product.Problem(alpha, beta, name_.routine), route_.lender, may_give_up);
     }
     return false;
   }
 
   const Name& name_;
-  Rival rival_;
+  const Route& route_;
   int layout_ = kColumnMajor;
 };
 

@@ -78,8 +78,10 @@ CheckedProblem Checked(const innertile_problem* problem) {
   return checked;
 }
 
-[[gnu::noinline]] void CheckAndRun(const innertile_problem& problem) {
-  const CheckedProblem checked = Checked(&problem);
+// A parallel_for may run other products on this thread meanwhile, which would replace what is
+// cached.
+[[gnu::noinline]] void RunOwnCopy(const CheckedProblem* cached, const innertile_problem& problem) {
+  const CheckedProblem checked = cached != nullptr ? *cached : Checked(&problem);
   Run(checked, problem, IdsOf(problem));
 }
 
@@ -91,11 +93,10 @@ using namespace innertile;  // NOLINT(google-build-using-namespace)
 innertile_status innertile_matmul(const innertile_problem* problem) {
   return Guarded([&] {
     const Current current(problem, "problem");
-    if (const CheckedProblem* checked = CheckThroughCache(*current)) {
-      Run(*checked, *current, nullptr);
-    } else {
-      CheckAndRun(*current);
-    }
+    const CheckedProblem* checked = CheckThroughCache(*current);
+    if (checked != nullptr && (*current).parallel_for == nullptr)
+      return Run(*checked, *current, nullptr);
+    RunOwnCopy(checked, *current);
   });
 }
 

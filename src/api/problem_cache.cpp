@@ -89,7 +89,7 @@ struct Cache {
 }  // namespace
 
 const CheckedProblem* CheckThroughCache(const innertile_problem& problem) {
-  if (problem.routing != nullptr || problem.parallel_for != nullptr) return nullptr;
+  if (problem.routing != nullptr) return nullptr;
   const int32_t rank = problem.batch_rank;
   if (rank != 0 && (rank < 0 || rank > kMostRank || problem.batch_shape == nullptr)) return nullptr;
   Cache* own = ThreadOwned<Cache>::Get();
