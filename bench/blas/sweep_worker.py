@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from sweep_cases import MOST_BYTES, Arguments, Case
 
-TURN_SECONDS = 0.004
+TURN_SECONDS = 0.01
 
 
 class Timer:

@@ -18,6 +18,10 @@
 #pragma weak dlopen
 #pragma weak dlsym
 
+// The linker puts these at the two ends of the module that holds this file.
+// NOLINTNEXTLINE(bugprone-reserved-identifier, *-avoid-c-arrays, readability-identifier-naming)
+extern "C" [[gnu::visibility("hidden")]] const char __ehdr_start[], _end[];
+
 namespace innertile::os {
 namespace {
 
@@ -57,14 +61,12 @@ void* Lookup(void* scope, const char* name) {
   return &dlsym == nullptr ? nullptr : dlsym(scope, name);
 }
 
-bool IsInProgram(const void* address) {
-  return AreInOneModule(address, reinterpret_cast<void*>(getauxval(AT_ENTRY)));  // NOLINT(*-to-ptr)
+const void* ProgramBase() {
+  return ModuleAt(reinterpret_cast<void*>(getauxval(AT_ENTRY))).base;  // NOLINT(*-to-ptr)
 }
 
-bool IsHere(const void* address) {
-  static const char kHere = 0;
-  return AreInOneModule(address, &kHere);
-}
+// dladdr() would search all the symbols of another library, which takes up to milliseconds.
+bool IsHere(const void* address) { return address >= __ehdr_start && address < _end; }
 
 void* Elsewhere(void* symbol) { return symbol == nullptr || IsHere(symbol) ? nullptr : symbol; }
 
@@ -98,7 +100,7 @@ bool IsAskingLoader() { return is_asking; }
 Library::Library(const void* address) {
   const Module module = ModuleAt(address);
   // The program's path is only its first argument, which dlopen() would look for on disk.
-  if (module.base == nullptr || IsInProgram(address)) return;
+  if (module.base == nullptr || module.base == ProgramBase()) return;
   handle_ = dlopen(std::string(module.path).c_str(), RTLD_LAZY | RTLD_NOLOAD);
 }
 
