@@ -128,7 +128,7 @@ innertile_status MatmulOnHostThreads(const innertile_problem& problem, const Len
   limited.threads = ThreadsFor(problem.name);
   if (limited.threads > 1 && lender.threads != nullptr && limited.threads <= lender.threads()) {
     limited.parallel_for = lender.parallel_for;
-    limited.parallel_for_context = lender.context;
+    limited.parallel_for_context = const_cast<Lender*>(&lender);
   }
   return innertile_matmul(&limited);
 }

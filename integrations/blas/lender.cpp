@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "common/openmp_team.h"
+
 namespace innertile::blas {
 namespace {
 
@@ -9,15 +11,15 @@ using Work = void(void*);
 
 // An OpenBLAS with threads of its own exports this. Each thread's argument is `stride` bytes after
 // the last's.
-void OnOpenBlas(void* gotoblas_pthread, int32_t threads, Work* work, void* argument) {
-  reinterpret_cast<int (*)(int, Work*, void*, int stride)>(gotoblas_pthread)(threads, work,
-                                                                             argument, 0);
+void OnOpenBlas(void* lender, int32_t threads, Work* work, void* argument) {
+  using GotoblasPthread = int(int threads, Work*, void* argument, int stride);
+  reinterpret_cast<GotoblasPthread*>(static_cast<Lender*>(lender)->entry)(threads, work, argument,
+                                                                          0);
 }
 
-// GNU's, LLVM's and Intel's runtimes all have this entry.
-void OnOpenMp(void* gomp_parallel, int32_t threads, Work* work, void* argument) {
-  reinterpret_cast<void (*)(Work*, void*, unsigned, unsigned flags)>(gomp_parallel)(work, argument,
-                                                                                    threads, 0);
+void OnOpenMp(void* lender, int32_t threads, Work* work, void* argument) {
+  const Lender& team = *static_cast<Lender*>(lender);
+  RunOnTeam(reinterpret_cast<GompParallel>(team.entry), team.threads(), threads, work, argument);
 }
 
 bool MklUsesTbb() {

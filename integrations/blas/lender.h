@@ -14,8 +14,8 @@ namespace innertile::blas {
 
 // All are null for a BLAS that lends no threads.
 struct Lender {
-  innertile_parallel_for parallel_for = nullptr;
-  void* context = nullptr;
+  innertile_parallel_for parallel_for = nullptr;  // its context is this lender
+  void* entry = nullptr;
   int (*threads)() = nullptr;  // how many it has now
 };
 

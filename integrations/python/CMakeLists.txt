@@ -14,6 +14,7 @@ nanobind_add_module(innertile_python STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS
   core/array_attention.cpp core/arrays.cpp core/attention.cpp core/dequantize.cpp core/k_quants.cpp
   core/module.cpp core/products.cpp core/promotion.cpp core/result.cpp core/torch_attention.cpp
   core/torch_linear.cpp core/torch_tensor.cpp core/weights.cpp)
+target_include_directories(innertile_python PRIVATE ..)
 target_link_libraries(innertile_python PRIVATE innertile Python::NumPy)
 
 # With PYTHONPATH=build/python, the package runs from the build, laid out as in the wheel.

@@ -156,3 +156,31 @@ print(c[0].imag)
         plain.returncode,
         plain.stderr,
     )
+
+
+COUNTING_THREADS = """
+import ctypes, os, sys
+blas = ctypes.CDLL(sys.argv[1], ctypes.RTLD_GLOBAL)
+a, c = (ctypes.c_double * 160000)(*[1] * 160000), (ctypes.c_double * 160000)()
+one, zero = ctypes.c_double(1), ctypes.c_double(0)
+for library in blas, ctypes.CDLL(None), ctypes.CDLL(None):
+    library.cblas_dgemm(101, 111, 111, 400, 400, 400, one, a, 400, a, 400, zero, c, 400)
+    total, c[:] = sum(c), [0] * 160000
+names = [open(f"/proc/self/task/{task}/comm").read() for task in os.listdir("/proc/self/task")]
+print(total, "innertile\\n" in names)
+"""
+
+
+@pytest.mark.parametrize("name", ["OpenBLAS", "MKL"])
+def test_products_run_on_the_own_blass_threads(request, conda_python, name):
+    blas = conda_python.parents[1] / "lib/libopenblas.so.0"
+    if name == "MKL":
+        blas = next(request.getfixturevalue("mkl").glob("libmkl_rt.so.*"))
+    done = assert_unchanged(sys.executable, "-c", COUNTING_THREADS, blas)
+    assert (done.stdout, counts(done)) == ("64000000.0 False\n", (2, 0))
+
+
+def test_a_batch_does_not_go_to_openblas(conda_python):
+    program = build("blas_host.c", conda_python.parents[1] / "lib/libopenblas.so.0")
+    done = hosting(program, "groups")
+    assert (done.stdout, counts(done)) == ("6 6\n", (2, 0))

@@ -2,8 +2,9 @@
 #ifndef INNERTILE_INTEGRATIONS_PYTHON_CORE_TORCH_THREADS_H_
 #define INNERTILE_INTEGRATIONS_PYTHON_CORE_TORCH_THREADS_H_
 
-#include <atomic>
 #include <cstdint>
+
+#include "common/openmp_team.h"
 
 namespace innertile::python {
 
@@ -22,23 +23,9 @@ class TorchThreads {
   }
 
  private:
-  using GompParallel = void (*)(void (*body)(void*), void* argument, unsigned threads,
-                                unsigned flags);
-
-  // libgomp ends the threads that a smaller team leaves out, and later starts new ones. So the
-  // whole team always comes, and those who find no seat go straight back.
   static void Run(void* context, int32_t threads, void (*work)(void*), void* argument) {
-    struct Region {
-      std::atomic<int32_t> seats;
-      void (*work)(void*);
-      void* argument;
-    } region = {threads, work, argument};
-    const auto body = [](void* shared) {
-      Region& joined = *static_cast<Region*>(shared);
-      if (joined.seats.fetch_sub(1, std::memory_order_relaxed) > 0) joined.work(joined.argument);
-    };
     const auto& team = *static_cast<const TorchThreads*>(context);
-    team.gomp_parallel_(body, &region, team.count_, 0);
+    RunOnTeam(team.gomp_parallel_, team.count_, threads, work, argument);
   }
 
   GompParallel gomp_parallel_;
