@@ -7,8 +7,8 @@
 
 namespace innertile {
 
-// The result is null for problems with routing or many dimensions of batches. It is valid until this
-// thread's next call.
+// The result is null for problems with routing or many dimensions of batches. It is valid until
+// this thread's next call.
 const CheckedProblem* CheckThroughCache(const innertile_problem& problem);
 
 }  // namespace innertile

@@ -68,9 +68,7 @@ def test_the_python_package_brings_no_cpp_runtime(conda_python):
 
 @slow
 def test_r(conda):
-    script = (
-        "a <- matrix(1:160000 %% 7, 400); cat(sum(a %*% a), round(svd(a)$d[1]))"
-    )
+    script = "a <- matrix(1:160000 %% 7, 400); cat(sum(a %*% a), round(svd(a)$d[1]))"
     done = assert_unchanged(conda("r", "r-base") / "bin/Rscript", "-e", script)
     assert counts(done)[0] > 0
 
