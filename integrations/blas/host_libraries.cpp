@@ -59,7 +59,10 @@ void AddAllIn(const auto& find) {
   if (const Question mkl = question("MKL_Get_Max_Threads")) {
     const std::string_view owner = os::ModuleAt(reinterpret_cast<void*>(mkl)).path;
     const bool in_torch = owner.find("libtorch_cpu") != std::string_view::npos;
-    Add({in_torch ? HostKind::kPyTorch : HostKind::kMkl, mkl});
+    // MKL's single library fixes its settings at its first call, and only then loads its core.
+    const bool is_unused =
+        owner.find("libmkl_rt") != std::string_view::npos && !os::IsLoaded("libmkl_core");
+    if (!is_unused) Add({in_torch ? HostKind::kPyTorch : HostKind::kMkl, mkl});
   }
   Add({HostKind::kBlis, question("bli_thread_get_num_threads")});
   Add({HostKind::kOpenMp, question("omp_in_parallel"),
@@ -80,8 +83,7 @@ void Search() {
 [[gnu::cold]] void LookForNewLibraries(int64_t now) {
   try {
     if (const int64_t size = os::BytesOfLoadedCode(); size != searched_code_size.load()) {
-      os::AskLoader(Search);
-      searched_code_size = size;
+      if (os::TryAskingLoader(Search)) searched_code_size = size;
     }
   } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the next look tries again
   }

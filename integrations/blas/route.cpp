@@ -7,6 +7,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "common/tally.h"
 #include "innertile/innertile.h"
@@ -90,9 +91,14 @@ void* FindOwnFunction(const Family& family, const char* symbol, const os::Librar
   // Whoever opens the drop-in by hand means no library of unknown width.
   if (!family.has_wide_integers && !os::IsDivertedHere(symbol)) return nullptr;
   // After a tail call, as from SciPy's wrappers, the seeming caller may link no BLAS.
-  void* any =
-      os::FindInAnyLibrary(symbol, [&](void* each) { return !LeadsBackHere(family, each); });
-  return any != nullptr ? any : found;
+  std::vector<void*> all = os::FindInAllLibraries(symbol);
+  std::erase_if(all, [&](void* each) { return LeadsBackHere(family, each); });
+  if (all.empty()) return found;
+  // If they differ in width, Innertile computes. It then reads the low half of each integer.
+  const auto differs = [&](void* other) {
+    return other != all[0] && HasWideIntegers(family, other) != HasWideIntegers(family, all[0]);
+  };
+  return std::ranges::any_of(all, differs) ? nullptr : all[0];
 }
 
 // A LAPACK's products are short steps between routines that only its BLAS has, and are tuned along
@@ -169,16 +175,17 @@ const Route& Name::RouteFor(const void* caller) {
   if (const Route* known = KnownRouteFor(caller)) return *known;
   try {
     auto route = std::make_unique<Route>();
-    os::AskLoader([&] { Survey(*this, caller, *route); });
-    PutFirst(routes, route.get(), route->next);
-    if (route->next == nullptr) PutFirst(names_in_use, this, next_in_use);
-    return *route.release();
-  } catch (const std::bad_alloc&) {
-    // With no memory at all, the plain loops still give a result.
-    static constinit Route alone;
-    static constinit Route wide_and_alone = {.has_wide_integers = true};
-    return family.has_wide_integers ? wide_and_alone : alone;
+    if (os::TryAskingLoader([&] { Survey(*this, caller, *route); })) {
+      PutFirst(routes, route.get(), route->next);
+      if (route->next == nullptr) PutFirst(names_in_use, this, next_in_use);
+      return *route.release();
+    }
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): plain loops need no memory
   }
+  // Innertile computes this call, and the next one tries again.
+  static constinit Route alone;
+  static constinit Route wide_and_alone = {.has_wide_integers = true};
+  return family.has_wide_integers ? wide_and_alone : alone;
 }
 
 void StartCounting() {

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <sys/auxv.h>
 
+#include <algorithm>
 #include <atomic>
 #include <charconv>
 #include <exception>
@@ -27,8 +28,12 @@ namespace {
 
 constexpr size_t kLookupStackBytes = size_t{1} << 20;
 
-// A free lock is taken in microseconds.
-constexpr int64_t kLockPatienceNanoseconds = 5'000'000;
+// A free lock is taken in microseconds, and most libraries load within the longer of these.
+constexpr int64_t kBriefWaitNanoseconds = 5'000'000;
+constexpr int64_t kLongWaitNanoseconds = 200'000'000;
+
+// How many threads were given up on, and still wait for the loader's lock.
+std::atomic<int> stuck_errands = 0;
 
 // One AskLoader(), as its two threads share it.
 struct Errand {
@@ -70,15 +75,17 @@ bool IsHere(const void* address) { return address >= __ehdr_start && address < _
 
 void* Elsewhere(void* symbol) { return symbol == nullptr || IsHere(symbol) ? nullptr : symbol; }
 
-}  // namespace
-
-void AskLoader(const std::function<void()>& lookups) {
-  if (is_asking) return lookups();
+// The result is false, and nothing has run, if the loader's lock did not come in time.
+bool AskOnAnotherThread(const std::function<void()>& lookups, int64_t most_nanoseconds) {
+  if (stuck_errands > 0) return false;
   const auto errand = std::make_shared<Errand>();
   const auto run = [errand, &lookups] {
     errand->Advance(Errand::kStarting, Errand::kAtLock);
     ModuleAt(errand.get());  // takes the loader's lock
-    if (!errand->Advance(Errand::kAtLock, Errand::kWorking)) return;
+    if (!errand->Advance(Errand::kAtLock, Errand::kWorking)) {
+      --stuck_errands;
+      return;
+    }
     try {
       Ask(lookups);
     } catch (...) {
@@ -86,13 +93,34 @@ void AskLoader(const std::function<void()>& lookups) {
     }
     errand->Advance(Errand::kWorking, Errand::kDone);
   };
-  if (!StartThread(run, {}, kLookupStackBytes)) return Ask(lookups);
+  if (!StartThread(run, {}, kLookupStackBytes)) {
+    Ask(lookups);
+    return true;
+  }
   errand->WaitWhile(Errand::kStarting);
-  SleepWhileEqual(errand->state, Errand::kAtLock, kLockPatienceNanoseconds);
-  // In a library's constructor this thread holds the lock, and dlopen() resets dlerror() anyway.
-  if (errand->Advance(Errand::kAtLock, Errand::kAbandoned)) return Ask(lookups);
+  SleepWhileEqual(errand->state, Errand::kAtLock, most_nanoseconds);
+  if (errand->Advance(Errand::kAtLock, Errand::kAbandoned)) {
+    ++stuck_errands;
+    return false;
+  }
   errand->WaitWhile(Errand::kWorking);
   if (errand->failure) std::rethrow_exception(errand->failure);
+  return true;
+}
+
+}  // namespace
+
+void AskLoader(const std::function<void()>& lookups) {
+  if (is_asking) return lookups();
+  // In a library's constructor this thread holds the lock, and dlopen() resets dlerror() anyway.
+  if (!AskOnAnotherThread(lookups, kBriefWaitNanoseconds)) Ask(lookups);
+}
+
+bool TryAskingLoader(const std::function<void()>& lookups) {
+  // A constructor waits for its own workers, which the main thread never is.
+  if (ThreadId() != ProcessId()) return AskOnAnotherThread(lookups, kLongWaitNanoseconds);
+  AskLoader(lookups);
+  return true;
 }
 
 bool IsAskingLoader() { return is_asking; }
@@ -117,12 +145,13 @@ void* FindInGlobalScope(const char* name) {
   return first != nullptr ? first : Elsewhere(Lookup(RTLD_NEXT, name));
 }
 
-void* FindInAnyLibrary(const char* name, const std::function<bool(void*)>& suits) {
+std::vector<void*> FindInAllLibraries(const char* name) {
+  std::vector<void*> all;
   for (const LoadedCode& code : LoadedLibraries()) {
     void* found = Library(code.address).Find(name);
-    if (found != nullptr && (!suits || suits(found))) return found;
+    if (found != nullptr && std::ranges::count(all, found) == 0) all.push_back(found);
   }
-  return nullptr;
+  return all;
 }
 
 bool IsDivertedHere(const char* name) {
@@ -147,6 +176,11 @@ std::vector<LoadedCode> LoadedLibraries(const std::string& process) {
     libraries.push_back({std::string(line.substr(slash)), address, end - first});
   }
   return libraries;
+}
+
+bool IsLoaded(std::string_view file) {
+  return std::ranges::any_of(LoadedLibraries(),
+                             [&](const LoadedCode& code) { return code.File().starts_with(file); });
 }
 
 int64_t BytesOfLoadedCode() {

@@ -14,6 +14,9 @@ namespace innertile::os {
 // Runs code that uses a Library, and passes on what it throws. Any lookup overwrites the dlerror()
 // of its thread, so this uses another thread than the host's where it can.
 void AskLoader(const std::function<void()>& lookups);
+// This gives up with false where it could wait for ever: on a thread that a library's constructor,
+// which holds the loader's lock, may be waiting for.
+bool TryAskingLoader(const std::function<void()>& lookups);
 bool IsAskingLoader();
 
 // A loaded library and those that it links. No lookup finds the module that this is linked into.
@@ -42,8 +45,8 @@ class Library {
 
 // What the program's references to a name would bind to if this module were not loaded.
 void* FindInGlobalScope(const char* name);
-// This looks in every library, in whatever scope, and gives the first function that `suits`.
-void* FindInAnyLibrary(const char* name, const std::function<bool(void*)>& suits = nullptr);
+// This looks in every library, in whatever scope, and gives each definition once.
+std::vector<void*> FindInAllLibraries(const char* name);
 // Whether the program's references to a name bind to this module.
 bool IsDivertedHere(const char* name);
 
@@ -59,6 +62,8 @@ struct LoadedCode {
 
 // Each library has an entry, in whatever scope it is.
 std::vector<LoadedCode> LoadedLibraries(const std::string& process = "self");
+// Whether the name of a loaded library starts so.
+bool IsLoaded(std::string_view file);
 // This changes when a library is loaded, and takes some 10 microseconds to read.
 int64_t BytesOfLoadedCode();
 

@@ -44,7 +44,7 @@ std::vector<int> ProcessCpus() {
   std::vector<int> cpus = os::AllowedCpus(os::ThreadId());
   cpus.insert(cpus.end(), of_main.begin(), of_main.end());
   if (OpenMpMayPin()) {
-    os::AskLoader([&, caller = os::ThreadId()] {
+    os::TryAskingLoader([&, caller = os::ThreadId()] {
       for (const os::LoadedCode& code : os::LoadedLibraries()) {
         if (!IsOpenMpRuntime(code.File())) continue;
         const std::vector<int> places =

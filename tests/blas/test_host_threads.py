@@ -117,7 +117,7 @@ for count in 1, 2:
     [
         ("libopenblas.so.0", "openblas_get_num_threads", ["-DTHREADING=1"]),
         ("libopenblaso.so.0", "omp_get_max_threads", ["-DTHREADING=2"]),
-        ("libmkl_rt.so.2", "MKL_Get_Max_Threads", []),
+        ("libmkl_intel_lp64.so.2", "MKL_Get_Max_Threads", []),
         ("libblis.so.4", "bli_thread_get_num_threads", []),
     ],
 )

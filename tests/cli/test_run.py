@@ -48,9 +48,9 @@ def test_the_dashes_may_be_left_out():
 @pytest.mark.parametrize(
     ("ending", "status", "cause"),
     [
-        ("exit 0", 0, "no product came through a shared ggml or BLAS"),
+        ("exit 0", 0, "no product reached Innertile through a shared ggml or BLAS"),
         ("exit 42", 42, "the program failed with status 42 before any came"),
-        ("kill -SEGV $$", -signal.SIGSEGV, "no product came through a shared ggml or BLAS"),
+        ("kill -SEGV $$", -signal.SIGSEGV, "signal 11 ended the program before any had finished"),
     ],
 )
 def test_it_ends_as_the_command_does(ending, status, cause):

@@ -111,7 +111,17 @@ void Step(const char* step) {
 }
 
 #ifdef AT_LOAD
-__attribute__((constructor)) static void AtLoad(void) { Step(AT_LOAD); }
+static void* StepOnThread(void* step) {
+  Step(step);
+  return NULL;
+}
+
+__attribute__((constructor)) static void AtLoad(void) {
+  pthread_t thread;
+  pthread_create(&thread, NULL, StepOnThread, AT_LOAD);
+  pthread_join(thread, NULL);
+  Step(AT_LOAD);
+}
 #endif
 
 int main(int argc, char** argv) {

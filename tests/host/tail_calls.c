@@ -5,6 +5,12 @@ void llama_backend_init(void);
 #ifdef IS_LLAMA
 int calls;
 void llama_backend_init(void) { ++calls; }
+#elif defined IS_BLAS
+#define THIRTEEN(type)                                                                            \
+  type a, type b, type c, type d, type e, type f, type g, type h, type i, type j, type k, type l, \
+      type m
+void sgemm_(THIRTEEN(void*));
+void Multiply(THIRTEEN(void*)) { __attribute__((musttail)) return sgemm_(THIRTEEN()); }
 #else
 void Start(void) { __attribute__((musttail)) return llama_backend_init(); }
 #endif

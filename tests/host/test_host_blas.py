@@ -103,9 +103,9 @@ print("module0" in open("/proc/self/maps").read())
     assert assert_unchanged(sys.executable, "-c", script).stdout.endswith("False\n")
 
 
-def test_a_constructor_may_multiply_while_it_holds_the_loaders_lock():
+def test_a_constructor_and_its_worker_may_multiply_while_it_holds_the_loaders_lock():
     script = f"""import ctypes; ctypes.CDLL("{module(False, '-DAT_LOAD="large"')}")"""
-    assert counts(assert_unchanged(sys.executable, "-c", script)) == (1, 0)
+    assert counts(assert_unchanged(sys.executable, "-c", script)) == (2, 0)
 
 
 def test_the_blas_inside_numpys_and_scipys_wheels():
@@ -184,3 +184,49 @@ def test_a_batch_does_not_go_to_openblas(conda_python):
     program = build("blas_host.c", conda_python.parents[1] / "lib/libopenblas.so.0")
     done = hosting(program, "groups")
     assert (done.stdout, counts(done)) == ("6 6\n", (2, 0))
+
+
+@pytest.mark.parametrize("order", [(False, True), (True, False)], ids=str)
+def test_tail_calls_into_libraries_of_both_widths(order):
+    flags = ["-shared", "-fPIC", "-DIS_BLAS"]
+    paths = [build("tail_calls.c", *flags, reference_blas(w), name=f"{w}.so") for w in order]
+    script = """
+import ctypes as c, sys
+for library, wide in [(c.CDLL(path), "True.so" in path) for path in sys.argv[1:]]:
+    four = ((c.c_int64 if wide else c.c_int32) * 2)(4, 4)
+    ones, result, zero = (c.c_float * 16)(*[1] * 16), (c.c_float * 16)(), (c.c_float * 1)()
+    library.Multiply(b"N", b"N", four, four, four, ones, ones, four, ones, four, zero, result, four)
+    print(sum(result))
+"""
+    assert assert_unchanged(sys.executable, "-c", script, *paths).stdout == "64.0\n64.0\n"
+
+
+def test_one_thread_forks_while_another_borrows_openblass_threads():
+    """OpenBLAS alone does a product of this size on the calling thread."""
+    script = """
+import os, threading, time, numpy as np
+a, b, done = np.ones((72, 72)), np.ones((72, 72)), threading.Event()
+def multiply():
+    while not done.is_set():
+        assert (a @ b)[-1, -1] == 72
+threading.Thread(target=multiply).start()
+for _ in range(40):
+    time.sleep(0.002)
+    if os.fork() == 0:
+        os._exit(int((a @ b)[0, 0] != 72))
+    print(os.wait()[1])
+done.set()
+"""
+    done = hosting(sys.executable, "-c", script)
+    assert (done.stdout, "Error" in done.stderr) == ("0\n" * 40, False)
+
+
+def test_an_mkl_that_is_only_loaded_can_still_be_set_up(mkl):
+    script = """
+import ctypes, sys, numpy as np
+mkl = ctypes.CDLL(sys.argv[1])
+np.ones((300, 300)) @ np.ones((300, 300))
+print(mkl.MKL_Set_Interface_Layer(1))
+"""
+    done = assert_unchanged(sys.executable, "-c", script, next(mkl.glob("libmkl_rt.so.*")))
+    assert (done.stdout, counts(done)[0]) == ("1\n", 1)

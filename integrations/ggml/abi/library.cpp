@@ -17,8 +17,10 @@ void* Library::Find(const char* name) const {
 
 void* Library::FindOriginal(const char* name) const {
   void* symbol = Find(name);
-  if (symbol == nullptr) os::AskLoader([&] { symbol = os::FindInAnyLibrary(name); });
-  return symbol;
+  if (symbol != nullptr) return symbol;
+  std::vector<void*> all;
+  os::AskLoader([&] { all = os::FindInAllLibraries(name); });
+  return all.empty() ? nullptr : all.front();
 }
 
 }  // namespace innertile::ggml

@@ -74,11 +74,15 @@ std::string WhyNoneWereServed(const PreloadedRun& run) {
     return "the program loads no libraries, or ignores LD_PRELOAD (is it statically linked, or "
            "setuid?)";
   }
-  if (status != 0 && WIFEXITED(status)) {
+  if (WIFSIGNALED(status)) {
+    return fmt::format("signal {} ended the program before any had finished", WTERMSIG(status));
+  }
+  if (status != 0) {
     return fmt::format("the program failed with status {} before any came", WEXITSTATUS(status));
   }
-  if (tally.HasSeen(Sighting::kGgml)) return "ggml multiplied nothing on its CPU backend";
-  return "no product came through a shared ggml or BLAS";
+  if (tally.processes_with_ggml > 0) return "ggml multiplied nothing on its CPU backend";
+  if (tally.HasSeen(Sighting::kGgml)) return "ggml was loaded, but no graph came to the plug-in";
+  return "no product reached Innertile through a shared ggml or BLAS";
 }
 
 std::string Counts(const PreloadedRun& run) {
