@@ -95,6 +95,7 @@ def test_lora_learns_as_on_a_plain_base(weights, most):
     [
         (network, lambda model: model(torch.randn(64))),
         (network, lambda model: model[0].weight.clone()),
+        (network, lambda model: model[0].weight.float().clone() + model[0].bias[0]),
         (lambda: language_model("llama"), lambda model: model.model.embed_tokens(IDS)),
         (lambda: language_model("mixtral"), lambda model: model(IDS).logits),
         (

@@ -15,6 +15,7 @@ import safetensors.torch
 import torch
 from innertile.torch import optimize
 from torch import nn
+from torch.multiprocessing.reductions import StorageWeakRef
 from torch.testing import assert_close
 from torch_models import MODES, formats, network, with_rounded_weights
 
@@ -110,6 +111,71 @@ def test_an_array_is_the_weight_for_as_long_as_it_lives():
         assert_close(layer(x), (value * x).sum().expand(4))
     layer.weight.zero_()
     assert not array.any()
+
+
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+def test_assigned_data_is_the_weight_for_as_long_as_it_lives(mode):
+    layer, x = optimize(nn.Linear(32, 4, bias=False), "q4_0"), torch.randn(32)
+    with mode(), pytest.warns(UserWarning, match="something holds the memory"):
+        flat = torch.randn(200)
+        layer.weight.data = flat[8:136].view(4, 32)
+        assert_close(layer(x), flat[8:136].view(4, 32) @ x)
+        flat.data.mul_(2)
+        layer.weight.data[1].fill_(3)
+        assert_close(layer(x), flat[8:136].view(4, 32) @ x)
+        assert flat[40] == 3
+        other = nn.Linear(32, 4, bias=False)
+        other.weight.data = flat.neg_()[8:136].view(4, 32).clone()
+        del flat
+        assert torch.equal(layer.weight.clone(), optimize(other, "q4_0").weight.clone())
+        assert torch.equal(layer(x), other(x))
+
+
+def test_an_assigned_array_is_followed_until_optimize():
+    model, array = optimize(tied(lambda weight: weight)), np.ones((10, 32), np.float32)
+    model[0].weight.data = torch.from_numpy(array)
+    with pytest.warns(UserWarning, match="something holds the memory"):
+        assert model(torch.tensor(0))[0] == 32
+    array[:] = 3
+    assert model(torch.tensor(0))[0] == 32 * 9
+    optimize(model)
+    array[:] = 0
+    assert model(torch.tensor(0))[0] == 32 * 9
+
+
+def test_assigning_to_each_layer_leaves_only_the_last_unpacked():
+    model, storages = optimize(network(), "q8_0"), []
+    for layer in model[::2]:
+        layer.weight.data = values = torch.randn(layer.weight.shape)
+        storages.append(StorageWeakRef(values.untyped_storage()))
+        del values
+    assert [storage.expired() for storage in storages] == [True, False]
+
+
+def test_a_tied_head_follows_an_address_while_its_tensor_lives():
+    model = optimize(tied(lambda weight: weight))
+    table = model[0].weight.data
+    address = table.data_ptr()
+    with pytest.warns(UserWarning, match="something holds the memory"):
+        assert model[1](torch.ones(32)).any()
+    ctypes.memset(address, 0, table.nbytes)
+    assert not model[1](torch.ones(32)).any()
+
+
+@pytest.mark.filterwarnings("ignore:innertile.torch.optimize packed")
+def test_weights_that_overlap_stay_plain_and_neighbours_do_not():
+    model, flat = nn.Sequential(*(nn.Linear(4, 4) for _ in range(5))), torch.randn(3, 4, 4)
+    for layer, values in zip(model, [*flat, flat[0].T], strict=False):
+        layer.weight = nn.Parameter(values)
+    model.register_buffer("row", model[4].weight.data[1])
+    assert set(formats(optimize(model))) == {"1.weight", "2.weight"}
+
+
+def test_copies_keep_a_parameters_attributes():
+    weight = optimize(nn.Linear(2, 2)).weight
+    weight.no_decay = True
+    assert copy.deepcopy(weight).no_decay
+    assert saved_and_loaded(weight, weights_only=True).no_decay
 
 
 def test_memory_that_is_taken_unseen_gives_an_error():

@@ -107,7 +107,7 @@ def choose(model: nn.Module, rounding: str | None, exclude: list[str]) -> list[C
     theirs = fast_path_modules(model)
     theirs |= _within(m for m in modules.values() if isinstance(m, nn.MultiheadAttention))
 
-    choices = []
+    choices, overlapping = [], _overlapping(model)
     for uses in _group_by_weight(modules):
         owners, owner = {use.module for use in uses}, uses[0].module
         recipe = _recipe(uses, None if owners & routers else rounding)
@@ -117,6 +117,8 @@ def choose(model: nn.Module, rounding: str | None, exclude: list[str]) -> list[C
             # A table is looked up, so there is no product to speed up.
             is_table = isinstance(owner, nn.Embedding | nn.EmbeddingBag)
             choices.append(Choice(uses, None, f", of a {type(owner).__name__}", not is_table))
+        elif id(uses[0].weight) in overlapping:
+            choices.append(Choice(uses, None, ": another tensor shares its memory", True))
         elif owners & theirs and recipe.format in ("f32", "f64"):
             choices.append(Choice(uses, None, ": PyTorch is as fast"))
         else:
@@ -149,6 +151,28 @@ def _group_by_weight(modules: dict[str, nn.Module]) -> list[list[Use]]:
                 place = (weight.data_ptr(), weight.shape, weight.stride(), weight.dtype)
             groups[place].append(Use(module_name, module, key))
     return list(groups.values())
+
+
+def _overlapping(model: nn.Module) -> set[int]:
+    """The ids of tensors that share memory with another but are not tied to it, as its transpose.
+
+    Packing one would keep each from seeing writes to the other.
+    """
+    places = collections.defaultdict(set)
+    for x in (*model.parameters(), *model.buffers()):
+        is_dense = type(x) in (nn.Parameter, torch.Tensor) and x.layout == torch.strided
+        if is_dense and x.is_cpu and not x.is_nested and x.numel():
+            last = sum((size - 1) * step for size, step in zip(x.shape, x.stride(), strict=True))
+            start, end = x.data_ptr(), x.data_ptr() + (last + 1) * x.itemsize
+            places[start, end, x.shape, x.stride(), str(x.dtype), type(x).__name__].add(id(x))
+    found: set[int] = set()
+    reach, reaching = 0, set[int]()
+    for (start, end, *_), ids in sorted(places.items()):
+        if start < reach:
+            found |= ids | reaching
+        if end > reach:
+            reach, reaching = end, ids
+    return found
 
 
 def _is_ordinary(weight: torch.Tensor) -> bool:

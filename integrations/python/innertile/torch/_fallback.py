@@ -184,7 +184,7 @@ def _warn_of_unpacking(store: Store, operation: str) -> None:
         text += "layer does this on every call, name it in `exclude`"
     else:
         text = "something holds the memory of a weight that innertile.torch packed, so it stays "
-        text += "unpacked; delete the array, storage or state_dict, or call `optimize` again"
+        text += "unpacked; delete that tensor, array or state_dict, or call `optimize` again"
     warnings.warn(text, stacklevel=1)
 
 

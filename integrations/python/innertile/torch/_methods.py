@@ -22,10 +22,13 @@ def _set_data(weight: Any, values: Any) -> Any:
     else:
         with torch.inference_mode(False), torch.no_grad():
             plain = values.plain() if isinstance(values, PackedWeight) else values.detach()
-            store = Store(weight.store.recipe.follow(plain), None, None)
-            # A store that keeps its values needs its own, or its matrix would miss writes to them.
-            plain = plain.clone() if store.recipe.keeps_values else plain
-            store.write(plain.contiguous(), is_whole=True)
+            recipe = weight.store.recipe.follow(plain)
+            if is_direct(values) and values.is_contiguous():
+                recipe.check(plain, "a packed layer's new weight")
+                store = Store.borrow(recipe, plain)
+            else:
+                store = Store(recipe, None, None)
+                store.write(plain.clone(memory_format=torch.contiguous_format), is_whole=True)
     if store is not weight.store:
         with DisableTorchFunctionSubclass():
             Tensor.data.__set__(weight, PackedWeight.of(store))  # type: ignore[attr-defined]
@@ -41,9 +44,9 @@ def _convert(func: Handler, weight: Any, *args: Any, **kwargs: Any) -> Any:
         result = func(weight, *args, **kwargs)
     store, recipe = weight.store, weight.store.recipe
     if result is weight:
-        # See `TraceableWeight` for why a parameter never converts to itself.
-        alias = PackedWeight.of(store, weight.geometry)
-        return alias if isinstance(weight, nn.Parameter) else result
+        # See `TraceableWeight` for why a parameter converts to an alias, which autograd would miss.
+        is_aliased = isinstance(weight, nn.Parameter) and not needs_autograd(weight)
+        return PackedWeight.of(store, weight.geometry) if is_aliased else result
     if not (isinstance(result, Tensor) and result.is_cpu and result.dtype in FORMATS):
         return result
     if result.requires_grad or not weight.is_whole or isinstance(store.matrix, GraphMatrix):
@@ -60,8 +63,11 @@ def _address(func: Handler, weight: PackedWeight) -> Any:
     if isinstance(weight.store.matrix, GraphMatrix) or torch.compiler.is_compiling():
         return NotImplemented
     # A tied table's memory is there anyway, and PEFT asks for its address only to see the tie.
-    holder = weight.store if weight.store.recipe.keeps_values else weight
-    lent = holder.addressed = weight.store.lend()
+    store, lent = weight.store, weight.store.lend()
+    if store.recipe.keeps_values:
+        store.addressed = lent
+    if not (store.recipe.keeps_values and isinstance(weight, nn.Parameter)):
+        weight.addressed = lent
     return func(weight.pick(lent))
 
 

@@ -60,6 +60,7 @@ def apply(model: nn.Module, choices: list[Choice], exclude: list[str]) -> None:
             # Addresses end here, as they do for the parameters that packing replaces.
             for use in choice.uses:
                 use.weight.addressed = None  # type: ignore[attr-defined]
+            choice.weight.store.stop_borrowing()
         elif choice.recipe is not None:
             # The original is freed here, before the next weight is packed.
             replace(choice.uses, packed(choice.recipe, choice.weight.detach()))

@@ -80,7 +80,8 @@ class Recipe:
 class Loan:
     """Others hold the memory of a store's values, and may write to it unseen."""
 
-    memory: weakref.ref[NDArray[Any]]
+    # Gives the array that was lent, for as long as anyone holds it.
+    memory: Callable[[], NDArray[Any] | None]
     # The store's matrix, if it had one, and a digest of the values that it was made from.
     matrix: Matrix | GraphMatrix | None
     digest: bytes
@@ -100,6 +101,8 @@ class Store:
         self.loan: Loan | None = None
         # A tied table's bare address holds a loan here, until the next product.
         self.addressed: Tensor | None = None
+        # After `borrow`: whether the memory's owners may still write to it.
+        self._is_held: Callable[[], bool] | None = None
         # Another process has a copy, which no write could reach.
         self.is_shared = False
         self.has_warned = False
@@ -108,6 +111,7 @@ class Store:
 
     def packed(self) -> Matrix | GraphMatrix:
         with self._lock:
+            self._settle()
             if self.matrix is not None:
                 return self.matrix
             values = self.values
@@ -122,6 +126,7 @@ class Store:
     def read(self, dtype: torch.dtype | None = None) -> Tensor:
         """The values as a contiguous tensor: this store's own, or else an unpacked copy."""
         with self._lock:
+            self._settle()
             values, matrix, dtype = self.values, self.matrix, dtype or self.recipe.dtype
         if values is not None:
             return values.to(dtype)
@@ -153,9 +158,41 @@ class Store:
                 self.matrix = None
             return torch.from_numpy(memory).view(self.recipe.dtype).view(self.recipe.shape)
 
+    @classmethod
+    def borrow(cls, recipe: Recipe, values: Tensor) -> Self:
+        """The memory of contiguous `values` is the weight, until its other owners let go."""
+        # Nothing tells a store of that, and a loop over layers must not leave them all unpacked.
+        for other in list(_borrowers):
+            other._settle()
+        storage = values.untyped_storage()
+        own = values.new_empty(0).set_(storage, values.storage_offset(), values.shape)
+        store = cls(recipe, None, own)
+        # PyTorch cannot count the owners of memory from outside, such as NumPy's.
+        is_foreign = not storage.resizable()
+        # The two that are no owners are `own` and `storage`.
+        store._is_held = lambda: is_foreign or torch._C._storage_Use_Count(storage._cdata) > 2
+        store.loan = Loan(lambda: None, None, b"")
+        _borrowers.add(store)
+        return store
+
+    def stop_borrowing(self) -> None:
+        with self._lock:
+            if self._is_held is None:
+                return
+            assert self.loan is not None
+            assert self.values is not None
+            self._is_held = None
+            _borrowers.discard(self)
+            if self.recipe.keeps_values and self.loan.memory() is None:
+                with torch.inference_mode(False), _disable_current_modes():
+                    self.values = self.values.clone()
+            self._end_loan()
+            self.packed()
+
     def is_lent(self) -> bool:
         """Whether PyTorch must multiply by the values, since they may change at any time."""
         self.addressed = None
+        self._settle()
         return self.loan is not None
 
     def check_writable(self) -> None:
@@ -188,11 +225,15 @@ class Store:
                 return self.matrix, self.values
             return self.packed(), None
 
+    def _settle(self) -> None:
+        if (is_held := self._is_held) is not None and not is_held():
+            self.stop_borrowing()
+
     def _end_loan(self) -> None:
         """If nothing was written, the old matrix comes back, and so nothing is rounded twice."""
         with self._lock:
             loan, values = self.loan, self.values
-            if loan is None or values is None or loan.memory() is not None:
+            if loan is None or values is None or self._is_held or loan.memory() is not None:
                 return
             if loan.matrix is not None and loan.digest == _digest(values):
                 self._keep(loan.matrix)
@@ -216,6 +257,9 @@ class Store:
     def _arranged(self, columns: Tensor) -> Tensor:
         values = columns.mT.contiguous() if self.recipe.transposed else columns
         return values.view(self.recipe.shape)
+
+
+_borrowers: weakref.WeakSet[Store] = weakref.WeakSet()
 
 
 def _memory_of(values: Tensor) -> NDArray[Any]:

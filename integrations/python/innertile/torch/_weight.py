@@ -155,8 +155,7 @@ class PackedWeight(Tensor):
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         other = self.of(copy.deepcopy(self.store, memo), self.geometry)
-        own = {name: value for name, value in vars(self).items() if name not in vars(other)}
-        vars(other).update(copy.deepcopy(own, memo))
+        vars(other).update(copy.deepcopy(self._marks(), memo))
         other.requires_grad = self.requires_grad
         return other
 
@@ -164,7 +163,13 @@ class PackedWeight(Tensor):
         # So a saved state_dict opens without Innertile.
         if not (isinstance(self, nn.Parameter) and self.is_whole):
             return self.plain().__reduce_ex__(protocol)  # type: ignore[no-untyped-call]
-        return restore, (self.store, self.requires_grad, isinstance(self, FastPathWeight))
+        has_fast_path = isinstance(self, FastPathWeight)
+        return restore, (self.store, self.requires_grad, has_fast_path, self._marks())
+
+    def _marks(self) -> dict[str, Any]:
+        """The attributes that others have set."""
+        own = vars(self.of(self.store))
+        return {name: value for name, value in vars(self).items() if name not in own}
 
 
 def _refuse_gradient(gradient: Tensor) -> None:
@@ -219,9 +224,16 @@ class FastPathWeight(TraceableWeight):
     __torch_function__ = torch._C._disabled_torch_function_impl  # type: ignore[assignment]
 
 
-def restore(store: Store, requires_grad: bool, has_fast_path: bool = False) -> nn.Parameter:
+def restore(
+    store: Store,
+    requires_grad: bool,
+    has_fast_path: bool = False,
+    marks: dict[str, Any] | None = None,
+) -> nn.Parameter:
     """Stored pickles call this by its module and name, so neither may change."""
-    return (FastPathWeight if has_fast_path else TraceableWeight).parameter(store, requires_grad)
+    weight = (FastPathWeight if has_fast_path else TraceableWeight).parameter(store, requires_grad)
+    vars(weight).update(marks or {})
+    return weight
 
 
 # These run no code from the file, so `torch.load` may open saved parameters with `weights_only`.
