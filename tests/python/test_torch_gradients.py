@@ -37,6 +37,41 @@ def test_bfloat16_gradients(autocast):
     assert error(torch.autograd.grad(y.sum(), x)[0], expected) < 0.01
 
 
+def products_in(step):
+    with torch.profiler.profile() as profile:
+        step()
+    return sum(row.count for row in profile.key_averages() if row.key == "innertile::linear")
+
+
+def test_unrounded_weights_stay_unpacked_after_a_backward_pass_until_optimize():
+    plain, x = network(), torch.randn(3, 64, requires_grad=True)
+    model = optimize(copy.deepcopy(plain))
+
+    def step():
+        assert_close(*(torch.autograd.grad(m(x).square().sum(), x) for m in (model, plain)))
+        with torch.no_grad():
+            assert_close(model(x), plain(x))
+            model[0].weight[1] += 1
+            plain[0].weight[1] += 1
+
+    assert [products_in(step) for _ in range(3)] == [2, 0, 0]
+    assert_close(copy.deepcopy(model)(x), plain(x))
+    optimize(model)
+    assert products_in(step) == 2
+
+
+@pytest.mark.parametrize("weights", [None, "q8_0"])
+def test_backward_uses_the_weight_that_forward_did(weights):
+    layer, x = optimize(nn.Linear(32, 4), weights), torch.randn(32, requires_grad=True)
+    y, expected = layer(x).sum(), layer.weight.clone().sum(0)
+    layer.weight.data = torch.ones(4, 32)
+    assert_close(torch.autograd.grad(y, x)[0], expected)
+    y = layer(x).sum()
+    layer.weight.mul_(2)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        y.backward()
+
+
 def test_first_and_second_derivatives_in_both_modes():
     model = optimize(nn.Sequential(nn.Linear(3, 4), nn.Tanh(), nn.Linear(4, 2)).double())
     x = torch.randn(2, 3, dtype=torch.float64, requires_grad=True)

@@ -116,10 +116,11 @@ def test_an_array_is_the_weight_for_as_long_as_it_lives():
 @pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
 def test_assigned_data_is_the_weight_for_as_long_as_it_lives(mode):
     layer, x = optimize(nn.Linear(32, 4, bias=False), "q4_0"), torch.randn(32)
-    with mode(), pytest.warns(UserWarning, match="something holds the memory"):
+    with mode():
         flat = torch.randn(200)
         layer.weight.data = flat[8:136].view(4, 32)
-        assert_close(layer(x), flat[8:136].view(4, 32) @ x)
+        with pytest.warns(UserWarning, match="something holds the memory"):
+            assert_close(layer(x), flat[8:136].view(4, 32) @ x)
         flat.data.mul_(2)
         layer.weight.data[1].fill_(3)
         assert_close(layer(x), flat[8:136].view(4, 32) @ x)

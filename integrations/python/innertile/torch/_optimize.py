@@ -61,6 +61,8 @@ def apply(model: nn.Module, choices: list[Choice], exclude: list[str]) -> None:
             for use in choice.uses:
                 use.weight.addressed = None  # type: ignore[attr-defined]
             choice.weight.store.stop_borrowing()
+            if choice.weight.store.is_training:
+                choice.weight.store.packed()
         elif choice.recipe is not None:
             # The original is freed here, before the next weight is packed.
             replace(choice.uses, packed(choice.recipe, choice.weight.detach()))

@@ -7,7 +7,7 @@ back by the dispatcher.
 import functools
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, get_num_threads
@@ -150,7 +150,8 @@ def _linear(
     """Decoding is made of small calls of this, so the usual case takes the fewest steps."""
     if out is not None:
         return NotImplemented
-    matrix = weight.store.matrix if getattr(weight, "is_linear", False) else None
+    store = weight.store if getattr(weight, "is_linear", False) else None
+    matrix = None if store is None else store.matrix
     if (
         type(matrix) is Matrix
         and type(input) is Tensor
@@ -161,6 +162,12 @@ def _linear(
             return matrix.products.multiply(input, bias, NO_ACTIVATION, None, get_num_threads())
         if not is_dispatched and _wants_only_backward(input, bias, weight):
             return _FrozenLinear.apply(input, weight, bias)
+    elif store is not None and store.is_training and (values := store.values) is not None:
+        is_usual = bias is None or (type(bias) is Parameter and bias.shape == values.shape[:1])
+        if is_usual and not is_dispatched and _wants_only_backward(input, bias, weight):
+            return _FrozenLinear.apply(input, weight, bias)
+        if is_direct(input) and (is_dispatched or not needs_autograd(input, bias, weight)):
+            return torch.nn.functional.linear(input, values, bias)
     return _multiply(input, weight, bias, True, is_dispatched)
 
 
@@ -176,13 +183,18 @@ class _FrozenLinear(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         ctx.save_for_backward(weight)
+        ctx.store = cast(PackedWeight, weight).store
         return linear(x, weight, bias)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, None, Tensor | None]:
-        (weight,), (wants_x, _, wants_bias) = ctx.saved_tensors, ctx.needs_input_grad
-        rows = gradient.reshape(-1, gradient.shape[-1])
-        x = rows.mm(weight).view(*gradient.shape[:-1], weight.shape[1]) if wants_x else None
+        # The saved weight only reports writes since `forward`. Its data may have been replaced.
+        _, (wants_x, _, wants_bias) = ctx.saved_tensors, ctx.needs_input_grad
+        rows, x = gradient.reshape(-1, gradient.shape[-1]), None
+        if wants_x:
+            values = ctx.store.for_backward() if is_direct(gradient) else None
+            weight = PackedWeight.of(ctx.store) if values is None else values
+            x = rows.mm(weight).view(*gradient.shape[:-1], weight.shape[1])
         return x, None, rows.sum(0) if wants_bias else None
 
 

@@ -106,6 +106,8 @@ class Store:
         # Another process has a copy, which no write could reach.
         self.is_shared = False
         self.has_warned = False
+        # Whether `for_backward` has put the values in the matrix's place.
+        self.is_training = False
         # A loan ends on whichever thread lets go of the memory last.
         self._lock = threading.RLock()
 
@@ -137,6 +139,18 @@ class Store:
         with torch.inference_mode(False):
             return self._arranged(unpack(matrix.weights).to(dtype))
 
+    def for_backward(self) -> Tensor | None:
+        """The values of an unrounded f32 weight, which from now on stand in for its matrix.
+
+        To unpack it for each backward pass costs more than the packed product gains.
+        """
+        with self._lock:
+            if self.recipe.format != "f32" or self.is_shared or self.loan is not None:
+                return None
+            if self.values is None:
+                self.values, self.matrix, self.is_training = self.read(), None, True
+            return self.values
+
     def write(self, values: Tensor, is_whole: bool) -> None:
         """Takes `values` as its own. After all of them have changed, it packs at once."""
         with self._lock:
@@ -165,7 +179,8 @@ class Store:
         for other in list(_borrowers):
             other._settle()
         storage = values.untyped_storage()
-        own = values.new_empty(0).set_(storage, values.storage_offset(), values.shape)
+        offset = values.storage_offset()
+        own = values.new_empty(0).set_(storage, offset, values.shape, values.stride())
         store = cls(recipe, None, own)
         # PyTorch cannot count the owners of memory from outside, such as NumPy's.
         is_foreign = not storage.resizable()
@@ -250,7 +265,7 @@ class Store:
         return matrix
 
     def _keep(self, matrix: Matrix | GraphMatrix) -> None:
-        self.matrix = matrix
+        self.matrix, self.is_training = matrix, False
         if not self.recipe.keeps_values:
             self.values = None
 
