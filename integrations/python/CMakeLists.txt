@@ -31,6 +31,7 @@ foreach(source ${sources} ${PROJECT_BINARY_DIR}/bin ${PROJECT_BINARY_DIR}/lib)
 endforeach()
 
 add_executable(innertile_launcher launcher.c)
+target_compile_definitions(innertile_launcher PRIVATE _GNU_SOURCE)
 
 # For bench/pytorch/run.
 add_library(innertile_repeat MODULE EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/bench/pytorch/repeat.c)

@@ -1,7 +1,6 @@
 // The `innertile` that a wheel puts on the path. It starts the real one, which lies in the package.
 // A Python script cannot do that faithfully: Python overwrites the settings of two signals and may
 // change the locale's variables, and `innertile run` would pass those on to its command.
-#define _GNU_SOURCE
 #include <fcntl.h>
 #include <limits.h>
 #include <spawn.h>

@@ -4,7 +4,7 @@ import re
 import subprocess
 
 import pytest
-from harness import BUILD, PROGRAM, ROOT
+from command import BUILD, PROGRAM, ROOT
 
 LIBRARY = BUILD / "lib/libinnertile.so"
 C_LIBRARY = re.compile(r"(lib(c|m|dl|pthread|innertile)|ld-linux[\w-]*)\.so\.\d+")

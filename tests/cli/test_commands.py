@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import fail, refused_matmul, run, small, succeed
+from command import fail, refused_matmul, run, small, succeed
 
 COMMANDS = ["matmul", "bench", "explain", "trace", "info"]
 

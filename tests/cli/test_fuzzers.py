@@ -11,8 +11,8 @@ from pathlib import Path
 import gguf
 import numpy as np
 import pytest
+from command import BUILD, small
 from gguf_files import write_model, write_raw
-from harness import BUILD, small
 from test_gguf import DAMAGE
 from test_npy import BAD_FILES, written
 

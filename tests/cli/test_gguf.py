@@ -8,8 +8,8 @@ from pathlib import Path
 import gguf
 import numpy as np
 import pytest
+from command import ONE_GB_AND_A_SECOND, assert_same, matmul, refused_matmul, save, small
 from gguf_files import ARRAY, STRING, U8, U32, array, key, tensor, write_model, write_raw
-from harness import ONE_GB_AND_A_SECOND, assert_same, matmul, refused_matmul, save, small
 from ml_dtypes import bfloat16
 
 Type = gguf.GGMLQuantizationType

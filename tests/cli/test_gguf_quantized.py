@@ -6,8 +6,8 @@ import ml_dtypes
 import numpy as np
 import pytest
 from blocks import F16_SCALES, Format, Later, Type
+from command import assert_same, matmul, refused_matmul, small, succeed
 from gguf_files import tensor, write_model, write_raw
-from harness import assert_same, matmul, refused_matmul, small, succeed
 
 
 def write_random_weights(kind, *shape):

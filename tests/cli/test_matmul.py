@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 import pytest
-from harness import ONE_GB, assert_same, matmul, refused_matmul, small
+from command import ONE_GB, assert_same, matmul, refused_matmul, small
 from ml_dtypes import bfloat16
 
 SHAPES = [

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import scipy.io
-from harness import refused_matmul, small
+from command import refused_matmul, small
 
 A = small(2, 3)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import ONE_GB_AND_A_SECOND, assert_same, matmul, refused_matmul, save, small
+from command import ONE_GB_AND_A_SECOND, assert_same, matmul, refused_matmul, save, small
 
 A, B = small(2, 3), small(3, 4)
 

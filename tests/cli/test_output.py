@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import (
+from command import (
     HANG_SECONDS,
     PROGRAM,
     assert_same,

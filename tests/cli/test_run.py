@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from harness import HANG_SECONDS, PROGRAM, fail, run, save, small, succeed
+from command import HANG_SECONDS, PROGRAM, fail, run, save, small, succeed
 
 MULTIPLY = "import numpy; a = numpy.ones((400, 400)); assert (a @ (a + 1))[0, 0] == 800"
 

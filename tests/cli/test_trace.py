@@ -6,8 +6,8 @@ import os
 from pathlib import Path
 
 import pytest
+from command import fail, matmul, run, save, small, succeed
 from gguf_files import write_model
-from harness import fail, matmul, run, save, small, succeed
 
 HEADING = ["process", "call", "name", "shape", "thread", "chunks", "microseconds"]
 

@@ -25,7 +25,8 @@ std::vector<std::string> CutOffCommand(std::vector<std::string>& words) {
   if (words.empty() || (words[0] != "run" && words[0] != "compare")) return {};
   auto first = words.begin() + 1;
   while (first != words.end() && first->starts_with('-') && *first != "--") {
-    if (*first++ == "--rounds" && first != words.end()) ++first;
+    const bool has_value = *first == "--rounds" && first + 1 != words.end();
+    first += has_value ? 2 : 1;
   }
   std::vector<std::string> command(first + (first != words.end() && *first == "--" ? 1 : 0),
                                    words.end());
