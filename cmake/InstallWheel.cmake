@@ -4,6 +4,7 @@ add_dependencies(innertile_wheel innertile_launcher innertile_python innertile_c
 install(TARGETS innertile_python DESTINATION . COMPONENT wheel)
 install(PROGRAMS $<TARGET_FILE:innertile_launcher> RENAME innertile
   DESTINATION ${SKBUILD_SCRIPTS_DIR} COMPONENT wheel)
+install(FILES integrations/python/innertile_path.py DESTINATION ${SKBUILD_PLATLIB_DIR} COMPONENT wheel)
 # A wheel has no symbolic links, so the library goes in once, under its soname.
 install(PROGRAMS $<TARGET_FILE:innertile> RENAME $<TARGET_SONAME_FILE_NAME:innertile>
   TYPE LIB COMPONENT wheel)

@@ -5,18 +5,12 @@ import signal
 import sys
 from pathlib import Path
 
-PROGRAM = Path(__file__).parent / "bin/innertile"
-
-
-def print_path() -> None:
-    sys.stdout.buffer.write(os.fsencode(PROGRAM))
-
 
 def main() -> None:
     # Python ignores these, and the program would inherit that.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
-    os.execv(PROGRAM, ["innertile", *sys.argv[1:]])
+    os.execv(Path(__file__).parent / "bin/innertile", ["innertile", *sys.argv[1:]])
 
 
 if __name__ == "__main__":
