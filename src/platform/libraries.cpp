@@ -28,8 +28,9 @@ namespace {
 
 constexpr size_t kLookupStackBytes = size_t{1} << 20;
 
-// A free lock is taken in microseconds, and most libraries load within the longer of these.
-constexpr int64_t kBriefWaitNanoseconds = 5'000'000;
+// A busy machine runs a new thread within the first of these, and most libraries load within the
+// second.
+constexpr int64_t kBriefWaitNanoseconds = 50'000'000;
 constexpr int64_t kLongWaitNanoseconds = 200'000'000;
 
 // How many threads were given up on, and still wait for the loader's lock.
