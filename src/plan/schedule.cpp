@@ -14,7 +14,7 @@ constexpr double kRoundShare = 0.4;
 // The last chunks are near this share of a thread's work, unless that is only a few overheads.
 constexpr double kLastChunkShare = 1.0 / 40;
 constexpr double kLastChunkOverheads = 2;
-// So many rounds end in small chunks at that share. Fewer must shrink faster.
+// With this many rounds, that share leaves small last chunks. Fewer rounds must shrink faster.
 constexpr int kEnoughRounds = 6;
 
 double ThreadCycles(const Workload& work, int threads) {

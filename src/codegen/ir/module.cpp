@@ -30,8 +30,8 @@ constexpr const char* kUnrollingPasses =
     "always-inline,globaldce,function(sroa,instsimplify,simplifycfg,loop(loop-rotate,loop-unroll-"
     "full),instsimplify),";
 
-// So many bytes of the stack budget go to saved registers, alignment, and values that wait out an
-// inner loop.
+// A function's frame takes these bytes of the stack budget, for saved registers, alignment, and
+// values that wait out an inner loop.
 constexpr int64_t kFrameOverhead = 1024;
 
 void InitializeLlvm() {

@@ -15,7 +15,7 @@ namespace {
 
 using namespace ir;  // NOLINT(google-build-using-namespace)
 
-// So many registers are kept for operands, masks and the steps of decoding.
+// A kernel keeps these registers free of sums, for operands, masks and the steps of decoding.
 constexpr int kWorkingRegisters = 9;
 
 // A run's sum, added to the bits of this float, adds the same to its value.

@@ -92,7 +92,7 @@ void AttentionLoop::ListRows(const Line& line) {
 void AttentionLoop::StageQueries() {
   const int64_t group = problem_.Group();
   const int64_t height = line_.rows.Size();
-  // So many rows of the table, `step` apart, beginning with one of a KV head's.
+  // This stages `count` rows of the table, `step` apart, from a KV head's `row` on.
   const auto stage = [&](int64_t kv_head, int64_t row, int64_t count, int64_t step) {
     const int64_t number = (kv_head - line_.kv_heads.begin) * height + row - line_.rows.begin;
     queries_.Stage(
