@@ -93,16 +93,9 @@ def arguments(case: Case) -> tuple[list[Any], Any]:
     return [ROW_MAJOR, *sizes, *inputs, factor(case, 0), address(c), n], c
 
 
-def keep_threads_apart() -> None:
-    """Linux would often leave a library's two threads on one CPU."""
-    for task in Path("/proc/self/task").iterdir():
-        thread = int(task.name)
-        os.sched_setaffinity(thread, CPUS[:1] if thread == os.getpid() else CPUS[1:])
-
-
 def seconds_a_call(call: Callable[[], None]) -> float:
     time.sleep(PAUSE_SECONDS)
-    keep_threads_apart()
+    harness.keep_threads_apart(CPUS)
     call()
     seconds = harness.seconds_per_call(call, TURN_SECONDS)
     os.sched_setaffinity(0, CPUS)

@@ -3,12 +3,16 @@
 import ctypes
 import math
 import os
+import sys
 import time
 from multiprocessing.connection import Connection
 from pathlib import Path
 
 import numpy as np
 from sweep_cases import MOST_BYTES, Arguments, Case
+
+sys.path.append(str(Path(__file__).resolve().parents[1] / "common"))
+import harness
 
 TURN_SECONDS = 0.01
 
@@ -24,15 +28,6 @@ class Timer:
             for letters, kind in (("sc", np.float32), ("dz", np.float64))
         }
         self._result = np.zeros(MOST_BYTES, np.uint8)
-
-    def _keep_threads_apart(self) -> None:
-        """Linux would often leave a library's two threads on one CPU."""
-        for task in Path("/proc/self/task").iterdir():
-            is_main = int(task.name) == os.getpid()
-            try:
-                os.sched_setaffinity(int(task.name), self._cpus[:1] if is_main else self._cpus[1:])
-            except ProcessLookupError:
-                continue
 
     def seconds_a_call(self, case: Case) -> float:
         """The result is NaN if the BLAS lacks the routine."""
@@ -52,7 +47,7 @@ class Timer:
 
         os.sched_setaffinity(0, self._cpus)
         seconds_for(1)
-        self._keep_threads_apart()
+        harness.keep_threads_apart(self._cpus)
         calls = 1
         while (seconds := seconds_for(calls)) < TURN_SECONDS:
             calls = int(calls * min(20, 1.2 * TURN_SECONDS / seconds)) + 1

@@ -3,8 +3,10 @@
 Clocks drift, so a ratio is taken within each round, and a figure is the median of the rounds.
 """
 
+import contextlib
 import ctypes
 import json
+import os
 import re
 import statistics
 import time
@@ -46,6 +48,14 @@ def seconds_per_call(call: Callable[[], object], seconds: float) -> float:
         call()
         calls += 1
     return elapsed / calls
+
+
+def keep_threads_apart(cpus: Sequence[int]) -> None:
+    """Gives the main thread the first CPU and all others the rest, since Linux often pairs them."""
+    for task in Path("/proc/self/task").iterdir():
+        thread = int(task.name)
+        with contextlib.suppress(ProcessLookupError):  # it may have ended since
+            os.sched_setaffinity(thread, cpus[:1] if thread == os.getpid() else cpus[1:])
 
 
 def ratios(numerators: Iterable[float], denominators: Iterable[float]) -> list[float]:
