@@ -1,10 +1,10 @@
-"""The text of each region of the manual. In TABLES, figures that miss their targets are bold."""
+"""The manual's tables of single products. Figures that miss their targets are bold."""
 
 import statistics
 import textwrap
 from collections.abc import Callable, Iterable, Sequence
 
-from saved_runs import SHAPE, NoDataError, Row, Runs, Table
+from saved_runs import SHAPE, Row, Runs, Table
 
 
 def grid(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -126,45 +126,6 @@ def listing(table: Table, columns: dict[str, str]) -> str:
         ([row.types, row.shape, *(judged(row, c) for c in columns)] for row in table.rows),
     )
 
-
-def chosen(table: Table, starts: str) -> dict[tuple[str, str], Row]:
-    """The rows whose first cell begins with one of `starts`, which commas part."""
-    wanted = tuple(starts.split(","))
-    rows = {key: row for key, row in table.by_problem.items() if key[0].startswith(wanted)}
-    if not rows:
-        raise NoDataError(table.suite)
-    return rows
-
-
-def pivoted(table: Table, starts: str, column: str) -> str:
-    """The first cell of a saved row names a line, and its second a column."""
-    rows = chosen(table, starts)
-    lines, columns = (dict.fromkeys(names) for names in zip(*rows, strict=True))
-    return grid(
-        [table.columns[0], *columns],
-        (
-            [line, *(rows[line, c].brief(column) if (line, c) in rows else "–" for c in columns)]
-            for line in lines
-        ),
-    )
-
-
-def plain(table: Table, starts: str, *columns: str) -> str:
-    rows = chosen(table, starts).items()
-    return grid(
-        [*table.columns[:2], *columns], ([*key, *map(row.brief, columns)] for key, row in rows)
-    )
-
-
-# A region may show only some rows of these, as in "pytorch:bert,minilm".
-PROGRAM_TABLES: dict[str, Callable[[Runs, str], str]] = {
-    "blas": lambda runs, starts: plain(runs.table("B1"), starts, "to fastest"),
-    "sklearn": lambda runs, starts: pivoted(runs.table("B2"), starts, "speed-up"),
-    "llama": lambda runs, starts: plain(
-        runs.table("L1"), starts, "stock", "ik_llama.cpp", "Innertile", "over stock", "over ik"
-    ),
-    "pytorch": lambda runs, starts: pivoted(runs.table("P1"), starts, "to eager"),
-}
 
 TABLES: dict[str, Callable[[Runs], str]] = {
     "machine": machine,

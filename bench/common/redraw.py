@@ -5,7 +5,8 @@ import re
 from pathlib import Path
 
 from page_charts import CHARTS, save
-from page_tables import PROGRAM_TABLES, TABLES
+from page_tables import TABLES
+from program_tables import PROGRAM_TABLES
 from saved_runs import NoDataError, Runs
 
 PAGE = Path(__file__).resolve().parents[2] / "docs/performance.md"
@@ -13,9 +14,9 @@ REGION = re.compile(r"^<!-- redraw ([^\n]+) -->\n(.*?)^<!-- end -->$", re.MULTIL
 
 
 def draw(name: str, runs: Runs, page: Path) -> str:
-    kind, _, starts = name.partition(":")
+    kind, _, pattern = name.partition(":")
     if kind in PROGRAM_TABLES:
-        return PROGRAM_TABLES[kind](runs, starts)
+        return PROGRAM_TABLES[kind](runs, pattern)
     if name in TABLES:
         return TABLES[name](runs)
     save(CHARTS[name](runs), page.with_name(f"{name}.svg"))
@@ -55,7 +56,7 @@ def main() -> None:
         runs = Runs(options.runs)
         pages = [options.page] if options.page else sorted(PAGE.parent.glob("*.md"))
         left = [name for page in pages for name in redraw(page, runs)]
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, re.error) as error:
         parser.exit(1, f"redraw: {error}\n")
     if left:
         print(f"The runs have no data for these, which stay as they were: {', '.join(left)}")

@@ -23,21 +23,20 @@ def megabytes(model: torch.nn.Module) -> float:
 
 
 def run(name: str, options: argparse.Namespace) -> None:
+    columns = "model", "weights", "MB", "error", "top tokens changed"
+    table = turns.saved_table("P6: accuracy and memory", *columns)
     for model_name, source in (encoder_suite.MODELS | {"smollm2": decoder_suite.SMOLLM2}).items():
         is_decoder = model_name == "smollm2"
         eager = decoder_suite.load(model_name) if is_decoder else encoder_suite.Encoder(source)
         ids = turns.prose(AutoTokenizer.from_pretrained(source), 8, 128)
         with torch.no_grad():
             expected = eager.eval()(ids)
-            for option in options.weights or contenders.WEIGHTS:
-                model = turns.optimized(eager, [option])[option]
+            for option in [turns.EAGER, *(options.weights or contenders.WEIGHTS)]:
+                model = eager if option == turns.EAGER else turns.optimized(eager, [option])[option]
                 actual = model(ids)
                 if is_decoder:
-                    changed = (
-                        (actual.logits.argmax(-1) != expected.logits.argmax(-1)).float().mean()
-                    )
-                    verdict = f"top tokens changed {changed:.1%}"
+                    is_changed = actual.logits.argmax(-1) != expected.logits.argmax(-1)
+                    cells = "", f"{is_changed.float().mean():.1%}"
                 else:
-                    verdict = f"error {turns.error(actual, expected):.2e}"
-                sizes = f"{megabytes(model):5.0f} MB of {megabytes(eager):.0f}"
-                print(f"{model_name:9}{option:6}{sizes}  {verdict}", flush=True)
+                    cells = f"{100 * turns.error(actual, expected):.2g}%", ""
+                table.add(model_name, option, f"{megabytes(model):.0f}", *cells)

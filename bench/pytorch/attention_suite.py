@@ -6,11 +6,11 @@ PyTorch has no quantized cache, so those rows are set against its f16.
 import argparse
 import functools
 import itertools
-import statistics
 from collections.abc import Iterator
 from typing import Any
 
 import gguf
+import harness
 import innertile
 import numpy as np
 import torch
@@ -26,6 +26,7 @@ TOKENS += [(queries, 8192, 32, 8, 128) for queries in (2, 16)]
 # Tokens go through this many bytes of caches in turn, so that none is in the CPU's own.
 COLD_BYTES = 1 << 29
 ROUND_SECONDS = 0.05
+COLUMNS = ["queries", "cache", "ms", "GFLOP/s", "GB/s", "to PyTorch", "error"]
 
 
 def copies(cache: torch.Tensor, is_cold: bool) -> Iterator[torch.Tensor]:
@@ -57,21 +58,27 @@ def measure(sizes: tuple[int, ...], format: str, rounds: int) -> None:
         kind = gguf.GGMLQuantizationType[format.upper()]
         stored = torch.from_numpy(gguf.quantize(cache.numpy(), kind))
         own_caches = copies(stored, is_cold)
-    calls = (
-        functools.partial(ours, q, own_caches, format),
-        functools.partial(theirs, q.to(dtype), caches),
-    )
+    calls = {
+        "ours": functools.partial(ours, q, own_caches, format),
+        "theirs": functools.partial(theirs, q.to(dtype), caches),
+    }
     expected = theirs(q, iter([cache])).numpy()
-    error = np.linalg.norm(calls[0]() - expected) / np.linalg.norm(expected)
-    calls[1]()
-    times = [[turns.seconds_per_pass(call, ROUND_SECONDS) for call in calls] for _ in range(rounds)]
-    own = statistics.median(mine for mine, _ in times)
-    ratio = statistics.median(other / mine for mine, other in times)
-    print(
-        f"{queries:3} on {keys}, {heads:2}/{kv_heads} heads of {depth:3}, {format:5}"
-        f"{own * 1e3:9.3f} ms{4 * heads * queries * keys * depth / own / 1e9:6.0f} GFLOP/s"
-        f"{stored.nbytes / own / 1e9:6.1f} GB/s{ratio:7.2f}× PyTorch  error {error:.0e}",
-        flush=True,
+    error = np.linalg.norm(calls["ours"]() - expected) / np.linalg.norm(expected)
+    calls["theirs"]()
+    timers = {
+        who: functools.partial(turns.seconds_per_pass, call, ROUND_SECONDS)
+        for who, call in calls.items()
+    }
+    own, other = harness.alternate(timers, rounds).values()
+    operations = 4 * heads * queries * keys * depth
+    turns.saved_table("P2: attention", *COLUMNS).add(
+        f"{queries} on {keys} keys, {heads}/{kv_heads} heads of {depth}",
+        format,
+        turns.milliseconds(own),
+        harness.figure((operations / each / 1e9 for each in own), "{:.0f}"),
+        harness.figure((stored.nbytes / each / 1e9 for each in own), "{:.1f}"),
+        harness.times(harness.ratios(other, own)),
+        f"{error:.0e}",
     )
 
 

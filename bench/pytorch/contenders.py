@@ -5,19 +5,21 @@ case waits to be told which contender to time.
 """
 
 import argparse
+import functools
 import os
-import statistics
 import subprocess
 import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+import harness
 import torch
 import turns
 
 WEIGHTS = ["None", "bf16", "int8", "q8_0", "q6_k", "q5_k", "q4_k", "q4_0"]
 COMPILED = " compiled"
+BASELINE = " in the baseline"
 
 
 def models(eager: Any, options: argparse.Namespace, usual_weights: list[str]) -> dict[str, Any]:
@@ -43,26 +45,48 @@ def start_child(build: Path, arguments: list[str]) -> subprocess.Popen[str]:
 def compare(
     case: str, passes: Mapping[str, Callable[[], torch.Tensor]], options: argparse.Namespace
 ) -> None:
+    """Saves each contender's speed over eager PyTorch's and the baseline's, and its error."""
     if options.is_child:
         _serve(passes)
         return
-    if (child := options.child) is None:
-        turns.compare(case, passes, options.rounds)
-        return
+    child = options.child
     # Nothing is timed while the child still loads its models.
-    theirs = _answer(child).split()
-    turns.compare(case, passes, options.rounds)
-    for who, run in passes.items():
-        # A compiled model is set against the other build's uncompiled one.
-        if (other := who.removesuffix(COMPILED)) not in theirs or other == turns.EAGER:
-            continue
-        ratios = []
-        for _ in range(options.rounds):
-            print(other, file=child.stdin, flush=True)
-            ratios.append(float(_answer(child)) / turns.seconds_per_pass(run))
-        spread = f"({min(ratios):.2f} to {max(ratios):.2f})"
-        print(f"{case:34}{who:32}{statistics.median(ratios):7.2f}× {spread}  over the baseline")
-    print(file=child.stdin, flush=True)
+    theirs = [who for who in _answer(child).split() if who != turns.EAGER] if child else []
+    errors = _errors(case, passes)
+    timers = {who: functools.partial(turns.seconds_per_pass, run) for who, run in passes.items()}
+    timers |= {who + BASELINE: functools.partial(_ask, child, who) for who in theirs}
+    seconds = harness.alternate(timers, options.rounds)
+    if child:
+        print(file=child.stdin, flush=True)
+    columns = ["case", "contender", "ms", "to eager", "error", *(["to baseline"] if child else [])]
+    table = turns.saved_table("P1: PyTorch models", *columns)
+    for who in passes:
+        own = seconds[who]
+        cells: list[str | harness.Figure] = [
+            turns.milliseconds(own),
+            harness.times(harness.ratios(seconds[turns.EAGER], own)),
+            harness.figure([errors.get(who, 0)], "{:.2e}"),
+        ]
+        if child:
+            # A compiled model is set against the other build's uncompiled one.
+            other = seconds.get(who.removesuffix(COMPILED) + BASELINE)
+            cells.append(harness.times(harness.ratios(other, own)) if other else "")
+        table.add(case, who, *cells)
+
+
+def _errors(case: str, passes: Mapping[str, Callable[[], torch.Tensor]]) -> dict[str, float]:
+    expected = passes[turns.EAGER]()
+    errors = {
+        who: turns.error(run(), expected) for who, run in passes.items() if who != turns.EAGER
+    }
+    if not errors.get("None", 0) < (1e-4 if expected.dtype == torch.float32 else 0.1):
+        raise SystemExit(f"{case} is wrong with no rounding: its error is {errors['None']:.2g}")
+    return errors
+
+
+def _ask(child: Any, who: str) -> float:
+    print(who, file=child.stdin, flush=True)
+    return float(_answer(child))
 
 
 def _answer(child: Any) -> str:

@@ -12,6 +12,7 @@ import decoder_suite
 import innertile
 import torch
 import transformers
+import turns
 
 
 def megabytes(field: str) -> float:
@@ -40,6 +41,8 @@ def load(way: str, weights: str, dtype: torch.dtype, folder: str) -> float:
 
 def run(name: str, options: argparse.Namespace) -> None:
     context = multiprocessing.get_context("spawn")
+    table = turns.saved_table("P5: loading SmolLM2", "way", "dtype", "peak MB")
+    dtype = str(options.dtype).removeprefix("torch.")
     for weights in options.weights or ["q4_k"]:
         with (
             tempfile.TemporaryDirectory() as folder,
@@ -47,6 +50,6 @@ def run(name: str, options: argparse.Namespace) -> None:
         ):
             for way in ("optimize", "InnertileConfig", "its checkpoint"):
                 peak = pool.submit(load, way, weights, options.dtype, folder).result()
-                print(f"{name} {weights:6}{way:16} peak {peak:5.0f} MB", flush=True)
+                table.add(f"{weights} by {way}", dtype, f"{peak:.0f}")
             size = Path(folder, "model.safetensors").stat().st_size / 1e6
-            print(f"{name} {weights:6}{'its checkpoint':16} file {size:5.0f} MB")
+            table.note(f"The checkpoint in {weights} takes {size:.0f} MB.")

@@ -5,7 +5,6 @@ eager PyTorch, with their range, and the error is relative to eager PyTorch's ou
 """
 
 import argparse
-import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -19,7 +18,6 @@ import encoder_suite
 import innertile
 import loading_suite
 import lora_suite
-import onnx_peer
 import torch
 import transformers
 import variety_suite
@@ -84,11 +82,6 @@ def main() -> None:
                 SUITES[name](name, options)
         return
     options.child = options.baseline and contenders.start_child(options.baseline, sys.argv[1:])
-    cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    print(
-        f"{cpu[1] if cpu else 'unknown CPU'}, {options.threads} threads; Innertile "
-        f"{innertile.__version__}, PyTorch {torch.__version__}, ONNX Runtime {onnx_peer.version()}"
-    )
     for name in options.suites or SUITES:
         SUITES[name](name, options)
 

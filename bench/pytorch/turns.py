@@ -2,18 +2,15 @@
 
 import copy
 import functools
-import sys
 import time
-from collections.abc import Callable, Iterable, Mapping
-from pathlib import Path
+from collections.abc import Callable, Iterable
 from pydoc_data.topics import topics
 from typing import Any
 
-import innertile
-import torch
-
-sys.path.append(str(Path(__file__).resolve().parents[1] / "common"))
 import harness
+import innertile
+import onnx_peer
+import torch
 
 EAGER = "eager"
 ROUND_SECONDS = 0.2
@@ -45,32 +42,14 @@ def error(actual: torch.Tensor, expected: torch.Tensor) -> float:
 
 
 @functools.cache
-def saved_table() -> harness.SavedTable:
-    columns = ["case", "contender", "ms", "to eager", "error"]
-    peers = {"PyTorch": str(torch.__version__)}
-    return harness.SavedTable("P1: PyTorch models", torch.get_num_threads(), columns, peers=peers)
+def saved_table(title: str, *columns: str) -> harness.SavedTable:
+    """Suites that give the same title add to one table."""
+    peers = {"PyTorch": str(torch.__version__), "ONNX Runtime": onnx_peer.version()}
+    return harness.SavedTable(title, torch.get_num_threads(), columns, peers=peers)
 
 
-def compare(case: str, passes: Mapping[str, Callable[[], torch.Tensor]], rounds: int) -> None:
-    """Prints and saves each contender's speed over eager PyTorch's, and its output's error."""
-    expected = passes[EAGER]()
-    errors = {name: error(run(), expected) for name, run in passes.items() if name != EAGER}
-    if not errors.get("None", 0) < (1e-4 if expected.dtype == torch.float32 else 0.1):
-        raise SystemExit(f"{case} is wrong with no rounding: its error is {errors['None']:.2g}")
-    turns = {name: functools.partial(seconds_per_pass, run) for name, run in passes.items()}
-    record(case, harness.alternate(turns, rounds), errors)
-
-
-def record(case: str, seconds: Mapping[str, list[float]], errors: Mapping[str, float]) -> None:
-    """`seconds` has each contender's time in each round, and eager PyTorch's among them."""
-    for name, own in seconds.items():
-        saved_table().add(
-            case,
-            name,
-            harness.figure((1e3 * each for each in own), "{:.3f}"),
-            harness.times(harness.ratios(seconds[EAGER], own)),
-            f"{errors.get(name, 0):.2e}",
-        )
+def milliseconds(seconds: Iterable[float]) -> harness.Figure:
+    return harness.figure((1e3 * each for each in seconds), "{:.3f}")
 
 
 def seconds_per_pass(run: Callable[[], object], seconds: float = ROUND_SECONDS) -> float:
