@@ -15,7 +15,8 @@ innertile_folder(model SOURCES
 innertile_folder(plan USES innertile_model SOURCES
   attention_plan.cpp blocking.cpp catalogue.cpp compiled_plan.cpp cost.cpp
   describe.cpp distribution.cpp matrix_cost.cpp plan.cpp schedule.cpp scratch.cpp sharing.cpp storage.cpp
-  tiling.cpp weights_layout.cpp)
+  tiling.cpp weights_layout.cpp
+  rows/convolution_plan.cpp rows/recurrence_plan.cpp rows/steps_plan.cpp)
 
 innertile_folder(platform USES innertile_model Threads::Threads SOURCES
   cpu.cpp cpu_features.cpp host.cpp libraries.cpp os.cpp process_cpus.cpp process_limits.cpp
@@ -29,14 +30,16 @@ innertile_folder(runtime USES innertile_plan innertile_platform SOURCES
   matmul/outlet.cpp matmul/prepared_problem.cpp matmul/product_job.cpp matmul/scalar_loop.cpp
   operands/activation_cache.cpp operands/complex_staging.cpp operands/feed.cpp
   operands/packed_weights.cpp operands/storage_code.cpp
+  rows/convolution_loop.cpp rows/recurrence_loop.cpp rows/row_kernels.cpp rows/steps_loop.cpp
   threads/chunk_queue.cpp threads/job.cpp threads/placement.cpp threads/pool.cpp threads/team.cpp)
 
 add_subdirectory(io)
 
 add_library(innertile_api OBJECT
-  api/attention.cpp api/checked_attention.cpp api/checked_output.cpp api/checked_problem.cpp
-  api/error.cpp api/footprint.cpp api/job.cpp api/kernel.cpp api/matmul.cpp api/problem_cache.cpp api/types.cpp
-  api/weights.cpp)
+  api/attention.cpp api/causal_conv.cpp api/checked_attention.cpp api/checked_heads.cpp
+  api/checked_output.cpp api/checked_problem.cpp api/error.cpp api/footprint.cpp api/job.cpp
+  api/kernel.cpp api/linear_attention.cpp api/matmul.cpp api/problem_cache.cpp api/rows.cpp
+  api/types.cpp api/weights.cpp)
 target_link_libraries(innertile_api PUBLIC innertile_runtime)
 innertile_precompile(innertile_api)
 
@@ -76,13 +79,14 @@ innertile_folder(codegen USES innertile_plan innertile_ukernels SOURCES
   kernels.cpp
   attention/softmax.cpp
   compiled/compile_problem.cpp compiled/compiled_loops.cpp compiled/compiled_store.cpp
-  epilogue/activation.cpp epilogue/epilogue.cpp epilogue/finish.cpp epilogue/polynomial.cpp
-  epilogue/store.cpp
+  epilogue/activation.cpp epilogue/epilogue.cpp epilogue/exponential.cpp epilogue/finish.cpp
+  epilogue/polynomial.cpp epilogue/store.cpp
   ir/cross_targets.cpp ir/ir_statements.cpp ir/ir_values.cpp ir/loaded_object.cpp ir/module.cpp
   ir/vectors.cpp
   quantized/block_bits.cpp quantized/block_decoder.cpp quantized/block_multiply.cpp
   quantized/block_weights.cpp quantized/code_book.cpp quantized/dequantize.cpp
   quantized/packed_bits.cpp quantized/quantize.cpp quantized/repack.cpp quantized/squares.cpp
+  rows/recurrence.cpp rows/row_steps.cpp
   tile/accumulate.cpp tile/lhs_operands.cpp tile/matrix_multiply.cpp tile/matrix_product.cpp
   tile/matrix_registers.cpp tile/multiply.cpp tile/portable_model.cpp tile/relayout.cpp
   tile/tile_loop.cpp tile/tile_product.cpp tile/ukernel_library.cpp)

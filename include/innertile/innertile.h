@@ -1,4 +1,4 @@
-// Innertile's C interface: matrix multiplication and attention on CPUs.
+// Innertile's C interface: matrix multiplication, attention and what lies between them, on CPUs.
 //
 //   C = activation(alpha * scale * (A·B) + beta * C + bias) * gate + residual
 //
@@ -414,6 +414,194 @@ INNERTILE_API innertile_status
 innertile_attention_job_size(const innertile_attention_problem* problem, size_t* bytes);
 INNERTILE_API innertile_status innertile_attention_job_prepare(
     const innertile_attention_problem* problem, void* scratch, size_t bytes, innertile_job** job);
+
+// ---- Recurrent layers --------------------------------------------------------------------------
+
+// Linear attention: the gated delta rule, KDA, Mamba-2 and their like. Each head of each batch has
+// a state S of value_depth × depth, and takes its tokens in order:
+//
+//   S = S * exp(log_decay)        a log_decay of -inf forgets S, even if it holds NaN
+//   u = beta * (v - S·k)          or step * v, or with neither of the two, v
+//   S = S + u·kᵀ
+//   out = scale * S·q
+//
+// The bits of out and of S depend on neither the threads, the other heads, nor how the tokens are
+// cut into calls. Denormals count as zero, and so does a decay below 2^-86.
+typedef struct innertile_linear_attention_problem {
+  size_t size;  // sizeof(innertile_linear_attention_problem)
+  int64_t batches;
+  int64_t heads;
+  int64_t tokens;
+  int64_t depth;        // of Q and K, at most 1,024
+  int64_t value_depth;  // of V and out, at most 1,024
+  // Head h uses head h / (heads / key_heads) of Q and K. 0 for as many.
+  int64_t key_heads;
+  int32_t cycles_key_heads;  // if this is not 0, it uses head h % key_heads, as in ggml
+
+  // These six are f32, f16 or bf16, with a row for each token. The last three may have NULL data,
+  // and at most one of beta and step is given.
+  innertile_heads_input q;          // depth columns
+  innertile_heads_input k;          // depth columns
+  innertile_heads_input v;          // value_depth columns
+  innertile_heads_input log_decay;  // one column, or depth of them with decays_by_column
+  innertile_heads_input beta;       // one column
+  innertile_heads_input step;       // one column
+  int32_t decays_by_column;
+  float scale;  // NaN, which innertile_linear_attention_problem_init() sets, for 1 / sqrt(depth)
+
+  innertile_heads_output out;    // tokens × value_depth: f32, f16 or bf16; it may be v itself
+  innertile_heads_output state;  // value_depth × depth, f32; fastest with a column_stride of 1
+  // S starts from this, which is `state` itself or lies apart from it. NULL data stands for
+  // `state`.
+  innertile_heads_input initial_state;
+  // For i from 1 to `snapshots`, and below `tokens`, S as it was before the last i tokens is stored
+  // i * snapshot_stride values from `state`. A drafted token can then be taken back.
+  int64_t snapshots;
+  int64_t snapshot_stride;
+
+  int32_t threads;                      // at most this many; 0 for innertile_num_threads()
+  innertile_parallel_for parallel_for;  // NULL for the library's own pool
+  void* parallel_for_context;
+  const char* name;  // for INNERTILE_VERBOSE and INNERTILE_TRACE; may be NULL
+} innertile_linear_attention_problem;
+
+static inline innertile_linear_attention_problem innertile_linear_attention_problem_init(void) {
+  innertile_linear_attention_problem problem;
+  memset(&problem, 0, sizeof problem);
+  problem.size = sizeof problem;
+  problem.batches = problem.heads = 1;
+  memset(&problem.scale, 0xff, sizeof problem.scale);  // NaN, even under -ffast-math
+  return problem;
+}
+
+// The last three are used as attention's are. The size serves fewer tokens too.
+INNERTILE_API innertile_status
+innertile_linear_attention(const innertile_linear_attention_problem* problem);
+INNERTILE_API innertile_status innertile_linear_attention_explain(
+    const innertile_linear_attention_problem* problem, const char** text);
+INNERTILE_API innertile_status innertile_linear_attention_job_size(
+    const innertile_linear_attention_problem* problem, size_t* bytes);
+INNERTILE_API innertile_status
+innertile_linear_attention_job_prepare(const innertile_linear_attention_problem* problem,
+                                       void* scratch, size_t bytes, innertile_job** job);
+
+// A convolution of each channel with its own past:
+//
+//   out[t, c] = activation(sum over i < taps of w[c, i] * x[t + i - (taps - 1), c] + bias[c])
+//
+// The state holds the values of x before token 0, and is left with the latest ones. The bits depend
+// on neither the threads nor how the tokens are cut into calls. No array's head_stride is used.
+typedef struct innertile_causal_conv_problem {
+  size_t size;  // sizeof(innertile_causal_conv_problem)
+  int64_t batches;
+  int64_t tokens;
+  int64_t channels;
+  int64_t taps;  // from 1 to 16
+
+  // These four are f32, f16 or bf16.
+  innertile_heads_input x;     // tokens × channels
+  innertile_heads_input w;     // channels × taps, the newest last; it serves all batches
+  innertile_heads_input bias;  // 1 × channels for all batches, or NULL data for none
+  innertile_heads_output out;  // tokens × channels; it may be x itself
+  innertile_activation activation;
+
+  // channels × (taps - 1), f32, the oldest first. With NULL data, nothing is kept.
+  innertile_heads_output state;
+  // The past is read from this, which is `state` itself or lies apart from it. NULL data stands for
+  // `state`, and if that is NULL too, the past is zeros.
+  innertile_heads_input initial_state;
+
+  int32_t threads;                      // at most this many; 0 for innertile_num_threads()
+  innertile_parallel_for parallel_for;  // NULL for the library's own pool
+  void* parallel_for_context;
+  const char* name;  // for INNERTILE_VERBOSE and INNERTILE_TRACE; may be NULL
+} innertile_causal_conv_problem;
+
+static inline innertile_causal_conv_problem innertile_causal_conv_problem_init(void) {
+  innertile_causal_conv_problem problem;
+  memset(&problem, 0, sizeof problem);
+  problem.size = sizeof problem;
+  problem.batches = 1;
+  return problem;
+}
+
+// The last three are used as attention's are. The size serves fewer tokens too.
+INNERTILE_API innertile_status innertile_causal_conv(const innertile_causal_conv_problem* problem);
+INNERTILE_API innertile_status
+innertile_causal_conv_explain(const innertile_causal_conv_problem* problem, const char** text);
+INNERTILE_API innertile_status
+innertile_causal_conv_job_size(const innertile_causal_conv_problem* problem, size_t* bytes);
+INNERTILE_API innertile_status innertile_causal_conv_job_prepare(
+    const innertile_causal_conv_problem* problem, void* scratch, size_t bytes, innertile_job** job);
+
+// ---- Row steps ---------------------------------------------------------------------------------
+
+// What a step does to each value x of a row. y is the operand's value in the same place.
+typedef int32_t innertile_row_operation;
+enum {
+  INNERTILE_ROW_ADD = 1,       // x + y, or with a weight, x + y * weight
+  INNERTILE_ROW_MULTIPLY = 2,  // x * y
+  INNERTILE_ROW_DIVIDE = 3,    // x / y
+  // These turn pairs among the first `columns` values, as RoPE does. The operand has the cosine in
+  // the place of a pair's first value, and the sine in that of its second.
+  INNERTILE_ROW_ROTATE_PAIRS = 4,   // a pair is two neighbours
+  INNERTILE_ROW_ROTATE_HALVES = 5,  // a pair's values are columns / 2 apart
+  INNERTILE_ROW_SCALE = 6,          // x * first + second
+  INNERTILE_ROW_CLAMP = 7,          // x, but at least `first` and at most `second`
+  INNERTILE_ROW_RELU = 8,
+  INNERTILE_ROW_GELU = 9,
+  INNERTILE_ROW_GELU_TANH = 10,
+  INNERTILE_ROW_SILU = 11,
+  INNERTILE_ROW_SIGMOID = 12,
+  INNERTILE_ROW_TANH = 13,
+  INNERTILE_ROW_SOFTPLUS = 14,
+  INNERTILE_ROW_EXP = 15,
+  INNERTILE_ROW_SQUARE = 16,
+  INNERTILE_ROW_RMS_NORM = 17,    // x / sqrt(mean(x²) + first)
+  INNERTILE_ROW_LAYER_NORM = 18,  // (x - mean(x)) / sqrt(variance(x) + first)
+  INNERTILE_ROW_L2_NORM = 19,     // x / max(sqrt(sum(x²)), first)
+  INNERTILE_ROW_SOFTMAX = 20
+};
+
+typedef struct innertile_row_step {
+  innertile_row_operation operation;
+  float first;
+  float second;
+  int64_t columns;                // for the rotations
+  innertile_heads_input operand;  // of x's shape; a stride of 0 broadcasts
+  innertile_heads_input weight;   // one f32 for each row, or NULL data for none
+} innertile_row_step;
+
+// Takes each row of x through some steps, while it is in the cache, and stores it in out. With no
+// steps this converts and copies. Each step rounds to f32, so steps give the same bits in one call
+// as in several, and a row's bits depend on neither the threads nor the other rows.
+typedef struct innertile_rows_problem {
+  size_t size;  // sizeof(innertile_rows_problem)
+  int64_t batches;
+  int64_t heads;
+  int64_t rows;
+  int64_t columns;
+  // These and the operands are f32, f16 or bf16. out may be x itself, or an operand itself.
+  innertile_heads_input x;
+  innertile_heads_output out;
+  const innertile_row_step* steps;
+  int32_t step_count;  // at most 16
+
+  int32_t threads;                      // at most this many; 0 for innertile_num_threads()
+  innertile_parallel_for parallel_for;  // NULL for the library's own pool
+  void* parallel_for_context;
+  const char* name;  // for INNERTILE_VERBOSE and INNERTILE_TRACE; may be NULL
+} innertile_rows_problem;
+
+static inline innertile_rows_problem innertile_rows_problem_init(void) {
+  innertile_rows_problem problem;
+  memset(&problem, 0, sizeof problem);
+  problem.size = sizeof problem;
+  problem.batches = problem.heads = problem.rows = 1;
+  return problem;
+}
+
+INNERTILE_API innertile_status innertile_rows(const innertile_rows_problem* problem);
 
 // ---- Compiled problems -------------------------------------------------------------------------
 

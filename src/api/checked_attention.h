@@ -4,18 +4,21 @@
 
 #include <array>
 #include <cstdint>
-#include <string_view>
 
+#include "api/checked_heads.h"
 #include "api/current.h"
-#include "api/footprint.h"
 #include "innertile/innertile.h"
-#include "runtime/attention/attention_loop.h"
+#include "runtime/attention/attention_job.h"
 
 namespace innertile {
 
 class CheckedAttention {
  public:
-  // Looks at no data.
+  using Plan = AttentionPlan;
+  using Job = AttentionJob;
+  static constexpr bool kMayUseAmx = true;
+
+  // This looks at no data.
   explicit CheckedAttention(const innertile_attention_problem* problem);
 
   [[nodiscard]] const AttentionShape& problem() const { return problem_; }
@@ -24,18 +27,12 @@ class CheckedAttention {
   // Checks the addresses, and the list of cache rows.
   [[nodiscard]] AttentionCall Call() const;
 
-  // Fails if the scratch holds part of an operand.
-  void RequireApart(const void* scratch, int64_t bytes) const;
+  void RequireApart(const Memory& scratch) const {
+    scratch.RequireApart(inputs_);
+    scratch.RequireApart(out_);
+  }
 
  private:
-  struct Memory {
-    std::string_view name;
-    const void* data;
-    Footprint footprint;
-  };
-
-  void RequireApartFromInputs(const Memory& written) const;
-
   Current<innertile_attention_problem> current_;
   const innertile_attention_problem& given_;
   AttentionShape problem_;

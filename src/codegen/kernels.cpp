@@ -7,6 +7,8 @@
 #include "codegen/quantized/dequantize.h"
 #include "codegen/quantized/quantize.h"
 #include "codegen/quantized/repack.h"
+#include "codegen/rows/recurrence.h"
+#include "codegen/rows/row_steps.h"
 #include "codegen/tile/multiply.h"
 #include "codegen/tile/relayout.h"
 
@@ -42,6 +44,8 @@ struct Emitter {
     EmitDequantizingMultiply(machine, key, arguments[0]);
   }
   void operator()(const SoftmaxKey& key) const { EmitSoftmax(machine, key, arguments[0]); }
+  void operator()(const RowKey& key) const { EmitRowStep(machine, key, arguments[0]); }
+  void operator()(const RecurrenceKey& key) const { EmitRecurrence(machine, key, arguments[0]); }
   void operator()(const StepKey& key) const { EmitStep(machine, key, arguments[0]); }
   void operator()(const PeakKey& key) const { EmitPeak(machine, key, arguments[0]); }
 };

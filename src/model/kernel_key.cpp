@@ -60,6 +60,10 @@ uint64_t CodeOf(const DequantizingMultiplyKey& key) {
   return Concatenate(IndexOf(*key.intrinsic), IndexOf(*key.format), key.rows, key.vectors);
 }
 uint64_t CodeOf(const SoftmaxKey& key) { return Concatenate(UnitOf(key), key.step, key.result); }
+uint64_t CodeOf(const RowKey& key) { return Concatenate(UnitOf(key), key.operation, key.result); }
+uint64_t CodeOf(const RecurrenceKey& key) {
+  return Concatenate(UnitOf(key), key.recalls, key.decays_by_column);
+}
 uint64_t CodeOf(const StepKey& key) { return Concatenate(IndexOf(*key.intrinsic)); }
 uint64_t CodeOf(const PeakKey& key) { return Concatenate(IndexOf(*key.intrinsic)); }
 
@@ -136,6 +140,14 @@ std::string NameOf(const SoftmaxKey& key) {
   return Join({"softmax", WidestVectorUnit(key.needs).name, kSteps[static_cast<size_t>(key.step)],
                key.result == Element::kNone ? "" : Name(key.result)});
 }
+std::string NameOf(const RowKey& key) {
+  return Join(
+      {"rows", WidestVectorUnit(key.needs).name, InfoOf(key.operation).name, Name(key.result)});
+}
+std::string NameOf(const RecurrenceKey& key) {
+  return Join({"recur", WidestVectorUnit(key.needs).name, key.recalls ? "delta" : "plain",
+               key.decays_by_column ? "by_column" : ""});
+}
 std::string NameOf(const StepKey& key) { return Join({"step", Name(*key.intrinsic)}); }
 std::string NameOf(const PeakKey& key) { return Join({"peak", Name(*key.intrinsic)}); }
 
@@ -171,6 +183,7 @@ PanelLayout LhsLayout(const Intrinsic& intrinsic) {
 }
 
 uint64_t Code(const KernelKey& key) {
+  static_assert(std::variant_size_v<KernelKey> < 16);
   return std::visit([](const auto& each) { return CodeOf(each); }, key) << 4 | (key.index() + 1);
 }
 

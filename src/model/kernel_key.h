@@ -10,6 +10,7 @@
 #include "model/block_scheme.h"
 #include "model/element.h"
 #include "model/intrinsic.h"
+#include "model/row_abi.h"
 #include "model/target.h"
 
 namespace innertile {
@@ -156,6 +157,19 @@ struct SoftmaxKey {
   Element result = Element::kNone;  // for kStore
 };
 
+struct RowKey {
+  Features needs;
+  RowOperation operation;
+  Element result = Element::kF32;  // only kStore has others
+};
+
+// Linear attention's update of a state.
+struct RecurrenceKey {
+  Features needs;
+  bool recalls;  // it is the delta rule, which writes only what the state does not yet give back
+  bool decays_by_column;
+};
+
 // The bare intrinsic in a loop, to measure the machine's limit.
 struct PeakKey {
   const Intrinsic* intrinsic;
@@ -167,9 +181,10 @@ struct StepKey {
   const Intrinsic* intrinsic;
 };
 
-using KernelKey = std::variant<MultiplyKey, RelayoutKey, FinishKey, BlockMultiplyKey, RepackKey,
-                               ExpandKey, QuantizeKey, PeakKey, StepKey, DequantizeKey,
-                               DequantizingMultiplyKey, SoftmaxKey, ActivateKey>;
+using KernelKey =
+    std::variant<MultiplyKey, RelayoutKey, FinishKey, BlockMultiplyKey, RepackKey, ExpandKey,
+                 QuantizeKey, PeakKey, StepKey, DequantizeKey, DequantizingMultiplyKey, SoftmaxKey,
+                 ActivateKey, RowKey, RecurrenceKey>;
 
 uint64_t Code(const KernelKey& key);  // distinct for distinct keys, and never 0
 Features Needs(const KernelKey& key);

@@ -108,6 +108,21 @@ void AddBlockFormat(std::vector<KernelKey>& keys, Features features, const Block
   }
 }
 
+void AddRowKernels(std::vector<KernelKey>& keys, Features unit) {
+  for (size_t each = 0; each < kRowOperations.size(); ++each) {
+    keys.emplace_back(RowKey{unit, static_cast<RowOperation>(each)});
+  }
+  for (const Element type : kFloats) {
+    keys.emplace_back(RowKey{unit, RowOperation::kStore, type});
+    AddRelayouts(keys, unit, type, RowLayout(unit, kF32));
+  }
+  for (const bool recalls : {false, true}) {
+    for (const bool by_column : {false, true}) {
+      keys.emplace_back(RecurrenceKey{unit, recalls, by_column});
+    }
+  }
+}
+
 }  // namespace
 
 bool ReadsRowsAsPanels(const Intrinsic& intrinsic, int vectors) {
@@ -199,6 +214,7 @@ std::vector<KernelKey> CatalogueKeys(Features features) {
   }
   keys.emplace_back(SoftmaxKey{unit, SoftmaxStep::kWeigh});
   keys.emplace_back(SoftmaxKey{unit, SoftmaxStep::kMerge});
+  AddRowKernels(keys, unit);
   add_finish(kF64, kF64);
   add_finish(kI32, kI32);
   for (const Element acc : {kF32, kF64, kI32}) keys.emplace_back(ActivateKey{unit, acc});

@@ -22,6 +22,7 @@ std::string CpuBrand();
 #ifdef __aarch64__
 
 inline constexpr uint32_t kDefaultFloatMode = 0;
+inline constexpr uint32_t kFlushingDenormals = 1 << 24;
 inline uint32_t FloatMode() {
   uint64_t mode = 0;
   asm volatile("mrs %0, fpcr" : "=r"(mode));
@@ -35,6 +36,7 @@ inline void PauseInSpinLoop() { asm volatile("isb"); }
 #else
 
 inline constexpr uint32_t kDefaultFloatMode = 0x1f80;
+inline constexpr uint32_t kFlushingDenormals = 0x8040;  // in results, and in operands
 inline constexpr uint32_t kExceptionFlags = 0x3f;
 inline uint32_t FloatMode() { return __builtin_ia32_stmxcsr() & ~kExceptionFlags; }
 inline void SetFloatMode(uint32_t mode) {

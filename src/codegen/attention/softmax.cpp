@@ -1,11 +1,9 @@
 #include "codegen/attention/softmax.h"
 
-#include <cmath>
 #include <limits>
-#include <numbers>
 
 #include "codegen/epilogue/epilogue.h"
-#include "codegen/epilogue/polynomial.h"
+#include "codegen/epilogue/exponential.h"
 #include "codegen/tile/accumulate.h"
 #include "model/softmax_abi.h"
 
@@ -15,53 +13,6 @@ namespace {
 using namespace ir;  // NOLINT(google-build-using-namespace)
 
 constexpr double kMinusInfinity = -std::numeric_limits<double>::infinity();
-
-// A weight below 2^-86 counts as zero. It cannot change a sum, and its products with the values
-// could be denormal, which is slow.
-constexpr int kZeroExponent = -87;
-
-// exp(x) = power * (kUnit + rest). The power is 2^n / kUnit, so that its exponent's bits are all
-// zero at kZeroExponent, and no comparison is needed.
-constexpr double kUnit = int64_t{1} << (127 + kZeroExponent);
-
-class Exponential {
- public:
-  // It needs x <= 0. The relative error is below 3e-7, and exp(0) is exactly 1.
-  Exponential(const Machine& machine, Value x) : machine_(machine) {
-    const Type type = x.GetType();
-    const Value bounded = Max(Constant(type, kZeroExponent * std::numbers::ln2), x);
-    // Adding this leaves no bits for a fraction, so n appears at the bottom of the mantissa.
-    constexpr double kRounder = 0x1.8p23 - kZeroExponent;
-    const Value shifted = MultiplyAdd(machine, bounded, std::numbers::log2e, kRounder);
-    power_ = BitCast(BitCast(shifted, type.AsInteger()) << 23, type);
-    reduced_ = MultiplyAdd(machine, shifted - kRounder, -std::numbers::ln2, bounded);
-    slope_ = Polynomial(machine, reduced_, Slope());
-  }
-
-  [[nodiscard]] Value Get() const {
-    return MultiplyAdd(machine_, slope_, reduced_, kUnit) * power_;
-  }
-  // Accurate near x = 0 too.
-  [[nodiscard]] Value MinusOne() const {
-    return MultiplyAdd(machine_, slope_ * reduced_, power_,
-                       MultiplyAdd(machine_, power_, kUnit, -1));
-  }
-
- private:
-  // kUnit * (exp(r) - 1) / r, for |r| up to ln(2) / 2.
-  static Coefficients Slope() {
-    constexpr long double kReach = std::numbers::ln2_v<long double> / 2;
-    Coefficients slope =
-        Interpolate(5, [](long double t) { return std::expm1(t * kReach) / (t * kReach); });
-    for (int power = 0; long double& each : slope) each *= kUnit / std::pow(kReach, power++);
-    return slope;
-  }
-
-  const Machine& machine_;
-  Value power_;
-  Value reduced_;
-  Value slope_;
-};
 
 #define ARGUMENT(type, field) INNERTILE_FIELD(type, args_, SoftmaxArgs, field)
 #define OF_ROW(type, field) INNERTILE_FIELD(type, row.facts, QueryRow, field)
@@ -134,16 +85,8 @@ class SoftmaxEmitter {
     Value state;
   };
 
-  [[nodiscard]] Value Exp(Value x) const { return Exponential(machine_, x).Get(); }
+  [[nodiscard]] Value Exp(Value x) const { return ExpOfNonPositive(machine_, x); }
   [[nodiscard]] Value InEachLane(Value scalar) const { return Splat(scalar, lanes_); }
-
-  // Every lane of the result combines all lanes.
-  [[nodiscard]] Value Across(Value vector, Value (*combine)(Value, Operand)) const {
-    for (int distance = lanes_ / 2; distance > 0; distance /= 2) {
-      vector = combine(vector, Shuffle(vector, lanes_, [&](int lane) { return lane ^ distance; }));
-    }
-    return vector;
-  }
 
   void ForEachRow(const std::function<void(const Row&)>& visit) const {
     const Value rows = ARGUMENT(kPointer, rows);
@@ -184,14 +127,10 @@ class SoftmaxEmitter {
     });
   }
 
-  // For u >= 0, tanh(u) = -e / (e + 2), where e = exp(-2u) - 1.
   void Cap() const {
     const Value cap = InEachLane(ARGUMENT(kF32, softcap));
     ChangeScores([&](const Row&) {
-      return [&](Value scores, Value, Value) {
-        const Value e = Exponential(machine_, Abs(scores) * -2).MinusOne();
-        return e / (e + 2) * Select(scores < 0, cap, cap * -1);
-      };
+      return [&](Value scores, Value, Value) { return TanhTimes(machine_, scores, cap); };
     });
   }
 
@@ -256,7 +195,7 @@ class SoftmaxEmitter {
       Store(kept, scores + key * 4);
       largest.Set(Max(kept, *largest));
     });
-    return Lane(Across(*largest, Max), 0);
+    return Lane(AcrossLanes(*largest, Max), 0);
   }
 
   void Exponentiate(const Row& row) const {
@@ -279,7 +218,7 @@ class SoftmaxEmitter {
 
   // A row that has seen no key has no weights, and values of zero.
   [[nodiscard]] Value Normalizer(const Row& row) const {
-    const Value sum = Across(Load(type_, row.state + kStateSumsOffset), operator+);
+    const Value sum = AcrossLanes(Load(type_, row.state + kStateSumsOffset), operator+);
     const auto over = [&](Value dividend, Value divisor) {
       return InEachLane(Lane(dividend, 0) /
                         Lane(Select(divisor == 0, Constant(type_, 1), divisor), 0));

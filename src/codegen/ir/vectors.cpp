@@ -238,6 +238,14 @@ Values TransposeWithin128Bits(Values vectors) {
   return vectors;
 }
 
+Value AcrossLanes(Value vector, Value (*combine)(Value, Operand)) {
+  const int lanes = vector.Lanes();
+  for (int distance = lanes / 2; distance > 0; distance /= 2) {
+    vector = combine(vector, Shuffle(vector, lanes, [&](int lane) { return lane ^ distance; }));
+  }
+  return vector;
+}
+
 Value SumEach(const Values& vectors) {
   Values folded = vectors;
   for (Value& vector : folded) {

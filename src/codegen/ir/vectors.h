@@ -52,6 +52,9 @@ ir::Value Interleave(const ir::Values& vectors);
 // Transposes the square that each 128 bits of these vectors make; as many vectors as lanes fit.
 ir::Values TransposeWithin128Bits(ir::Values vectors);
 
+// Every lane of the result combines all lanes.
+ir::Value AcrossLanes(ir::Value vector, ir::Value (*combine)(ir::Value, ir::Operand));
+
 // Lane i is the sum of all lanes of vectors[i].
 ir::Value SumEach(const ir::Values& vectors);
 
