@@ -103,7 +103,10 @@ class RecurrenceLoop {
   // Multiplying by zero would leave a NaN as it is.
   [[nodiscard]] Rows Forget(const Rows& from, const Rows& to) const {
     if (from.data != to.data) kernels_.Store(from, to, size_);
-    const int64_t run = problem_.decays_by_column ? 1 : plan_.padded_depth;
+    // A NaN in a row has reached its padding too, which has no decay of its own.
+    for (int64_t row = 0; row < rows_.Size(); ++row)
+      std::memset(to.From(row, problem_.depth).data, 0, (plan_.padded_depth - problem_.depth) * 4);
+    const int64_t run = problem_.decays_by_column ? 1 : problem_.depth;
     for (int64_t column = 0; column < decay_columns_; ++column) {
       if (LogDecayBits(0)[column] != kForgetting) continue;
       for (int64_t row = 0; row < rows_.Size(); ++row)
