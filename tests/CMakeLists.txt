@@ -8,6 +8,7 @@ add_library(innertile_test_support OBJECT
   support/dequantize.cpp
   support/element.cpp
   support/guarded_buffer.cpp
+  support/heads.cpp
   support/main.cpp
   support/oracle.cpp
   support/process.cpp
@@ -117,6 +118,7 @@ add_subdirectory(attention)
 add_subdirectory(internal)
 add_subdirectory(jit)
 add_subdirectory(quantized)
+add_subdirectory(rows)
 add_subdirectory(soak)
 add_subdirectory(threads)
 add_subdirectory(sanitizers)

@@ -11,10 +11,12 @@ target_compile_options(gtest PRIVATE -O0)
 
 file(GLOB support CONFIGURE_DEPENDS ${tests}/support/*.cpp)
 set(shared_cases
-  attention/contracts_test.cpp attention/heads.cpp attention/layer.cpp attention/values_test.cpp
+  attention/contracts_test.cpp attention/layer.cpp attention/values_test.cpp
   internal/models_test.cpp quantized/experts_test.cpp quantized/in_place_test.cpp
   quantized/layer.cpp quantized/mixture.cpp quantized/packing_test.cpp
   quantized/product_test.cpp quantized/values_test.cpp
+  rows/convolution_test.cpp rows/layers.cpp rows/oracles.cpp rows/recurrence_test.cpp
+  rows/steps_test.cpp
   api/activation_test.cpp api/complex_test.cpp api/float_mode_test.cpp api/half_precision_test.cpp)
 list(TRANSFORM shared_cases PREPEND ${tests}/)
 
@@ -23,7 +25,7 @@ target_include_directories(arm_cases PUBLIC ${tests})
 target_link_libraries(arm_cases PUBLIC gtest innertile innertile_catalogue_bare innertile_runtime)
 target_compile_options(arm_cases PRIVATE -O0)
 innertile_precompile(arm_cases <gtest/gtest.h>)
-set_source_files_properties(${tests}/attention/heads.cpp ${tests}/attention/layer.cpp
+set_source_files_properties(${tests}/attention/layer.cpp ${tests}/rows/oracles.cpp
   ${tests}/api/complex_test.cpp PROPERTIES
   COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)
 add_executable(arm_test ${support})
@@ -44,7 +46,8 @@ if(NOT INNERTILE_EMULATE_ALL)
     InPlaceBlocks.Long* InPlaceBlocks.Rows* InPlace*.Experts* GatheredRows.*
     Attention.More* Attention.Pieces* Attention.TheDeepest* Attention.ValuesThat*
     AttentionBits.Depend* AttentionBits.Ignore* AttentionBits.*However* AttentionCache.EveryLayout*
-    AttentionScratch.* ComplexAndTriangles.Across* ComplexAndTriangles.Fractions*)
+    AttentionScratch.* ComplexAndTriangles.Across* ComplexAndTriangles.Fractions*
+    *Bits.DependOnNoThreads Recurrence.Long*)
   foreach(format i* m* n* t* q1* q2* q3* q5* q6* q8* q4_0)
     list(APPEND left_out
       Quantized.EverySizeBetweenGuards/${format} AttentionCache.KeysAcross*/${format})

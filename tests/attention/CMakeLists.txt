@@ -2,9 +2,7 @@ innertile_add_suite(attention
   contracts_test.cpp
   cpp_test.cpp
   errors_test.cpp
-  heads.cpp
   layer.cpp
   values_test.cpp)
 # The oracle takes most of this suite's time.
-set_source_files_properties(heads.cpp layer.cpp PROPERTIES
-  COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)
+set_source_files_properties(layer.cpp PROPERTIES COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)

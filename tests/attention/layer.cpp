@@ -21,11 +21,6 @@ std::vector<float> ForEachHead(bool is_wanted, int64_t heads, double middle, dou
   return values;
 }
 
-double HalfStep(innertile_type type, double value) {
-  if (type == INNERTILE_F16) return std::max(0x1p-11 * std::abs(value), 0x1p-25);
-  return (type == INNERTILE_BF16 ? 0x1p-8 : kRounding) * std::abs(value);
-}
-
 }  // namespace
 
 std::ostream& operator<<(std::ostream& out, const AttentionCase& spec) {
@@ -215,19 +210,11 @@ testing::AssertionResult AttentionLayer::IsRight() const {
     if (const testing::AssertionResult result = RowIsRight(query, keys, values); !result)
       return result;
   }
-  // With every element poisoned again, a byte that is not poison lies in a gap.
-  HeadsArray gaps(spec.out, {spec.batches, spec.heads, spec.queries}, spec.value_depth,
-                  spec.query_order, spec.edge);
-  std::ranges::copy(out.Bytes(), gaps.Bytes().begin());
-  for (const RowIndex row : gaps.Rows()) gaps.Poison(row);
-  if (std::ranges::count(gaps.Bytes(), kPoison) == std::ssize(gaps.Bytes()))
-    return testing::AssertionSuccess();
+  if (out.GapsArePoison()) return testing::AssertionSuccess();
   return testing::AssertionFailure() << "a gap in the result was written; " << spec;
 }
 
-bool AttentionLayer::IsUntouched() const {
-  return std::ranges::count(out.Bytes(), kPoison) == std::ssize(out.Bytes());
-}
+bool AttentionLayer::IsUntouched() const { return out.IsAllPoison(); }
 
 std::vector<std::byte> AttentionLayer::ResultBytes() const {
   return {out.Bytes().begin(), out.Bytes().end()};

@@ -10,13 +10,11 @@
 #include <optional>
 #include <vector>
 
-#include "attention/heads.h"
+#include "support/heads.h"
 #include "support/ways.h"
 
 namespace innertile::test {
 
-inline constexpr std::array<innertile_type, 3> kFloatTypes = {INNERTILE_F32, INNERTILE_F16,
-                                                              INNERTILE_BF16};
 inline constexpr std::array<innertile_type, 11> kCacheTypes = {
     INNERTILE_F32,    INNERTILE_F16,   INNERTILE_BF16,   INNERTILE_Q8_0,
     INNERTILE_Q4_0,   INNERTILE_Q4_1,  INNERTILE_Q5_0,   INNERTILE_Q5_1,

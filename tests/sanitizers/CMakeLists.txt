@@ -39,8 +39,8 @@ function(innertile_sanitized_suite sanitizer link_flag filter)
     PUBLIC ${link_flag})
   add_executable(${sanitizer}_test)
   target_link_libraries(${sanitizer}_test PRIVATE
-    api_test_objects attention_test_objects quantized_test_objects innertile_test_support
-    innertile_${sanitizer})
+    api_test_objects attention_test_objects quantized_test_objects rows_test_objects
+    innertile_test_support innertile_${sanitizer})
   set_target_properties(innertile_${sanitizer} ${sanitizer}_test PROPERTIES
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
@@ -60,7 +60,8 @@ innertile_sanitized_suite(address -fsanitize=address,undefined -${repeats})
 string(JOIN : threaded Threads.Callers* Threads.TheDefault* CallersThreads.EveryWay*/f32*
   ParallelFor.* Plans.* LastError.* Explanations.* Packed.ByAnyThreads/f32* ProcessVerbose.*
   ProcessTrace.* Quantized.Threads*/q4_k Experts.Skewed*/q4_k Property.AnyLayer*
-  AttentionBits.DependOn*/f16 AttentionScratch.OfAJob* ComplexAndTriangles.Fractions*)
+  AttentionBits.DependOn*/f16 AttentionScratch.OfAJob* ComplexAndTriangles.Fractions*
+  *Bits.DependOnNoThreads)
 innertile_sanitized_suite(thread -fsanitize=thread ${threaded})
 
 add_executable(scheduler_test scheduler_test.cpp)

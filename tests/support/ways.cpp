@@ -41,6 +41,14 @@ innertile_status RunJob(const Problem& problem, bool at_once,
   return INNERTILE_OK;
 }
 
+template <typename Problem>
+innertile_status RunBy(Way way, Problem problem, auto* call, auto* size, auto* prepare) {
+  if (way == Way::kJobAtOnce || way == Way::kJobInTurn)
+    return RunJob(problem, way == Way::kJobAtOnce, size, prepare);
+  if (way == Way::kParallelFor) problem.parallel_for = SpawnThreads;
+  return call(&problem);
+}
+
 bool HasWord(std::string_view text, std::string_view word) {
   const auto is_letter = [&](size_t i) {
     return i < text.size() &&
@@ -67,22 +75,22 @@ std::ostream& operator<<(std::ostream& out, Way way) {
 
 innertile_status Multiply(const innertile_problem& problem, Way way) {
   if (way == Way::kPlan) return RunPlan(problem);
-  if (way == Way::kJobAtOnce || way == Way::kJobInTurn) {
-    return RunJob(problem, way == Way::kJobAtOnce, innertile_job_size, innertile_job_prepare);
-  }
-  if (way == Way::kMatmul) return innertile_matmul(&problem);
-  innertile_problem lending = problem;
-  lending.parallel_for = SpawnThreads;
-  return innertile_matmul(&lending);
+  return RunBy(way, problem, innertile_matmul, innertile_job_size, innertile_job_prepare);
 }
 
-innertile_status Attend(innertile_attention_problem problem, Way way) {
-  if (way == Way::kJobAtOnce || way == Way::kJobInTurn) {
-    return RunJob(problem, way == Way::kJobAtOnce, innertile_attention_job_size,
-                  innertile_attention_job_prepare);
-  }
-  if (way == Way::kParallelFor) problem.parallel_for = SpawnThreads;
-  return innertile_attention(&problem);
+innertile_status Attend(const innertile_attention_problem& problem, Way way) {
+  return RunBy(way, problem, innertile_attention, innertile_attention_job_size,
+               innertile_attention_job_prepare);
+}
+
+innertile_status Recur(const innertile_linear_attention_problem& problem, Way way) {
+  return RunBy(way, problem, innertile_linear_attention, innertile_linear_attention_job_size,
+               innertile_linear_attention_job_prepare);
+}
+
+innertile_status Convolve(const innertile_causal_conv_problem& problem, Way way) {
+  return RunBy(way, problem, innertile_causal_conv, innertile_causal_conv_job_size,
+               innertile_causal_conv_job_prepare);
 }
 
 void OnThreads(int threads, const std::function<void(int)>& body) {

@@ -24,8 +24,10 @@ std::ostream& operator<<(std::ostream& out, Way way);
 
 // Jobs get guarded, poisoned scratch of exactly the size that they ask for.
 innertile_status Multiply(const innertile_problem& problem, Way way = Way::kMatmul);
-// Attention has no plans, so kPlan is the plain call too.
-innertile_status Attend(innertile_attention_problem problem, Way way = Way::kMatmul);
+// These have no plans, so kPlan is the plain call too.
+innertile_status Attend(const innertile_attention_problem& problem, Way way = Way::kMatmul);
+innertile_status Recur(const innertile_linear_attention_problem& problem, Way way = Way::kMatmul);
+innertile_status Convolve(const innertile_causal_conv_problem& problem, Way way = Way::kMatmul);
 
 // Calls body(0) to body(threads - 1), each on a new thread, and waits for them.
 void OnThreads(int threads, const std::function<void(int)>& body);

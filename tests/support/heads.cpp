@@ -1,11 +1,18 @@
-#include "attention/heads.h"
+#include "support/heads.h"
 
 #include <algorithm>
+#include <bit>
+#include <cmath>
 
 #include "support/dequantize.h"
 #include "support/element.h"
 
 namespace innertile::test {
+
+double HalfStep(innertile_type type, double value) {
+  if (type == INNERTILE_F16) return std::max(0x1p-11 * std::abs(value), 0x1p-25);
+  return (type == INNERTILE_BF16 ? 0x1p-8 : 0x1p-24) * std::abs(value);
+}
 
 HeadsArray::HeadsArray(innertile_type type, RowIndex rows, int64_t columns, Order order, Edge edge)
     : rows_(rows), columns_(columns), input_{.type = type, .column_stride = 1} {
@@ -87,6 +94,36 @@ std::vector<double> HeadsArray::Row(RowIndex row) const {
   for (int64_t column = 0; column < columns_; ++column)
     values[column] = Load(input_.type, At(row, column));
   return values;
+}
+
+void HeadsArray::PoisonAll() { std::ranges::fill(Bytes(), kPoison); }
+
+void HeadsArray::Copy(const HeadsArray& source, int64_t first_batch) {
+  for (const RowIndex row : source.Rows()) {
+    for (int64_t column = 0; const double value : source.Row(row))
+      Set({first_batch + row.batch, row.head, row.row}, column++, value);
+  }
+}
+
+std::vector<uint64_t> HeadsArray::Bits() const {
+  std::vector<uint64_t> bits;
+  for (const RowIndex row : Rows()) {
+    for (const double value : Row(row)) bits.push_back(std::bit_cast<uint64_t>(value));
+  }
+  return bits;
+}
+
+bool HeadsArray::IsAllPoison() const {
+  return std::ranges::count(Bytes(), kPoison) == std::ssize(Bytes());
+}
+
+bool HeadsArray::GapsArePoison() const {
+  std::vector<std::byte> gaps(Bytes().begin(), Bytes().end());
+  for (const RowIndex row : Rows()) {
+    for (int64_t unit = 0; unit < row_units_; ++unit)
+      std::fill_n(gaps.begin() + (At(row, unit) - memory_->data()), unit_bytes_, kPoison);
+  }
+  return std::ranges::count(gaps, kPoison) == std::ssize(gaps);
 }
 
 innertile_heads_output HeadsArray::Output() const {

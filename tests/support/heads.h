@@ -1,7 +1,7 @@
 // An array of [batch][head][row][column] between guard pages, in any type and layout. Its gaps hold
 // NaN.
-#ifndef INNERTILE_TESTS_ATTENTION_HEADS_H_
-#define INNERTILE_TESTS_ATTENTION_HEADS_H_
+#ifndef INNERTILE_TESTS_SUPPORT_HEADS_H_
+#define INNERTILE_TESTS_SUPPORT_HEADS_H_
 
 #include <array>
 #include <cstdint>
@@ -14,6 +14,12 @@
 #include "support/random.h"
 
 namespace innertile::test {
+
+inline constexpr std::array<innertile_type, 3> kFloatTypes = {INNERTILE_F32, INNERTILE_F16,
+                                                              INNERTILE_BF16};
+
+// The most that rounding a value to one of those types changes it.
+double HalfStep(innertile_type type, double value);
 
 enum class Order : uint8_t {
   kByHeads,     // [head][row][column], as in PyTorch
@@ -38,9 +44,16 @@ class HeadsArray {
   void FillRandomly(Random& random);
   void Set(RowIndex row, int64_t column, double value);  // not for a block format
   void Poison(RowIndex row);
+  void PoisonAll();
+  // This takes the values of an array with the same rows, and puts them from `first_batch` on.
+  void Copy(const HeadsArray& source, int64_t first_batch = 0);
 
   [[nodiscard]] std::vector<double> Row(RowIndex row) const;
   [[nodiscard]] std::vector<RowIndex> Rows() const;
+  // The bits of all values as doubles, in an order that is the same for every layout.
+  [[nodiscard]] std::vector<uint64_t> Bits() const;
+  [[nodiscard]] bool IsAllPoison() const;
+  [[nodiscard]] bool GapsArePoison() const;
   [[nodiscard]] const innertile_heads_input& Input() const { return input_; }
   [[nodiscard]] innertile_heads_output Output() const;
   [[nodiscard]] std::span<std::byte> Bytes() const { return {memory_->data(), memory_->size()}; }
@@ -59,4 +72,4 @@ class HeadsArray {
 
 }  // namespace innertile::test
 
-#endif  // INNERTILE_TESTS_ATTENTION_HEADS_H_
+#endif  // INNERTILE_TESTS_SUPPORT_HEADS_H_
