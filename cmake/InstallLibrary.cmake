@@ -15,8 +15,8 @@ set_target_properties(innertile_static PROPERTIES
 add_dependencies(products innertile_static)
 
 install(TARGETS innertile innertile_static COMPONENT library)
-install(FILES include/innertile/innertile.h include/innertile/innertile.hpp
-  DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/innertile COMPONENT library)
+install(DIRECTORY include/innertile DESTINATION ${CMAKE_INSTALL_INCLUDEDIR} COMPONENT library
+  FILES_MATCHING PATTERN *.h PATTERN *.hpp PATTERN innertile_jit.* EXCLUDE)
 
 set(config_folder ${CMAKE_INSTALL_LIBDIR}/cmake/innertile)
 set(generated ${PROJECT_BINARY_DIR}/package)

@@ -75,6 +75,12 @@ def test_pkg_config(prefix, project):
     assert run("./multiply", cwd=project) == PRODUCT
 
 
+def test_the_cpp_headers_are_whole(prefix, project):
+    assert not list((prefix / "include/innertile").glob("*jit*"))
+    source = ROOT / "examples/own_threads.cpp"
+    run("clang++-22", "-std=c++20", "-fsyntax-only", f"-I{prefix}/include", source, cwd=project)
+
+
 def test_the_command_and_the_drop_ins_stand_alone(prefix):
     paths = library_paths(run("bin/innertile", "info", cwd=prefix))
     assert paths == {

@@ -1,5 +1,6 @@
 innertile_add_suite(rows
   convolution_test.cpp
+  cpp_test.cpp
   errors_test.cpp
   layers.cpp
   oracles.cpp
