@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <type_traits>
 
 #include "plan/schedule.h"
 #include "plan/storage.h"
@@ -132,6 +133,61 @@ void CopyWeightsInPlace(const StoredWeights& weights, std::byte* out) {
   }
 }
 
+// The functions below take a portion of one panel, and write from its first public byte on.
+
+void UnpackBlocks(const WeightsLayout& layout, BlockFunction* unpack, const Portion& portion,
+                  const std::byte* matrix, std::byte* to) {
+  const BlockFormat& format = *layout.format;
+  const auto [depth, columns] = portion.box;
+  const int64_t column_bytes = PublicColumnBytes(layout);
+  const auto run = [&](int64_t block, int64_t blocks, std::byte* first, int64_t stride) {
+    const BlockArgs args = {.from = matrix,
+                            .to = first,
+                            .blocks = blocks,
+                            .column_stride = stride,
+                            .position = layout.PositionOf(portion.first_cell + block)};
+    unpack(&args);
+  };
+  // The kernel writes whole blocks of a whole panel, so the rest passes through a padded copy.
+  const int64_t whole = columns.Size() == layout.panel_width ? depth.Size() / format.values : 0;
+  if (whole > 0) run(0, whole, to, column_bytes);
+  const int64_t bytes = ColumnBytes(format, depth.Size());
+  for (int64_t block = whole; block * format.bytes < bytes; ++block) {
+    PaddedPanel copy;
+    run(block, 1, copy.data(), format.bytes);
+    const int64_t offset = block * format.bytes;
+    for (int64_t column = 0; column < columns.Size(); ++column) {
+      std::memcpy(to + column * column_bytes + offset, copy.data() + column * format.bytes,
+                  std::min<int64_t>(format.bytes, bytes - offset));
+    }
+  }
+}
+
+// A cell's share of a column is one run of bytes, packed or not.
+void UnpackDense(const WeightsLayout& layout, const Portion& portion, const std::byte* matrix,
+                 std::byte* to) {
+  const auto [depth, columns] = portion.box;
+  const int64_t column_bytes = PublicColumnBytes(layout);
+  const int64_t bytes = depth.Size() * Bytes(layout.element);
+  const int64_t cell_bytes = layout.cell_bytes;
+  const auto copy = [&](auto run) {
+    for (int64_t column = 0; column < columns.Size(); ++column) {
+      const std::byte* from = matrix + portion.first_cell * cell_bytes + column * run;
+      std::byte* next = to + column * column_bytes;
+#pragma GCC unroll 8
+      for (int64_t left = bytes / run; left > 0; --left, from += cell_bytes, next += run) {
+        std::memcpy(next, from, run);
+      }
+      if (bytes % run != 0) std::memcpy(next, from, bytes % run);
+    }
+  };
+  // Most runs are a few bytes, and a constant size makes their copy one move and no call.
+  const int64_t run = layout.cell_depth * Bytes(layout.element);
+  if (run == 2) return copy(std::integral_constant<int64_t, 2>());
+  if (run == 4) return copy(std::integral_constant<int64_t, 4>());
+  copy(run);
+}
+
 }  // namespace
 
 void PackWeights(const StoredWeights& in_place, const WeightsLayout& layout, std::byte* packed,
@@ -157,37 +213,23 @@ void UnpackWeights(const StoredWeights& weights, const KernelTable& kernels, std
   if (layout.k == 0 || layout.n == 0) return;
   if (!layout.AsSource().IsPacked()) return CopyWeightsInPlace(weights, out);
   const int64_t column_bytes = PublicColumnBytes(layout);
-  // A cell's share of a column is one run of bytes in the public layout, and if dense, when packed.
   BlockFunction* unpack = nullptr;
-  int64_t run = layout.cell_depth * Bytes(layout.element);
   if (layout.format != nullptr) {
     const Features unit = WidestVectorUnit(layout.intrinsic->needs).needs;
     unpack = kernels.Find<BlockFunction>(RepackKey{unit, layout.format, true});
-    run = layout.format->bytes;
   }
-  ForEachPortion(
-      layout, {0, weights.matrices * layout.PanelCount()}, 1, [&](const Portion& portion) {
-        const auto [depth, columns] = portion.box;
-        const std::byte* matrix = weights.data + portion.matrix * weights.matrix_stride;
-        int64_t cell = portion.first_cell;
-        for (int64_t k = depth.begin; k < depth.end; k += layout.cell_depth, ++cell) {
-          PaddedPanel unpacked;
-          const BlockArgs args = {.from = matrix,
-                                  .to = unpacked.data(),
-                                  .blocks = 1,
-                                  .column_stride = run,
-                                  .position = layout.PositionOf(cell)};
-          if (unpack != nullptr) unpack(&args);
-          const std::byte* runs =
-              unpack == nullptr ? matrix + cell * layout.cell_bytes : unpacked.data();
-          const int64_t offset = k / layout.cell_depth * run;
-          for (int64_t column = columns.begin; column < columns.end; ++column) {
-            std::memcpy(out + (portion.matrix * layout.n + column) * column_bytes + offset,
-                        runs + (column - columns.begin) * run,
-                        std::min(run, column_bytes - offset));
-          }
-        }
-      });
+  ForEachPortion(layout, {0, weights.matrices * layout.PanelCount()}, 1,
+                 [&](const Portion& portion) {
+                   const auto [depth, columns] = portion.box;
+                   const std::byte* matrix = weights.data + portion.matrix * weights.matrix_stride;
+                   std::byte* to = out + (portion.matrix * layout.n + columns.begin) * column_bytes;
+                   if (layout.format == nullptr) {
+                     UnpackDense(layout, portion, matrix, to + depth.begin * Bytes(layout.element));
+                   } else {
+                     UnpackBlocks(layout, unpack, portion, matrix,
+                                  to + ColumnBytes(*layout.format, depth.begin));
+                   }
+                 });
 }
 
 }  // namespace innertile
