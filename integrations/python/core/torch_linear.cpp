@@ -107,7 +107,7 @@ nb::object TorchLinear::Multiply(nb::handle x, nb::handle bias, innertile_activa
   problem.activation = activation;
   if (shared != nullptr) SetCache(x, *shared, problem);
   shape.back() = problem.n;
-  const TorchTensor y = input.NewEmpty(std::move(shape));
+  const TorchTensor y = input.NewEmpty(shape);
 
   const Key key = {problem.a.type,
                    rows,
