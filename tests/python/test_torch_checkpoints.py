@@ -12,6 +12,7 @@ import pytest
 import safetensors.torch
 import torch
 from innertile.torch import InnertileConfig, optimize
+from torch import nn
 from torch.testing import assert_close
 from torch_models import formats, language_model
 from transformers import AutoModel, AutoModelForCausalLM, AutoModelForSequenceClassification
@@ -86,6 +87,34 @@ def test_a_merged_adapter_is_saved_as_blocks(folders, tmp_path):
     model = peft.get_peft_model(load(folders[1]), config).merge_and_unload()
     model.save_pretrained(tmp_path / "merged")
     assert_same(load(tmp_path / "merged"), model)
+
+
+HEADS = {
+    "a plain copy": lambda weight: nn.Parameter(weight.clone()),
+    "other values": lambda weight: nn.Parameter(weight.clone().flip(0)),
+    "a packed copy": copy.deepcopy,
+}
+
+
+@pytest.mark.parametrize("is_config_tied", [False, True])
+@pytest.mark.parametrize("layer", ["lm_head", "model.embed_tokens"])
+@pytest.mark.parametrize("change", HEADS)
+@torch.no_grad()
+def test_an_untied_head_loads_as_it_was_saved(change, layer, is_config_tied, folders, tmp_path):
+    model = load(folders[1])
+    model.get_submodule(layer).weight = HEADS[change](model.lm_head.weight)
+    model.config.tie_word_embeddings = is_config_tied
+    model.save_pretrained(tmp_path / "untied")
+    assert_close(load(tmp_path / "untied")(IDS)[0], model(IDS)[0])
+
+
+@torch.no_grad()
+def test_a_head_that_is_tied_to_a_new_table_loads_unrounded(folders, tmp_path):
+    model = load(folders[1])
+    model.set_input_embeddings(nn.Embedding(96, 64))
+    model.tie_weights()
+    model.save_pretrained(tmp_path / "new")
+    assert_close(load(tmp_path / "new")(IDS)[0], model(IDS)[0], atol=1e-4, rtol=0)
 
 
 def test_a_new_head_and_one_of_another_size(tmp_path):

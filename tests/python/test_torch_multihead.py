@@ -18,7 +18,7 @@ PADDING = torch.arange(6) >= torch.tensor([[6], [4], [1]])
 
 
 def pair(model):
-    """bf16 holds these weights exactly, and f32 ones would be left to PyTorch."""
+    """bf16 holds these weights exactly, and f32 attention would be left to PyTorch."""
     for name, parameter in model.named_parameters():
         if "bias" in name:
             nn.init.normal_(parameter, std=0.2)
@@ -127,11 +127,13 @@ def test_such_weights_convert_copy_and_take_writes():
     assert len(formats(model)) == 4
 
 
-def test_unrounded_f32_is_left_to_pytorch():
-    layer = nn.TransformerEncoderLayer(32, 4, 64, batch_first=True)
-    model = nn.ModuleList([layer, nn.MultiheadAttention(32, 4), nn.Linear(4, 4)])
-    assert formats(optimize(model)) == {"2.weight": "f32"}
-    assert len(formats(optimize(model[:2].bfloat16()))) == 6
+@torch.no_grad()
+def test_unrounded_attention_is_packed_only_in_an_encoder_layer():
+    plain, x = nn.TransformerEncoderLayer(32, 4, 64, batch_first=True).eval(), torch.randn(3, 6, 32)
+    model = optimize(nn.ModuleList([copy.deepcopy(plain), nn.MultiheadAttention(32, 4)]))
+    assert [len(formats(each)) for each in model] == [4, 0]
+    torch.testing.assert_close(model[0](x, None, PADDING), plain(x, None, PADDING))
+    assert len(formats(optimize(model[1].bfloat16()))) == 2
 
 
 def test_a_whole_transformer_and_its_hooks():

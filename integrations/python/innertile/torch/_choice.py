@@ -40,6 +40,10 @@ class Use:
         assert weight is not None
         return weight
 
+    @property
+    def multiplies(self) -> bool:
+        return _role(self.module, self.key) is not None
+
 
 @dataclasses.dataclass
 class Choice:
@@ -103,9 +107,11 @@ def choose(model: nn.Module, rounding: str | None, exclude: list[str]) -> list[C
     modules = dict(model.named_modules(remove_duplicate=False))
     excluded = modules_matching(model, exclude)
     routers = _within(module for name, module in modules.items() if _is_router(name, modules))
-    # PyTorch's own attention and encoder layers are no slower than any that round nothing.
-    theirs = fast_path_modules(model)
-    theirs |= _within(m for m in modules.values() if isinstance(m, nn.MultiheadAttention))
+    # By itself, PyTorch's attention layer is no slower than one that rounds nothing.
+    theirs = _within(m for m in modules.values() if isinstance(m, nn.MultiheadAttention))
+    for module in modules.values():
+        if isinstance(module, nn.TransformerEncoderLayer):
+            theirs -= fast_path_modules(module)
 
     choices, overlapping = [], _overlapping(model)
     for uses in _group_by_weight(modules):
@@ -160,8 +166,7 @@ def _overlapping(model: nn.Module) -> set[int]:
     """
     places = collections.defaultdict(set)
     for x in (*model.parameters(), *model.buffers()):
-        is_dense = type(x) in (nn.Parameter, torch.Tensor) and x.layout == torch.strided
-        if is_dense and x.is_cpu and not x.is_nested and x.numel():
+        if is_dense(x) and x.numel():
             last = sum((size - 1) * step for size, step in zip(x.shape, x.stride(), strict=True))
             start, end = x.data_ptr(), x.data_ptr() + (last + 1) * x.itemsize
             places[start, end, x.shape, x.stride(), str(x.dtype), type(x).__name__].add(id(x))
@@ -175,9 +180,14 @@ def _overlapping(model: nn.Module) -> set[int]:
     return found
 
 
+def is_dense(x: torch.Tensor) -> bool:
+    is_plain = type(x) in (nn.Parameter, torch.Tensor)
+    return is_plain and x.layout == torch.strided and x.is_cpu and not x.is_nested
+
+
 def _is_ordinary(weight: torch.Tensor) -> bool:
-    is_dense = type(weight) is nn.Parameter and weight.layout == torch.strided
-    return is_dense and weight.dtype in FORMATS and weight.numel() > 0
+    is_plain = type(weight) is nn.Parameter and weight.layout == torch.strided
+    return is_plain and weight.dtype in FORMATS and weight.numel() > 0
 
 
 def _recipe(uses: list[Use], rounding: str | None) -> Recipe | None:

@@ -1,6 +1,7 @@
 """Lets transformers pack each weight as it is read, and save and load rounded weights as blocks."""
 
 import collections
+import copy
 import dataclasses
 import functools
 from collections.abc import Iterable
@@ -34,6 +35,8 @@ class InnertileConfig(QuantizationConfigMixin):  # type: ignore[misc]
     ) -> None:
         self.quant_method, self.version = METHOD, VERSION
         self.weights, self.exclude = _choice.rounding_named(weights), _choice.patterns_in(exclude)
+        # In a checkpoint: how each weight that is or was tied, and so is saved plain, is rounded.
+        self.tied: dict[str, str | None] = {}
 
     @classmethod
     def from_dict(
@@ -45,8 +48,12 @@ class InnertileConfig(QuantizationConfigMixin):  # type: ignore[misc]
                 f"this model is stored in format version {version}, but this Innertile reads "
                 f"version {VERSION}; upgrade it"
             )
-        own = {key: config_dict[key] for key in config_dict.keys() - {"quant_method", "version"}}
-        return super().from_dict(own, return_unused_kwargs, **kwargs)
+        others = {"quant_method", "version", "tied"}
+        own = {key: config_dict[key] for key in config_dict.keys() - others}
+        config, unused = super().from_dict(own, True, **kwargs)
+        tied = config_dict.get("tied", {})
+        config.tied = {name: _choice.rounding_named(rounding) for name, rounding in tied.items()}
+        return (config, unused) if return_unused_kwargs else config
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, InnertileConfig) and vars(self) == vars(other)
@@ -129,9 +136,12 @@ class InnertileQuantizer(HfQuantizer):  # type: ignore[misc]
             self._open_blocks(model)
         choices = _choice.choose(model, config.weights, config.exclude)
         for choice in choices:
-            # What was saved as plain values was not rounded then, and is not now.
-            if self.pre_quantized and choice.recipe is not None and not choice.recipe.keeps_values:
-                choice.recipe = dataclasses.replace(choice.recipe, rounding=None)
+            if self.pre_quantized and choice.recipe is not None:
+                # Plain values were not rounded when they were saved, unless they were tied.
+                usual = choice.recipe.rounding if choice.recipe.keeps_values else None
+                names = [use.name for use in choice.uses if use.multiplies]
+                noted = (config.tied[name] for name in names if name in config.tied)
+                choice.recipe = dataclasses.replace(choice.recipe, rounding=next(noted, usual))
         _optimize.apply(model, choices, config.exclude)
         self._waiting, self._files = {}, []
 
@@ -156,10 +166,15 @@ class InnertileQuantizer(HfQuantizer):  # type: ignore[misc]
         # Blocks cannot be cut or turned back into the layout of the first checkpoint.
         model._weight_conversions = _renamings(getattr(model, "_weight_conversions", None) or [])
         state, to_blocks = model.state_dict(), functools.cache(_blocks.to_blocks)
+        # The caller may have given the same config to other models.
+        model.config.quantization_config = config = copy.copy(self.quantization_config)
+        config.tied = dict.fromkeys(model.all_tied_weights_keys.keys() & state.keys())
         for name, value in state.items():
             if isinstance(value, PackedWeight):
                 recipe = value.store.recipe
-                if recipe.rounding and not recipe.keeps_values:
+                if recipe.keeps_values:
+                    config.tied[name] = recipe.rounding
+                elif recipe.rounding:
                     state[name] = to_blocks(value.store)
         return state, {METHOD: str(VERSION)}
 
