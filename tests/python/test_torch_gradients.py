@@ -60,6 +60,15 @@ def test_unrounded_weights_stay_unpacked_after_a_backward_pass_until_optimize():
     assert products_in(step) == 2
 
 
+def test_a_write_between_later_passes_is_reported():
+    layer, x = optimize(nn.Linear(32, 4)), torch.randn(32, requires_grad=True)
+    layer(x).sum().backward()
+    y = layer(x).sum()
+    layer.weight[0].mul_(2)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        y.backward()
+
+
 @pytest.mark.parametrize("weights", [None, "q8_0"])
 def test_backward_uses_the_weight_that_forward_did(weights):
     layer, x = optimize(nn.Linear(32, 4), weights), torch.randn(32, requires_grad=True)

@@ -13,6 +13,7 @@ from torch._functorch.aot_autograd import make_boxed_func
 from torch._inductor import config
 from torch._inductor.decomposition import select_decomp_table
 from torch.fx.experimental.proxy_tensor import make_fx
+from torch.jit import _script, _serialization, _trace
 from torch.nn import functional
 from torch.testing import assert_close
 from torch_models import error, language_model, network
@@ -147,6 +148,15 @@ def test_a_graphs_bytes_may_move_and_their_place_be_taken():
 def test_onnx_is_refused_by_name():
     with pytest.raises(RuntimeError, match="ONNX and TorchScript cannot hold"):
         torch.onnx.export(optimize(network()), (torch.ones(64),), io.BytesIO(), dynamo=False)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
+@pytest.mark.parametrize("make", [_script.script, lambda m: _trace.trace(m, torch.ones(64))])
+def test_torchscript_is_refused_by_name(make):
+    """The latest PyTorch has these functions only in its private modules."""
+    model = optimize(network())
+    with pytest.raises(RuntimeError, match="ONNX and TorchScript cannot hold"):
+        _serialization.save(make(model), io.BytesIO())
 
 
 def test_experts_and_a_tied_head_compile():

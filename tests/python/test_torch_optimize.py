@@ -40,12 +40,48 @@ def test_classes_names_hooks_and_sharing_stay():
     twin.weight = shared.weight
     shared.register_forward_hook(lambda layer, inputs, output: output + 1)
     model = nn.Sequential(shared, Doubling(4, 4), shared, twin)
-    expected, text, names = model(x), repr(model), list(dict(model.named_parameters()))
+    expected, text, names = model(x).detach(), repr(model), list(dict(model.named_parameters()))
     assert_close(optimize(optimize(model))(x), expected)
     assert (repr(model), list(dict(model.named_parameters()))) == (text, names)
     assert list(formats(model)) == ["0.weight", "2.weight", "3.weight"]
     assert twin.weight is shared.weight
     assert isinstance(twin.weight, nn.Parameter)
+
+
+@pytest.mark.parametrize("mode", [torch.enable_grad, torch.inference_mode])
+@pytest.mark.filterwarnings("error")
+def test_references_optimizers_and_outer_ties_follow(mode):
+    layer, outer, x = nn.Linear(32, 4), nn.Linear(32, 4), torch.randn(32)
+    weight = outer.weight = layer.weight
+    weight.register_hook(lambda gradient: gradient)
+    optimizer = torch.optim.SGD(layer.parameters(), 1)
+    (loss := layer(x).sum()).backward()
+    with mode():
+        optimize(layer, "q4_0")
+    assert layer.weight is weight is outer.weight is optimizer.param_groups[0]["params"][0]
+    assert (formats(outer), weight.grad) == ({"weight": "q4_0"}, None)
+    weight.data.zero_()
+    optimizer.step()
+    assert torch.equal(layer(x), layer.bias)
+    loss = weight.requires_grad_().clone().sum()
+    with pytest.raises(RuntimeError, match="no gradient of its own"):
+        loss.backward()
+
+
+@pytest.mark.parametrize(
+    "take",
+    [
+        nn.Module.state_dict,
+        lambda layer: layer.weight[1],
+        lambda layer: layer.weight.detach().numpy(),
+        lambda layer: layer(torch.ones(32, requires_grad=True)),
+    ],
+)
+def test_what_cannot_follow_a_weight_is_warned_of(take):
+    layer = nn.Linear(32, 4)
+    _held = take(layer)
+    with pytest.warns(UserWarning, match="still holds weight; it keeps the old values"):
+        assert formats(optimize(layer)) == {"weight": "f32"}
 
 
 def test_exclude_takes_patterns_of_module_names():

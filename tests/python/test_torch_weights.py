@@ -132,6 +132,34 @@ def test_assigned_data_is_the_weight_for_as_long_as_it_lives(mode):
         assert torch.equal(layer(x), other(x))
 
 
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+@pytest.mark.filterwarnings("ignore:something holds the memory")
+def test_assigned_data_need_not_be_contiguous(mode):
+    model, ids = optimize(tied(lambda weight: weight)), torch.arange(10)
+    with mode():
+        base = torch.randn(32, 20)
+        model[0].weight.data = base.T[::2]
+        base.mul_(2)
+        assert torch.equal(model[0](ids), base.T[::2])
+        model[1].weight[1].fill_(3)
+        assert base[:, 2].eq(3).all()
+        base[0] = 1
+        assert_close(copy.deepcopy(model)(ids), base.T[::2] @ base[:, ::2])
+        with pytest.raises(RuntimeError, match="not contiguous, so it has no memory to lend"):
+            model[0].weight.numpy()
+        expected = base.neg_().T[::2].clone()
+        del base
+        assert_close(model[1](torch.eye(32)).T, expected)
+        assert_close(model[0].weight.numpy(), expected.numpy())
+
+
+def test_a_view_of_a_packed_weight_cannot_be_assigned():
+    weight = optimize(nn.Linear(4, 4)).weight
+    for view in (weight.data.T, weight.data[:2]):
+        with pytest.raises(RuntimeError, match="cannot share a part or a transpose"):
+            weight.data = view
+
+
 def test_an_assigned_array_is_followed_until_optimize():
     model, array = optimize(tied(lambda weight: weight)), np.ones((10, 32), np.float32)
     model[0].weight.data = torch.from_numpy(array)
@@ -153,9 +181,10 @@ def test_assigning_to_each_layer_leaves_only_the_last_unpacked():
     assert [storage.expired() for storage in storages] == [True, False]
 
 
-def test_a_tied_head_follows_an_address_while_its_tensor_lives():
+@pytest.mark.parametrize("alias", [lambda weight: weight, torch.Tensor.detach])
+def test_a_tied_head_follows_an_address_while_its_tensor_lives(alias):
     model = optimize(tied(lambda weight: weight))
-    table = model[0].weight.data
+    table = alias(model[0].weight)
     address = table.data_ptr()
     with pytest.warns(UserWarning, match="something holds the memory"):
         assert model[1](torch.ones(32)).any()
@@ -163,7 +192,7 @@ def test_a_tied_head_follows_an_address_while_its_tensor_lives():
     assert not model[1](torch.ones(32)).any()
 
 
-@pytest.mark.filterwarnings("ignore:innertile.torch.optimize packed")
+@pytest.mark.filterwarnings("ignore:innertile.torch.optimize packed", "ignore:.*still holds")
 def test_weights_that_overlap_stay_plain_and_neighbours_do_not():
     model, flat = nn.Sequential(*(nn.Linear(4, 4) for _ in range(5))), torch.randn(3, 4, 4)
     for layer, values in zip(model, [*flat, flat[0].T], strict=False):
@@ -331,6 +360,16 @@ def test_conversion_follows_the_model(dtype, weights, mode):
     assert model[0].weight is weight
     assert (weight.dtype, weight.clone().dtype, len(formats(model))) == (dtype, dtype, 2)
     assert all(p.is_meta for p in model.to("meta").parameters())
+
+
+@pytest.mark.parametrize("weights", [None, "q8_0"])
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+def test_a_narrower_type_loses_precision_for_good(dtype, weights):
+    weight, narrow = optimize(nn.Linear(32, 4), weights).weight, torch.ones(1, dtype=dtype)
+    expected = weight.clone().to(dtype).float()
+    for copied in (weight.type_as(narrow), weight.to(dtype), torch.as_tensor(weight, dtype=dtype)):
+        assert torch.equal(copied.float().clone(), expected)
+        assert torch.equal(copied.type_as(expected).clone(), expected)
 
 
 def test_threads_may_run_a_model_and_move_it_to_where_it_is():

@@ -1,11 +1,18 @@
 #include "dequantize.h"
 
+#include <algorithm>
 #include <array>
+#include <atomic>
 #include <cstring>
 #include <vector>
 
+#include "torch_threads.h"
+
 namespace innertile::python {
 namespace {
+
+// A thread claims this many values at a time, which take some microseconds.
+constexpr int64_t kChunkValues = 1 << 15;
 
 float HalfAt(const uint8_t* bytes) {
   _Float16 half = 0;
@@ -40,8 +47,9 @@ void FromQ40(const uint8_t* __restrict block, float* __restrict values) {
 }
 
 // Q4_K and Q5_K differ only in their levels. Each group of 32 has a 6-bit scale and minimum.
-void ScaleGroups(const uint8_t* block, const std::array<uint8_t, 256>& levels,
-                 float* __restrict values) {
+[[gnu::always_inline]] inline void ScaleGroups(const uint8_t* block,
+                                               const std::array<uint8_t, 256>& levels,
+                                               float* __restrict values) {
   const auto six_bits = [&](int first, int group, int shift) {
     const int own = block[first + (group % 4)];
     const int bits = group < 4 ? own & 63 : (block[8 + group] >> shift & 15) | own >> 6 << 4;
@@ -82,15 +90,34 @@ void FromQ6K(const uint8_t* __restrict block, float* __restrict values) {
   }
 }
 
+using Decode = void (*)(const uint8_t* block, float* values);
+
+#ifdef __x86_64__
+template <Decode kDecode>
+[[gnu::target("avx2,f16c"), gnu::flatten]] void WithAvx2(const uint8_t* block, float* values) {
+  kDecode(block, values);
+}
+#endif
+
+// The package is compiled for SSE2, whose vectors are half as wide and which cannot convert f16.
+template <Decode kDecode>
+Decode Fastest() {
+#ifdef __x86_64__
+  if (innertile_target_has("avx2") != 0) return WithAvx2<kDecode>;
+#endif
+  return kDecode;
+}
+
 }  // namespace
 
-nb::object Dequantize(nb::handle data, const char* format) {
+nb::object Dequantize(nb::handle data, const char* format, uintptr_t gomp_parallel,
+                      int32_t threads) {
   const innertile_type type = innertile_type_from_name(format);
-  const auto decode = type == INNERTILE_Q8_0   ? FromQ80
-                      : type == INNERTILE_Q4_0 ? FromQ40
-                      : type == INNERTILE_Q4_K ? FromQ4K
-                      : type == INNERTILE_Q5_K ? FromQ5K
-                      : type == INNERTILE_Q6_K ? FromQ6K
+  const auto decode = type == INNERTILE_Q8_0   ? Fastest<FromQ80>()
+                      : type == INNERTILE_Q4_0 ? Fastest<FromQ40>()
+                      : type == INNERTILE_Q4_K ? Fastest<FromQ4K>()
+                      : type == INNERTILE_Q5_K ? Fastest<FromQ5K>()
+                      : type == INNERTILE_Q6_K ? Fastest<FromQ6K>()
                                                : nullptr;
   const Array source = Array(data, "data").ContiguousAs(DtypeOf(INNERTILE_U8));
   const int64_t bytes = innertile_type_block_bytes(type);
@@ -104,8 +131,16 @@ nb::object Dequantize(nb::handle data, const char* format) {
   const int64_t count = PyArray_SIZE(source.get()) / bytes;
   const auto* from = static_cast<const uint8_t*>(source.data());
   auto* to = static_cast<float*>(result.data());
+  const int64_t chunk = kChunkValues / values;
+  std::atomic<int64_t> next = 0;
+  auto work = [&] {
+    for (int64_t first = 0; (first = next.fetch_add(chunk)) < count;) {
+      const int64_t end = std::min(first + chunk, count);
+      for (int64_t i = first; i < end; ++i) decode(from + (i * bytes), to + (i * values));
+    }
+  };
   CheckWithoutGil([&] {
-    for (int64_t i = 0; i < count; ++i) decode(from + (i * bytes), to + (i * values));
+    TorchThreads(gomp_parallel, threads).Share(count > chunk ? threads : 1, work);
     return INNERTILE_OK;
   });
   return result.object();

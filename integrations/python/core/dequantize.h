@@ -3,13 +3,16 @@
 #ifndef INNERTILE_INTEGRATIONS_PYTHON_CORE_DEQUANTIZE_H_
 #define INNERTILE_INTEGRATIONS_PYTHON_CORE_DEQUANTIZE_H_
 
+#include <cstdint>
+
 #include "arrays.h"
 
 namespace innertile::python {
 
 // `data` is uint8, with whole blocks along its last axis. The result is f32, with their values
-// there.
-nb::object Dequantize(nb::handle data, const char* format);
+// there. The last two arguments are as for TorchThreads.
+nb::object Dequantize(nb::handle data, const char* format, uintptr_t gomp_parallel,
+                      int32_t threads);
 
 }  // namespace innertile::python
 

@@ -22,6 +22,14 @@ class TorchThreads {
     problem.parallel_for_context = this;
   }
 
+  // Calls `work` on up to `threads` of them. Without OpenMP, the calling thread works alone.
+  template <typename Work>
+  void Share(int32_t threads, Work& work) const {
+    if (gomp_parallel_ == nullptr || threads <= 1 || count_ <= 1) return work();
+    RunOnTeam(
+        gomp_parallel_, count_, threads, [](void* own) { (*static_cast<Work*>(own))(); }, &work);
+  }
+
  private:
   static void Run(void* context, int32_t threads, void (*work)(void*), void* argument) {
     const auto& team = *static_cast<const TorchThreads*>(context);

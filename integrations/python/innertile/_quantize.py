@@ -1,4 +1,4 @@
-"""From floats to int8 and to ggml's block formats, and back. Q8_0 and Q4_0 round as ggml does."""
+"""From floats to int8 and to ggml's block formats. Q8_0 and Q4_0 round as ggml does."""
 
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -120,11 +120,3 @@ def _to_blocks(blocks: Floats, format: str) -> Bytes:
         nibbles = np.minimum((blocks * _inverse(scale) + 8.5).astype(np.uint8), 15)
         levels = nibbles[:, :16] | nibbles[:, 16:] << 4
     return np.hstack([scale.astype(np.float16).view(np.uint8), levels])
-
-
-def dequantize_columns(weights: Weights) -> Floats:
-    """Undoes `round_columns`, up to its rounding."""
-    data, scale = weights._columns(), weights.scale
-    if scale is None:
-        return _core.dequantize(data, weights.format)
-    return np.asarray(data * scale[..., None], np.float32)

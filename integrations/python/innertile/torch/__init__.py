@@ -1,6 +1,6 @@
 """Packed weights for PyTorch models.
 
-`optimize` replaces parameters with `PackedWeight` tensors. Each is a view of a `Store`, which holds
+`optimize` turns parameters into `PackedWeight` tensors. Each is a view of a `Store`, which holds
 a packed `Matrix`. No module's code is replaced: PyTorch hands the tensor its operations, and
 transformers has registries for attention, experts and loading.
 """

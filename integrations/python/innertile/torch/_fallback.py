@@ -111,6 +111,9 @@ def _convert(weight: PackedWeight, **options: Any) -> Any:
         return NotImplemented
     if torch.float64 in (dtype, recipe.dtype) or store.is_lent():
         return NotImplemented
+    # A model keeps its blocks in any type, but a copy in a narrower one has lost their precision.
+    if store.is_narrowed and not isinstance(weight, torch.nn.Parameter):
+        return NotImplemented
     is_traced = isinstance(store.matrix, GraphMatrix)
     if options.get("memory_format") not in (None, torch.preserve_format):
         return NotImplemented
@@ -119,6 +122,7 @@ def _convert(weight: PackedWeight, **options: Any) -> Any:
     matrix = store.packed()
     values = None if store.values is None else store.values.to(dtype, copy=not is_traced)
     retyped = Store(dataclasses.replace(recipe, dtype=dtype), matrix, values)
+    retyped.is_narrowed = dtype not in (recipe.dtype, torch.float32)
     return (type(weight) if is_traced else PackedWeight).of(retyped, weight.geometry)
 
 

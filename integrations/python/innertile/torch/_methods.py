@@ -1,6 +1,7 @@
 """Tensor methods that the dispatcher never sees: those that hand out memory, or replace it."""
 
 import functools
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -17,13 +18,16 @@ from innertile.torch._weight import FastPathWeight, Handler, PackedWeight, whole
 def _set_data(weight: Any, values: Any) -> Any:
     if not isinstance(values, Tensor):
         return NotImplemented
-    if isinstance(values, PackedWeight) and values.is_whole:
+    if isinstance(values, PackedWeight):
+        if not values.is_whole:
+            raise RuntimeError(
+                "a packed weight cannot share a part or a transpose of another; `clone` that first"
+            )
         store = values.store
     else:
         with torch.inference_mode(False), torch.no_grad():
-            plain = values.plain() if isinstance(values, PackedWeight) else values.detach()
-            recipe = weight.store.recipe.follow(plain)
-            if is_direct(values) and values.is_contiguous():
+            recipe = weight.store.recipe.follow(plain := values.detach())
+            if is_direct(values):
                 recipe.check(plain, "a packed layer's new weight")
                 store = Store.borrow(recipe, plain)
             else:
@@ -51,6 +55,8 @@ def _convert(func: Handler, weight: Any, *args: Any, **kwargs: Any) -> Any:
         return result
     if result.requires_grad or not weight.is_whole or isinstance(store.matrix, GraphMatrix):
         return result
+    if store.is_narrowed and not isinstance(weight, nn.Parameter):
+        return result
     if isinstance(result, PackedWeight) and recipe.rounding and not recipe.keeps_values:
         return result
     # An unrounded weight's matrix has the weight's own type, and a tied one follows its values.
@@ -62,11 +68,12 @@ def _convert(func: Handler, weight: Any, *args: Any, **kwargs: Any) -> Any:
 def _address(func: Handler, weight: PackedWeight) -> Any:
     if isinstance(weight.store.matrix, GraphMatrix) or torch.compiler.is_compiling():
         return NotImplemented
-    # A tied table's memory is there anyway, and PEFT asks for its address only to see the tie.
     store, lent = weight.store, weight.store.lend()
     if store.recipe.keeps_values:
         store.addressed = lent
-    if not (store.recipe.keeps_values and isinstance(weight, nn.Parameter)):
+    # After a merge, PEFT compares addresses only to see a tie, which must not unpack the head.
+    caller = sys._getframe(2).f_globals.get("__name__")
+    if not (store.recipe.keeps_values and caller == "peft.tuners.tuners_utils"):
         weight.addressed = lent
     return func(weight.pick(lent))
 
@@ -88,18 +95,17 @@ def _share_memory(func: Handler, weight: PackedWeight) -> Tensor:
 
 
 def _embedding(input: Tensor, weight: Any, *args: Any, **kwargs: Any) -> Any:
-    is_exact = isinstance(weight, PackedWeight) and weight.is_whole
-    values = weight.store.values if is_exact else None
+    if not (isinstance(weight, PackedWeight) and weight.is_whole) or weight.store.values is None:
+        return NotImplemented
     # max_norm writes to the table.
-    if values is None or args or kwargs.get("max_norm") is not None:
+    if args or kwargs.get("max_norm") is not None or not is_direct(input) or needs_autograd(weight):
         return NotImplemented
-    if not is_direct(input) or needs_autograd(weight):
-        return NotImplemented
-    return nn.functional.embedding(input, values, **kwargs)
+    return nn.functional.embedding(input, weight.store.read(), **kwargs)
 
 
 METHODS: dict[str, Callable[..., Any]] = {
-    **dict.fromkeys(["to", "cpu", "float", "double", "half", "bfloat16", "type"], _convert),
+    **dict.fromkeys(["to", "cpu", "float", "double", "half", "bfloat16"], _convert),
+    **dict.fromkeys(["type", "type_as"], _convert),
     **dict.fromkeys(["data_ptr", "storage"], _address),
     "untyped_storage": _storage,
     **dict.fromkeys(["numpy", "__array__", "__dlpack__"], _on_loan),

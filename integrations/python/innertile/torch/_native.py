@@ -11,13 +11,18 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor, get_num_threads, is_autocast_enabled, is_grad_enabled
-from torch._C import _are_functorch_transforms_active, _is_tracing, _len_torch_dispatch_stack
+from torch import Tensor, get_num_threads, is_grad_enabled
+from torch._C import (
+    _are_functorch_transforms_active,
+    _is_any_autocast_enabled,
+    _is_tracing,
+    _len_torch_dispatch_stack,
+)
 from torch._C._autograd import _profiler_enabled
 from torch.autograd import forward_ad
 from torch.nn import Parameter
 
-from innertile import _quantize
+from innertile import _core
 from innertile._weights import Weights
 
 FORMATS = {torch.float32: "f32", torch.float64: "f64", torch.float16: "f16", torch.bfloat16: "bf16"}
@@ -62,7 +67,7 @@ def is_unobserved() -> bool:
         or _len_torch_dispatch_stack()
         or _is_tracing()
         or _are_functorch_transforms_active()
-        or is_autocast_enabled("cpu")
+        or _is_any_autocast_enabled()
         or _profiler_enabled()
     )
 
@@ -90,8 +95,14 @@ def run(name: str, kernel: Callable[..., Tensor], *arguments: Any) -> Tensor:
 
 def columns_of(weights: Weights) -> NDArray[Any]:
     """A copy of [N, K] or [experts, N, K], in the stored type or else in f32."""
-    is_dense = weights.format in FORMATS.values()
-    return weights._columns() if is_dense else _quantize.dequantize_columns(weights)
+    data, scale = weights._columns(), weights.scale
+    if weights.format in FORMATS.values():
+        return data
+    if scale is not None:
+        return np.asarray(data * scale[..., None], np.float32)
+    # PyTorch's threads, once started, hang a forked child. A backward pass starts them anyway.
+    threads = get_num_threads() if is_backward() else 1
+    return _core.dequantize(data, weights.format, gomp_parallel(), threads)
 
 
 def unpack(weights: Weights) -> Tensor:

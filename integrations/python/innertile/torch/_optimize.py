@@ -7,6 +7,7 @@ import logging
 import math
 import sys
 import warnings
+import weakref
 from collections.abc import Iterable
 from typing import TypeVar
 
@@ -40,8 +41,34 @@ def optimize(
         raise TypeError(f"model must be a torch.nn.Module or a pipeline, not {kind}")
     rounding, patterns = _choice.rounding_named(weights), _choice.patterns_in(exclude)
     warn_of_unmatched(root, patterns)
-    apply(root, _choice.choose(root, rounding, patterns), patterns)
+    choices = _choice.choose(root, rounding, patterns)
+    _warn_of_holders(root, choices)
+    apply(root, choices, patterns)
     return model
+
+
+def _warn_of_holders(model: nn.Module, choices: list[Choice]) -> None:
+    """PyTorch can count the other tensors in a weight's memory, but cannot find or change them."""
+    tensors = {x for x in (*model.parameters(), *model.buffers()) if _choice.is_dense(x)}
+    own = collections.Counter(x.untyped_storage() for x in tensors)
+    for choice in choices:
+        if choice.recipe is None or (weight := choice.weight) not in tensors:
+            continue
+        storage = weight.untyped_storage()
+        # `storage` itself counts as one.
+        is_shared = torch._C._storage_Use_Count(storage._cdata) > own[storage] + 1
+        # A finished backward pass leaves one use, which does not keep a swap from working.
+        if (
+            is_shared
+            or weight._use_count() > 1 + weight.requires_grad
+            or weakref.getweakrefs(weight)
+        ):
+            warnings.warn(
+                f"a state_dict, a view or a graph still holds {choice.name}; it keeps the old "
+                "values, and writes to it do not reach the optimized model, so delete it first",
+                stacklevel=3,
+            )
+            return
 
 
 def warn_of_unmatched(model: nn.Module, patterns: list[str]) -> None:
@@ -57,7 +84,7 @@ def apply(model: nn.Module, choices: list[Choice], exclude: list[str]) -> None:
     _report(choices)
     for choice in choices:
         if isinstance(choice.weight, PackedWeight):
-            # Addresses end here, as they do for the parameters that packing replaces.
+            # Addresses end here, as they do for the memory that packing frees.
             for use in choice.uses:
                 use.weight.addressed = None  # type: ignore[attr-defined]
             choice.weight.store.stop_borrowing()
@@ -78,13 +105,21 @@ def packed(recipe: Recipe, values: torch.Tensor) -> Store:
 
 
 def replace(uses: list[Use], store: Store) -> None:
-    replacements = {}
+    """A parameter keeps its identity if it can, so that references and ties to it stay true."""
     for original in {use.weight for use in uses}:
-        replacements[id(original)] = replacement = TraceableWeight.parameter(store)
+        replacement = TraceableWeight.parameter(store)
         # Libraries leave marks on parameters, such as that one is initialized.
         vars(replacement).update(vars(original) | vars(replacement))
-    for use, original_id in [(use, id(use.weight)) for use in uses]:
-        use.module._parameters[use.key] = replacements[original_id]
+        try:
+            with torch.inference_mode(False):
+                torch.utils.swap_tensors(original, replacement)  # type: ignore[no-untyped-call]
+            # These waited for the gradient of the old values.
+            original._backward_hooks = None
+        except RuntimeError:
+            # A view or a graph holds the original, which `optimize` has warned of.
+            for use in uses:
+                if use.weight is original:
+                    use.module._parameters[use.key] = replacement
 
 
 def adopt(module: nn.Module) -> None:

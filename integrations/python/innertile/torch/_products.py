@@ -25,6 +25,7 @@ from innertile.torch._native import (
     run,
 )
 from innertile.torch._operators import GraphMatrix
+from innertile.torch._store import Store
 from innertile.torch._weight import Geometry, PackedWeight
 
 aten = torch.ops.aten
@@ -150,31 +151,37 @@ def _linear(
     """Decoding is made of small calls of this, so the usual case takes the fewest steps."""
     if out is not None:
         return NotImplemented
-    store = weight.store if getattr(weight, "is_linear", False) else None
+    columns: Any = getattr(weight, "columns", None)
+    store = None if columns is None else weight.store
     matrix = None if store is None else store.matrix
     if (
         type(matrix) is Matrix
         and type(input) is Tensor
         and not input.is_nested
-        and (bias is None or (type(bias) is Parameter and bias.shape == (matrix.n,)))
+        and (bias is None or type(bias) is Parameter or type(bias) is Tensor)
     ):
         if is_unobserved():
-            return matrix.products.multiply(input, bias, NO_ACTIVATION, None, get_num_threads())
-        if not is_dispatched and _wants_only_backward(input, bias, weight):
+            products = matrix.products if weight.is_whole else matrix.part(columns).products
+            try:
+                return products.multiply(input, bias, NO_ACTIVATION, None, get_num_threads())
+            except ValueError:
+                # The general way broadcasts a bias of another shape, or raises the error again.
+                pass
+        elif not is_dispatched and _wants_only_backward(input, bias, weight):
             return _FrozenLinear.apply(input, weight, bias)
     elif store is not None and store.is_training and (values := store.values) is not None:
-        is_usual = bias is None or (type(bias) is Parameter and bias.shape == values.shape[:1])
-        if is_usual and not is_dispatched and _wants_only_backward(input, bias, weight):
-            return _FrozenLinear.apply(input, weight, bias)
-        if is_direct(input) and (is_dispatched or not needs_autograd(input, bias, weight)):
+        is_frozen = is_dispatched or not needs_autograd(weight)
+        if is_frozen and weight.is_whole and is_direct(input):
             return torch.nn.functional.linear(input, values, bias)
     return _multiply(input, weight, bias, True, is_dispatched)
 
 
-def _wants_only_backward(x: Tensor, bias: Tensor | None, weight: Tensor) -> bool:
-    if forward_ad._current_level >= 0 or torch.is_autocast_enabled("cpu"):
+def _wants_only_backward(x: Tensor, bias: Tensor | None, weight: PackedWeight) -> bool:
+    if forward_ad._current_level >= 0 or torch.is_autocast_enabled("cpu") or not weight.is_whole:
         return False
-    return needs_autograd(x, bias) and is_direct(x) and not weight.requires_grad
+    if not (needs_autograd(x, bias) and is_direct(x)) or weight.requires_grad:
+        return False
+    return bias is None or bias.shape == weight.geometry[0][:1]
 
 
 class _FrozenLinear(torch.autograd.Function):
@@ -192,10 +199,18 @@ class _FrozenLinear(torch.autograd.Function):
         _, (wants_x, _, wants_bias) = ctx.saved_tensors, ctx.needs_input_grad
         rows, x = gradient.reshape(-1, gradient.shape[-1]), None
         if wants_x:
-            values = ctx.store.for_backward() if is_direct(gradient) else None
-            weight = PackedWeight.of(ctx.store) if values is None else values
-            x = rows.mm(weight).view(*gradient.shape[:-1], weight.shape[1])
+            x = _times_weight(rows, ctx.store)
+            x = x.view(*gradient.shape[:-1], x.shape[1])
         return x, None, rows.sum(0) if wants_bias else None
+
+
+def _times_weight(rows: Tensor, store: Store) -> Tensor:
+    """A gradient runs across the packed columns, so PyTorch multiplies it by an unpacked copy."""
+    if not is_direct(rows) or store.is_lent():
+        return rows.mm(PackedWeight.of(store))
+    store.prepare_for_backward()
+    dtype = rows.dtype if _has_instructions_for(rows.dtype) else torch.float32
+    return rows.to(dtype).mm(store.read(dtype)).to(rows.dtype)
 
 
 def _matmul(input: Any, other: Any, out: None = None, is_dispatched: bool = False) -> Any:
@@ -309,7 +324,6 @@ def _mm(first: Any, second: Any) -> Any:
         return NotImplemented
     y = _matmul(first, second, None, True)
     if y is NotImplemented and is_backward() and not _has_instructions_for(first.dtype):
-        # A gradient runs across the packed columns, so PyTorch multiplies it by an unpacked copy.
         return torch.mm(_widened(first), _widened(second)).to(first.dtype)
     return y
 

@@ -103,10 +103,14 @@ class Store:
         self.addressed: Tensor | None = None
         # After `borrow`: whether the memory's owners may still write to it.
         self._is_held: Callable[[], bool] | None = None
+        # Borrowed memory that is not contiguous. The values are a copy, kept in step with it.
+        self._strided: Tensor | None = None
+        # A conversion made this store, and left the matrix more precise than its type.
+        self.is_narrowed = False
         # Another process has a copy, which no write could reach.
         self.is_shared = False
         self.has_warned = False
-        # Whether `for_backward` has put the values in the matrix's place.
+        # Whether `prepare_for_backward` has put the values in the matrix's place.
         self.is_training = False
         # A loan ends on whichever thread lets go of the memory last.
         self._lock = threading.RLock()
@@ -139,21 +143,22 @@ class Store:
         with torch.inference_mode(False):
             return self._arranged(unpack(matrix.weights).to(dtype))
 
-    def for_backward(self) -> Tensor | None:
-        """The values of an unrounded f32 weight, which from now on stand in for its matrix.
+    def prepare_for_backward(self) -> None:
+        """From now on, the values of an unrounded f32 weight stand in for its matrix.
 
         To unpack it for each backward pass costs more than the packed product gains.
         """
         with self._lock:
-            if self.recipe.format != "f32" or self.is_shared or self.loan is not None:
-                return None
-            if self.values is None:
+            if self.recipe.format == "f32" and self.values is None and not self.is_shared:
                 self.values, self.matrix, self.is_training = self.read(), None, True
-            return self.values
 
     def write(self, values: Tensor, is_whole: bool) -> None:
         """Takes `values` as its own. After all of them have changed, it packs at once."""
         with self._lock:
+            # A graph may have saved these values for its backward pass.
+            torch.autograd.graph.increment_version(values)
+            if self._strided is not None:
+                self._strided.copy_(values)
             if is_whole and not self.recipe.keeps_values and self.loan is None:
                 self._replace(values)
             else:
@@ -162,6 +167,12 @@ class Store:
     def lend(self) -> Tensor:
         """The values, in memory that is the weight for as long as anyone holds it."""
         with self._lock, torch.inference_mode(False), _disable_current_modes():
+            self._settle()
+            if self._strided is not None:
+                raise RuntimeError(
+                    "this packed weight's data is a view that is not contiguous, so it has no "
+                    "memory to lend; delete that view and its base, or call `optimize` again"
+                )
             memory = None if self.loan is None else self.loan.memory()
             if memory is None:
                 self._end_loan()
@@ -174,14 +185,15 @@ class Store:
 
     @classmethod
     def borrow(cls, recipe: Recipe, values: Tensor) -> Self:
-        """The memory of contiguous `values` is the weight, until its other owners let go."""
+        """The memory of `values` is the weight, until its other owners let go."""
         # Nothing tells a store of that, and a loop over layers must not leave them all unpacked.
         for other in list(_borrowers):
             other._settle()
         storage = values.untyped_storage()
         offset = values.storage_offset()
         own = values.new_empty(0).set_(storage, offset, values.shape, values.stride())
-        store = cls(recipe, None, own)
+        store = cls(recipe, None, own.contiguous())
+        store._strided = None if own.is_contiguous() else own
         # PyTorch cannot count the owners of memory from outside, such as NumPy's.
         is_foreign = not storage.resizable()
         # The two that are no owners are `own` and `storage`.
@@ -196,7 +208,8 @@ class Store:
                 return
             assert self.loan is not None
             assert self.values is not None
-            self._is_held = None
+            self._follow_strided()
+            self._is_held = self._strided = None
             _borrowers.discard(self)
             if self.recipe.keeps_values and self.loan.memory() is None:
                 with torch.inference_mode(False), _disable_current_modes():
@@ -236,6 +249,7 @@ class Store:
     def _contents(self) -> tuple[Matrix | GraphMatrix | None, Tensor | None]:
         """What a copy takes. A loan is not copied."""
         with self._lock:
+            self._settle()
             if self.loan is None or self.recipe.keeps_values:
                 return self.matrix, self.values
             return self.packed(), None
@@ -243,6 +257,12 @@ class Store:
     def _settle(self) -> None:
         if (is_held := self._is_held) is not None and not is_held():
             self.stop_borrowing()
+        self._follow_strided()
+
+    def _follow_strided(self) -> None:
+        if (strided := self._strided) is not None:
+            with torch.inference_mode(False), _disable_current_modes():
+                self.values = strided.contiguous()
 
     def _end_loan(self) -> None:
         """If nothing was written, the old matrix comes back, and so nothing is rounded twice."""

@@ -29,12 +29,28 @@ Geometry = tuple[tuple[int, ...], tuple[int, ...], int]  # sizes, strides and of
 Handler = Callable[..., Any]
 
 CPU = torch.device("cpu")
-NO_MEMORY = "a weight that innertile.torch packed has no plain memory to share; `clone` it first"
+NO_MEMORY = (
+    "a weight that innertile.torch packed has no plain memory to share, so ONNX and TorchScript "
+    "cannot hold it; elsewhere, `clone` it first"
+)
 
 
 @functools.cache
 def whole(shape: tuple[int, ...]) -> Geometry:
     return shape, tuple(math.prod(shape[i + 1 :]) for i in range(len(shape))), 0
+
+
+@functools.lru_cache(maxsize=4096)
+def _place(
+    shape: tuple[int, ...], transposed: bool, geometry: Geometry
+) -> tuple[bool, range | None]:
+    """A view's `is_whole` and `columns`."""
+    sizes, strides, offset = geometry
+    columns = None
+    if len(shape) == 2 and not transposed and (sizes[1:], strides) == (shape[1:], (shape[1], 1)):
+        first, misalignment = divmod(offset, shape[1] or 1)
+        columns = None if misalignment or 0 in sizes else range(first, first + sizes[0])
+    return geometry == whole(shape), columns
 
 
 class PackedWeight(Tensor):
@@ -49,7 +65,8 @@ class PackedWeight(Tensor):
     store: Store
     geometry: Geometry
     is_whole: bool
-    is_linear: bool  # whole, and [N, K]
+    # The columns of the matrix that this view is, if it is [N, K] or a run of its rows.
+    columns: range | None
     # A bare address is good for as long as the tensor that gave it lives, so this holds its loan.
     addressed: Tensor | None
     # What graphs take. Nothing else keeps it alive.
@@ -75,8 +92,7 @@ class PackedWeight(Tensor):
 
     def point_at(self, store: Store, geometry: Geometry) -> None:
         self.store, self.geometry, self.addressed, self._bytes = store, geometry, None, None
-        self.is_whole = geometry == whole(store.recipe.shape)
-        self.is_linear = self.is_whole and len(geometry[0]) == 2 and not store.recipe.transposed
+        self.is_whole, self.columns = _place(store.recipe.shape, store.recipe.transposed, geometry)
 
     def pick(self, values: Tensor) -> Tensor:
         """This view's elements, from all of the store's."""
@@ -136,8 +152,8 @@ class PackedWeight(Tensor):
         kwargs: Mapping[str, Any] | None = None,
     ) -> Any:
         kwargs = kwargs or {}
-        for value in args:
-            if isinstance(value, PackedWeight) and torch.is_grad_enabled():
+        for value in args if torch.is_grad_enabled() else ():
+            if isinstance(value, PackedWeight):
                 value.refuse_gradient()
         operator = cls.operators.get(func)
         result = NotImplemented if operator is None else operator(*args, **kwargs)
