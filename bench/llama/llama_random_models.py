@@ -1,7 +1,5 @@
 """GGUF files with the shapes and formats of real models, random weights and no vocabulary."""
 
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
 import gguf
@@ -33,15 +31,24 @@ class Model:
         self.writer = gguf.GGUFWriter(path, architecture)
         self.rng = np.random.default_rng(1)
 
-    def describe(self, layers: int, width: int, inner: int, heads: int, vocabulary: int) -> None:
+    def describe(
+        self,
+        layers: int,
+        width: int,
+        inner: int | list[int],
+        heads: int,
+        vocabulary: int,
+        kv_heads: int | list[int] = 8,
+        depth: int = HEAD_SIZE,
+    ) -> None:
         self.writer.add_block_count(layers)
         self.writer.add_context_length(131072)
         self.writer.add_embedding_length(width)
         self.writer.add_feed_forward_length(inner)
         self.writer.add_head_count(heads)
-        self.writer.add_head_count_kv(8)
-        self.writer.add_key_length(HEAD_SIZE)
-        self.writer.add_value_length(HEAD_SIZE)
+        self.writer.add_head_count_kv(kv_heads)
+        self.writer.add_key_length(depth)
+        self.writer.add_value_length(depth)
         self.writer.add_layer_norm_rms_eps(1e-5)
         self.writer.add_vocab_size(vocabulary)
         self.writer.add_tokenizer_model("none")
@@ -131,25 +138,3 @@ def write_experts(path: Path) -> None:
             model.blocks(block + name, Type.MXFP4, experts, width, width)
             model.floats(block + name + ".bias", experts, width)
     model.finish()
-
-
-WRITERS: dict[str, Callable[[Path], None]] = {
-    "q4_0": partial(write_llama, kind=Type.Q4_0),
-    "q8_0": partial(write_llama, kind=Type.Q8_0),
-    "q4_k_m": partial(write_llama, kind=Type.Q4_K),
-    **{
-        f"{name}-eighth": partial(write_llama, kind=kind, fraction=8)
-        for name, kind in FORMATS.items()
-    },
-    "mxfp4": write_experts,
-}
-
-
-def random_model(folder: Path, name: str) -> Path:
-    path = folder / "models" / f"random-{name}.gguf"
-    if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        unfinished = path.with_suffix(".partial")
-        WRITERS[name](unfinished)
-        unfinished.rename(path)
-    return path

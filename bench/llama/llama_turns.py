@@ -7,8 +7,8 @@ import subprocess
 import time
 from typing import Any
 
+from llama_model_files import random_model
 from llama_programs import install, run
-from llama_random_models import random_model
 from llama_rows import Row
 
 STOCK, OURS = "ggml", "innertile"

@@ -10,6 +10,8 @@
 #include <string>
 #include <string_view>
 
+#include "common/profile.h"
+
 namespace innertile {
 
 // What a process was seen to have loaded, where that explains what was not served.
@@ -45,9 +47,10 @@ struct Tally {
 
   using Text = std::array<char, 512>;
 
-  Calls products;   // ggml's
-  Calls attention;  // ggml's
-  Calls matmuls;    // through innertile_matmul(), as the BLAS drop-in's go
+  Calls products;     // ggml's
+  Calls attention;    // ggml's
+  Calls other_nodes;  // ggml's
+  Calls matmuls;      // through innertile_matmul(), as the BLAS drop-in's go
   std::atomic<uint64_t> nodes_left;
   std::atomic<uint64_t> processes;
   std::atomic<uint64_t> processes_with_ggml;
@@ -56,6 +59,7 @@ struct Tally {
   Text reason_for_stepping_aside;
   std::array<Text, 16> latest_programs;        // the paths of their executables
   std::array<ThreadsCount, 1024> handed_back;  // calls that went on to the program's own BLAS
+  Profile profile;
 
   // Records what the path of a loaded library or program shows, if anything.
   void See(std::string_view path);

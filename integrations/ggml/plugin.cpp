@@ -1,15 +1,15 @@
 // The ways in. The plug-in brings no device: it hooks into ggml's CPU backend, so graphs stay in
-// one piece and on ggml's own threads.
+// one piece.
 #include <map>
 #include <mutex>
 #include <string_view>
 
 #include "common/tally.h"
 #include "ggml/abi/probe.h"
+#include "ggml/checks/self_check.h"
 #include "ggml/graph/devices.h"
-#include "ggml/graph/graph.h"
+#include "ggml/graph/node_hook.h"
 #include "ggml/notice.h"
-#include "ggml/self_check.h"
 #include "ggml/service.h"
 #include "ggml/weights/buffer.h"
 #include "ggml/weights/placement.h"
@@ -140,7 +140,7 @@ extern "C" INNERTILE_API void* ggml_backend_init() {
 }
 
 // The way in by LD_PRELOAD. A program asks the CPU backend for its extra buffer types before it
-// loads a model, or else for the function that sets its threads before it computes.
+// loads a model, or else for a function that makes or sets its threads before it computes.
 extern "C" INNERTILE_API void* ggml_backend_reg_get_proc_address(
     innertile::ggml::Registry* registry, const char* name) {
   namespace ggml = innertile::ggml;
@@ -148,7 +148,8 @@ extern "C" INNERTILE_API void* ggml_backend_reg_get_proc_address(
   ggml::GetProcAddress* original = ggml::OriginalFor(registry, caller);
   if (original == nullptr) return nullptr;
   const std::string_view wanted = name;
-  if ((wanted == ggml::kGetExtraBufferTypes || wanted == ggml::kSetThreads) &&
+  if ((wanted == ggml::kGetExtraBufferTypes || wanted == ggml::kSetThreads ||
+       wanted == ggml::kNewPool) &&
       original(registry, ggml::kGetExtraBufferTypes) != nullptr) {
     ggml::Join(registry, caller);
   }

@@ -13,6 +13,8 @@ namespace innertile::ggml {
 struct Service {
   std::vector<const Operation*> operations;
   std::string reason_for_no_copies;  // empty if weights can be packed
+  bool has_slots_in_states =
+      true;  // an older delta rule keeps snapshots, as nodes/recurrence.h says
 
   // While the checks run, nodes are counted here and the user hears nothing of them.
   bool is_checking = true;
@@ -20,6 +22,9 @@ struct Service {
 
   [[nodiscard]] bool Serves(const Operation& operation) const {
     return std::ranges::count(operations, &operation) > 0;
+  }
+  [[nodiscard]] bool Takes(const Operation& operation, const Tensor& node) const {
+    return Serves(operation) && operation.Understands(node);
   }
 };
 

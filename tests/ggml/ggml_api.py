@@ -87,7 +87,8 @@ class Ggml:
         if self.backend_dev_by_type(0) is None:
             self.backend_load(bytes(folder / "libggml-cpu.so"))
         self.cpu = self.backend_dev_by_type(0)
-        self.set_threads = self.cpu_function("ggml_backend_set_n_threads", None, c_void_p, c_int)
+        # A backend that only ever meets this one gives the plug-in single nodes.
+        self.set_threads_unseen = self._thread_setter()
         self.set_use_ref = self.cpu_function("ggml_backend_cpu_set_use_ref", None, c_void_p, c_bool)
         self._trace = trace
         self._traced_bytes = 0
@@ -112,6 +113,12 @@ class Ggml:
         address = self.backend_reg_get_proc_address(registry, name.encode())
         return address and ctypes.CFUNCTYPE(*signature)(address)
 
+    def _thread_setter(self):
+        return self.cpu_function("ggml_backend_set_n_threads", None, c_void_p, c_int)
+
+    def set_threads(self, backend, threads):
+        self._thread_setter()(backend, threads)
+
     def load_plugin(self):
         return self.backend_load(bytes(PLUGIN)) is not None
 
@@ -123,8 +130,8 @@ class Ggml:
             found[self.backend_buft_name(each).decode()] = each
         return found
 
-    def new_chunks(self):
-        """The chunks that Innertile has run since the last call."""
+    def new_chunks(self, *, with_rows=False):
+        """The chunks that Innertile has run since the last call. Row steps come only on request."""
         with self._trace.open("rb") as file:
             file.seek(self._traced_bytes)
             text = file.read()
@@ -132,7 +139,8 @@ class Ggml:
         text = text.removesuffix(b"\n]\n")
         self._traced_bytes += len(text)
         events = json.loads(b"[" + text.lstrip(b"[,") + b"]")
-        return [event for event in events if event["ph"] == "X" and event["name"] != "self-check"]
+        chunks = [event for event in events if event["ph"] == "X" and event["name"] != "self-check"]
+        return [chunk for chunk in chunks if with_rows or chunk["cat"] != "rows"]
 
 
 def run_script(folder, script, **settings):

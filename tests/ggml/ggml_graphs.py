@@ -61,21 +61,23 @@ def innermost_first(shape):
 
 
 class Graph:
-    """Its weights are "packed" in the plug-in's buffer, or lie "in place" in ggml's. A "reference"
-    graph asks for ggml's own kernels."""
+    """Its weights are "packed" in the plug-in's buffer, or lie "in place" in ggml's. With "single
+    nodes" they are packed, and the plug-in does not get the graph whole. A "reference" graph asks
+    for ggml's own kernels."""
 
     def __init__(self, ggml, way="packed", threads=2):
         if way == "reference" and ggml.set_use_ref is None:
             raise LackedError("way to ask for its reference kernels")
         self.ggml = ggml
         self.backend = ggml.backend_dev_init(ggml.cpu, None)
-        ggml.set_threads(self.backend, threads)
+        set_threads = ggml.set_threads_unseen if way == "single nodes" else ggml.set_threads
+        set_threads(self.backend, threads)
         if way == "reference":
             ggml.set_use_ref(self.backend, True)
         self.context, self._weights = (ggml.init(InitParams(1 << 20, None, True)) for _ in range(2))
         self._plain = ggml.backend_cpu_buffer_type()
         self._home = self._plain
-        if way == "packed":
+        if way in ("packed", "single nodes"):
             self._home = ggml.extra_buffer_types()["CPU_INNERTILE"]
         self._unwritten = []
         self.buffers = []
@@ -149,7 +151,10 @@ def assert_close(actual, expected, limit=2e-4):
     assert (error <= allowed).all(), f"{error.max()} against {allowed.min()}"
 
 
-def check(ggml, build, expected, served=("w",), threads=2, ways=("packed", "in place")):
+WAYS = ("packed", "in place", "single nodes")
+
+
+def check(ggml, build, expected, served=("w",), threads=2, ways=WAYS):
     """Holds the graph to NumPy's values, and to ggml's. Gives the results of the first way."""
     results = []
     for way in (*ways, "reference") if ggml.set_use_ref else ways:

@@ -3,7 +3,7 @@ add_executable(innertile_cli
   bench/bench_command.cpp bench/bench_report.cpp
   matmul/column_values.cpp matmul/matmul.cpp matmul/matmul_command.cpp matmul/operand.cpp
   matmul/product_layout.cpp matmul/product_types.cpp
-  run/child.cpp run/compare_command.cpp run/llama_bench.cpp run/preload.cpp run/run_command.cpp
+  run/child.cpp run/compare_command.cpp run/llama_bench.cpp run/preload.cpp run/profile_table.cpp run/run_command.cpp
   run/summary.cpp)
 set_target_properties(innertile_cli PROPERTIES OUTPUT_NAME innertile)
 target_link_libraries(innertile_cli PRIVATE

@@ -5,7 +5,28 @@
 namespace innertile::ggml {
 namespace {
 
-Host host;
+// It is never destroyed, since graphs may run during exit.
+Host& host = *new Host();
+
+constexpr std::array kBuilders = {"add",          "argsort",
+                                  "clamp",        "concat",
+                                  "cont",         "cpy",
+                                  "div",          "dup",
+                                  "exp",          "gated_delta_net",
+                                  "geglu",        "geglu_erf",
+                                  "gelu",         "gelu_erf",
+                                  "get_rows",     "l2_norm",
+                                  "mul",          "norm",
+                                  "reglu",        "relu",
+                                  "rms_norm",     "rope_ext",
+                                  "rope_multi",   "scale",
+                                  "scale_bias",   "set_rows",
+                                  "sigmoid",      "silu",
+                                  "soft_max_ext", "softplus",
+                                  "sqr",          "ssm_conv",
+                                  "ssm_scan",     "swiglu",
+                                  "swiglu_split", "swiglu_swapped",
+                                  "tanh"};
 
 void BindTensorFunctions(const Library& ggml) {
   ggml.Bind(host.init, "ggml_init");
@@ -48,6 +69,22 @@ void BindOperations(const Library& ggml) {
   ggml.Bind(host.new_graph_custom, "ggml_new_graph_custom");
   ggml.Bind(host.graph_n_nodes, "ggml_graph_n_nodes");
   ggml.Bind(host.build_forward_expand, "ggml_build_forward_expand");
+  for (const char* name : kBuilders) {
+    if (void* builder = ggml.Find((std::string("ggml_") + name).c_str()))
+      host.builders[name] = builder;
+  }
+}
+
+void BindGraphFunctions(const Library& ggml) {
+  ggml.BindOptional(host.graph_nodes, "ggml_graph_nodes");
+  ggml.BindOptional(host.graph_overhead_custom, "ggml_graph_overhead_custom");
+  ggml.BindOptional(host.graph_clear, "ggml_graph_clear");
+  ggml.BindOptional(host.graph_add_node, "ggml_graph_add_node");
+  ggml.BindOptional(host.map_custom1, "ggml_map_custom1");
+  ggml.BindOptional(host.graph_compute_async, "ggml_backend_graph_compute_async");
+  ggml.BindOptional(host.backend_guid, "ggml_backend_guid");
+  ggml.BindOptional(host.threadpool_params_init, "ggml_threadpool_params_init");
+  ggml.BindOptional(host.threadpool_params_match, "ggml_threadpool_params_match");
 }
 
 void BindBackendFunctions(const Library& ggml) {
@@ -84,13 +121,15 @@ void BindCpuBackend(const Library& ggml) {
   Device* (*device_of)(Registry*, size_t) = nullptr;
   ggml.Bind(device_of, "ggml_backend_reg_dev_get");
   host.cpu = device_of(host.cpu_registry, 0);
-  GetProcAddress* ask = nullptr;
-  ggml.Bind(ask, kGetProcAddress);
+  ggml.Bind(host.get_proc_address, kGetProcAddress);
   const auto bind = [&]<typename Function>(Function*& function, const char* name) {
-    function = reinterpret_cast<Function*>(ask(host.cpu_registry, name));
+    function = reinterpret_cast<Function*>(host.get_proc_address(host.cpu_registry, name));
     return function != nullptr;
   };
   bind(host.set_use_ref, "ggml_backend_cpu_set_use_ref");
+  bind(host.set_threadpool, "ggml_backend_cpu_set_threadpool");
+  bind(host.set_abort_callback, "ggml_backend_set_abort_callback");
+  bind(host.is_numa, "ggml_backend_cpu_is_numa");
   if (!bind(host.set_n_threads, kSetThreads) ||
       !bind(host.dev_get_extra_bufts, kGetExtraBufferTypes)) {
     throw std::runtime_error("this ggml's CPU backend has no extra buffer types");
@@ -105,6 +144,7 @@ void ConnectToHost(Registry* cpu_registry, const Library& caller) {
   const Library ggml(cpu_registry);
   BindTensorFunctions(ggml);
   BindOperations(ggml);
+  BindGraphFunctions(ggml);
   BindBackendFunctions(ggml);
   BindCpuBackend(ggml);
   const Library program(nullptr);

@@ -6,6 +6,8 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <map>
+#include <string_view>
 
 #include "ggml/abi/library.h"
 
@@ -19,11 +21,13 @@ struct Context;
 struct Device;
 struct Graph;
 struct Registry;
+struct ThreadPool;
 
 // Numbers from ggml's public headers. The GGUF format fixes those of the types.
 inline constexpr int kCpuDevice = 0;
 inline constexpr int kWeightsUsage = 1;
-enum GgufType { kF32 = 0, kF16 = 1, kQ4 = 2, kQ8 = 8, kI32 = 26 };
+enum GgufType { kF32 = 0, kF16 = 1, kQ4 = 2, kQ8 = 8, kI32 = 26, kI64 = 27 };
+enum Status { kOutOfMemory = -2, kSuccess = 0, kAborted = 1 };
 
 struct ContextOptions {
   size_t bytes;
@@ -35,10 +39,13 @@ struct ContextOptions {
 using Unary = Tensor*(Context*, Tensor*);
 using Binary = Tensor*(Context*, Tensor*, Tensor*);
 using Setter = void(Tensor*, int);
+using AbortCallback = bool(void* data);
+using CustomOperation = void(Tensor*, const Tensor*, int thread, int threads, void* data);
 
 // Members are named as in ggml, less their prefixes. Those marked optional may be null.
 struct Host {
   Registry* cpu_registry;
+  void* (*get_proc_address)(Registry*, const char* name);
   Device* cpu;
   // The program may have replaced these, and the plug-in's own are private.
   void* (*operator_new)(size_t);
@@ -81,6 +88,23 @@ struct Host {
   Graph* (*new_graph_custom)(Context*, size_t nodes, bool has_gradients);
   void (*build_forward_expand)(Graph*, Tensor*);
   int (*graph_n_nodes)(Graph*);
+  // Optional, up to the next gap. Without them, the plug-in takes no whole graphs.
+  Tensor** (*graph_nodes)(Graph*);
+  size_t (*graph_overhead_custom)(size_t nodes, bool has_gradients);
+  void (*graph_clear)(Graph*);
+  void (*graph_add_node)(Graph*, Tensor*);
+  Tensor* (*map_custom1)(Context*, Tensor*, CustomOperation*, int threads, void* data);
+  int (*graph_compute_async)(Backend*, Graph*);
+  void* (*backend_guid)(Backend*);
+  void (*set_threadpool)(Backend*, ThreadPool*);
+  void (*set_abort_callback)(Backend*, AbortCallback*, void* data);
+  void (*threadpool_params_init)(void*, int threads);
+  bool (*threadpool_params_match)(const void*, const void*);
+  bool (*is_numa)();
+
+  // These make the other kinds of node that are served. Trial::Make() calls them.
+  std::map<std::string_view, void*> builders;
+
   int (*graph_compute)(Backend*, Graph*);
   Backend* (*dev_init)(Device*, const char*);
   void (*backend_free)(Backend*);
@@ -124,6 +148,8 @@ using GetProcAddress = void*(Registry*, const char* name);
 inline constexpr const char* kGetProcAddress = "ggml_backend_reg_get_proc_address";
 inline constexpr const char* kGetExtraBufferTypes = "ggml_backend_dev_get_extra_bufts";
 inline constexpr const char* kSetThreads = "ggml_backend_set_n_threads";
+inline constexpr const char* kNewPool = "ggml_threadpool_new";
+inline constexpr const char* kFreePool = "ggml_threadpool_free";
 
 // `caller` is in a program or library that links ggml. Throws the reason if a function is missing.
 void ConnectToHost(Registry* cpu_registry, const Library& caller);

@@ -54,6 +54,23 @@ void LearnAttention(Operation& operation, Trial& trial) {
   }
 }
 
+// Every release that has one of these takes sources of a single value.
+void LearnRecurrentLayers(Trial& trial) {
+  const auto& builders = TheHost().builders;
+  Tensor* x = trial.New(kF32, {1, 1, 1, 1});
+  if (builders.contains("ssm_conv"))
+    operations.convolution.number = trial.Make("ssm_conv", x, x)->op();
+  if (builders.contains("gated_delta_net")) {
+    operations.delta_rule.number =
+        trial.Make("gated_delta_net", x, x, x, x, x, x, int64_t{1})->op();
+  }
+  // Before ggml_scale_bias came, the scan was Mamba-1's alone, and took other sources.
+  if (builders.contains("ssm_scan") && builders.contains("scale_bias")) {
+    Tensor* ids = trial.New(kI32, {1, 1, 1, 1});
+    operations.scan.number = trial.Make("ssm_scan", x, x, x, x, x, x, ids, int64_t{1})->op();
+  }
+}
+
 }  // namespace
 
 bool Operation::Understands(const Tensor& node) const {
@@ -76,7 +93,8 @@ bool Operation::Understands(const Tensor& node) const {
 }
 
 const Operation* Operations::Of(const Tensor& node) const {
-  for (const Operation* operation : {&mul_mat, &mul_mat_id, &attention}) {
+  for (const Operation* operation :
+       {&mul_mat, &mul_mat_id, &attention, &delta_rule, &scan, &convolution}) {
     if (node.op() == operation->number) return operation;
   }
   return nullptr;
@@ -99,6 +117,7 @@ void LearnOperations() {
   Tensor* ids = trial.New(kI32, {1, 1, 1, 1});
   LearnProduct(operations.mul_mat_id, host.mul_mat_id(context, x, x, ids), nullptr);
   if (host.flash_attn_ext != nullptr) LearnAttention(operations.attention, trial);
+  LearnRecurrentLayers(trial);
 }
 
 const Operations& TheOperations() { return operations; }

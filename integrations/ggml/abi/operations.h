@@ -1,6 +1,7 @@
 // The operations that the plug-in serves. Releases renumber them, and give them new meanings as new
-// sources and parameters. So the numbers and positions are learnt from nodes that ggml's public
-// functions make, and a node that uses any other position stays with ggml.
+// sources and parameters. So a node goes by ggml's name for its operation, positions are learnt
+// from nodes that ggml's public functions make, and a node that uses any other position stays with
+// ggml.
 #ifndef INNERTILE_INTEGRATIONS_GGML_ABI_OPERATIONS_H_
 #define INNERTILE_INTEGRATIONS_GGML_ABI_OPERATIONS_H_
 
@@ -16,7 +17,6 @@ using Position = std::optional<size_t>;
 
 struct Operation {
   const char* name;
-  std::optional<int32_t> number;
   // Sources and parameters that every release has, at the start of their lists.
   size_t first_sources;
   size_t first_params;
@@ -28,19 +28,28 @@ struct Operation {
   Position sinks;      // source
   Position rows;       // source
 
+  std::optional<int32_t> number;  // of those in Operations, which ggml's threads look up often
+
   // Whether all its other sources and parameters are empty.
   [[nodiscard]] bool Understands(const Tensor& node) const;
 };
 
+// These have enough work in one node to be served on their own too.
 struct Operations {
   Operation mul_mat = {.name = "MUL_MAT", .first_sources = 2};
   Operation mul_mat_id = {.name = "MUL_MAT_ID", .first_sources = 3};
   Operation attention = {.name = "FLASH_ATTN_EXT", .first_sources = 4, .first_params = 3};
+  Operation delta_rule = {.name = "GATED_DELTA_NET", .first_sources = 6, .first_params = 1};
+  Operation scan = {.name = "SSM_SCAN", .first_sources = 7, .first_params = 1};
+  Operation convolution = {.name = "SSM_CONV", .first_sources = 2};
   // Those that compute nothing.
   std::array<int32_t, 5> views;
 
   // Null for any other.
   [[nodiscard]] const Operation* Of(const Tensor& node) const;
+  [[nodiscard]] bool IsProduct(const Operation* operation) const {
+    return operation == &mul_mat || operation == &mul_mat_id;
+  }
   [[nodiscard]] bool IsView(const Tensor& node) const;
 };
 

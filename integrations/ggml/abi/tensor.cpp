@@ -110,10 +110,6 @@ innertile_type TypeOf(int type) {
   return answers[type] - 1;
 }
 
-int64_t StepBytes(const Array& array) {
-  return array.IsBlockFormat() ? 1 : std::max<int64_t>(innertile_type_block_bytes(array.type), 1);
-}
-
 }  // namespace
 
 void LearnTensorLayout() {
@@ -147,21 +143,22 @@ void LearnTensorLayout() {
   layout.viewed = OffsetOf("owner", view, Word(x));
 
   layout.source_count = CountSources(trial, sum, host.mul(context, x, y));
-  layout.param_count = CountParams(sum, OffsetOfFlags(y));
+  layout.flags = OffsetOfFlags(y);
+  layout.param_count = CountParams(sum, layout.flags);
+  layout.compute_flag = WordAt(sum, layout.flags);  // counting its sources has put it in a graph
+  layout.meaning_bytes = std::max({layout.type + sizeof(int32_t), layout.op + sizeof(int32_t),
+                                   layout.flags + sizeof(int32_t), layout.buffer + sizeof(void*),
+                                   layout.viewed + sizeof(void*), layout.data + sizeof(void*),
+                                   layout.sizes + sizeof(Extents), layout.strides + sizeof(Extents),
+                                   layout.params + layout.param_count * sizeof(int32_t),
+                                   layout.sources + layout.source_count * sizeof(void*)});
 }
 
-bool Array::IsRegular() const {
-  const int64_t step = StepBytes(*this);
-  return type != 0 && strides[0] == innertile_type_block_bytes(type) &&
-         std::ranges::count(sizes, 0) == 0 &&
-         std::ranges::all_of(strides, [&](int64_t stride) { return stride % step == 0; });
-}
-
-Extents Array::Steps() const {
-  const int64_t step = StepBytes(*this);
-  Extents steps = strides;
-  for (int64_t& each : steps) each /= step;
-  return steps;
+void Tensor::Imitate(const Tensor& node) {
+  Set(tensor_layout.op, node.op());
+  for (size_t i = 0; i < params().size(); ++i)
+    Set(tensor_layout.params + i * sizeof(int32_t), node.params()[i]);
+  for (size_t i = 0; i < sources().size(); ++i) SetSource(i, node.sources()[i]);
 }
 
 Array ArrayOf(const Tensor* tensor) {

@@ -3,19 +3,22 @@
 #ifndef INNERTILE_INTEGRATIONS_GGML_ABI_TENSOR_H_
 #define INNERTILE_INTEGRATIONS_GGML_ABI_TENSOR_H_
 
+#include <bit>
 #include <cstring>
 #include <span>
 
+#include "ggml/abi/array.h"
 #include "ggml/abi/host.h"
 #include "ggml/abi/trial.h"
-#include "innertile/innertile.h"
 
 namespace innertile::ggml {
 
 // Offsets in bytes.
 struct TensorLayout {
-  size_t type, buffer, sizes, strides, op, params, sources, viewed, data, name;
+  size_t type, buffer, sizes, strides, op, params, sources, viewed, data, name, flags;
   size_t param_count, source_count;
+  int32_t compute_flag;  // 0 in a release that computes every node of a graph
+  size_t meaning_bytes;  // the fields above but the name lie within so many
 };
 
 inline TensorLayout tensor_layout;
@@ -43,42 +46,43 @@ class Tensor {
   [[nodiscard]] std::byte* data() const { return At<std::byte*>(tensor_layout.data); }
   [[nodiscard]] const char* name() const { return &At<char>(tensor_layout.name); }
 
+  [[nodiscard]] float FloatParam(size_t index) const {
+    return std::bit_cast<float>(params()[index]);
+  }
+  [[nodiscard]] bool IsMarkedForComputing() const {
+    return (At<int32_t>(tensor_layout.flags) & tensor_layout.compute_flag) ==
+           tensor_layout.compute_flag;
+  }
+  // While these bytes stay the same, so does what the tensor means.
+  [[nodiscard]] std::span<const std::byte> Meaning() const {
+    return {&At<std::byte>(0), tensor_layout.meaning_bytes};
+  }
+
   // The tensor that owns the bytes.
   [[nodiscard]] const Tensor& root() const {
     const auto* viewed = At<const Tensor*>(tensor_layout.viewed);
     return *(viewed == nullptr ? this : viewed);
   }
 
-  void SetBuffer(Buffer* buffer) {
-    const_cast<Buffer*&>(At<Buffer*>(tensor_layout.buffer)) = buffer;
+  // The rest is for the plug-in's own tensors.
+  void SetBuffer(Buffer* buffer) { Set(tensor_layout.buffer, buffer); }
+  void SetData(const void* data) { Set(tensor_layout.data, data); }
+  void SetSource(size_t index, const Tensor* source) {
+    Set(tensor_layout.sources + index * sizeof(void*), source);
   }
+  // Takes a node's operation, parameters and sources.
+  void Imitate(const Tensor& node);
 
  private:
+  template <typename Field>
+  void Set(size_t offset, Field value) {
+    const_cast<Field&>(At<Field>(offset)) = value;
+  }
+
   template <typename Field>
   [[nodiscard]] const Field& At(size_t offset) const {
     return *reinterpret_cast<const Field*>(reinterpret_cast<const std::byte*>(this) + offset);
   }
-};
-
-// A tensor's values in Innertile's terms.
-struct Array {
-  innertile_type type = 0;  // 0 where Innertile lacks it
-  Extents sizes = {};
-  Extents strides = {};  // in bytes
-  std::byte* data = nullptr;
-
-  bool operator==(const Array&) const = default;
-
-  [[nodiscard]] bool IsBlockFormat() const { return innertile_type_block_values(type) > 1; }
-  [[nodiscard]] bool IsFloat() const {
-    return type == INNERTILE_F32 || type == INNERTILE_F16 || type == INNERTILE_BF16;
-  }
-  // Whether weights and caches may have its type, though it is no block format.
-  [[nodiscard]] bool IsStoredFloat() const { return IsFloat() || type == INNERTILE_F8_E4M3; }
-  // Whether Innertile can walk it: it is not empty, has no gaps in a row, and has whole Steps().
-  [[nodiscard]] bool IsRegular() const;
-  // The strides as Innertile counts them: a plain type's in elements, a block format's in bytes.
-  [[nodiscard]] Extents Steps() const;
 };
 
 // An empty Array for null.

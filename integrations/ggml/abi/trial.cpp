@@ -1,5 +1,6 @@
 #include "ggml/abi/trial.h"
 
+#include <algorithm>
 #include <new>
 
 namespace innertile::ggml {
@@ -38,6 +39,12 @@ Tensor* Trial::Random(int type, const Extents& sizes) {
   }
   TheHost().quantize_chunk(type, values.data(), TheHost().get_data(tensor), 0, rows, sizes[0],
                            nullptr);
+  return tensor;
+}
+
+Tensor* Trial::Integers(const Extents& sizes, std::initializer_list<int32_t> values) {
+  Tensor* tensor = New(kI32, sizes);
+  std::ranges::copy(values, static_cast<int32_t*>(TheHost().get_data(tensor)));
   return tensor;
 }
 

@@ -4,7 +4,7 @@
 
 #include "ggml/abi/operations.h"
 #include "ggml/abi/probe.h"
-#include "ggml/graph/product.h"
+#include "ggml/nodes/product.h"
 
 namespace innertile::ggml {
 namespace {

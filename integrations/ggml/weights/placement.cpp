@@ -4,7 +4,7 @@
 #include <map>
 
 #include "ggml/graph/devices.h"
-#include "ggml/graph/product.h"
+#include "ggml/nodes/product.h"
 #include "ggml/notice.h"
 #include "ggml/service.h"
 #include "ggml/weights/budget.h"
@@ -69,8 +69,7 @@ OfferKey KeyOf(const Tensor& node, const Tensor& weight) {
 Verdict Judge(const Tensor& node, const Tensor& weight) {
   const auto bytes = static_cast<int64_t>(TheHost().nbytes(&weight));
   const Operation* operation = TheOperations().Of(node);
-  if (operation == nullptr || operation == &TheOperations().attention ||
-      node.sources()[0] != &weight) {
+  if (!TheOperations().IsProduct(operation) || node.sources()[0] != &weight) {
     return {bytes, Verdict::kGgml, "not multiplied"};
   }
   if (!MatricesOf(ArrayOf(&weight))) {
@@ -161,7 +160,9 @@ void ReportPlacement() {
   Report(served.empty() ? "any other weights in place" : "weights (" + Joined(served) + ")", left);
 }
 
-void ReportService() {
+void ReportAtFirstGraph() {
+  if (TheService().is_checking) return;
+  ReportPlacement();
   if (!has_reported && !has_reported.exchange(true)) {
     const std::string& reason = TheService().reason_for_no_copies;
     Report("weights (in place since " + (reason.empty() ? "none are offered for packing" : reason) +

@@ -24,8 +24,9 @@ void NoticeInPlace(int64_t bytes);
 
 // Gives the line that says what came of this thread's offers since the last, if there were any.
 void ReportPlacement();
-// For programs that offer no weights: gives a line if there has been none.
-void ReportService();
+// A model of which nothing is packed gets no buffer, so a graph is the first sign that it loaded.
+// This gives its line, or for a program that offers no weights, a line if there has been none.
+void ReportAtFirstGraph();
 
 }  // namespace innertile::ggml
 

@@ -62,7 +62,7 @@ fs::path LibraryFolder() {
   return fs::canonical(os::ModuleAt(innertile_version()).path).parent_path();
 }
 
-PreloadedRun::PreloadedRun(Child child)
+PreloadedRun::PreloadedRun(Child child, bool profiles)
     : program_(child.command.at(0)), file_(memfd_create(Tally::kFileName, MFD_CLOEXEC)) {
   child.settings.merge(Preloading());
   if (file_ >= 0 && ftruncate(file_, sizeof(Tally)) == 0) {
@@ -70,6 +70,7 @@ PreloadedRun::PreloadedRun(Child child)
     if (mapped != MAP_FAILED) tally_ = static_cast<Tally*>(mapped);
   }
   if (tally_ != nullptr) {
+    tally_->profile.is_wanted = profiles;
     child.settings[Tally::kVariable] = fmt::format("/proc/{}/fd/{}", getpid(), file_);
     // A process tells of its libraries as it exits, but not if a signal ends it.
     child.on_signal = [&](pid_t process) { tally_->SeeLibrariesOf(std::to_string(process)); };

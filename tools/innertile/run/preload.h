@@ -22,7 +22,7 @@ std::filesystem::path LibraryFolder();
 class PreloadedRun {
  public:
   // The drop-ins come after the user's own preloads. The run is over when this returns.
-  explicit PreloadedRun(Child child);
+  explicit PreloadedRun(Child child, bool profiles = false);
   PreloadedRun(const PreloadedRun&) = delete;
   PreloadedRun& operator=(const PreloadedRun&) = delete;
   ~PreloadedRun();

@@ -5,17 +5,19 @@
 
 #include "innertile/commands.h"
 #include "innertile/run/preload.h"
+#include "innertile/run/profile_table.h"
 #include "innertile/run/summary.h"
 
 namespace innertile::tools {
 namespace {
 
-[[noreturn]] void Run(const std::vector<std::string>& command) {
+[[noreturn]] void Run(const std::vector<std::string>& command, bool profiles) {
   if (command.empty()) throw std::runtime_error("give the command to run");
-  const PreloadedRun run({command});
+  const PreloadedRun run({command}, profiles);
   // A closed stderr must not cost the command its status.
   std::signal(SIGPIPE, SIG_IGN);
   std::fputs(SummaryOf(run).c_str(), stderr);
+  if (profiles && run.tally() != nullptr) std::fputs(TableOf(run.tally()->profile).c_str(), stderr);
   EndLike(run.ending().status);
 }
 
@@ -37,8 +39,11 @@ std::vector<std::string> CutOffCommand(std::vector<std::string>& words) {
 void AddRunCommand(CLI::App& app, const std::vector<std::string>& words) {
   CLI::App& command = *app.add_subcommand(
       "run", "Run a program with the llama.cpp plug-in and the BLAS drop-in loaded");
-  command.footer("Give the program last: innertile run [--] COMMAND...");
-  command.callback([words] { Run(words); });
+  command.footer("Give the program last: innertile run [--profile] [--] COMMAND...");
+  const CLI::Option* profile =
+      command.add_flag("--profile")
+          ->description("End with a table of where the time of llama.cpp's graphs went");
+  command.callback([words, profile] { Run(words, profile->count() > 0); });
 }
 
 }  // namespace innertile::tools

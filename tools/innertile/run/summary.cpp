@@ -95,6 +95,7 @@ std::string Counts(const PreloadedRun& run) {
   };
   add(tally.products, "ggml product");
   add(tally.attention, "ggml attention");
+  add(tally.other_nodes, "other ggml");
   add(tally.matmuls, "BLAS or library");
   std::string text = "served no calls";
   if (!served.empty()) {

@@ -4,8 +4,8 @@
 //   MUL_MAT_ID  W[K,N,E]      X[K,R,T]     ids[U,T] D[N,U,T]       slot u takes X's row u mod R
 //
 // W need not be a weight: without flash attention it is the K or the V cache.
-#ifndef INNERTILE_INTEGRATIONS_GGML_GRAPH_PRODUCT_H_
-#define INNERTILE_INTEGRATIONS_GGML_GRAPH_PRODUCT_H_
+#ifndef INNERTILE_INTEGRATIONS_GGML_NODES_PRODUCT_H_
+#define INNERTILE_INTEGRATIONS_GGML_NODES_PRODUCT_H_
 
 #include <optional>
 
@@ -19,8 +19,9 @@ struct Product {
   Array ids;  // empty for a MUL_MAT
   Array d;
   Matrices matrices;  // W's
-  const char* name;
+  const Tensor* weight;
 
+  [[nodiscard]] const char* Name() const { return weight->root().name(); }
   [[nodiscard]] bool IsRouted() const { return ids.type != 0; }
   // Whether its quantized activations can pass to or from another product.
   [[nodiscard]] bool CanShareActivations() const {
@@ -43,4 +44,4 @@ struct Problem {
 
 }  // namespace innertile::ggml
 
-#endif  // INNERTILE_INTEGRATIONS_GGML_GRAPH_PRODUCT_H_
+#endif  // INNERTILE_INTEGRATIONS_GGML_NODES_PRODUCT_H_

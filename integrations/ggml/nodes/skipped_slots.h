@@ -1,12 +1,12 @@
 // In a MUL_MAT_ID, an id of -1 skips the slot and zeroes its result. llama.cpp uses that for the
 // experts that a GPU computes. Innertile's routing has no such id, so the other slots are copied
 // out, as tokens of one slot each.
-#ifndef INNERTILE_INTEGRATIONS_GGML_GRAPH_SKIPPED_SLOTS_H_
-#define INNERTILE_INTEGRATIONS_GGML_GRAPH_SKIPPED_SLOTS_H_
+#ifndef INNERTILE_INTEGRATIONS_GGML_NODES_SKIPPED_SLOTS_H_
+#define INNERTILE_INTEGRATIONS_GGML_NODES_SKIPPED_SLOTS_H_
 
 #include <vector>
 
-#include "ggml/graph/product.h"
+#include "ggml/nodes/product.h"
 
 namespace innertile::ggml {
 
@@ -27,4 +27,4 @@ class LiveSlots {
 
 }  // namespace innertile::ggml
 
-#endif  // INNERTILE_INTEGRATIONS_GGML_GRAPH_SKIPPED_SLOTS_H_
+#endif  // INNERTILE_INTEGRATIONS_GGML_NODES_SKIPPED_SLOTS_H_

@@ -1,10 +1,10 @@
-#include "ggml/graph/attention.h"
+#include "ggml/nodes/attention.h"
 
 #include <bit>
 #include <cmath>
 #include <vector>
 
-#include "ggml/abi/operations.h"
+#include "ggml/service.h"
 
 namespace innertile::ggml {
 namespace {
@@ -23,17 +23,6 @@ bool IsAbsentOr(innertile_type type, const Tensor* source) {
   return source == nullptr || (ArrayOf(source).type == type && ArrayOf(source).IsRegular());
 }
 
-innertile_heads_input HeadsOf(const Array& array) {
-  if (array.data == nullptr) return {};
-  const Extents steps = array.Steps();
-  return {.data = array.data,
-          .type = array.type,
-          .batch_stride = steps[3],
-          .head_stride = steps[2],
-          .row_stride = steps[1],
-          .column_stride = 1};
-}
-
 // ALiBi's: a geometric series for as many heads as is a power of two, and then the terms between.
 std::vector<float> Slopes(int64_t heads, float max_bias) {
   const auto whole = static_cast<double>(std::bit_floor(static_cast<uint64_t>(heads)));
@@ -50,7 +39,8 @@ std::vector<float> Slopes(int64_t heads, float max_bias) {
 
 std::optional<Attention> AttentionOf(const Tensor& node) {
   const Operation& operation = TheOperations().attention;
-  if (TheOperations().Of(node) != &operation || !operation.Understands(node)) return std::nullopt;
+  if (TheOperations().Of(node) != &operation || !TheService().Takes(operation, node))
+    return std::nullopt;
   const auto sources = node.sources();
   const Tensor* sinks = SourceAt(node, operation.sinks);
   const Tensor* rows = SourceAt(node, operation.rows);
@@ -58,7 +48,6 @@ std::optional<Attention> AttentionOf(const Tensor& node) {
       !IsAbsentOr(INNERTILE_I32, rows)) {
     return std::nullopt;
   }
-  const auto number = [&](size_t index) { return std::bit_cast<float>(node.params()[index]); };
   const Attention attention = {.q = ArrayOf(sources[0]),
                                .k = ArrayOf(sources[1]),
                                .v = ArrayOf(sources[2]),
@@ -66,9 +55,9 @@ std::optional<Attention> AttentionOf(const Tensor& node) {
                                .sinks = ArrayOf(sinks),
                                .rows = ArrayOf(rows),
                                .d = ArrayOf(&node),
-                               .scale = number(0),
-                               .max_bias = number(1),
-                               .softcap = number(2),
+                               .scale = node.FloatParam(0),
+                               .max_bias = node.FloatParam(1),
+                               .softcap = node.FloatParam(2),
                                .name = sources[1]->root().name()};
   const Array& k = attention.k;
   const Array& v = attention.v;
@@ -78,7 +67,7 @@ std::optional<Attention> AttentionOf(const Tensor& node) {
   return is_served ? std::optional(attention) : std::nullopt;
 }
 
-innertile_status Attend(const Attention& attention, int threads, Leader& leader) {
+innertile_status Attend(const Attention& attention, const Threads& threads) {
   const auto& [q, k, v, mask, sinks, rows, d, scale, max_bias, softcap, name] = attention;
   innertile_attention_problem problem = innertile_attention_problem_init();
   problem.batches = q.sizes[3];
@@ -89,17 +78,11 @@ innertile_status Attend(const Attention& attention, int threads, Leader& leader)
   problem.value_depth = v.sizes[0];
   problem.kv_heads = k.sizes[2];
   problem.kv_batches = k.sizes[3];
-  problem.q = HeadsOf(q);
-  problem.k = HeadsOf(k);
-  problem.v = HeadsOf(v);
-  const Extents out = d.Steps();
-  problem.out = {.data = d.data,
-                 .type = d.type,
-                 .batch_stride = out[3],
-                 .head_stride = out[1],
-                 .row_stride = out[2],
-                 .column_stride = 1};
-  problem.mask = HeadsOf(mask);
+  problem.q = q.Input();
+  problem.k = k.Input();
+  problem.v = v.Input();
+  problem.out = d.Swapped(1, 2).Output();
+  problem.mask = mask.Input();
   problem.mask_heads = mask.sizes[2];
   problem.mask_batches = mask.sizes[3];
   problem.scale = scale;
@@ -113,9 +96,7 @@ innertile_status Attend(const Attention& attention, int threads, Leader& leader)
     problem.cache_rows_stride = rows.Steps()[1];
     problem.cache_size = k.sizes[1];
   }
-  problem.threads = threads;
-  problem.parallel_for = Leader::Lend;
-  problem.parallel_for_context = &leader;
+  threads.LendTo(problem);
   problem.name = name;
   return innertile_attention(&problem);
 }

@@ -1,4 +1,10 @@
-#include "ggml/graph/multiplier.h"
+#include "ggml/nodes/multiplier.h"
+
+#include <utility>
+
+#include "ggml/notice.h"
+#include "ggml/weights/buffer.h"
+#include "ggml/weights/copies.h"
 
 namespace innertile::ggml {
 namespace {
@@ -6,16 +12,38 @@ namespace {
 // Those of freed models are never found again, so at this many all are dropped.
 constexpr size_t kMostPlans = 4096;
 
+// The result is null if W is to be read in place.
+std::shared_ptr<const Packed> PackedFormOf(const Product& product) {
+  if (Weight* weight = WeightOf(*product.weight)) {
+    LockLikeItsModel(*product.weight);
+    return weight->PackedAs(product.matrices);
+  }
+  MakeCopies(*product.weight);
+  return CopyOf(*product.weight, product.matrices);
+}
+
 }  // namespace
 
-innertile_status Multiplier::Multiply(const Product& product, const Packed* packed, int threads,
+innertile_status Multiplier::Multiply(const Product& product, const Threads& threads,
                                       bool shares_activations) {
-  if (product.IsRouted() && SkipsSlots(product)) {
-    const Product live = live_slots_.Gather(product);
-    const innertile_status status = Multiply(live, packed, threads, false);
-    if (status == INNERTILE_OK) live_slots_.Scatter(product);
-    return status;
+  const bool shares = product.CanShareActivations() && std::exchange(has_filled_cache_, false) &&
+                      shares_activations;
+  const std::shared_ptr<const Packed> packed = PackedFormOf(product);
+  const bool skips = product.IsRouted() && SkipsSlots(product);
+  const innertile_status status =
+      Run(skips ? live_slots_.Gather(product) : product, packed.get(), threads, shares);
+  // ggml would not check the ids, and would write out of bounds.
+  if (status == INNERTILE_INVALID_ARGUMENT && product.IsRouted()) {
+    Abort(std::string("cannot multiply by ") + product.Name() + ": " + innertile_last_error());
   }
+  if (status != INNERTILE_OK) return status;
+  if (skips) live_slots_.Scatter(product);
+  has_filled_cache_ |= product.CanShareActivations();
+  return status;
+}
+
+innertile_status Multiplier::Run(const Product& product, const Packed* packed,
+                                 const Threads& threads, bool shares_activations) {
   if (plans_.size() >= kMostPlans) plans_.clear();
   KeptPlan& kept = plans_[{product.w.data, product.matrices.k, product.matrices.n}];
   if (kept.plan == nullptr || kept.signature != SignatureOf(product, packed, threads)) {
@@ -29,10 +57,10 @@ innertile_status Multiplier::Multiply(const Product& product, const Packed* pack
 }
 
 Multiplier::Signature Multiplier::SignatureOf(const Product& product, const Packed* packed,
-                                              int threads) const {
+                                              const Threads& threads) const {
   Signature signature = {.arrays = {product.x, product.d, product.w, product.ids},
                          .packed_serial = packed == nullptr ? 0 : packed->serial,
-                         .name = product.name,
+                         .name = product.Name(),
                          .threads = threads,
                          .cache = cache_.data(),
                          .cache_bytes = cache_.size()};
@@ -53,8 +81,8 @@ innertile_status Multiplier::LendCache(innertile_problem& problem) {
   return status;
 }
 
-innertile_status Multiplier::MakePlan(const Product& product, const Packed* packed, int threads,
-                                      KeptPlan& kept) {
+innertile_status Multiplier::MakePlan(const Product& product, const Packed* packed,
+                                      const Threads& threads, KeptPlan& kept) {
   kept = {};
   innertile_status status = INNERTILE_OK;
   if (packed == nullptr) {
@@ -66,9 +94,7 @@ innertile_status Multiplier::MakePlan(const Product& product, const Packed* pack
   Problem described(product);
   innertile_problem& problem = described.problem;
   problem.weights = (packed == nullptr ? kept.in_place : packed->weights).get();
-  problem.threads = threads;
-  problem.parallel_for = Leader::Lend;
-  problem.parallel_for_context = &leader_;
+  threads.LendTo(problem);
   if (status == INNERTILE_OK && product.CanShareActivations()) status = LendCache(problem);
   innertile_plan* plan = nullptr;
   if (status == INNERTILE_OK) status = innertile_plan_create(&problem, &plan);

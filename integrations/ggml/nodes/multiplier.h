@@ -1,26 +1,24 @@
-// Runs products for one leading thread, and keeps what one node can pass to a later one. Contexts
-// that run at once have different leaders.
-#ifndef INNERTILE_INTEGRATIONS_GGML_GRAPH_MULTIPLIER_H_
-#define INNERTILE_INTEGRATIONS_GGML_GRAPH_MULTIPLIER_H_
+// Runs products, and keeps what one node can pass to a later one. Graphs that run at once have
+// different multipliers.
+#ifndef INNERTILE_INTEGRATIONS_GGML_NODES_MULTIPLIER_H_
+#define INNERTILE_INTEGRATIONS_GGML_NODES_MULTIPLIER_H_
 
 #include <map>
 #include <tuple>
 #include <vector>
 
-#include "ggml/graph/crew.h"
-#include "ggml/graph/product.h"
-#include "ggml/graph/skipped_slots.h"
+#include "ggml/nodes/product.h"
+#include "ggml/nodes/skipped_slots.h"
+#include "ggml/nodes/threads.h"
 #include "ggml/weights/weight.h"
 
 namespace innertile::ggml {
 
 class Multiplier {
  public:
-  explicit Multiplier(Leader& leader) : leader_(leader) {}
-
-  // `packed` is null to read W in place. `shares_activations` says that the last product which
-  // could share its activations had these very ones.
-  innertile_status Multiply(const Product& product, const Packed* packed, int threads,
+  // `shares_activations` says that the last product which could share its activations had these
+  // very ones.
+  innertile_status Multiply(const Product& product, const Threads& threads,
                             bool shares_activations);
 
  private:
@@ -29,7 +27,7 @@ class Multiplier {
     std::array<Array, 4> arrays;
     uint64_t packed_serial;
     const char* name;
-    int threads;
+    Threads threads;
     const void* cache;
     size_t cache_bytes;
 
@@ -47,19 +45,21 @@ class Multiplier {
   };
 
   [[nodiscard]] Signature SignatureOf(const Product& product, const Packed* packed,
-                                      int threads) const;
+                                      const Threads& threads) const;
+  innertile_status Run(const Product& product, const Packed* packed, const Threads& threads,
+                       bool shares_activations);
   innertile_status LendCache(innertile_problem& problem);
-  innertile_status MakePlan(const Product& product, const Packed* packed, int threads,
+  innertile_status MakePlan(const Product& product, const Packed* packed, const Threads& threads,
                             KeptPlan& kept);
 
-  Leader& leader_;
   // The last plan for each W's address, K and N. One token after another finds it there.
   std::map<std::tuple<const void*, int64_t, int64_t>, KeptPlan> plans_;
   // Not in ggml's work buffer, which the nodes between Q, K and V overwrite.
   std::vector<std::byte> cache_;
+  bool has_filled_cache_ = false;
   LiveSlots live_slots_;
 };
 
 }  // namespace innertile::ggml
 
-#endif  // INNERTILE_INTEGRATIONS_GGML_GRAPH_MULTIPLIER_H_
+#endif  // INNERTILE_INTEGRATIONS_GGML_NODES_MULTIPLIER_H_

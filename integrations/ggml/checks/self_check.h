@@ -1,6 +1,6 @@
 // Holds what the plug-in has learnt to ggml's own results, on a few tiny graphs.
-#ifndef INNERTILE_INTEGRATIONS_GGML_SELF_CHECK_H_
-#define INNERTILE_INTEGRATIONS_GGML_SELF_CHECK_H_
+#ifndef INNERTILE_INTEGRATIONS_GGML_CHECKS_SELF_CHECK_H_
+#define INNERTILE_INTEGRATIONS_GGML_CHECKS_SELF_CHECK_H_
 
 namespace innertile::ggml {
 
@@ -10,4 +10,4 @@ void CheckAgainstGgml();
 
 }  // namespace innertile::ggml
 
-#endif  // INNERTILE_INTEGRATIONS_GGML_SELF_CHECK_H_
+#endif  // INNERTILE_INTEGRATIONS_GGML_CHECKS_SELF_CHECK_H_

@@ -1,4 +1,4 @@
-#include "ggml/graph/product.h"
+#include "ggml/nodes/product.h"
 
 #include "ggml/service.h"
 
@@ -18,8 +18,8 @@ bool AllowsRounding(int32_t precision, const Array& w) {
 std::optional<Product> ProductOf(const Tensor& node) {
   const Operation* operation = TheOperations().Of(node);
   const bool is_routed = operation == &TheOperations().mul_mat_id;
-  if (operation != &TheOperations().mul_mat && !is_routed) return std::nullopt;
-  if (!TheService().Serves(*operation) || !operation->Understands(node)) return std::nullopt;
+  if (!TheOperations().IsProduct(operation) || !TheService().Takes(*operation, node))
+    return std::nullopt;
   if (ParamAt(node, operation->hint) != 0) return std::nullopt;
 
   const auto sources = node.sources();
@@ -36,16 +36,16 @@ std::optional<Product> ProductOf(const Tensor& node) {
                     matrices->count != w.sizes[2] || x.sizes[3] != 1)) {
     return std::nullopt;
   }
-  return Product{w, x, ids, d, *matrices, sources[0]->root().name()};
+  return Product{w, x, ids, d, *matrices, sources[0]};
 }
 
 Problem::Problem(const Product& product) {
-  const auto& [w, x, ids, d, matrices, name] = product;
+  const auto& [w, x, ids, d, matrices, weight] = product;
   const Extents a = x.Steps();
   const Extents c = d.Steps();
   problem.n = matrices.n;
   problem.k = matrices.k;
-  problem.name = name;
+  problem.name = product.Name();
   const auto set_rows = [&](int dimension, int64_t count) {
     problem.m = count;
     problem.a = {.type = product.x.type, .row_stride = a[dimension], .column_stride = 1};

@@ -1,4 +1,4 @@
-#include "ggml/graph/skipped_slots.h"
+#include "ggml/nodes/skipped_slots.h"
 
 #include <cstring>
 
@@ -20,12 +20,6 @@ void ForEachSlot(const Array& ids, const Visit& visit) {
       visit(slot, token, id);
     }
   }
-}
-
-Array Contiguous(const Array& like, const Extents& sizes, void* data) {
-  Array array = {like.type, sizes, {like.strides[0]}, static_cast<std::byte*>(data)};
-  for (int i = 1; i < 4; ++i) array.strides[i] = array.strides[i - 1] * sizes[i - 1];
-  return array;
 }
 
 }  // namespace
@@ -50,9 +44,9 @@ Product LiveSlots::Gather(const Product& product) {
   const int64_t n = product.d.sizes[0];
   results_.resize(count * n);
   Product live = product;
-  live.x = Contiguous(x, {x.sizes[0], 1, count, 1}, rows_.data());
-  live.ids = Contiguous(product.ids, {1, count, 1, 1}, experts_.data());
-  live.d = Contiguous(product.d, {n, 1, count, 1}, results_.data());
+  live.x = Array::Contiguous(x.type, {x.sizes[0], 1, count, 1}, rows_.data());
+  live.ids = Array::Contiguous(product.ids.type, {1, count, 1, 1}, experts_.data());
+  live.d = Array::Contiguous(product.d.type, {n, 1, count, 1}, results_.data());
   return live;
 }
 

@@ -5,12 +5,13 @@
 //
 // The last three sources may be absent. With `rows`, K and V have one slice, from which each of Q's
 // slices picks its keys.
-#ifndef INNERTILE_INTEGRATIONS_GGML_GRAPH_ATTENTION_H_
-#define INNERTILE_INTEGRATIONS_GGML_GRAPH_ATTENTION_H_
+#ifndef INNERTILE_INTEGRATIONS_GGML_NODES_ATTENTION_H_
+#define INNERTILE_INTEGRATIONS_GGML_NODES_ATTENTION_H_
 
 #include <optional>
 
-#include "ggml/graph/crew.h"
+#include "ggml/abi/tensor.h"
+#include "ggml/nodes/threads.h"
 
 namespace innertile::ggml {
 
@@ -25,8 +26,8 @@ struct Attention {
 // Empty unless the node is attention that Innertile serves.
 std::optional<Attention> AttentionOf(const Tensor& node);
 
-innertile_status Attend(const Attention& attention, int threads, Leader& leader);
+innertile_status Attend(const Attention& attention, const Threads& threads);
 
 }  // namespace innertile::ggml
 
-#endif  // INNERTILE_INTEGRATIONS_GGML_GRAPH_ATTENTION_H_
+#endif  // INNERTILE_INTEGRATIONS_GGML_NODES_ATTENTION_H_
