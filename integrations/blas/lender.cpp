@@ -57,7 +57,7 @@ Lender LenderOf(const os::Library& blas, const std::string& prefix, const char* 
   if (threads == nullptr && !os::IsLoaded("libmkl_tbb")) {
     threads = blas.Find<int()>("MKL_Get_Max_Threads");
     // MKL's runtime may have come into the global scope at its first call.
-    if (openmp == nullptr) openmp = os::FindInGlobalScope("GOMP_parallel");
+    openmp = blas.FindHereOrGlobally("GOMP_parallel");
   }
   // GNU's runtime is left alone: a team that its BLAS would not have begun hangs a forked child.
   const bool survives_forks = os::Library(openmp).Find("__kmpc_fork_call") != nullptr;

@@ -128,10 +128,10 @@ void Survey(const Name& name, const void* caller, Route& route) {
   route.function = FindOwnFunction(family, Spelled(family, name.routine).c_str(), library);
   if (route.function == nullptr) {
     // The program lacks this routine, but passes the integers of the BLAS that it has.
-    route.has_wide_integers = HasWideIntegers(family, [&](const std::string& probe) {
-                                void* linked = library.Find(probe.c_str());
-                                return linked ? linked : os::FindInGlobalScope(probe.c_str());
-                              }).value_or(false);
+    const auto find = [&](const std::string& probe) {
+      return library.FindHereOrGlobally(probe.c_str());
+    };
+    route.has_wide_integers = HasWideIntegers(family, find).value_or(false);
     return;
   }
   const std::optional<bool> is_wide = HasWideIntegers(family, route.function);

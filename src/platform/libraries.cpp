@@ -141,6 +141,11 @@ void* Library::Find(const char* name) const {
   return handle_ == nullptr ? nullptr : Elsewhere(dlsym(handle_, name));
 }
 
+void* Library::FindHereOrGlobally(const char* name) const {
+  void* own = Find(name);
+  return own != nullptr ? own : FindInGlobalScope(name);
+}
+
 void* FindInGlobalScope(const char* name) {
   void* first = Elsewhere(Lookup(RTLD_DEFAULT, name));
   return first != nullptr ? first : Elsewhere(Lookup(RTLD_NEXT, name));

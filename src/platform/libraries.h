@@ -35,6 +35,9 @@ class Library {
     return reinterpret_cast<Function*>(Find(name));
   }
 
+  // This looks in the global scope too, if the library has no such name.
+  [[nodiscard]] void* FindHereOrGlobally(const char* name) const;
+
   // The library stays until the process ends, so that its functions can be called at any time.
   void Keep() { is_kept_ = true; }
 

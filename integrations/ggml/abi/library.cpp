@@ -8,10 +8,7 @@ Library::Library(const void* address) {
 
 void* Library::Find(const char* name) const {
   void* symbol = nullptr;
-  os::AskLoader([&] {
-    symbol = library_->Find(name);
-    if (symbol == nullptr) symbol = os::FindInGlobalScope(name);
-  });
+  os::AskLoader([&] { symbol = library_->FindHereOrGlobally(name); });
   return symbol;
 }
 
