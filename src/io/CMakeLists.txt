@@ -10,4 +10,4 @@ add_library(innertile_io STATIC
   output_file.cpp)
 target_include_directories(innertile_io PUBLIC
   ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
-target_link_libraries(innertile_io PRIVATE fmt::fmt)
+target_link_libraries(innertile_io PUBLIC innertile_model PRIVATE fmt::fmt)

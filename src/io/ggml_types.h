@@ -4,6 +4,7 @@
 #define INNERTILE_IO_GGML_TYPES_H_
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 #include "innertile/innertile.h"
@@ -18,8 +19,8 @@ struct GgmlType {
   innertile_type type = 0;  // 0 where innertile.h has no such type
 };
 
-// Null for a number that ggml has not assigned.
-const GgmlType* FindGgmlType(uint32_t number);
+// The result is empty for a number that ggml has not assigned.
+std::optional<GgmlType> FindGgmlType(uint32_t number);
 
 }  // namespace innertile::io
 

@@ -202,8 +202,8 @@ Extent ReadTensor(Cursor& cursor, GgufTensor& tensor) {
     throw std::runtime_error(fmt::format("damaged: tensor {} has the impossible shape {}",
                                          InQuotes(tensor.name), FormatShape(tensor.shape)));
   }
-  const GgmlType* type = FindGgmlType(type_number);
-  if (type == nullptr) {
+  const std::optional<GgmlType> type = FindGgmlType(type_number);
+  if (!type) {
     tensor.type_name = fmt::format("ggml type {}", type_number);
     return {.offset = offset};
   }

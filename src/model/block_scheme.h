@@ -42,7 +42,7 @@ struct BlockScheme {
   [[nodiscard]] bool SubScalesInIntegers() const {
     return intrinsic->acc == Element::kI16 && !has_float_sub_scales;
   }
-  [[nodiscard]] int VectorBytes() const { return intrinsic->lanes * Bytes(intrinsic->acc); }
+  [[nodiscard]] int VectorBytes() const { return intrinsic->VectorBytes(); }
   [[nodiscard]] int Lanes() const { return VectorBytes() / 4; }
   [[nodiscard]] int PanelWidth() const { return kBlockPanelVectors * Lanes(); }
   // A 16-bit intrinsic takes a step in two parts: its even bytes, then its odd bytes.

@@ -14,6 +14,14 @@ const Intrinsic* Fastest(Features features, Element lhs, Element rhs, bool flat,
   return best;
 }
 
+// Whether every value of `stored` survives conversion to `operand`.
+bool Widens(Element stored, Element operand) {
+  // A 16-bit intrinsic would hold them too, but would round the activations of such weights.
+  if (stored == Element::kF8) return operand == Element::kF32;
+  return stored == operand || (IsFloat(stored) == IsFloat(operand) &&
+                               Bytes(stored) < Bytes(operand) && operand != Element::kF64);
+}
+
 float TableRate(const Intrinsic& row) { return Rate(row); }
 
 }  // namespace
@@ -42,13 +50,6 @@ std::string Name(const Intrinsic& intrinsic, bool swapped) {
   name += Name(swapped ? intrinsic.StoredRhs() : intrinsic.StoredLhs());
   if (intrinsic.lhs != intrinsic.rhs) name += Name(swapped ? intrinsic.lhs : intrinsic.rhs);
   return name;
-}
-
-bool Widens(Element stored, Element operand) {
-  // A 16-bit intrinsic would hold them too, but would round the activations of such weights.
-  if (stored == Element::kF8) return operand == Element::kF32;
-  return stored == operand || (IsFloat(stored) == IsFloat(operand) &&
-                               Bytes(stored) < Bytes(operand) && operand != Element::kF64);
 }
 
 bool Multiplies(const Intrinsic& row, Element lhs, Element rhs) {

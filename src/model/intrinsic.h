@@ -88,6 +88,7 @@ struct Intrinsic {
   }
   [[nodiscard]] Element StoredLhs() const { return WidensOperands() ? swizzle->stored : lhs; }
   [[nodiscard]] Element StoredRhs() const { return WidensOperands() ? swizzle->stored : rhs; }
+  [[nodiscard]] int VectorBytes() const { return lanes * Bytes(acc); }
   // An accumulator may span several registers.
   [[nodiscard]] int AccumulatorLanes() const { return Rows() * lanes / (Views() * Views()); }
   [[nodiscard]] int AccumulatorRegisters() const { return AccumulatorLanes() / lanes; }
@@ -144,9 +145,6 @@ const Intrinsic* FastestFlatIntrinsic(Features features, Element lhs, Element rh
 
 // The flat row that takes this target's cores the fewest cycles, though it may have to widen.
 const Intrinsic* CheapestFlatIntrinsic(const Target& target, Element lhs, Element rhs);
-
-// Whether every value of `stored` survives conversion to `operand`.
-bool Widens(Element stored, Element operand);
 
 }  // namespace innertile
 

@@ -124,7 +124,6 @@ Blocking CutBlocks(const Tiling& tiling, const Caches& caches, const BlockBudget
       .depth = limits.depth,
       .prefetching = limits.prefetching,
       .sums_in_out = budget.sums_may_wait_in_out,
-      .depth_splits = 1,
       .split_depth = tiling.depth};
   if (!blocking.sums_in_out && blocking.depth < tiling.depth) {
     const int64_t row_bytes = RoundUp(blocking.columns * sum_bytes, kCacheLine) + kCacheLine;
@@ -159,7 +158,6 @@ Blocking FoldedBlocks(const Tiling& tiling, const Caches& caches) {
           .columns = EvenPart(tiling.columns, columns, tiling.TileColumns()),
           .depth = depth,
           .lhs_group_rows = tiling.rows,
-          .depth_splits = 1,
           .split_depth = tiling.depth};
 }
 
@@ -168,18 +166,13 @@ Blocking OneBlock(const Tiling& tiling) {
           .columns = tiling.columns,
           .depth = std::max<int64_t>(tiling.depth, 1),
           .lhs_group_rows = tiling.rows,
-          .depth_splits = 1,
           .split_depth = tiling.depth};
 }
 
 // Lines that are far apart evict each other, so only a compact operand can be read in place again
 // and again.
 bool StaysCached(const Tiling& tiling, const Blocking& blocking, const Caches& caches) {
-  if (tiling.lhs.layout.form == Form::kAlongWidth &&
-      std::min(tiling.depth, blocking.depth) * CacheBytesEach(tiling.lhs.source.depth_stride) >
-          caches.l2 / 4) {
-    return false;
-  }
+  if (CacheOfLhsColumns(tiling, blocking) > caches.l2 / 4) return false;
   if (tiling.rhs.layout.form != Form::kAlongWidth || blocking.streams) return true;
   const Source& rhs = tiling.rhs.source;
   const int64_t few_tiles = rhs.type == tiling.acc ? 4 : 1;
@@ -265,6 +258,11 @@ void SplitDepth(const Tiling& tiling, double cycles, Blocking& blocking) {
 int64_t CacheBytesEach(int64_t stride_bytes) {
   const int64_t bytes = std::abs(stride_bytes);
   return std::max(std::min(bytes, kCacheLine), std::gcd(bytes, 4 * kKiB));
+}
+
+int64_t CacheOfLhsColumns(const Tiling& tiling, const Blocking& blocking) {
+  if (tiling.lhs.layout.form != Form::kAlongWidth) return 0;
+  return std::min(tiling.depth, blocking.depth) * CacheBytesEach(tiling.lhs.source.depth_stride);
 }
 
 }  // namespace innertile

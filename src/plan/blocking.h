@@ -28,7 +28,7 @@ struct Blocking {
   // Whether C itself holds the sums between blocks of depth. If not, a block of scratch does.
   bool sums_in_out;
   // Ranges of K that different threads may sum; a last stage adds them up in order.
-  int64_t depth_splits;
+  int64_t depth_splits = 1;
   int64_t split_depth;
 };
 
@@ -52,6 +52,8 @@ void SplitDepth(const Tiling& tiling, double cycles, Blocking& blocking);
 // The cache that values a stride apart take, for each of them. A stride with a large power of two
 // in it leaves most sets unused.
 int64_t CacheBytesEach(int64_t stride_bytes);
+// The cache that a tile's lhs takes if it is read in place by columns, and otherwise 0.
+int64_t CacheOfLhsColumns(const Tiling& tiling, const Blocking& blocking);
 
 }  // namespace innertile
 

@@ -38,9 +38,7 @@ constexpr double kHiddenByPrefetching = 0.9;
 constexpr double kHiddenByHardware = 0.7;
 constexpr double kHiddenByStaging = 0.25;
 
-double VectorBytes(const Tiling& tiling) {
-  return tiling.intrinsic->lanes * Bytes(tiling.intrinsic->acc);
-}
+double VectorBytes(const Tiling& tiling) { return tiling.intrinsic->VectorBytes(); }
 bool MasksFreely(const Tiling& tiling) {
   return WidestVectorUnit(tiling.intrinsic->needs).MasksFreely();
 }
@@ -95,11 +93,7 @@ double DenseCellCycles(const Tiling& tiling, const Blocking& blocking, const Tar
     shuffles += vectors * 2 * (intrinsic.k - 1);
     loads += vectors * (intrinsic.k - 1);
   }
-  if (tiling.lhs.layout.form == Form::kAlongWidth &&
-      std::min(tiling.depth, blocking.depth) * CacheBytesEach(tiling.lhs.source.depth_stride) >
-          l1 / 2) {
-    shuffles += 4;
-  }
+  if (CacheOfLhsColumns(tiling, blocking) > l1 / 2) shuffles += kEvictedLhsShuffles;
   // Unlike a packed block, the caller's operand is neither aligned nor read in one stream.
   const bool beyond_l1 = !tiling.rhs.IsStaged() && !tiling.rhs.source.IsPacked() &&
                          tiling.rows > tiling.tile_rows &&

@@ -72,10 +72,6 @@ WeightsLayout BlockWeightsLayout(const Target& target, const BlockFormat& format
 WeightsLayout InPlace(WeightsLayout packed, const Target& target, int64_t depth_stride,
                       int64_t width_stride);
 
-// A matrix unit would store its sums too often with rows that fit L1. On an Emerald Rapids, half of
-// this loses up to 40% on packed weights, and twice this gains nothing.
-inline constexpr int64_t kMatrixRowBytes = 2 * kKiB;
-
 // The depth that one turn of a kernel's inner loop covers, where its rhs is in panels.
 inline int TurnDepth(const Intrinsic& intrinsic) {
   return intrinsic.matrix == nullptr ? kStepsPerTurn * intrinsic.k : intrinsic.Depth();

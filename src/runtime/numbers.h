@@ -9,6 +9,7 @@
 #include <type_traits>
 
 #include "model/element.h"
+#include "plan/problem.h"
 
 namespace innertile {
 
@@ -101,6 +102,12 @@ struct Numbers {
     return reinterpret_cast<Vector>(reinterpret_cast<WordVector>(vector) ^ signs);
   }
   static Vector TimesI(Vector vector) { return Negated(Swapped(vector), Signs(true, false)); }
+
+  // Makes x·b, with either conjugated, from Re x·b and Im x·b.
+  static Vector Product(Vector by_real, Vector by_imaginary, Conjugates conjugates) {
+    return Negated(by_real, Signs(false, conjugates.rhs)) +
+           Negated(Swapped(by_imaginary), Signs(conjugates.lhs == conjugates.rhs, conjugates.lhs));
+  }
 
   // A real factor scales each part by itself, so an infinite part does not make the other NaN.
   class Multiplier {

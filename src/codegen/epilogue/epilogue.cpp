@@ -12,9 +12,7 @@ using namespace ir;  // NOLINT(google-build-using-namespace)
 // round(x / scale) + zero, to the nearest even and saturated. NaN gives -128.
 Value Requantize(Value x, double scale, double zero) {
   const Value bounded = Min(Max(x / scale, INT8_MIN - zero), INT8_MAX - zero);
-  // Adding this leaves no bits for a fraction, and the whole number at the bottom of the mantissa.
-  const Value whole = Reinterpret(bounded + 0x1.8p23, kI32);
-  return whole + static_cast<int>(zero);
+  return RoundIntoLowBits(bounded) + static_cast<int>(zero);
 }
 
 // One value at a time, which beats the scatter instructions.

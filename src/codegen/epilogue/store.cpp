@@ -88,10 +88,6 @@ void CatalogueStore::Expect(const TilePlace& place) const {
   });
 }
 
-CatalogueRowStore::CatalogueRowStore(const Machine& machine, Value store, Element acc, Value sums,
-                                     int columns)
-    : machine_(machine), store_(store), acc_(acc), sums_(sums), columns_(columns) {}
-
 void CatalogueRowStore::Expect(const TilePlace& place) const {
   const Value store = store_;
   const Value first = INNERTILE_STORE_FIELD(kPointer, out) +
@@ -99,7 +95,7 @@ void CatalogueRowStore::Expect(const TilePlace& place) const {
   For(place.row, place.row + place.rows, 1, [&](Value row) {
     const Value out = first + row * INNERTILE_STORE_FIELD(kI64, row_stride);
     for (int offset = columns_ * Bytes(acc_) - 1; offset >= 0; offset -= kCacheLine) {
-      PrefetchToWrite(out + offset);
+      Prefetch(out + offset, CacheLevel::kL1, Access::kWrite);
     }
   });
 }

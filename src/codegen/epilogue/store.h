@@ -37,7 +37,8 @@ class CatalogueRowStore {
  public:
   // The buffer's rows are `columns` wide, which is a whole number of vectors.
   CatalogueRowStore(const Machine& machine, ir::Value store, Element acc, ir::Value sums,
-                    int columns);
+                    int columns)
+      : machine_(machine), store_(store), acc_(acc), sums_(sums), columns_(columns) {}
 
   void Expect(const TilePlace& place) const;
   void Consume(const TilePlace& place) const;

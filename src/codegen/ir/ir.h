@@ -117,6 +117,11 @@ Value UnsignedCast(Value value, Type scalar);
 Value Reinterpret(Value value, Type scalar);
 Value BitCast(Value value, Type type);
 
+// Adding this to an f32 leaves no bits for a fraction, and the nearest whole number at the bottom
+// of the mantissa. RoundIntoLowBits() gives those bits as i32, of which only the low 22 count.
+inline constexpr double kWholeMantissa = 0x1.8p23;
+inline Value RoundIntoLowBits(Value floats) { return Reinterpret(floats + kWholeMantissa, kI32); }
+
 Value Splat(Value scalar, int lanes);
 Value Lane(Value vector, int lane);
 Value FromLanes(std::span<const Value> scalars);
@@ -137,8 +142,8 @@ void MaskedStore(Value value, Value address, Value mask);
 Value Gather(Type scalar, Value base, Value byte_offsets);
 
 enum class CacheLevel : uint8_t { kL1, kL2 };
-void Prefetch(Value address, CacheLevel level);
-void PrefetchToWrite(Value address);  // also takes the line from any other core
+enum class Access : uint8_t { kRead, kWrite };  // writing takes the line from any other core
+void Prefetch(Value address, CacheLevel level, Access access = Access::kRead);
 
 struct StackBudgetExceeded : std::length_error {
   using std::length_error::length_error;

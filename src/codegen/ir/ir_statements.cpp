@@ -15,9 +15,7 @@
 namespace innertile::ir {
 namespace {
 
-llvm::IRBuilder<>& Builder() { return CurrentFunction()->builder; }
 llvm::Module& CurrentModule() { return *CurrentFunction()->function->getParent(); }
-llvm::Type* Llvm(Type type) { return ToLlvm(type, Builder().getContext()); }
 
 llvm::BasicBlock* NewBlock(const char* name) {
   return llvm::BasicBlock::Create(Builder().getContext(), name, CurrentFunction()->function);
@@ -96,17 +94,11 @@ Value Gather(Type scalar, Value base, Value byte_offsets) {
                                             (base + byte_offsets).Raw(), llvm::Align(1)));
 }
 
-void Prefetch(Value address, CacheLevel level) {
+void Prefetch(Value address, CacheLevel level, Access access) {
   const int locality = level == CacheLevel::kL1 ? 3 : 2;
-  Builder().CreateIntrinsic(
-      llvm::Intrinsic::prefetch, {Llvm(kPointer)},
-      {address.Raw(), Builder().getInt32(0), Builder().getInt32(locality), Builder().getInt32(1)});
-}
-
-void PrefetchToWrite(Value address) {
-  Builder().CreateIntrinsic(
-      llvm::Intrinsic::prefetch, {Llvm(kPointer)},
-      {address.Raw(), Builder().getInt32(1), Builder().getInt32(3), Builder().getInt32(1)});
+  Builder().CreateIntrinsic(llvm::Intrinsic::prefetch, {Llvm(kPointer)},
+                            {address.Raw(), Builder().getInt32(access == Access::kWrite ? 1 : 0),
+                             Builder().getInt32(locality), Builder().getInt32(1)});
 }
 
 Value LocalBuffer(int64_t bytes) {

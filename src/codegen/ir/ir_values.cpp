@@ -10,8 +10,6 @@ namespace {
 using llvm::CmpInst;
 using llvm::Instruction;
 
-llvm::IRBuilder<>& Builder() { return CurrentFunction()->builder; }
-llvm::Type* Llvm(Type type) { return ToLlvm(type, Builder().getContext()); }
 bool IsFloat(Value value) { return value.GetType().kind == Kind::kFloat; }
 
 Value Binary(Value left, Operand right, Instruction::BinaryOps on_integers,

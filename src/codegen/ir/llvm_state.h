@@ -25,6 +25,9 @@ FunctionState*& CurrentFunction();
 
 llvm::Type* ToLlvm(Type type, llvm::LLVMContext& context);
 
+inline llvm::IRBuilder<>& Builder() { return CurrentFunction()->builder; }
+inline llvm::Type* Llvm(Type type) { return ToLlvm(type, Builder().getContext()); }
+
 }  // namespace innertile::ir
 
 #endif  // INNERTILE_CODEGEN_IR_LLVM_STATE_H_

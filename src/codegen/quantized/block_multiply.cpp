@@ -18,9 +18,6 @@ using namespace ir;  // NOLINT(google-build-using-namespace)
 // A kernel keeps these registers free of sums, for operands, masks and the steps of decoding.
 constexpr int kWorkingRegisters = 9;
 
-// A run's sum, added to the bits of this float, adds the same to its value.
-constexpr float kWholeMantissa = 0x1.8p23F;
-
 // A tile that changes only once a run. It lives on the stack if the registers are better spent.
 class SlowTile {
  public:
@@ -80,12 +77,11 @@ class BlockMultiplyEmitter {
   }
 
   Tile ComputeTile(Value first_rhs) {
-    const Value args = args_;
     const LhsRows given = GivenLhs();
     const Streams plain_lhs(given.first, given.stride, real_rows_);
     const Streams lhs = pairs_ ? Streams(pairs_->first, pairs_->stride, rows_) : plain_lhs;
     weights_->StartPanel(first_rhs, Blocks());
-    const Prefetcher prefetcher(INNERTILE_ADDRESS(args, MultiplyArgs, prefetch));
+    const Prefetcher prefetcher(INNERTILE_ADDRESS(args_, MultiplyArgs, prefetch));
     const SlowTile totals(rows_, vectors_, floats_, TilesFit(scheme_.HasSubScales() ? 3 : 2));
     Repeat(Blocks(), [&] {
       weights_->StartBlock();
@@ -141,6 +137,7 @@ class BlockMultiplyEmitter {
   }
   [[nodiscard]] bool HasLevels() const { return !decodes_ && scheme_.ExpandsToLevels(); }
   [[nodiscard]] bool IsFolded() const { return !decodes_ && scheme_.folds_sub_scales; }
+  // A run that starts from the bits of kWholeMantissa becomes a float by one subtraction.
   [[nodiscard]] bool SumsInMantissa() const {
     return HasLevels() && machine_.unit.converts_i32_slowly && !IsFolded();
   }

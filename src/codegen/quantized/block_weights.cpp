@@ -132,8 +132,7 @@ class Expander {
 
   // A group's sub-scale, in each byte of its column's lane.
   [[nodiscard]] Value FoldedFactor(int vector, int group) const {
-    // Adding this leaves the whole number at the bottom of the mantissa.
-    const Value whole = Reinterpret(weights_.SubScale(vector, group) + 0x1.8p23, kI32);
+    const Value whole = RoundIntoLowBits(weights_.SubScale(vector, group));
     const Value bytes = Reinterpret(scheme_.ExpandsToLevels() ? whole * -1 : whole, kI8);
     return Shuffle(bytes, bytes.Lanes(), [](int lane) { return lane & ~3; });
   }

@@ -25,11 +25,6 @@ Value LargestMagnitude(const Machine& machine, Value values, int count) {
   return BitCast(largest, kF32);
 }
 
-Value RoundToI16(Value floats) {
-  // Adding this leaves no bits for a fraction, and the whole number at the bottom of the mantissa.
-  return SignedCast(Reinterpret(floats + 0x1.8p23, kI32), kI16);
-}
-
 // Adds each lane to the one `distance` further on, until `length` lanes have become `distance`.
 Value SumRuns(Value values, int length, int distance) {
   for (; length > distance; length /= 2) {
@@ -75,8 +70,8 @@ void EmitQuantize(const Machine& machine, const QuantizeKey& key, Value args) {
       const auto store = [&](Value value, int offset) {
         Store(value, *to + offset + slice * value.GetType().Bytes());
       };
-      const Value whole =
-          RoundToI16(Load(kF32.Times(kSliceValues), *from) * Splat(inverse, kSliceValues));
+      const Value scaled = Load(kF32.Times(kSliceValues), *from) * Splat(inverse, kSliceValues);
+      const Value whole = SignedCast(RoundIntoLowBits(scaled), kI16);
       store(AsOperands(scheme, whole), 0);
       if (scheme.has_zero) {
         store(RunStarts(scheme, whole, zero_point), scheme.ActivationStartsOffset());

@@ -19,19 +19,6 @@ Type TrueType(Element element) {
   return element == Element::kF16 ? kF16 : TypeOf(element);
 }
 
-// Gives each pair's first row, the way to its second, and where the pair goes.
-LhsRows ForEachPair(const LhsRows& from, int rows, int64_t pair_bytes,
-                    const std::function<void(const LhsRows&, Value)>& pair_up) {
-  // An odd line keeps the pairs in different cache sets.
-  const int64_t pitch = pair_bytes + kCacheLine;
-  const Value buffer = LocalBuffer(CeilDiv(rows, 2) * pitch);
-  For(0, Index(rows), 2, [&](Value row) {
-    pair_up({from.first + row * from.stride, Select(row + 1 < rows, from.stride, 0)},
-            buffer + row * (pitch / 2));
-  });
-  return {buffer, Index(pitch)};
-}
-
 }  // namespace
 
 LhsOperands::LhsOperands(const Intrinsic& intrinsic, const Streams& streams, int64_t offset,
@@ -72,9 +59,14 @@ Value RepeatStep(const Intrinsic& intrinsic, Value steps, int step) {
 
 LhsRows PairActivations(const BlockScheme& scheme, const LhsRows& from, int rows, Value blocks) {
   const ActivationPlaces places = PlacesOf(scheme, *scheme.expanded_intrinsic);
-  const int64_t pair_bytes = kDeepestPairedRows / scheme.block * places.bytes;
-  return ForEachPair(from, rows, pair_bytes, [&](const LhsRows& pair, Value first_to) {
-    const Streams source(pair.first, pair.stride, 2);
+  // An odd line keeps the pairs in different cache sets.
+  const int64_t pitch = kDeepestPairedRows / scheme.block * places.bytes + kCacheLine;
+  const Value buffer = LocalBuffer(CeilDiv(rows, 2) * pitch);
+  For(0, Index(rows), 2, [&](Value row) {
+    const Value first_row = from.first + row * from.stride;
+    const Value to_second_row = Select(row + 1 < rows, from.stride, 0);
+    const Value first_to = buffer + row * (pitch / 2);
+    const Streams source(first_row, to_second_row, 2);
     const Variable to(first_to);
     const auto interleave = [&](Type type, int offset) {
       return Interleave({Load(type, source.At(0, offset)), Load(type, source.At(1, offset))});
@@ -99,6 +91,7 @@ LhsRows PairActivations(const BlockScheme& scheme, const LhsRows& from, int rows
       to.Add(places.bytes);
     });
   });
+  return {buffer, Index(pitch)};
 }
 
 ActivationPlaces PlacesOf(const BlockScheme& scheme, const Intrinsic& intrinsic) {

@@ -30,7 +30,7 @@ class MatrixRegisters {
   // ggml configures each of its threads once, and would fault after a plain release.
   void GiveBack() const;
 
-  [[nodiscard]] int RowBytes() const { return intrinsic_.lanes * Bytes(intrinsic_.acc); }
+  [[nodiscard]] int RowBytes() const { return intrinsic_.VectorBytes(); }
 
  private:
   [[nodiscard]] ir::Value Modelled(int number) const;

@@ -21,17 +21,11 @@ class RelayoutEmitter {
         key_(key),
         layout_(key.layout),
         scalar_(TypeOf(key.source)),
-        source_(operands.source),
-        width_stride_(key.order == SourceOrder::kAlongWidth ? Index(scalar_.Bytes())
-                                                            : operands.source_width_stride),
-        depth_stride_(key.order == SourceOrder::kAlongDepth ? Index(scalar_.Bytes())
-                                                            : operands.source_depth_stride),
-        packed_(operands.packed),
-        step_stride_(operands.step_stride),
-        panel_stride_(operands.panel_stride),
-        width_(operands.width),
-        depth_(operands.depth),
-        prefetch_(operands.prefetch.Exists() ? operands.prefetch : Constant(kPointer, 0)) {}
+        in_(operands) {
+    if (key.order == SourceOrder::kAlongWidth) in_.source_width_stride = Index(scalar_.Bytes());
+    if (key.order == SourceOrder::kAlongDepth) in_.source_depth_stride = Index(scalar_.Bytes());
+    if (!in_.prefetch.Exists()) in_.prefetch = Constant(kPointer, 0);
+  }
 
   void Emit() const {
     switch (key_.order) {
@@ -40,19 +34,19 @@ class RelayoutEmitter {
       case SourceOrder::kAlongDepth:
         return Transpose();
       case SourceOrder::kStrided:
-        return CopyVectors(Index(0), width_, Index(0));
+        return CopyVectors(Index(0), in_.width, Index(0));
     }
   }
 
  private:
   [[nodiscard]] Value Source(Value column, Value k) const {
-    return source_ + column * width_stride_ + k * depth_stride_;
+    return in_.source + column * in_.source_width_stride + k * in_.source_depth_stride;
   }
 
   [[nodiscard]] Value Packed(Value column, Value k) const {
     const int column_bytes = layout_.group * Bytes(layout_.type);
-    return packed_ + (column >> Log2(layout_.Width())) * panel_stride_ +
-           (k >> Log2(layout_.group)) * step_stride_ +
+    return in_.packed + (column >> Log2(layout_.Width())) * in_.panel_stride +
+           (k >> Log2(layout_.group)) * in_.step_stride +
            (column & (layout_.Width() - 1)) * column_bytes;
   }
 
@@ -76,23 +70,23 @@ class RelayoutEmitter {
   }
 
   void Copy() const {
-    const Value whole_panels = width_ & -layout_.Width();
-    const Value whole_blocks = depth_ & -kRowsAtOnce;
-    const Value whole_steps = depth_ & -layout_.group;
+    const Value whole_panels = in_.width & -layout_.Width();
+    const Value whole_blocks = in_.depth & -kRowsAtOnce;
+    const Value whole_steps = in_.depth & -layout_.group;
     CopyPanels(whole_panels, Index(0), whole_blocks, kRowsAtOnce);
     CopyPanels(whole_panels, whole_blocks, whole_steps, layout_.group);
     if (layout_.group > 1) CopyVectors(Index(0), whole_panels, whole_steps);
-    CopyVectors(whole_panels, width_, Index(0));
+    CopyVectors(whole_panels, in_.width, Index(0));
   }
 
   void CopyPanels(Value width, Value first_k, Value end_k, int rows) const {
     const Type row_type = scalar_.Times(layout_.Width());
     For(first_k, end_k, rows, [&](Value k) {
       if (rows == kRowsAtOnce)
-        PrefetchRuns(Source(Index(0), k + rows), Min(depth_ - k - rows, rows), depth_stride_,
-                     width_);
-      const Streams source(Source(Index(0), k), depth_stride_, rows);
-      const Streams packed(Packed(Index(0), k), step_stride_, rows / layout_.group);
+        PrefetchRuns(Source(Index(0), k + rows), Min(in_.depth - k - rows, rows),
+                     in_.source_depth_stride, in_.width);
+      const Streams source(Source(Index(0), k), in_.source_depth_stride, rows);
+      const Streams packed(Packed(Index(0), k), in_.step_stride, rows / layout_.group);
       Repeat(width >> Log2(layout_.Width()), [&] {
         for (int step = 0; step < rows / layout_.group; ++step) {
           Values group;
@@ -102,7 +96,7 @@ class RelayoutEmitter {
           Store(Converted(Interleave(group)), packed.At(step, 0));
         }
         source.Advance(row_type.Bytes());
-        packed.Advance(panel_stride_);
+        packed.Advance(in_.panel_stride);
       });
     });
   }
@@ -112,22 +106,22 @@ class RelayoutEmitter {
     const Type type = scalar_.Times(layout_.lanes);
     const auto load = [&](Value address, Value count) {
       if (key_.order == SourceOrder::kStrided) {
-        return GatherFirst(type, address, width_stride_, count);
+        return GatherFirst(type, address, in_.source_width_stride, count);
       }
       return LoadUpTo(machine_, type, address, count);
     };
     const auto copy = [&](Value column, Value k) {
-      const Value count = Min(width_ - column, layout_.lanes);
+      const Value count = Min(in_.width - column, layout_.lanes);
       Values group = {load(Source(column, k), count)};
       for (int row = 1; row < layout_.group; ++row) {
         group.push_back(IfElse(
-            k + row < depth_, [&] { return load(Source(column, k + row), count); },
+            k + row < in_.depth, [&] { return load(Source(column, k + row), count); },
             [&] { return Constant(type, 0); }));
       }
       Store(Converted(Interleave(group)), Packed(column, k));
     };
     const auto along_depth = [&](const std::function<void(Value)>& body) {
-      For(first_k, depth_, layout_.group, body);
+      For(first_k, in_.depth, layout_.group, body);
     };
     const auto along_width = [&](const std::function<void(Value)>& body) {
       For(first_column, end_column, layout_.lanes, body);
@@ -163,37 +157,37 @@ class RelayoutEmitter {
   }
 
   void TransposeSquares(Value column, Value depth, const Block& each_turn) const {
-    const Streams source(Source(column, Index(0)), width_stride_, layout_.lanes);
+    const Streams source(Source(column, Index(0)), in_.source_width_stride, layout_.lanes);
     const Variable packed(Packed(column, Index(0)));
     Repeat(depth >> Log2(SquareDepth()), [&] {
       each_turn();
       for (const Value step : TransposeSquare([&](int i) { return source.At(i, 0); })) {
         Store(step, *packed);
-        packed.Add(step_stride_);
+        packed.Add(in_.step_stride);
       }
       source.Advance(SquareDepth() * scalar_.Bytes());
     });
   }
 
   void Transpose() const {
-    const Value whole_squares = depth_ & -SquareDepth();
-    For(0, width_, layout_.lanes, [&](Value column) {
+    const Value whole_squares = in_.depth & -SquareDepth();
+    For(0, in_.width, layout_.lanes, [&](Value column) {
       const auto fetching_next_columns = [&] {
         const Value next = column + layout_.lanes;
-        PrefetchRuns(Source(next, Index(0)), Min(width_ - next, layout_.lanes), width_stride_,
-                     depth_);
+        PrefetchRuns(Source(next, Index(0)), Min(in_.width - next, layout_.lanes),
+                     in_.source_width_stride, in_.depth);
         TransposeSquares(column, whole_squares, [] {});
       };
       const auto fetching_as_told = [&] {
-        const Prefetcher prefetcher(prefetch_);
+        const Prefetcher prefetcher(in_.prefetch);
         TransposeSquares(column, whole_squares,
                          [&] { prefetcher.Step(layout_.lanes * SquareDepth() * scalar_.Bytes()); });
         prefetcher.Save();
       };
-      const Value is_whole = column + layout_.lanes <= width_;
+      const Value is_whole = column + layout_.lanes <= in_.width;
       // Only attention says what to fetch, and its keys are floats.
       If(is_whole, [&] {
-        IsFloat(key_.source) ? If(prefetch_ == 0, fetching_next_columns, fetching_as_told)
+        IsFloat(key_.source) ? If(in_.prefetch == 0, fetching_next_columns, fetching_as_told)
                              : fetching_next_columns();
       });
       TransposeEdge(column, Select(is_whole, whole_squares, 0));
@@ -204,12 +198,12 @@ class RelayoutEmitter {
   void TransposeEdge(Value column, Value first_k) const {
     const Type piece = scalar_.Times(SquareDepth());
     const Value staging = LocalBuffer(int64_t{layout_.lanes} * piece.Bytes());
-    If(first_k < depth_, [&] {
+    If(first_k < in_.depth, [&] {
       // Kept in memory, where it takes no shuffles to put together.
       StoreInPlace(Constant(piece.Times(piece.lanes * layout_.lanes), 0), staging);
-      For(first_k, depth_, SquareDepth(), [&](Value k) {
-        const Value count = depth_ - k;
-        For(0, Min(width_ - column, layout_.lanes), 1, [&](Value i) {
+      For(first_k, in_.depth, SquareDepth(), [&](Value k) {
+        const Value count = in_.depth - k;
+        For(0, Min(in_.width - column, layout_.lanes), 1, [&](Value i) {
           Store(LoadUpTo(machine_, piece, Source(column + i, k), count),
                 staging + i * piece.Bytes());
         });
@@ -217,7 +211,7 @@ class RelayoutEmitter {
         const Value packed = Packed(column, k);
         for (int step = 0; step < SquareSteps(); ++step) {
           If(count > step * layout_.group,
-             [&] { Store(steps[step], packed + step_stride_ * step); });
+             [&] { Store(steps[step], packed + in_.step_stride * step); });
         }
       });
     });
@@ -227,15 +221,7 @@ class RelayoutEmitter {
   const RelayoutKey& key_;
   PanelLayout layout_;
   Type scalar_;
-  Value source_;
-  Value width_stride_;
-  Value depth_stride_;
-  Value packed_;
-  Value step_stride_;
-  Value panel_stride_;
-  Value width_;
-  Value depth_;
-  Value prefetch_;
+  RelayoutOperands in_;
 };
 
 }  // namespace

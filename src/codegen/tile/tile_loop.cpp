@@ -24,13 +24,11 @@ void Streams::Advance(Operand bytes) const {
 
 Prefetcher::Prefetcher(Value args)
     : args_(args),
-      next_(Load(kPointer, Field(offsetof(PrefetchArgs, next)))),
-      ticks_left_(Load(kI64, Field(offsetof(PrefetchArgs, ticks_left)))) {}
-
-Value Prefetcher::Field(size_t offset) const { return args_ + static_cast<int64_t>(offset); }
+      next_(INNERTILE_FIELD(kPointer, args, PrefetchArgs, next)),
+      ticks_left_(INNERTILE_FIELD(kI64, args, PrefetchArgs, ticks_left)) {}
 
 void Prefetcher::Step(int most_bytes, Pace pace) const {
-  const auto read = [&](size_t offset) { return LoadInPlace(kI64, Field(offset)); };
+  const auto read = [&](int64_t offset) { return LoadInPlace(kI64, args_ + offset); };
   const std::function<void(int, CacheLevel)> fetch_from = [&](int offset, CacheLevel level) {
     Prefetch(*next_ + offset, level);
     offset += kCacheLine;
@@ -57,8 +55,8 @@ void Prefetcher::Step(int most_bytes, Pace pace) const {
 }
 
 void Prefetcher::Save() const {
-  Store(*next_, Field(offsetof(PrefetchArgs, next)));
-  Store(*ticks_left_, Field(offsetof(PrefetchArgs, ticks_left)));
+  Store(*next_, INNERTILE_ADDRESS(args_, PrefetchArgs, next));
+  Store(*ticks_left_, INNERTILE_ADDRESS(args_, PrefetchArgs, ticks_left));
 }
 
 void SweepColumns(Value args, int columns, int panels,

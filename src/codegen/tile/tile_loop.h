@@ -42,8 +42,6 @@ class Prefetcher {
   void Save() const;
 
  private:
-  [[nodiscard]] ir::Value Field(size_t offset) const;
-
   ir::Value args_;
   ir::Variable next_;
   ir::Variable ticks_left_;

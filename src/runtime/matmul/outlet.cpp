@@ -80,17 +80,13 @@ void FoldInto(std::byte* first, const std::byte* second, Fold fold, Conjugates c
           first + i * N::kBytes);
     }
   } else {
-    const WordVector conjugate = N::Signs(false, conjugates.rhs);
-    const WordVector turn = N::Signs(conjugates.lhs == conjugates.rhs, conjugates.lhs);
-    const auto folded = [&](N::Vector by_real, N::Vector by_imaginary) {
-      return N::Negated(by_real, conjugate) + N::Negated(N::Swapped(by_imaginary), turn);
-    };
     int64_t at = 0;
     for (; at + 16 <= count * N::kBytes; at += 16) {
-      N::Store(folded(N::Load(first + at), N::Load(second + at)), first + at);
+      N::Store(N::Product(N::Load(first + at), N::Load(second + at), conjugates), first + at);
     }
     if (at < count * N::kBytes) {
-      N::StoreOne(folded(N::LoadOne(first + at), N::LoadOne(second + at)), first + at);
+      N::StoreOne(N::Product(N::LoadOne(first + at), N::LoadOne(second + at), conjugates),
+                  first + at);
     }
   }
   if (alpha.imaginary != 0) Scale<N>(alpha, first, N::kBytes, count);

@@ -13,11 +13,7 @@ N::Vector Sum(const Tiling& tiling, const std::byte* lhs, const std::byte* rhs) 
     by_real += N::Splat(N::LoadPart(left)) * right;
     if (N::kIsComplex) by_imaginary += N::Splat(N::LoadPart(left + N::kBytes / 2)) * right;
   }
-  if (!N::kIsComplex) return by_real;
-  const Conjugates conjugates = tiling.conjugates;
-  return N::Negated(by_real, N::Signs(false, conjugates.rhs)) +
-         N::Negated(N::Swapped(by_imaginary),
-                    N::Signs(conjugates.lhs == conjugates.rhs, conjugates.lhs));
+  return N::kIsComplex ? N::Product(by_real, by_imaginary, tiling.conjugates) : by_real;
 }
 
 template <typename N>
