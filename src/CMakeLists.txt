@@ -33,8 +33,6 @@ innertile_folder(runtime USES innertile_plan innertile_platform SOURCES
   rows/convolution_loop.cpp rows/recurrence_loop.cpp rows/row_kernels.cpp rows/steps_loop.cpp
   threads/chunk_queue.cpp threads/job.cpp threads/placement.cpp threads/pool.cpp threads/team.cpp)
 
-add_subdirectory(io)
-
 add_library(innertile_api OBJECT
   api/attention.cpp api/causal_conv.cpp api/checked_attention.cpp api/checked_heads.cpp
   api/checked_output.cpp api/checked_problem.cpp api/error.cpp api/footprint.cpp api/job.cpp

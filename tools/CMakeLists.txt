@@ -2,6 +2,7 @@ find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 add_subdirectory(common)
+add_subdirectory(io)
 if(NOT CMAKE_CROSSCOMPILING)
   add_subdirectory(compile)
   add_dependencies(products innertile_compile)

@@ -8,6 +8,5 @@ add_library(innertile_io STATIC
   npy.cpp
   npy_header.cpp
   output_file.cpp)
-target_include_directories(innertile_io PUBLIC
-  ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(innertile_io PUBLIC ${PROJECT_SOURCE_DIR}/tools)
 target_link_libraries(innertile_io PUBLIC innertile_model PRIVATE fmt::fmt)
