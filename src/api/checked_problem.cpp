@@ -131,7 +131,7 @@ void CheckRouting(const innertile_problem& problem, CheckedProblem& checked) {
   ids.AddDimension(routing.used, routing.id_slot_stride, "routing", "id_slot_stride");
 
   Problem& planned = checked.prepared.problem;
-  // Unsigned, since the stride of a single element may be anything.
+  // The product is unsigned, since the stride of a single element may be anything.
   const auto bytes = [](int64_t stride, Element type) {
     return static_cast<int64_t>(static_cast<uint64_t>(stride) * Bytes(type));
   };

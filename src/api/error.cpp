@@ -6,7 +6,7 @@
 namespace innertile {
 namespace {
 
-// Of a fixed size, so that running out of memory can be reported too.
+// The message has a fixed size, so that running out of memory can be reported too.
 thread_local std::array<char, 512> last_error = {};
 
 innertile_status Keep(innertile_status status, std::string_view message) {

@@ -1,4 +1,4 @@
-// Built twice: beside the real kernels, and beside those with portable models.
+// This file is built twice: beside the real kernels, and beside those with portable models.
 #include "api/library.h"
 
 #include <algorithm>

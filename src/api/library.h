@@ -29,7 +29,7 @@ struct Library {
   [[nodiscard]] int ThreadCount(int32_t asked) const;
 };
 
-// Never destroyed, so that it serves while the process exits.
+// The library is never destroyed, so that it serves while the process exits.
 Library& TheLibrary();
 
 }  // namespace innertile

@@ -26,7 +26,8 @@ constexpr int64_t EvenPart(int64_t total, int64_t limit, int64_t unit) {
   return RoundUp(CeilDiv(total, CeilDiv(total, most)), unit);
 }
 
-// An odd number of cache lines, so that neighbouring rows fall in different sets of a cache.
+// A pitch is an odd number of cache lines, so that neighbouring rows fall in different sets of a
+// cache.
 constexpr int64_t Pitch(int64_t bytes) { return (CeilDiv(bytes, kCacheLine) | 1) * kCacheLine; }
 
 struct Range {
@@ -36,7 +37,7 @@ struct Range {
   [[nodiscard]] constexpr int64_t Size() const { return end - begin; }
 };
 
-// `size` values from `begin` on, or those before `end`.
+// The range has `size` values from `begin` on, but stops at `end`.
 constexpr Range RangeFrom(int64_t begin, int64_t size, int64_t end) {
   return {begin, begin + size < end ? begin + size : end};
 }

@@ -5,39 +5,39 @@
 namespace innertile {
 namespace {
 
-int EndItem(const Piece& piece) {
-  return piece.first_item + piece.axes[0].count * piece.axes[1].count * piece.axes[2].count;
+int EndItem(const Segment& segment) {
+  return segment.first_item + segment.axes[0].count * segment.axes[1].count * segment.axes[2].count;
 }
 
 }  // namespace
 
 int Field::Items() const {
   int items = 0;
-  for (const Piece& piece : pieces) {
-    if (piece.bits != 0) items = std::max(items, EndItem(piece));
+  for (const Segment& segment : segments) {
+    if (segment.bits != 0) items = std::max(items, EndItem(segment));
   }
   return items;
 }
 
 int Field::Bits() const {
   int bits = 0;
-  for (const Piece& piece : pieces) {
-    if (piece.first_item == 0) bits += piece.bits;
+  for (const Segment& segment : segments) {
+    if (segment.first_item == 0) bits += segment.bits;
   }
   return bits;
 }
 
 std::vector<int> Field::BitsOf(int item) const {
   std::vector<int> positions;
-  for (const Piece& piece : pieces) {
-    if (item < piece.first_item || item >= EndItem(piece)) continue;
-    int position = piece.first_bit;
-    int digits = item - piece.first_item;
-    for (const Axis& axis : piece.axes) {
+  for (const Segment& segment : segments) {
+    if (item < segment.first_item || item >= EndItem(segment)) continue;
+    int position = segment.first_bit;
+    int digits = item - segment.first_item;
+    for (const Axis& axis : segment.axes) {
       position += digits % axis.count * axis.bit_stride;
       digits /= axis.count;
     }
-    for (int bit = 0; bit < piece.bits; ++bit) positions.push_back(position + bit);
+    for (int bit = 0; bit < segment.bits; ++bit) positions.push_back(position + bit);
   }
   return positions;
 }

@@ -16,25 +16,28 @@
 
 namespace innertile {
 
-// One digit of an item's number, and how many bits the item moves for each count of it.
+// An item's number has up to three digits. An axis is one of them: how many values it has, and how
+// many bits the item moves for each.
 struct Axis {
   int count = 1;
   int bit_stride = 0;
 };
 
-// Some bits of some items of a field. Bits are numbered from the start of the block, little-endian.
-struct Piece {
+// A segment holds some bits of some items of a field. Bits are numbered from the start of the
+// block, little-endian.
+struct Segment {
   int first_bit = 0;
   int bits = 0;
   std::array<Axis, 3> axes;  // the fastest digit first
   int first_item = 0;
 };
 
-// An array of small numbers. Where several pieces hold an item, the earlier has its lower bits.
+// A field is an array of small numbers, its items. Where several segments hold an item, the earlier
+// has its lower bits.
 struct Field {
-  std::array<Piece, 4> pieces;
+  std::array<Segment, 4> segments;
 
-  [[nodiscard]] bool Exists() const { return pieces[0].bits != 0; }
+  [[nodiscard]] bool Exists() const { return segments[0].bits != 0; }
   [[nodiscard]] int Items() const;
   [[nodiscard]] int Bits() const;
   [[nodiscard]] std::vector<int> BitsOf(int item) const;  // the lowest first
@@ -95,7 +98,8 @@ inline bool ServesAsCache(const BlockFormat& format) {
   return format.values == 32 && format.scale.Exists();
 }
 
-// For INNERTILE_I8 this is plain bytes, whose scales, one for each column, are kept apart.
+// The result is null for a type that is no format. INNERTILE_I8 gives plain bytes, whose scales,
+// one for each column, are kept apart.
 const BlockFormat* FindBlockFormat(int32_t type);
 
 }  // namespace innertile

@@ -29,7 +29,7 @@ int LongestRun(const Intrinsic& row, const BlockFormat& format) {
 }
 
 bool CanFoldSubScales(const BlockScheme& scheme, const BlockFormat& format) {
-  if (!scheme.HasSubScales() || scheme.has_float_sub_scales || scheme.Parts() != 1 ||
+  if (!scheme.HasSubScales() || scheme.has_float_sub_scales || scheme.PartsPerStep() != 1 ||
       scheme.intrinsic->acc != Element::kI32 || (scheme.has_zero && !scheme.ExpandsToLevels())) {
     return false;
   }
@@ -93,6 +93,7 @@ PackedBlock PackedBlockOf(const BlockFormat& format) {
                           .slice_values = slice_values,
                           .slice_bytes = static_cast<int>(CeilDiv(body_bits / slices, 8))};
     packed.bytes = packed.header_bytes + slices * packed.slice_bytes;
+    // Padding may add 2% to the size of the weights.
     if (100 * packed.bytes <= 102 * format.bytes) return packed;
   }
 }

@@ -14,7 +14,7 @@
 namespace innertile {
 
 inline constexpr int kStepValues = 4;
-inline constexpr int kBlockTurnValues = 32;  // a kernel prefetches once for so many
+inline constexpr int kBlockTurnValues = 32;  // a kernel prefetches once in this many values
 inline constexpr int kBlockPanelVectors = 2;
 
 enum class Minimums : uint8_t { kNone, kPerBlock, kPerGroup };
@@ -46,7 +46,7 @@ struct BlockScheme {
   [[nodiscard]] int Lanes() const { return VectorBytes() / 4; }
   [[nodiscard]] int PanelWidth() const { return kBlockPanelVectors * Lanes(); }
   // A 16-bit intrinsic takes a step in two parts: its even bytes, then its odd bytes.
-  [[nodiscard]] int Parts() const { return Bytes(intrinsic->lhs); }
+  [[nodiscard]] int PartsPerStep() const { return Bytes(intrinsic->lhs); }
   // A signed intrinsic's expanded weights are bare levels, so that its runs all start alike.
   [[nodiscard]] bool ExpandsToLevels() const { return intrinsic->rhs == Element::kI8; }
   // This intrinsic multiplies sub-scales and sub-minimums, which are i16.
@@ -60,7 +60,7 @@ struct BlockScheme {
 
   // A block of one row of activations: [values][f32 scale][start of each run][sums for minimums].
   // The sums are an i16 for each group, or for kPerBlock one f32, already scaled.
-  [[nodiscard]] int ActivationScaleOffset() const { return block * Parts(); }
+  [[nodiscard]] int ActivationScaleOffset() const { return block * PartsPerStep(); }
   [[nodiscard]] int ActivationStartsOffset() const { return ActivationScaleOffset() + 4; }
   [[nodiscard]] int ActivationSumsOffset() const {
     return ActivationStartsOffset() + (has_zero ? 4 * block / run : 0);
@@ -78,7 +78,7 @@ struct BlockScheme {
            MinimumPairs();
   }
   [[nodiscard]] int ExpandedGroupOperands() const {
-    return (ExpandsSubScales() ? ExpandedRows() : 0) + group / kStepValues * Parts();
+    return (ExpandsSubScales() ? ExpandedRows() : 0) + group / kStepValues * PartsPerStep();
   }
   [[nodiscard]] int ExpandedBytes() const {
     return (ExpandedHeaderOperands() + block / group * ExpandedGroupOperands()) *
@@ -91,7 +91,7 @@ BlockScheme ChooseScheme(Features features, const BlockFormat& format);
 // What is added to a level to make it an operand of this intrinsic.
 int ZeroPoint(const Intrinsic& intrinsic, const BlockFormat& format);
 
-// The most that any scheme needs for 32 activations.
+// No scheme needs more bytes than this for 32 activations.
 inline constexpr int kMostActivationBytesPer32 = 76;
 
 // A packed block is the source's bits in another order: a header with the scale and the minimums,

@@ -1,4 +1,4 @@
-// A compiled problem's epilogue: operations that each sum x goes through, in order, on its way to
+// A compiled problem's epilogue is a list of operations, which each sum goes through on its way to
 // C.
 #ifndef INNERTILE_MODEL_EPILOGUE_H_
 #define INNERTILE_MODEL_EPILOGUE_H_

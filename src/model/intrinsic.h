@@ -36,8 +36,9 @@ enum class Repeats : uint8_t {
   kFromLane,    // of a register, which one load fills for several steps
 };
 
-// Makes a row taller than 1×n×k. Each operand is one vector of `rows`, or `lanes`, groups of k
-// values. It is shuffled into several views, and each pair of views has an accumulator, in which
+// A swizzle makes an intrinsic taller than 1×n×k. Each operand is one vector of `rows`, or `lanes`,
+// groups of k values. It is shuffled into several views, and each pair of views has an accumulator,
+// in which
 //
 //   lane l of accumulator (i, j) is C[row(i, l)][column(j, l)]
 //
@@ -51,9 +52,9 @@ struct Swizzle {
   int (*column)(int view, int lane);
 };
 
-// Makes a row two-dimensional, in registers of its own, as AMX is. One instruction does what the
-// 1×n×k row would do for `rows` rows and `steps` steps. So it reads the flat row's layouts: plain
-// rows of the lhs, and panels of the rhs.
+// A matrix unit, such as AMX, makes an intrinsic two-dimensional, in registers of its own. One
+// instruction does what the 1×n×k one would do for `rows` rows and `steps` steps. So it reads the
+// flat one's layouts: plain rows of the lhs, and panels of the rhs.
 struct MatrixUnit {
   int rows;
   int steps;
@@ -136,14 +137,15 @@ constexpr bool AddsBias(Element stored, Element operand) {
   return stored != operand && Bytes(stored) == 1 && Bytes(operand) == 1;
 }
 
-// Whether the row needs no views, and multiplies all values of these types without loss.
+// Whether the intrinsic needs no views, and multiplies all values of these types without loss.
 bool Multiplies(const Intrinsic& row, Element lhs, Element rhs);
 
-// The fastest such row, which may be several rows tall; and the fastest that is 1×n×k.
+// These choose among the intrinsics that Multiplies() accepts. The first may be several rows tall,
+// and the second is flat, which is 1×n×k.
 const Intrinsic* FastestIntrinsic(Features features, Element lhs, Element rhs);
 const Intrinsic* FastestFlatIntrinsic(Features features, Element lhs, Element rhs);
 
-// The flat row that takes this target's cores the fewest cycles, though it may have to widen.
+// The flat intrinsic that takes this target's cores the fewest cycles, though it may have to widen.
 const Intrinsic* CheapestFlatIntrinsic(const Target& target, Element lhs, Element rhs);
 
 }  // namespace innertile

@@ -55,7 +55,7 @@ constexpr std::string_view kTdpbsud = "llvm.x86.tdpbsud";
 constexpr std::string_view kSmlal = R"(
   %product = call $acc @llvm.aarch64.neon.smull($in %rhs, $in %lhs)
   %result = add $acc %acc, %product)";
-// smull, smull2, addp and sadalp, for cores that have no sdot.
+// Cores that have no sdot take smull, smull2, addp and sadalp.
 constexpr std::string_view kSmullPairs = R"(
   %l = sext $in %lhs to <16 x i16>
   %r = sext $in %rhs to <16 x i16>
@@ -65,7 +65,7 @@ constexpr std::string_view kSmullPairs = R"(
   %pairs = call <8 x i16> @llvm.aarch64.neon.addp(<8 x i16> %low, <8 x i16> %high)
   %fours = call $acc @llvm.aarch64.neon.saddlp(<8 x i16> %pairs)
   %result = add $acc %acc, %fours)";
-// It reads the lower half of each operand.
+// fmlal reads the lower half of each operand.
 constexpr std::string_view kFmlal = R"(
   %l = bitcast $in %lhs to <4 x half>
   %r = bitcast $in %rhs to <4 x half>
@@ -90,14 +90,14 @@ constexpr std::string_view kBfmmla = R"(
   %r = bitcast $in %rhs to <8 x bfloat>
   %result = call $acc @llvm.aarch64.neon.bfmmla($acc %acc, <8 x bfloat> %l, <8 x bfloat> %r))";
 
-// Two 2×2 products side by side, so that a row of C is a whole vector.
+// Arm's mmla instructions go in pairs of 2×2 products, so that a row of C is a whole vector.
 constexpr Swizzle kTwoSquares = {.rows = 2,
                                  .stored = kNone,
                                  .views = 1,
                                  .row = [](int, int lane) { return lane / 2 % 2; },
                                  .column = [](int, int lane) { return lane / 4 * 2 + lane % 2; }};
 
-// Shuffles within 128 bits for the lhs, and broadcasts of 128 bits for the rhs.
+// The lhs's views are shuffles within 128 bits, and the rhs's are broadcasts of 128 bits.
 constexpr Swizzle kBytes16x16 = {.rows = 16,
                                  .stored = kI8,
                                  .views = 4,

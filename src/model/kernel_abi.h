@@ -36,11 +36,11 @@ using FinishFunction = void(const StoreArgs* store, const std::byte* sums, int64
 // Applies the store's activation to `rows` by `columns` values that are already in its `out`.
 using ActivateFunction = void(const StoreArgs* store, int64_t rows, int64_t columns);
 
-// Bits of StoreArgs::flags.
+// These are the bits of StoreArgs::flags.
 inline constexpr int64_t kTimesAlpha = 1;
 inline constexpr int64_t kPlusBetaC = 2;
-// There is more to do than those two and a bias along the columns. Without this bit, the activation
-// is left to an ActivateFunction.
+// This bit says that there is more to do than those two and a bias along the columns. Without it,
+// the activation is left to an ActivateFunction.
 inline constexpr int64_t kNeedsFinish = 4;
 inline constexpr int64_t kVectorsPerRow = 8;  // scale and bias follow the rows: C is transposed
 inline constexpr int64_t kBetaIsOne = 16;     // beside kPlusBetaC
@@ -78,9 +78,10 @@ struct StoreArgs {
   ForMatrixSteps<StepMatrix> matrices;
 };
 
-// Memory that will be needed next. In each turn of its inner loop a kernel fetches `bytes` at
-// `next` and moves on by `hop`; at the end of each lap it moves by `leap` as well. It leaves its
-// place here for the next call. Laps are measured in ticks, since they need not be whole turns.
+// These name the memory that will be needed next. In each turn of its inner loop a kernel fetches
+// `bytes` at `next` and moves on by `hop`; at the end of each lap it moves by `leap` as well. It
+// leaves its place here for the next call. Laps are measured in ticks, since they need not be whole
+// turns.
 inline constexpr int64_t kTicksPerTurn = 16;
 struct PrefetchArgs {
   const std::byte* next;
@@ -103,7 +104,7 @@ struct PlanePosition {
 // A dense kernel's inner loop takes this many steps of its intrinsic in one turn.
 inline constexpr int kStepsPerTurn = 8;
 inline constexpr int kDotStepsPerTurn = 2;  // each a whole vector along the depth
-// It prefetches its panel this many steps ahead, even past the end.
+// A dense kernel prefetches its panel this many steps ahead, even past the end.
 inline constexpr int64_t kPanelStepsAhead = 12;
 
 // A tall intrinsic's block kernel pairs up its quantized rows on the stack, which bounds their
@@ -128,7 +129,7 @@ struct MultiplyArgs {
 };
 using MultiplyFunction = void(MultiplyArgs* args);
 
-// Writes whole vectors and whole steps, padded with zeros.
+// A relayout writes whole vectors and whole steps, padded with zeros.
 struct RelayoutArgs {
   const std::byte* source;
   int64_t source_width_stride;
@@ -144,7 +145,7 @@ struct RelayoutArgs {
 };
 using RelayoutFunction = void(const RelayoutArgs* args);
 
-// Repacks, unpacks or expands one panel, or quantizes one row.
+// A block function repacks, unpacks or expands one panel, or quantizes one row.
 struct BlockArgs {
   const std::byte* from;
   std::byte* to;

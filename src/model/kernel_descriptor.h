@@ -11,7 +11,7 @@ namespace innertile {
 inline constexpr int64_t kDescriptorVersion = 2;
 inline constexpr int64_t kDynamic = -1;
 
-// A rectangle of C. It begins at a tile, and ends at one or at the edge.
+// A part is a rectangle of C. It begins at a tile, and ends at one or at the edge.
 struct KernelPart {
   int64_t m;
   int64_t n;

@@ -18,7 +18,7 @@ constexpr Element ElementOf(innertile_type type) {
 
 bool IsBlockFormat(innertile_type type);
 
-// Takes any letter case, and NumPy's names.
+// The name may be in any letter case, and may be NumPy's.
 std::optional<innertile_type> PublicTypeFromName(std::string_view name);
 
 }  // namespace innertile

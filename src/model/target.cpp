@@ -35,7 +35,7 @@ constexpr auto kArchitectures = std::to_array<Architecture>({
     {"aarch64", kNeon, "generic", "w", 16, true, 1},
 });
 
-// Widest first.
+// The widest unit comes first.
 constexpr auto kVectorUnits = std::to_array<VectorUnit>({
     {"avx512", kAvx512, 64, 32, 1, true, true, false, false, "llvm.x86.avx512.pshuf.b.512",
      "llvm.x86.avx512.permvar.sf.512", "llvm.x86.avx512.vpermi2var.hi.512"},
@@ -47,7 +47,8 @@ constexpr auto kVectorUnits = std::to_array<VectorUnit>({
 constexpr Features kAvx512All = kAvx512Vnni | kAvx512Bf16;
 constexpr Features kArmAll = kDotProd | kFp16Fml | kI8mm | kArmBf16;
 
-// From loops of bare instructions; docs/targets.md has the measurements and their sources.
+// These rates come from loops of bare instructions; docs/targets.md has the measurements and their
+// sources.
 constexpr MultiplyRates kGoldenCove = {.bf16 = 0.25};
 constexpr MultiplyRates kGracemont = {.integer = 0.5};
 constexpr MultiplyRates kAppleM2 = {.bf16 = 0.25, .tall = 0.5};

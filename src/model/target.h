@@ -1,5 +1,5 @@
-// CPUs, as far as kernels and plans care. Kernels depend on features alone, so CPUs share them;
-// plans also weigh a CPU's caches and issue rates.
+// A target is a CPU, as far as kernels and plans care. Kernels depend on features alone, so CPUs
+// share them; plans also weigh a CPU's caches and issue rates.
 #ifndef INNERTILE_MODEL_TARGET_H_
 #define INNERTILE_MODEL_TARGET_H_
 
@@ -103,7 +103,7 @@ std::string TargetNames(Features having = 0);
 // The most capable target that a CPU with these features runs.
 const Target& BestTarget(Features features);
 
-// The same cores with no more of AMX than `usable` has, since a process may be refused it.
+// Gives the target with no more of AMX than `usable` has, since a process may be refused it.
 Target WithUsableAmx(const Target& target, Features usable);
 
 }  // namespace innertile

@@ -20,18 +20,18 @@ constexpr int64_t kPiecesPerDoubling = 16;
 
 // More rows would save under 3% of the time, by staging K and V less often.
 constexpr int64_t kMostLineRows = 384;
-// Where the heads of a key lie side by side, a line takes so many vectors' worth of them, since
+// Where the heads of a key lie side by side, a line takes this many vectors' worth of them, since
 // memory is fastest in long runs.
 constexpr int64_t kRunVectors = 32;
-// Up to so many tiles of rows, converting a value each time costs less than staging it as f32.
+// Up to this many tiles of rows, converting a value each time costs less than staging it as f32.
 constexpr int64_t kMostTilesThatConvert = 2;
 constexpr int64_t kMostSharedBytesPerThread = 8 * kMiB;
 
 // These cycles come from profiles on an Emerald Rapids.
 constexpr double kStageCyclesPerVector = 5;
 constexpr double kWeighCyclesPerVector = 10;
-constexpr double kRowCycles =
-    200;  // to stage a query, and to clear and then merge or store a state
+// A row's query is staged, and its state is cleared and then merged or stored.
+constexpr double kRowCycles = 200;
 
 int64_t Lanes(const Target& target) { return WidestVectorUnit(target.features).bytes / 4; }
 
@@ -190,7 +190,7 @@ Tiling TilingOf(const KvPlan& cache, const Source& lhs, const Source& rhs,
                  .columns = cache.keys_are_columns ? plan.block_keys : cache.columns,
                  .depth = cache.keys_are_columns ? cache.columns : plan.block_keys,
                  .acc = Element::kF32};
-  // One intrinsic, and never dot products, so that every tiling gives the same sums.
+  // Every tiling has one intrinsic, and never dot products, so that all give the same sums.
   const Intrinsic* plain =
       rhs.weights == nullptr ? CheapestFlatIntrinsic(plan.target, lhs.type, rhs.type) : nullptr;
   const auto consider = [&](const Intrinsic& intrinsic, const Operand& operand) {
@@ -254,7 +254,7 @@ std::string TypeName(const HeadsView& heads) {
   return std::string(heads.format == nullptr ? Name(heads.type) : heads.format->name);
 }
 
-std::string Word(const Tiling& tiling) {
+std::string StagingWord(const Tiling& tiling) {
   constexpr std::array kWords = {"in-place", "packed", "expanded", "dequantized"};
   return kWords[static_cast<size_t>(tiling.rhs.staging)];
 }
@@ -310,8 +310,8 @@ std::string AttentionPlan::Describe(int threads_used) const {
          "," + TypeName(problem.out) + " target=" + std::string(target.name) +
          " intrinsic=" + Name(*k.direct.intrinsic) + " tile=" + to_string(tile_rows) + "x" +
          to_string(k.direct.TileColumns()) + " blocks=" + to_string(line_heads) + "x" +
-         to_string(line_rows) + "x" + to_string(block_keys) + " k=" + Word(k.direct) +
-         " v=" + Word(v.direct) + (spans > 1 ? " key_splits=" + to_string(Pieces()) : "") +
+         to_string(line_rows) + "x" + to_string(block_keys) + " k=" + StagingWord(k.direct) +
+         " v=" + StagingWord(v.direct) + (spans > 1 ? " key_splits=" + to_string(Pieces()) : "") +
          " threads=" + to_string(threads_used);
 }
 

@@ -19,8 +19,8 @@
 
 namespace innertile {
 
-// The shortest piece. Later ones are longer, so that their number grows with the logarithm of the
-// keys.
+// The shortest piece has this many keys. Later ones are longer, so that their number grows with the
+// logarithm of the keys.
 inline constexpr int64_t kSpanKeys = 256;
 int64_t PieceOf(int64_t key);
 Range PieceAround(int64_t key);

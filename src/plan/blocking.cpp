@@ -244,6 +244,7 @@ void SplitDepth(const Tiling& tiling, double cycles, Blocking& blocking) {
   if (tiles >= 2 * kMostDepthSplits && !streams_rows && !is_long) return;
   const int64_t bytes =
       tiling.out.rows * RoundUp(tiling.out.columns * Bytes(tiling.acc), kCacheLine);
+  // A split costs the storing and adding of its sums, and all together may add 2% to the time.
   const double split_cycles = 300 + 0.25 * Real(bytes);
   const int64_t most = std::min(kMostDepthSplits, kMostSplitBytes / bytes);
   const auto splits = static_cast<int64_t>(std::min(0.02 * cycles / split_cycles, Real(most)));

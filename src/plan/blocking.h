@@ -23,7 +23,7 @@ struct Blocking {
   int64_t rows;
   int64_t columns;
   int64_t depth;
-  int64_t lhs_group_rows;  // so many rows are staged or prefetched together
+  int64_t lhs_group_rows;  // this many rows are staged or prefetched together
   Prefetching prefetching;
   // Whether C itself holds the sums between blocks of depth. If not, a block of scratch does.
   bool sums_in_out;
@@ -49,8 +49,8 @@ void ForEachBlocking(const Tiling& tiling, const Target& target, const BlockBudg
 // Splits K where threads could not otherwise share the work, and it costs one thread little.
 void SplitDepth(const Tiling& tiling, double cycles, Blocking& blocking);
 
-// The cache that values a stride apart take, for each of them. A stride with a large power of two
-// in it leaves most sets unused.
+// The bytes of cache that each value takes, where values lie a stride apart. A stride with a large
+// power of two in it leaves most sets unused.
 int64_t CacheBytesEach(int64_t stride_bytes);
 // The cache that a tile's lhs takes if it is read in place by columns, and otherwise 0.
 int64_t CacheOfLhsColumns(const Tiling& tiling, const Blocking& blocking);

@@ -11,7 +11,7 @@
 namespace innertile {
 namespace {
 
-// What the cost model takes a dynamic size for: large, and a multiple of no step.
+// The cost model takes a dynamic size for this one, which is large and a multiple of no step.
 constexpr int64_t kStandIn = 4095;
 constexpr int64_t kMostCompiledSumsBytes = 2 * kMiB;
 constexpr double kSmallProducts = 1 << 20;
@@ -173,7 +173,7 @@ Tiling WithWantedTile(const Tiling& tiling, std::pair<int64_t, int64_t> m_by_n) 
          to_string(row.Registers()));
 }
 
-// The same product on another intrinsic, with its rhs staged and its usual tile.
+// Moves the product to another intrinsic, with its rhs staged and its usual tile.
 Tiling WithIntrinsic(Tiling tiling, const Intrinsic& row) {
   tiling.intrinsic = &row;
   tiling.rhs = StagedRhs(tiling.rhs.source, row, tiling.columns);

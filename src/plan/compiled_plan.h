@@ -54,7 +54,7 @@ struct CompiledPlan {
 // A small problem is static, and over before a second thread could help much.
 bool IsSmall(const CompiledProblem& problem);
 
-// `ukernels` are the symbols at hand, if ukernels are asked for. Throws std::invalid_argument.
+// `ukernels` lists the available symbols, if ukernels are asked for. Throws std::invalid_argument.
 CompiledPlan MakeCompiledPlan(const CompiledProblem& problem,
                               const std::optional<std::set<std::string>>& ukernels);
 

@@ -38,19 +38,32 @@ constexpr double kHiddenByPrefetching = 0.9;
 constexpr double kHiddenByHardware = 0.7;
 constexpr double kHiddenByStaging = 0.25;
 
+// These are rough estimates. `bench/run --suite W3` shows whether others choose better plans.
+constexpr double kCodeBookOperations = 30;  // decode one step of one vector
+constexpr double kTritOperations = 16;
+constexpr double kEvictedLhsShuffles = 4;     // price a step whose lhs has left L1
+constexpr double kDotsL2BytesPerLoad = 24;    // arrive from L2 in the time of one load from L1
+constexpr double kLoadTieBreakCycles = 0.03;  // favour fewer loads where arithmetic is the limit
+constexpr double kExpandStoreCycles = 1.2;    // store one expanded vector
+// An element of a strided matrix takes the first of these where it shares its cache line with its
+// neighbours, the second with a line of its own, and the third where that line has been evicted.
+constexpr double kSharedLineElementCycles = 1.2;
+constexpr double kOwnLineElementCycles = 2.5;
+constexpr double kEvictedElementCycles = 12;
+
 double VectorBytes(const Tiling& tiling) { return tiling.intrinsic->VectorBytes(); }
 bool MasksFreely(const Tiling& tiling) {
   return WidestVectorUnit(tiling.intrinsic->needs).MasksFreely();
 }
 
-// Vector instructions that turn one step of one vector of quantized weights into operands.
+// How many vector instructions turn one step of one vector of quantized weights into operands.
 double DecodeOperations(const Source& source) {
   const BlockFormat& format = *source.weights->format;
-  // For each 16 bytes of a column: eight loads, twelve shuffles and four stores.
+  // Each 16 bytes of a column take eight loads, twelve shuffles and four stores.
   const double transposing =
       source.IsPacked() ? 0 : 24 * Real(CeilDiv(format.bytes, 16)) * kStepValues / format.values;
-  if (!format.code_book.empty()) return transposing + 30;
-  if (format.trits.Exists()) return transposing + 16;
+  if (!format.code_book.empty()) return transposing + kCodeBookOperations;
+  if (format.trits.Exists()) return transposing + kTritOperations;
   return transposing + (8 % format.codes.Bits() == 0 ? 2 : 3.5) + (format.levels.empty() ? 0 : 1);
 }
 
@@ -73,8 +86,8 @@ double BlockCellCycles(const Tiling& tiling, const Target& target, double rows, 
   const double steps = Real(scheme.block) / kStepValues / height;
   const int run = tiling.rhs.IsStaged() && scheme.folds_sub_scales ? scheme.block : scheme.run;
   const double scalings = rows * height * vectors * scheme.block / run;
-  return steps *
-             (IssueCycles(tiling, target, rows, vectors) * scheme.Parts() + vectors * decoding) +
+  return steps * (IssueCycles(tiling, target, rows, vectors) * scheme.PartsPerStep() +
+                  vectors * decoding) +
          scalings;
 }
 
@@ -105,12 +118,12 @@ double DenseCellCycles(const Tiling& tiling, const Blocking& blocking, const Tar
   // Long dot products read both operands from L2.
   if (tiling.IsDots() && beyond_l1 &&
       tiling.tile_rows * blocking.depth * Bytes(intrinsic.lhs) > l1 / 2) {
-    loads *= VectorBytes(tiling) / 24;
+    loads *= VectorBytes(tiling) / kDotsL2BytesPerLoad;
   }
   const double busiest = std::max(
       {IssueCycles(tiling, target, rows, vectors), Real(intrinsic.latency), loads * kLoadCycles});
   return busiest * (beyond_l1 ? kRhsBeyondL1 : 1) * (lhs_spills ? kLhsBeyondL1 : 1) +
-         shuffles * kShuffleCycles / 2 + loads * 0.03;
+         shuffles * kShuffleCycles / 2 + loads * kLoadTieBreakCycles;
 }
 
 // The cycles that tiles of one height take across all columns, through all depth.
@@ -189,8 +202,10 @@ double WriteBackCycles(const Tiling& tiling, const Blocking& blocking, const Tar
 // touches a line in each column, which the next row may find evicted.
 double StridedCycles(const Tiling& tiling, const View& view, const Target& target) {
   const int64_t each = CacheBytesEach(view.column_stride * Bytes(view.type));
-  if (std::min(tiling.columns, tiling.TileColumns()) * each > target.caches.l1 / 2) return 12;
-  return each < kCacheLine ? 1.2 : 2.5;
+  if (std::min(tiling.columns, tiling.TileColumns()) * each > target.caches.l1 / 2) {
+    return kEvictedElementCycles;
+  }
+  return each < kCacheLine ? kSharedLineElementCycles : kOwnLineElementCycles;
 }
 
 // The share of a result that is computed, where a triangle's rows end at multiples of `columns`.
@@ -323,7 +338,7 @@ double StageRhsCycles(const Tiling& tiling, int64_t columns) {
   if (rhs.staging == Staging::kExpand) {
     const double vectors = Real(rhs.layout.PanelCount(columns)) *
                            Real(rhs.layout.PanelBytes(tiling.depth)) / VectorBytes(tiling);
-    return vectors * (1.2 + DecodeOperations(rhs.source) * kDecodeOperationCycles);
+    return vectors * (kExpandStoreCycles + DecodeOperations(rhs.source) * kDecodeOperationCycles);
   }
   return Real(RoundUp(columns, tiling.intrinsic->lanes)) * Real(tiling.depth) *
              RelayoutCyclesPerElement(tiling, rhs) +

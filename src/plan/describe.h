@@ -22,7 +22,7 @@ struct Description {
 
 Description Describe(const Plan& plan);
 
-// One line of name=value pairs.
+// These give one line of name=value pairs.
 std::string DescribeInLine(const Plan& plan, const Target& target);
 std::string DescribeInLine(const CompiledPlan& plan);
 

@@ -14,8 +14,8 @@ namespace {
 // writes, and the time until streams from memory are at full speed.
 constexpr double kSharedLineCycles = 40;
 constexpr double kStreamStartCycles = 3000;
-// What that move adds for a matrix unit, which has too little work to hide it; on an Emerald
-// Rapids.
+// On an Emerald Rapids, moving a line adds this much for a matrix unit, which has too little work
+// to hide it.
 constexpr double kMatrixSharedLineCycles = 160;
 
 // Distributions are weighed by their waste: what they add to each thread's time.

@@ -38,7 +38,7 @@ struct Source {
   int64_t depth_stride;
   int64_t width_stride;
   const WeightsLayout* weights;  // null for a plain operand
-  // Staging spreads each complex number over so many steps of the depth, and of the width.
+  // Staging spreads each complex number over this many steps of the depth, and of the width.
   uint8_t depth_spread = 1;
   uint8_t width_spread = 1;
 
@@ -81,8 +81,8 @@ enum class Edge : uint8_t {
   kStaged,        // a kernel would read past the operand's end, so they are staged first
 };
 
-// A cell is the smallest piece of a layout: one panel wide, and as deep as one step of the
-// intrinsic or one block of the format.
+// A layout is made of cells. Each is one panel wide, and as deep as one step of the intrinsic or
+// one block of the format.
 struct Layout {
   Form form;
   PanelLayout panel;  // what a relayout into it writes; for blocks, only the lanes count

@@ -36,7 +36,7 @@ struct Coverage {
 
   [[nodiscard]] bool IsWhole() const { return triangle == Triangle::kWhole; }
 
-  // Those of `columns` in which any of the rows has a wanted element.
+  // Narrows `columns` to those in which any of the rows has a wanted element.
   [[nodiscard]] Range ColumnsOf(Range rows, Range columns) const {
     if (triangle == Triangle::kLower) columns.end = std::min(columns.end, rows.end << log2_parts);
     if (triangle == Triangle::kUpper) {
@@ -44,14 +44,14 @@ struct Coverage {
     }
     return columns;
   }
-  // Those of `rows` that have a wanted element in any of the columns.
+  // Narrows `rows` to those that have a wanted element in any of the columns.
   [[nodiscard]] Range RowsOf(Range rows, Range columns) const {
     if (triangle == Triangle::kLower)
       rows.begin = std::max(rows.begin, columns.begin >> log2_parts);
     if (triangle == Triangle::kUpper) rows.end = std::min(rows.end, columns.end >> log2_parts);
     return rows;
   }
-  // How many wanted numbers lie in the first so many rows and columns.
+  // How many wanted numbers lie in the first `rows` rows and `columns` columns.
   [[nodiscard]] double Count(int64_t rows, int64_t columns) const {
     columns >>= log2_parts;
     if (IsWhole()) return Real(rows) * Real(columns);

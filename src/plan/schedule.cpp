@@ -66,7 +66,7 @@ void Schedule::AddTier(int64_t end_unit, int chunks) {
   if (chunks > 0) tiers_[++tier_count_] = {end_unit, tier.first_chunk + chunks};
 }
 
-// To the end of a line, if that is near.
+// Moves a boundary between chunks to the end of a line, if that is near.
 int64_t Schedule::Snap(int64_t unit, int64_t chunk_units) const {
   const int64_t line_units = std::max<int64_t>(work_.line_units, 1);
   const int64_t past = unit % line_units;

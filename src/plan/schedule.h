@@ -1,6 +1,6 @@
-// Work as a list of chunks. The work is a row of equal units, and a chunk is a range of them.
-// Chunks come in rounds of one for each thread. Each round is smaller than the one before, so that
-// the threads finish close together, whatever their speeds.
+// A schedule cuts work into a list of chunks. The work is a row of equal units, and a chunk is a
+// range of them. Chunks come in rounds of one for each thread. Each round is smaller than the one
+// before, so that the threads finish close together, whatever their speeds.
 #ifndef INNERTILE_PLAN_SCHEDULE_H_
 #define INNERTILE_PLAN_SCHEDULE_H_
 
@@ -38,7 +38,7 @@ class Schedule {
   [[nodiscard]] const Workload& work() const { return work_; }
 
  private:
-  // Chunks of one size. The tier after the last marks the end.
+  // A tier is a series of chunks of one size. The tier after the last marks the end.
   struct Tier {
     int64_t first_unit;
     int first_chunk;

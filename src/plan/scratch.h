@@ -9,11 +9,11 @@
 namespace innertile {
 
 struct ScratchLayout {
-  // One thread's: [block of the rhs][rows of the lhs][sums].
+  // A thread's own scratch is [block of the rhs][rows of the lhs][sums].
   int64_t lhs_offset;
   int64_t sums_offset;
   int64_t thread_bytes;
-  // All threads': [lhs][rhs][sums of each split of K].
+  // The shared scratch is [lhs][rhs][sums of each split of K].
   int64_t shared_rhs_offset;
   int64_t split_sums_offset;
   int64_t shared_bytes;

@@ -27,7 +27,7 @@ void ForEachLhs(const Source& source, int64_t depth, const Intrinsic& intrinsic,
 // The rhs as it is staged for this intrinsic. Edge::kStaged uses it for the last panel alone.
 Operand StagedRhs(const Source& source, const Intrinsic& intrinsic, int64_t width);
 
-// What a part of an operand takes where the caller keeps it.
+// The bytes that a part of an operand takes where the caller keeps it.
 double StoredBytes(const Source& source, Extent part);
 
 // How many of those bytes lie side by side.

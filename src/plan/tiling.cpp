@@ -8,8 +8,9 @@
 namespace innertile {
 namespace {
 
-// Plain loops finish so many products before a kernel would have staged its operands, and so few
-// complex rows may not repay staging the rhs. Both come from `bench/blas/run products` on a Zen 5.
+// Plain loops finish this many products before a kernel would have staged its operands, and this
+// few complex rows may not repay staging the rhs. Both come from `bench/blas/run products` on a Zen
+// 5.
 constexpr int64_t kMostScalarProducts = 64;
 constexpr int64_t kMostFoldedRows = 4;
 
@@ -96,7 +97,7 @@ void ForEachReading(Tiling& tiling, const Source& lhs, const Source& rhs, const 
     tiling.rhs = operand;
     ForEachLhs(lhs, tiling.depth, intrinsic, operand, std::ref(with_lhs));
   };
-  // It goes by reference, since a std::function would allocate room for a copy.
+  // The visitor goes by reference, since a std::function would allocate room for a copy.
   ForEachRhs(rhs, {tiling.depth, tiling.columns}, PartType(lhs.type), target, std::ref(with_rhs));
 }
 
@@ -114,7 +115,7 @@ Source Spread(Source source, uint8_t along_depth, uint8_t along_width) {
   return source;
 }
 
-// The real products that give a complex one. runtime/operands/complex_staging.h draws them.
+// Visits the real products that give a complex one. runtime/operands/complex_staging.h draws them.
 void ForEachComplexReading(Tiling& tiling, const Source& lhs, const Source& rhs,
                            const Target& target, const Visit& visit) {
   const Source pairs = lhs.IsAlongDepth() ? AsReals(lhs, &Source::depth_stride) : Spread(lhs, 2, 1);
@@ -143,7 +144,7 @@ bool IsTiny(const Problem& problem) {
 }
 
 // The whole product is one tile.
-Tiling Scalar(Tiling tiling, const Source& lhs, const Source& rhs, const Target& target) {
+Tiling ScalarTiling(Tiling tiling, const Source& lhs, const Source& rhs, const Target& target) {
   const auto columns = static_cast<int>(tiling.columns);
   const Layout layout = {.form = Form::kScalars,
                          .panel = {tiling.acc, columns, 1, 1},
@@ -178,7 +179,7 @@ void ForEachTiling(const Problem& problem, const Target& target, const Visit& vi
         .out = out,
         .acc = Accumulator(PartType(a.type)),
         .conjugates = swapped ? Conjugates{conjugates_b, conjugates_a} : problem.conjugates};
-    if (IsTiny(problem)) return visit(Scalar(tiling, a, b, target));
+    if (IsTiny(problem)) return visit(ScalarTiling(tiling, a, b, target));
     const auto for_each = IsComplex(a.type) ? ForEachComplexReading : ForEachReading;
     for_each(tiling, swapped ? b : a, swapped ? a : b, target, visit);
   }

@@ -70,7 +70,7 @@ WeightsLayout BlockWeightsLayout(const Target& target, const BlockFormat& format
                                  int64_t n) {
   const BlockScheme scheme = ChooseScheme(target.features, format);
   const int64_t deepest =
-      scheme.ExpandedRows() > 1 ? kDeepestPairedRows : target.caches.l1 / 8 / scheme.Parts();
+      scheme.ExpandedRows() > 1 ? kDeepestPairedRows : target.caches.l1 / 8 / scheme.PartsPerStep();
   return {.storage = Storage::kPackedBlocks,
           .k = k,
           .n = n,

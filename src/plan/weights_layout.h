@@ -67,8 +67,8 @@ WeightsLayout DenseWeightsLayout(const Target& target, Element element, int64_t 
 WeightsLayout BlockWeightsLayout(const Target& target, const BlockFormat& format, int64_t k,
                                  int64_t n);
 
-// The layout of the same weights, unpacked, at these strides. Block formats sum in the order of
-// their packed copy.
+// Gives the layout of these weights when they lie unpacked, at these strides. Block formats sum in
+// the order of their packed copy.
 WeightsLayout InPlace(WeightsLayout packed, const Target& target, int64_t depth_stride,
                       int64_t width_stride);
 

@@ -18,7 +18,7 @@ std::string CpuFolder(const std::string& root, int64_t cpu) {
   return root + "/sys/devices/system/cpu/cpu" + std::to_string(cpu);
 }
 
-// From text such as "0-3,8".
+// Parses text such as "0-3,8".
 std::vector<int> ParseList(std::string_view text) {
   constexpr int64_t kLastCpu = 8191;
   std::vector<int> cpus;

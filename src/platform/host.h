@@ -17,14 +17,15 @@ inline constexpr int kMostThreads = 1024;
 Caches ReadCaches(const std::string& root, Caches defaults);
 int UsableCores(const std::string& root);
 
-// All of a few CPUs of like cores. Otherwise one thread for each core, but for the very slow.
+// How many threads are worth starting: one for each of a few like CPUs, and otherwise one for each
+// core that is not very slow.
 int WorthwhileCpus(const std::string& root, const std::vector<int>& allowed);
 
 // The NUMA nodes that have one of these CPUs, and memory that the process may use. Empty unless
 // there are several.
 std::vector<int> NodesToSpreadOver(const std::string& root, const std::vector<int>& allowed);
 
-// From INNERTILE_THREADS, OMP_NUM_THREADS or the usable cores; the first that makes sense.
+// Gives the first of INNERTILE_THREADS, OMP_NUM_THREADS and the usable cores that makes sense.
 int DefaultThreads(std::string_view innertile_threads, std::string_view omp_threads, int cores);
 
 struct Host {
@@ -45,7 +46,7 @@ struct Host {
 // `runs_everything` is for the library of portable models.
 Host DetectHost(bool runs_everything = false);
 
-// For Innertile's own programs, which have no host to spare.
+// Innertile's own programs are no one's guest, so they ask for AMX at once.
 inline Host DetectHostWithAmx() {
   Host host = DetectHost();
   host.AskForAmx();

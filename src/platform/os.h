@@ -17,7 +17,8 @@
 
 namespace innertile::os {
 
-// Null if refused. Large blocks ask for huge pages, which also spread evenly over the L2's sets.
+// The result is null if the system refuses. Large blocks ask for huge pages, which also spread
+// evenly over the L2's sets.
 std::byte* Allocate(size_t bytes);
 void Free(std::byte* memory, size_t bytes);
 
@@ -78,8 +79,9 @@ class Interleaving {
   bool is_set_ = false;
 };
 
-// For all threads of the process, and its children until they exec. Linux refuses where a thread's
-// alternate signal stack is too small for AMX's registers, and afterwards refuses such stacks.
+// The permission holds for all threads of the process, and for its children until they exec. Linux
+// refuses where a thread's alternate signal stack is too small for AMX's registers, and afterwards
+// refuses such stacks.
 bool AskForAmx();
 
 int CurrentCpu();                                 // negative if unknown

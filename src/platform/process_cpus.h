@@ -8,8 +8,9 @@
 
 namespace innertile {
 
-// Those of the main thread and of the calling one; and where OpenMP has pinned the main thread, all
-// of its places, which it took from what `taskset` allows. In order, and never empty.
+// Gives the CPUs of the main thread and of the calling one, in order and never none. Where OpenMP
+// has pinned the main thread, it adds all of OpenMP's places, which come from what `taskset`
+// allows.
 std::vector<int> ProcessCpus();
 
 inline bool IsOpenMpRuntime(std::string_view file) {

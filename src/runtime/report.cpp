@@ -31,14 +31,14 @@ char32_t TakeCharacter(std::string_view& text) {
   return character;
 }
 
-// Control characters, and the marks that break lines or reorder text.
+// Control characters need it, and so do the marks that break lines or reorder text.
 bool NeedsEscape(char32_t character) {
   return character < 0x20 || (character >= 0x7f && character < 0xa0) ||
          (character >= 0x2028 && character <= 0x202e) ||
          (character >= 0x2066 && character <= 0x2069) || character == kReplacement;
 }
 
-// Without the locale, which may write a comma.
+// This avoids the locale, which may write a comma.
 std::string Microseconds(int64_t nanoseconds) {
   return std::to_string(nanoseconds / 1000) + "." +
          std::to_string(1000 + nanoseconds % 1000).substr(1);

@@ -1,4 +1,4 @@
-// INNERTILE_VERBOSE and INNERTILE_TRACE.
+// The reporter prints the lines of INNERTILE_VERBOSE, and writes the events of INNERTILE_TRACE.
 #ifndef INNERTILE_RUNTIME_REPORT_H_
 #define INNERTILE_RUNTIME_REPORT_H_
 
@@ -46,7 +46,8 @@ class Reporter {
   std::atomic<int64_t> serial_ = 0;
 };
 
-// A JSON string, in quotes. It is safe on a terminal too; bytes that are not UTF-8 become U+FFFD.
+// Gives a JSON string, in quotes. It is safe on a terminal too; bytes that are not UTF-8 become
+// U+FFFD.
 std::string Quoted(std::string_view text);
 
 }  // namespace innertile

@@ -9,7 +9,7 @@
 namespace innertile {
 namespace {
 
-// Any integers; or floats of either sign near 1, whose products neither overflow nor vanish.
+// Integers take any value. Floats are near 1 or -1, so their products neither overflow nor vanish.
 void Fill(Element type, std::byte* values, int64_t bytes, std::minstd_rand& random) {
   for (int64_t i = 0; i < bytes; ++i) {
     const bool has_exponent = IsFloat(type) && (i + 1) % Bytes(type) == 0;

@@ -10,7 +10,8 @@
 
 namespace innertile {
 
-// Whether both give the same bits for so many small products, whose sums round if they are floats.
+// Whether the instruction and its model give the same bits for this many small products, whose sums
+// round if they are floats.
 bool AgreesWithModel(const Intrinsic& intrinsic, StepFunction* step, int products);
 
 // Takes from the host each matrix unit that disagrees, or that this build has no kernels for.

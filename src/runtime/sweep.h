@@ -16,7 +16,7 @@
 
 namespace innertile {
 
-// Columns that one call of a kernel covers. They count from the block's first.
+// A stretch is the columns that one call of a kernel covers. They count from the block's first.
 struct Stretch {
   int64_t vectors;  // the kernel's width
   int64_t first_column;
@@ -63,7 +63,7 @@ class Sweeper {
     }
   }
 
-  // `kernel_for` gives the kernel that is so many vectors wide.
+  // `kernel_for(vectors)` gives the kernel of that width.
   template <typename KernelFor>
   [[gnu::always_inline]] void Sweep(const PanelView& rhs, Range columns, MultiplyArgs& args,
                                     const KernelFor& kernel_for) const {

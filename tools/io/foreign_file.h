@@ -1,6 +1,6 @@
 // Names the files that people pass by mistake.
-#ifndef INNERTILE_IO_FOREIGN_FILE_H_
-#define INNERTILE_IO_FOREIGN_FILE_H_
+#ifndef INNERTILE_TOOLS_IO_FOREIGN_FILE_H_
+#define INNERTILE_TOOLS_IO_FOREIGN_FILE_H_
 
 #include <string_view>
 
@@ -14,4 +14,4 @@ void RequireFormat(InputFile& file, std::string_view magic, std::string_view for
 
 }  // namespace innertile::io
 
-#endif  // INNERTILE_IO_FOREIGN_FILE_H_
+#endif  // INNERTILE_TOOLS_IO_FOREIGN_FILE_H_

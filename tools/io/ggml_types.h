@@ -1,7 +1,7 @@
 // Every tensor type that GGUF files use, so that one which Innertile lacks can still be
 // bounds-checked and refused by name.
-#ifndef INNERTILE_IO_GGML_TYPES_H_
-#define INNERTILE_IO_GGML_TYPES_H_
+#ifndef INNERTILE_TOOLS_IO_GGML_TYPES_H_
+#define INNERTILE_TOOLS_IO_GGML_TYPES_H_
 
 #include <cstdint>
 #include <optional>
@@ -24,4 +24,4 @@ std::optional<GgmlType> FindGgmlType(uint32_t number);
 
 }  // namespace innertile::io
 
-#endif  // INNERTILE_IO_GGML_TYPES_H_
+#endif  // INNERTILE_TOOLS_IO_GGML_TYPES_H_

@@ -1,7 +1,7 @@
 // A GGUF model, mapped and never copied. Versions 2 and 3 are read, in one file or split over
 // several; gguf_header.h describes a tensor and states the limits.
-#ifndef INNERTILE_IO_GGUF_H_
-#define INNERTILE_IO_GGUF_H_
+#ifndef INNERTILE_TOOLS_IO_GGUF_H_
+#define INNERTILE_TOOLS_IO_GGUF_H_
 
 #include <cstdint>
 #include <memory>
@@ -27,7 +27,7 @@ class GgufModel {
   [[nodiscard]] const std::vector<GgufTensor>& tensors() const { return tensors_; }
   [[nodiscard]] const GgufTensor* FindTensor(std::string_view name) const;
 
-  // Nothing where the key is missing or of another kind.
+  // The result is empty where the key is missing or of another kind.
   [[nodiscard]] std::optional<int64_t> Integer(std::string_view key) const;
   [[nodiscard]] std::optional<std::string_view> String(std::string_view key) const;
 
@@ -45,4 +45,4 @@ class GgufModel {
 
 }  // namespace innertile::io
 
-#endif  // INNERTILE_IO_GGUF_H_
+#endif  // INNERTILE_TOOLS_IO_GGUF_H_

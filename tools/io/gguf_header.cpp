@@ -34,6 +34,7 @@ enum class ValueType : uint32_t {
 };
 // The size of each ValueType. A string or an array counts as empty.
 constexpr std::array<uint64_t, 13> kLeastValueBytes = {1, 1, 2, 2, 4, 4, 4, 1, 8, 12, 8, 8, 8};
+// These are the sizes of a key and of a tensor's description at their shortest.
 constexpr uint64_t kLeastKeyBytes = 13;
 constexpr uint64_t kLeastTensorBytes = 24;
 constexpr uint64_t kDefaultAlignment = 32;

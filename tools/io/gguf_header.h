@@ -1,7 +1,7 @@
 // The header of one GGUF file: metadata, and where each tensor lies. Parsing touches no tensor data
 // and checks every count against the bytes that remain before it allocates for it.
-#ifndef INNERTILE_IO_GGUF_HEADER_H_
-#define INNERTILE_IO_GGUF_HEADER_H_
+#ifndef INNERTILE_TOOLS_IO_GGUF_HEADER_H_
+#define INNERTILE_TOOLS_IO_GGUF_HEADER_H_
 
 #include <cstdint>
 #include <functional>
@@ -28,7 +28,7 @@ constexpr uint64_t kGgufMaxNesting = 8;
 
 struct GgufTensor {
   std::string name;  // any bytes: escape it before printing
-  // Outermost first, as NumPy has it and the reverse of the file: [N, K] or [experts, N, K].
+  // The outermost size comes first, as in NumPy and unlike in the file: [N, K] or [experts, N, K].
   std::vector<int64_t> shape;
   std::string type_name;    // "q4_k", or "ggml type 77" for one newer than this reader
   innertile_type type = 0;  // 0 where innertile.h has no such type
@@ -50,4 +50,4 @@ GgufHeader ParseGgufHeader(Bytes file);
 
 }  // namespace innertile::io
 
-#endif  // INNERTILE_IO_GGUF_HEADER_H_
+#endif  // INNERTILE_TOOLS_IO_GGUF_HEADER_H_

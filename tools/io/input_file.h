@@ -1,7 +1,7 @@
 // The bytes of an input. A regular file is mapped; a pipe is read, and only as far as is asked, so
 // that memory follows what has arrived and not what a header promises.
-#ifndef INNERTILE_IO_INPUT_FILE_H_
-#define INNERTILE_IO_INPUT_FILE_H_
+#ifndef INNERTILE_TOOLS_IO_INPUT_FILE_H_
+#define INNERTILE_TOOLS_IO_INPUT_FILE_H_
 
 #include <cstddef>
 #include <span>
@@ -38,9 +38,9 @@ class InputFile {
   size_t file_size_ = 0;  // 0 if unknown
 };
 
-// A name from a file, in quotes, for an error's message. That is a C string, which a NUL would end.
+// Quotes a name from a file for an error's message. That is a C string, which a NUL would end.
 std::string InQuotes(std::string_view name);
 
 }  // namespace innertile::io
 
-#endif  // INNERTILE_IO_INPUT_FILE_H_
+#endif  // INNERTILE_TOOLS_IO_INPUT_FILE_H_

@@ -1,6 +1,6 @@
 // NumPy's .npy files, versions 1 to 3. npy_header.h states the limits.
-#ifndef INNERTILE_IO_NPY_H_
-#define INNERTILE_IO_NPY_H_
+#ifndef INNERTILE_TOOLS_IO_NPY_H_
+#define INNERTILE_TOOLS_IO_NPY_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -22,4 +22,4 @@ void WriteNpy(OutputFile& file, const ElementType& element, std::span<const int6
 
 }  // namespace innertile::io
 
-#endif  // INNERTILE_IO_NPY_H_
+#endif  // INNERTILE_TOOLS_IO_NPY_H_

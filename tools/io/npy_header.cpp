@@ -51,7 +51,7 @@ size_t DictionaryOffset(Bytes start) {
   return kLengthOffset + (start[kNpyMagic.size()] == std::byte{1} ? 2 : 4);
 }
 
-// As much of Python's literal syntax as a header of a plain array can use.
+// The scanner reads as much of Python's literal syntax as a header of a plain array can use.
 class Scanner {
  public:
   explicit Scanner(std::string_view text) : text_(text) {}

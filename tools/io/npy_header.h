@@ -1,8 +1,8 @@
 // The header of a .npy file: a magic string, a version, a length, and a Python dictionary such as
 //   {'descr': '<f4', 'fortran_order': False, 'shape': (128, 768), }
 // The functions that read it throw std::runtime_error with the cause.
-#ifndef INNERTILE_IO_NPY_HEADER_H_
-#define INNERTILE_IO_NPY_HEADER_H_
+#ifndef INNERTILE_TOOLS_IO_NPY_HEADER_H_
+#define INNERTILE_TOOLS_IO_NPY_HEADER_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -37,9 +37,9 @@ size_t NpyHeaderSize(Bytes start);
 // `start` is the file, at least up to the data.
 NpyHeader ParseNpyHeader(Bytes start);
 
-// Version 1.0, little-endian and row-major.
+// The header is of version 1.0, for little-endian and row-major data.
 std::string FormatNpyHeader(const ElementType& element, std::span<const int64_t> shape);
 
 }  // namespace innertile::io
 
-#endif  // INNERTILE_IO_NPY_HEADER_H_
+#endif  // INNERTILE_TOOLS_IO_NPY_HEADER_H_

@@ -3,8 +3,8 @@
 //
 // A symbolic link is followed and stays a link, and a replaced file keeps its permissions. What
 // cannot be replaced ("-", /dev/stdout, a pipe, a device) is written to directly.
-#ifndef INNERTILE_IO_OUTPUT_FILE_H_
-#define INNERTILE_IO_OUTPUT_FILE_H_
+#ifndef INNERTILE_TOOLS_IO_OUTPUT_FILE_H_
+#define INNERTILE_TOOLS_IO_OUTPUT_FILE_H_
 
 #include <filesystem>
 #include <functional>
@@ -39,4 +39,4 @@ class OutputFile {
 
 }  // namespace innertile::io
 
-#endif  // INNERTILE_IO_OUTPUT_FILE_H_
+#endif  // INNERTILE_TOOLS_IO_OUTPUT_FILE_H_

@@ -23,7 +23,7 @@ struct Span {
   [[nodiscard]] Value Size() const { return end - begin; }
 };
 
-// A matrix, seen with its depth first. Strides count bytes.
+// An input is a matrix, seen with its depth first. Strides count bytes.
 struct Input {
   Value data;
   Value depth_stride;
@@ -43,7 +43,7 @@ struct Dimension {
 
   [[nodiscard]] bool IsOneBlock() const { return size != kDynamic && size <= block; }
 
-  // It visits at least one block, since the epilogue applies even with no depth.
+  // There is at least one block, since the epilogue applies even with no depth.
   void ForEachBlock(const Span& all, const std::function<void(const Span&)>& body) const {
     if (IsOneBlock()) return body(all);
     const Variable begin(all.begin);
@@ -340,7 +340,7 @@ class LoopEmitter {
       }
     });
     offset.Add(std::ssize(tile) * std::ssize(tile[0]) * type.Bytes());
-    If(depth.end == k_, [&] { finish(Current(sums)); }, [&] { SpillTile(Current(sums), kept); });
+    If(depth.end == k_, [&] { finish(ValuesOf(sums)); }, [&] { SpillTile(ValuesOf(sums), kept); });
   }
 
   const Machine& machine_;

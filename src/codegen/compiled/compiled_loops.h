@@ -14,7 +14,7 @@
 
 namespace innertile {
 
-// The arguments of a PartFunction, or without the last, of a WholeFunction.
+// `arguments` are a PartFunction's, or without the last, a WholeFunction's.
 void EmitCompiledLoops(const Machine& machine, const CompiledPlan& plan,
                        const ir::Values& arguments);
 

@@ -81,6 +81,7 @@ void CompiledStore::Consume(const Tile& tile, const TilePlace& place) const {
     return TilePlace{place.row + down, place.column + across, Index(1),
                      Min(width - across, type.lanes)};
   };
+  // A short chain is copied for each vector of the tile. A long one would make too much code.
   const bool is_short = epilogue_.operations.size() <= 4 && IsContiguous() &&
                         std::ranges::none_of(epilogue_.operations, [](const Operation& operation) {
                           return operation.kind->activation > Activation::kRelu;

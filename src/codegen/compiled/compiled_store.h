@@ -20,7 +20,7 @@ class CompiledStore final : public TileConsumer {
 
  private:
   [[nodiscard]] bool IsContiguous() const;
-  // These take the place of one vector, whose `columns` are its real lanes.
+  // In these three, `place` is that of one vector, and its `columns` are the real lanes.
   [[nodiscard]] LanesInMemory LanesOf(ir::Value matrix, Element type, const TilePlace& place) const;
   [[nodiscard]] ir::Value LoadOperand(ExtraOperand kind, ir::Value values, ir::Type type,
                                       const TilePlace& place) const;

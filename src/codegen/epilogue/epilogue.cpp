@@ -9,13 +9,13 @@ namespace {
 
 using namespace ir;  // NOLINT(google-build-using-namespace)
 
-// round(x / scale) + zero, to the nearest even and saturated. NaN gives -128.
+// Gives round(x / scale) + zero, to the nearest even and saturated. NaN gives -128.
 Value Requantize(Value x, double scale, double zero) {
   const Value bounded = Min(Max(x / scale, INT8_MIN - zero), INT8_MAX - zero);
   return RoundIntoLowBits(bounded) + static_cast<int>(zero);
 }
 
-// One value at a time, which beats the scatter instructions.
+// Storing one value at a time beats the scatter instructions.
 void StoreStrided(Value vector, const LanesInMemory& lanes) {
   const Type scalar = vector.GetType().Scalar();
   const Value staging = LocalBuffer(vector.GetType().Bytes());

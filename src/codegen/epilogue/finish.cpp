@@ -87,7 +87,7 @@ void FinishVectors(const Machine& machine, const FinishKey& key, Value store,
   for (size_t step = 0; key.has_matrices && step < kMatrixSteps.size(); ++step) {
     chain.push_back(WithMatrix(machine, key.result, type.lanes, store, place, step));
   }
-  EmitEpilogue(machine, {key.acc, math, key.result}, chain, Current(sums)[0], [&](int row) {
+  EmitEpilogue(machine, {key.acc, math, key.result}, chain, ValuesOf(sums)[0], [&](int row) {
     return LanesInMemory{out_rows[row] + place.column * column_stride, column_stride,
                          place.columns};
   });
@@ -134,8 +134,8 @@ void FinishWholeChain(const Machine& machine, const FinishKey& key, const Values
   finish_rows(1, column_stride, [&](Value column) { return columns - column; });
 }
 
-// What a multiply kernel does from its registers, for a tile that is not whole. Without masks, the
-// ragged end is a narrower vector for each bit of its length.
+// For a tile that is not whole, this does what a multiply kernel does from its registers. Without
+// masks, the ragged end is a narrower vector for each bit of its length.
 void FinishShortChain(const Machine& machine, Element acc, const Values& arguments) {
   const Value store = arguments[0];
   const Value columns = arguments[4];

@@ -9,7 +9,7 @@ namespace innertile {
 
 using namespace ir;  // NOLINT(google-build-using-namespace)
 
-// Of the last vector of each row, only `last_lanes` are stored.
+// Each row's last vector stores only its first `last_lanes`.
 void CatalogueStore::StoreFromRegisters(const Tile& tile, Value first_column,
                                         Value last_lanes) const {
   const Value store = store_;
@@ -80,7 +80,7 @@ void CatalogueStore::Expect(const TilePlace& place) const {
     Value row = INNERTILE_STORE_FIELD(kPointer, out) + place.column * Bytes(acc_);
     for (int i = 0; i < rows_; ++i) {
       if (i > 0) row = Opaque(row + row_stride);
-      // Counted from the end: if C is not aligned, the tile before has touched the first line.
+      // Lines count from the end: if C is not aligned, the tile before has touched the first.
       for (int offset = columns_ * Bytes(acc_) - 1; offset >= 0; offset -= kCacheLine) {
         Prefetch(row + offset, CacheLevel::kL1);
       }

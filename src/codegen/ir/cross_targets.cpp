@@ -1,4 +1,4 @@
-// Apart from module.cpp, so that the JIT links only its own CPU's code generator.
+// This is apart from module.cpp, so that the JIT links only its own CPU's code generator.
 #include <llvm/Support/TargetSelect.h>
 
 #include "codegen/ir/module.h"

@@ -78,7 +78,7 @@ class Operand {
   double real_ = 0;
 };
 
-// Of the code that is being written.
+// The architecture that the current function is written for.
 const Architecture& CurrentArchitecture();
 
 Value Constant(Type type, Operand number);
@@ -113,7 +113,7 @@ Value Fma(Value left, Operand right, Operand addend);
 // These keep the lanes and change the scalar type.
 Value SignedCast(Value value, Type scalar);
 Value UnsignedCast(Value value, Type scalar);
-// This keeps the bits; the lanes follow from them.
+// These keep the bits. Reinterpret() gives as many lanes as those fill.
 Value Reinterpret(Value value, Type scalar);
 Value BitCast(Value value, Type type);
 
@@ -134,7 +134,7 @@ Value Concatenate(std::span<const Value> vectors);  // a power of two of them
 // Nothing is assumed about alignment.
 Value Load(Type type, Value address);
 void Store(Value value, Value address);
-// A load that stays where it is written, so that it costs a loop no register.
+// This load and this store stay where they are written, so that they cost a loop no register.
 Value LoadInPlace(Type type, Value address);
 void StoreInPlace(Value value, Value address);
 Value MaskedLoad(Type type, Value address, Value mask);  // zeros elsewhere
@@ -149,13 +149,14 @@ struct StackBudgetExceeded : std::length_error {
   using std::length_error::length_error;
 };
 
-// Aligned to a cache line. It is on the stack while the function's total stays within its budget,
-// and otherwise in the scratch that the function was offered; with none, this throws.
+// The buffer is aligned to a cache line. It is on the stack while the function's total stays within
+// its budget, and otherwise in the scratch that the function was offered; with none, this throws.
 Value LocalBuffer(int64_t bytes);
 void OfferScratch(Value scratch);
 int64_t ScratchBytesUsed();
 
-// The same value, in a register, with its origin hidden: the optimizer cannot rearrange across it.
+// Gives the value in a register, with its origin hidden, so that the optimizer cannot rearrange
+// across it.
 Value Opaque(Value value);
 
 void Call(Value function, std::span<const Value> arguments);
@@ -172,7 +173,7 @@ Value CallHelper(const std::string& name, const Values& arguments,
 Value CallLlvmIntrinsic(std::string_view name, std::optional<Type> result,
                         std::span<const Value> arguments);
 
-// A mutable local. It ends up in a register.
+// A variable is a mutable local, which ends up in a register.
 class Variable {
  public:
   explicit Variable(Value initial);
@@ -186,14 +187,14 @@ class Variable {
 };
 
 // Where the conditions and counts below are constants, only what can run is emitted.
-using Block = std::function<void()>;
+using Body = std::function<void()>;
 enum class Odds : uint8_t { kEven, kLikely, kUnlikely };
-void If(Value condition, const Block& then, const Block& otherwise = {}, Odds odds = Odds::kEven);
+void If(Value condition, const Body& then, const Body& otherwise = {}, Odds odds = Odds::kEven);
 Value IfElse(Value condition, const std::function<Value()>& then,
              const std::function<Value()>& otherwise);
 void DoWhile(const std::function<Value()>& body);  // the body gives the condition
 void For(Operand begin, Value end, Operand step, const std::function<void(Value)>& body);
-void Repeat(Operand times, const Block& body);
+void Repeat(Operand times, const Body& body);
 
 }  // namespace innertile::ir
 

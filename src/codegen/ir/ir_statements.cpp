@@ -203,9 +203,9 @@ Variable::Variable(Value initial) : type_(initial.GetType()), slot_(AllocateAtEn
 Value Variable::operator*() const { return Value(Builder().CreateLoad(Llvm(type_), slot_.Raw())); }
 void Variable::Set(Value value) const { Builder().CreateStore(value.Raw(), slot_.Raw()); }
 
-void If(Value condition, const Block& then, const Block& otherwise, Odds odds) {
+void If(Value condition, const Body& then, const Body& otherwise, Odds odds) {
   if (const std::optional<int64_t> known = condition.Known()) {
-    const Block& taken = *known != 0 ? then : otherwise;
+    const Body& taken = *known != 0 ? then : otherwise;
     if (taken) taken();
     return;
   }
@@ -260,7 +260,7 @@ void For(Operand begin, Value end, Operand step, const std::function<void(Value)
   });
 }
 
-void Repeat(Operand times, const Block& body) {
+void Repeat(Operand times, const Body& body) {
   const Value count = times.As(kI64);
   if (count.Known() == 1) return body();
   const Variable left(count);

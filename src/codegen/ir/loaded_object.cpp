@@ -12,7 +12,7 @@ namespace {
 
 class Memory final : public llvm::SectionMemoryManager {
  public:
-  // One mapping for all sections, since code reaches its constants by 32-bit offsets.
+  // All sections share one mapping, since code reaches its constants by 32-bit offsets.
   Memory() : SectionMemoryManager(nullptr, true) {}
 
   // Nothing unwinds through a kernel, and registered frames would slow every other exception.

@@ -40,10 +40,11 @@ void InitializeLlvm() {
   llvm::InitializeNativeTargetAsmParser();
   // A tile fills the register file exactly. Each of these passes would reorder its instructions or
   // add induction variables, and so make it spill.
-  std::vector options = {
-      "innertile", "-disable-lsr", "-enable-misched=false", "-pre-RA-sched=source",
-      // Strictly in order, the values of one basic block always fit if their count does.
-      "-greedy-reverse-local-assignment"};
+  std::vector options = {"innertile", "-disable-lsr", "-enable-misched=false",
+                         "-pre-RA-sched=source",
+                         // When registers are assigned in order, a basic block's values always fit
+                         // if their count does.
+                         "-greedy-reverse-local-assignment"};
   // Only a code generator that is linked in knows its options.
   for (const char* option : {"-x86-machine-combiner=false", "-aarch64-enable-mcr=false"}) {
     const llvm::StringRef name = llvm::StringRef(option).drop_front().split('=').first;
@@ -67,7 +68,7 @@ std::unique_ptr<llvm::TargetMachine> CreateMachine(const Architecture& architect
       target->createTargetMachine(triple, cpu, "", options, llvm::Reloc::PIC_));
 }
 
-// Unhandled, an error would end the process.
+// LLVM would end the process on an error that has no handler.
 void CollectError(const llvm::DiagnosticInfo* diagnostic, void* errors) {
   if (diagnostic->getSeverity() != llvm::DS_Error) return;
   llvm::raw_string_ostream stream(*static_cast<std::string*>(errors));

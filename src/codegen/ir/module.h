@@ -1,4 +1,4 @@
-// A set of generated functions, from their IR to assembly or object code.
+// A module is a set of generated functions, from their IR to assembly or object code.
 #ifndef INNERTILE_CODEGEN_IR_MODULE_H_
 #define INNERTILE_CODEGEN_IR_MODULE_H_
 
@@ -41,7 +41,7 @@ struct Signature {
   int64_t stack_budget = kDefaultStackBudget;
 };
 
-// 64 bits of data: a number, or the address of a symbol.
+// A word is 64 bits of data: a number, or the address of a symbol.
 using DataWord = std::variant<int64_t, std::string>;
 
 // Failures throw std::exception.

@@ -39,7 +39,7 @@ class PackedBits final : public BlockBits {
     const bool in_header = std::ranges::count(header_string_, std::ranges::max(wanted)) > 0;
     const BitString& string = in_header ? header_string_ : slice_string_;
     return MoveBits(
-        wanted, [&](int bit) { return Find(string, bit); },
+        wanted, [&](int bit) { return PlaceInString(string, bit); },
         [&](int word) {
           return LoadWord(in_header ? header_ : *slice_, WordsOf(string)[word], vector, lanes_);
         });
@@ -56,7 +56,7 @@ class PackedBits final : public BlockBits {
   Variable slice_;
 };
 
-// 32 bits that hold an item of one or two bits for each of some weights, side by side.
+// This word holds an item of one or two bits for each of some weights, side by side.
 struct NarrowItems {
   WordBits bits;
   int item_bits;
@@ -81,11 +81,11 @@ std::vector<NarrowItems> NarrowItemsOf(const BlockFormat& format) {
     }
   };
   if (format.signs.Exists()) add(1, [&](int weight) { return SignBit(format, weight); });
-  for (const Piece& piece : format.codes.pieces) {
+  for (const Segment& segment : format.codes.segments) {
     const bool is_narrow =
-        (piece.bits == 1 || piece.bits == 2) && piece.axes[0].bit_stride == piece.bits;
+        (segment.bits == 1 || segment.bits == 2) && segment.axes[0].bit_stride == segment.bits;
     if (is_narrow && format.code_book.empty())
-      add(piece.bits, [&](int bit) { return piece.first_bit + bit; });
+      add(segment.bits, [&](int bit) { return segment.first_bit + bit; });
   }
   return words;
 }
@@ -200,10 +200,10 @@ class RowBits final : public BlockBits {
   std::vector<NarrowItems> narrow_items_;
   std::set<int> used_words_;  // of overlapping squares, some words hold nothing new
   int64_t half_bytes_;
-  Value stack_;  // two halves, for the block at hand and the next
+  Value stack_;  // has two halves, for the current block and the next
   Value block_;
-  Variable half_;  // the offset of the next block's
-  Variable next_;  // that block of the first column
+  Variable half_;  // the offset of the next block's half
+  Variable next_;  // the next block's address in the first column
   Variable blocks_left_;
   std::map<std::pair<int, int>, Value> spread_words_;
 };

@@ -17,7 +17,7 @@ struct BlockSizes {
   int slice_bytes;
 };
 
-// Walks along one panel's blocks.
+// A cursor walks along one panel's blocks.
 class BlockCursor {
  public:
   BlockCursor() = default;
@@ -45,7 +45,7 @@ class BlockBits : public BlockCursor {
 std::unique_ptr<BlockBits> PackedBlockBits(const BlockFormat& format, int lanes, ir::Value matrix,
                                            ir::Value position);
 
-// A panel is so many vectors of columns, `column_stride` apart, and a slice is a whole block.
+// A panel is `vectors` vectors of columns, `column_stride` apart, and a slice is a whole block.
 std::unique_ptr<BlockBits> RowBlockBits(const BlockFormat& format, int lanes, int vectors,
                                         ir::Value column_stride);
 

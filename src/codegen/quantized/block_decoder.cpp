@@ -122,7 +122,7 @@ Value BlockDecoder::Signs(int vector, int first_weight) {
   return stored | (parity & int64_t{0xf0000000});
 }
 
-// Each at the top of the four bits of its weight's digit.
+// Gives the signs of eight weights, each at the top of the four bits of its weight's digit.
 Value BlockDecoder::SignsOfEight(int vector, int eight) {
   constexpr int64_t kTops = 0x88888888;
   Value& signs = carried_[vector].signs;
@@ -169,7 +169,7 @@ Value BlockDecoder::StepBytes(int vector, int step) {
 }
 
 Value BlockDecoder::Part(int vector, int part) {
-  if (scheme_.Parts() == 1) return StepBytes(vector, part);
+  if (scheme_.PartsPerStep() == 1) return StepBytes(vector, part);
   Value& bytes = carried_[vector].bytes;
   if (part % 2 == 1) return bytes >> 8;
   bytes = Reinterpret(StepBytes(vector, part / 2), kI16);

@@ -44,7 +44,8 @@ class BlockDecoder final : public BlockWeights {
     ir::Value bytes;   // of 4
   };
 
-  // `count` items of a field, spread evenly over each 32-bit lane, each `shift` bits up its share.
+  // Gives `count` items of a field, spread evenly over each 32-bit lane, and each `shift` bits up
+  // its share.
   ir::Value Extract(int vector, const Field& field, int first_item, int count = 1, int shift = 0);
   ir::Value Signs(int vector, int first_weight);
   ir::Value SignsOfEight(int vector, int eight);

@@ -18,7 +18,7 @@ using namespace ir;  // NOLINT(google-build-using-namespace)
 // A kernel keeps these registers free of sums, for operands, masks and the steps of decoding.
 constexpr int kWorkingRegisters = 9;
 
-// A tile that changes only once a run. It lives on the stack if the registers are better spent.
+// A slow tile changes only once a run. It lives on the stack if the registers are better spent.
 class SlowTile {
  public:
   SlowTile(int rows, int vectors, Type type, bool in_registers) : vectors_(vectors), type_(type) {
@@ -156,8 +156,9 @@ class BlockMultiplyEmitter {
                  });
   }
 
-  // One float of each of a tile row's activation blocks, in every column.
-  [[nodiscard]] Value OfRow(const Streams& lhs, int row, int offset) const {
+  // Gives the float at `offset` in the activation block of each of a tile row's rows, in every
+  // column.
+  [[nodiscard]] Value RowFloat(const Streams& lhs, int row, int offset) const {
     if (!pairs_) return Broadcast(floats_, lhs.At(row, offset));
     const Value half = Load(floats_.Times(floats_.lanes / 2), lhs.At(row, offset));
     return Concatenate(Values{half, half});
@@ -173,10 +174,10 @@ class BlockMultiplyEmitter {
   // Adds the products of `count` values, from `first` values into a slice, to what `start` gives.
   Tile Multiply(const Streams& lhs, int first, int count, const Getter& start) {
     const auto parts = [&](int values) {
-      return values / kStepValues * scheme_.Parts() / intrinsic_.Rows();
+      return values / kStepValues * scheme_.PartsPerStep() / intrinsic_.Rows();
     };
-    LhsOperands operands(intrinsic_, lhs, int64_t{first} * scheme_.Parts() * intrinsic_.Rows(),
-                         parts(count));
+    LhsOperands operands(intrinsic_, lhs,
+                         int64_t{first} * scheme_.PartsPerStep() * intrinsic_.Rows(), parts(count));
     Tile sums(rows_, Values(vectors_));
     for (int i = 0; i < parts(count); ++i) {
       Update(
@@ -209,15 +210,15 @@ class BlockMultiplyEmitter {
     };
     Tile sums = Multiply(lhs, first, scheme_.run, start);
     if (SumsInMantissa()) {
-      // Loaded anew, since no register is free to keep it through a run.
+      // The constant is loaded anew, since no register is free to keep it through a run.
       const Value one = LoadInPlace(kF32.Times(scheme_.Lanes()), mantissa_starts_);
       whole_mantissa_ = Concatenate(Values(intrinsic_.Rows(), one));
     }
     return sums;
   }
 
-  // A value for each vector. Where the tile leaves no register, as on x86 with expanded weights, it
-  // is loaded at each use.
+  // This gives a value for each vector. Where the tile leaves no register, as on x86 with expanded
+  // weights, the value is loaded at each use.
   using PerVector = std::function<Value(int)>;
   [[nodiscard]] PerVector FromHeader(Value (BlockWeights::*field)(int)) const {
     const auto read = [=, this](int vector) { return (*weights_.*field)(vector); };
@@ -254,7 +255,7 @@ class BlockMultiplyEmitter {
       Value floats = Pin(machine_, AsFloats(sums(row, vector)));
       if (scales) floats = Pin(machine_, floats * scales(vector));
       const Value addend = before(row, vector);
-      if (vector == 0) row_scale = OfRow(lhs, row, places_.scale);
+      if (vector == 0) row_scale = RowFloat(lhs, row, places_.scale);
       totals.Set(row, vector, MultiplyAdd(machine_, floats, row_scale, addend));
     });
   }
@@ -275,7 +276,7 @@ class BlockMultiplyEmitter {
   }
 
   [[nodiscard]] int SliceBytes() const {
-    return sizes_.slice_values * scheme_.Parts() * intrinsic_.Rows();
+    return sizes_.slice_values * scheme_.PartsPerStep() * intrinsic_.Rows();
   }
 
   void ForEachSlice(const Streams& lhs, const std::function<void()>& visit) {
@@ -323,7 +324,7 @@ class BlockMultiplyEmitter {
       if (first + scheme_.run == scheme_.block && scheme_.minimums == Minimums::kPerBlock) {
         before = [&, minimums = FromHeader(&BlockWeights::Minimum), sum = Value()](
                      int row, int vector) mutable {
-          if (vector == 0 || !HoldsLhs(intrinsic_)) sum = OfRow(lhs, row, places_.sum);
+          if (vector == 0 || !HoldsLhs(intrinsic_)) sum = RowFloat(lhs, row, places_.sum);
           return Pin(machine_,
                      MultiplyAdd(machine_, sum, minimums(vector), totals.Get(row, vector)));
         };

@@ -27,7 +27,7 @@ class ExpandedLayout {
     return Offset(group * scheme_.ExpandedGroupOperands(), vector);
   }
   [[nodiscard]] int PartsPerGroup() const {
-    return scheme_.group / kStepValues * scheme_.Parts() / rows_;
+    return scheme_.group / kStepValues * scheme_.PartsPerStep() / rows_;
   }
   [[nodiscard]] Value Part(Value vector, int part) const {
     return Offset(rows_ * (part + (scheme_.ExpandsSubScales() ? part / PartsPerGroup() + 1 : 0)),
@@ -38,7 +38,7 @@ class ExpandedLayout {
   [[nodiscard]] int OperandBytes(int operands) const {
     return operands * kBlockPanelVectors * scheme_.VectorBytes();
   }
-  // For a tall intrinsic, each of these takes the room of an operand for each of its rows.
+  // With a tall intrinsic, a vector takes the room of one operand for each of its rows.
   [[nodiscard]] Value Offset(int operand, Value vector) const {
     return vector * (rows_ * scheme_.VectorBytes()) + OperandBytes(operand);
   }
@@ -130,7 +130,7 @@ class Expander {
     }
   }
 
-  // A group's sub-scale, in each byte of its column's lane.
+  // Gives a group's sub-scale in each byte of its column's lane.
   [[nodiscard]] Value FoldedFactor(int vector, int group) const {
     const Value whole = RoundIntoLowBits(weights_.SubScale(vector, group));
     const Value bytes = Reinterpret(scheme_.ExpandsToLevels() ? whole * -1 : whole, kI8);
@@ -150,7 +150,7 @@ class Expander {
   }
 
   void ExpandSlice(int values, Value to) const {
-    const int parts = values / kStepValues * scheme_.Parts() / scheme_.ExpandedRows();
+    const int parts = values / kStepValues * scheme_.PartsPerStep() / scheme_.ExpandedRows();
     Values factors(vectors_);
     for (int part = 0; part < parts; ++part) {
       const int group = part / layout_.PartsPerGroup();

@@ -15,11 +15,11 @@ class BlockWeights : public BlockCursor {
  public:
   virtual ir::Value Scale(int vector) = 0;
   virtual ir::Value Minimum(int vector) = 0;  // to be added
-  // Two of i16, in as many steps as the scheme's PairIntrinsic takes for them.
+  // Gives two sub-minimums as i16, in as many steps as the scheme's PairIntrinsic takes for them.
   virtual ir::Value SubMinimumPair(int vector, int pair) = 0;
 
-  // These two count from the start of the slice at hand.
-  // Twice as i16 if the scheme sub-scales in integers; otherwise f32.
+  // Groups and parts count from the start of the current slice. A sub-scale comes twice as i16 if
+  // the scheme sub-scales in integers, and otherwise as f32.
   virtual ir::Value SubScale(int vector, int group) = 0;
   // Ask for each vector's parts in order: later ones reuse the work of earlier ones.
   virtual ir::Value Part(int vector, int part) = 0;

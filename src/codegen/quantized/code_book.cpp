@@ -23,7 +23,7 @@ uint32_t SpreadDigits(uint32_t entry) {
   return spread;
 }
 
-// With a gap, each entry's upper half is folded into its lower one, so many bits higher.
+// With a gap, each entry's upper half is folded into its lower one, `gap` bits higher.
 template <typename Entry>
 Value TableOf(const BlockFormat& format, int gap = 0) {
   std::vector<Entry> entries;
@@ -57,7 +57,8 @@ Value CodeBook::StoredCodes(int vector, int code) const {
   return stored_codes_ + (code * vectors_ + vector) * lanes_ * 4;
 }
 
-// All at once: a store that queued behind the look-ups before it would hold up those after it.
+// All codes are stored at once, since a store that queued behind the look-ups before it would hold
+// up those after it.
 void CodeBook::StartSlice(int values) {
   if (way_ != Way::kLoads) return;
   const int count = format_.codes.Items() * values / format_.values;

@@ -15,16 +15,16 @@ namespace {
 
 using namespace ir;  // NOLINT(google-build-using-namespace)
 
-// Codes are decoded so many at a time. In every format, such a run has them at one height of their
-// bytes, or has a single bit for each.
+// Codes are decoded in runs of this many. In every format, such a run has them at one height of
+// their bytes, or has a single bit for each.
 constexpr int kRunValues = 16;
 
 // The codes of the run from item `first` on, one in each lane of type `scalar`.
 Value LoadCodes(const Field& codes, Value block, int first, Type scalar) {
   Value all = Constant(scalar.Times(kRunValues), 0);
   int low_bits = 0;
-  for (const Piece& piece : codes.pieces) {
-    if (piece.bits == 0) break;
+  for (const Segment& segment : codes.segments) {
+    if (segment.bits == 0) break;
     const auto position = [&](int lane) { return codes.BitsOf(first + lane)[low_bits]; };
     const int first_byte = position(0) / 8;
     const int bytes = position(kRunValues - 1) / 8 - first_byte + 1;
@@ -32,14 +32,14 @@ Value LoadCodes(const Field& codes, Value block, int first, Type scalar) {
         UnsignedCast(Shuffle(Load(kI8.Times(bytes), block + first_byte), kRunValues,
                              [&](int lane) { return position(lane) / 8 - first_byte; }),
                      scalar);
-    if (piece.bits == 1) {
+    if (segment.bits == 1) {
       const Value bit =
           ConstantLanes(scalar, kRunValues, [&](int lane) { return 1 << position(lane) % 8; });
       all = Select((spread & bit) != 0, all | (1 << low_bits), all);
     } else {
-      all = all | (((spread >> position(0) % 8) & ((1 << piece.bits) - 1)) << low_bits);
+      all = all | (((spread >> position(0) % 8) & ((1 << segment.bits) - 1)) << low_bits);
     }
-    low_bits += piece.bits;
+    low_bits += segment.bits;
   }
   return all;
 }
@@ -55,13 +55,13 @@ Value LoadLevels(const Machine& machine, const BlockFormat& format, Value block,
   return SignedCast(Slice(LookUpLevels(machine, format, codes, 0), 0, kRunValues), kI32);
 }
 
-// A scale or a minimum. It is decoded in the narrowest vector, where that costs least.
+// Loads a scale or a minimum into the narrowest vector, where decoding costs least.
 Value BitsOf(const Field& field, Value block) {
-  const Value bits = Load({Kind::kInteger, field.Bits()}, block + field.pieces[0].first_bit / 8);
+  const Value bits = Load({Kind::kInteger, field.Bits()}, block + field.segments[0].first_bit / 8);
   return UnsignedCast(Splat(bits, 4), kI32);
 }
 
-// Some whole runs of a block, as vectors of f32.
+// Gives some whole runs of a block as vectors of f32.
 Values Dequantize(const Machine& machine, const BlockFormat& format, Value block, Range values) {
   const int lanes = machine.unit.bytes / 4;
   const auto in_each_lane = [&](Value floats) { return Splat(Lane(floats, 0), lanes); };
@@ -96,7 +96,7 @@ Values Dequantize(const Machine& machine, const BlockFormat& format, Value block
   return vectors;
 }
 
-// Some of a tile's columns, through all the depth.
+// Sums some of a tile's columns through all the depth.
 Tile MultiplyColumns(const Machine& machine, const DequantizingMultiplyKey& key, Value args,
                      Value rhs, Range columns) {
   const Intrinsic& intrinsic = *key.intrinsic;
@@ -130,12 +130,12 @@ Tile MultiplyColumns(const Machine& machine, const DequantizingMultiplyKey& key,
   const Prefetcher prefetcher(INNERTILE_ADDRESS(args, MultiplyArgs, prefetch));
   const Value depth = INNERTILE_ARGUMENT(kI64, depth);
   For(0, depth, kStepsPerTurn, [&](Value done) {
-    // What it fetches may be of a wider type than what it reads.
+    // The block that is fetched may be of a wider type than the one that is read.
     prefetcher.Step(kStepsPerTurn * static_cast<int>(columns.Size()) * Bytes(Element::kF16));
     Repeat(Min(depth - done, kStepsPerTurn), take_step);
   });
   prefetcher.Save();
-  return Current(sums);
+  return ValuesOf(sums);
 }
 
 }  // namespace

@@ -126,7 +126,7 @@ void StoreWord(Value value, Value string, Word word, int vector) {
         WordAddress(string, word, vector, value.Lanes()));
 }
 
-BitPlace Find(const BitString& string, int bit) {
+BitPlace PlaceInString(const BitString& string, int bit) {
   const auto position = static_cast<int>(std::ranges::find(string, bit) - string.begin());
   int number = 0;
   for (const Word word : WordsOf(string)) {

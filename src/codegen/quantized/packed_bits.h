@@ -24,7 +24,7 @@ class PlaneCursor {
   // `position` points to a PlanePosition.
   PlaneCursor(ir::Value position, const BlockFormat& format, int panel_width);
 
-  // The address of the block at hand; then it moves to the next.
+  // Gives the address of the current block, and moves on to the next.
   [[nodiscard]] ir::Value Take(ir::Value matrix) const;
 
  private:
@@ -35,7 +35,7 @@ class PlaneCursor {
 
 inline constexpr int kNoBit = -1;
 
-// For each position, the bit of the public block that is there, or kNoBit.
+// A string has, for each position, the bit of the public block that is there, or kNoBit.
 using BitString = std::vector<int>;
 using WordBits = std::array<int, 32>;
 
@@ -55,19 +55,20 @@ struct Word {
 };
 std::vector<Word> WordsOf(const BitString& string);
 
-// Zero-extended to 32-bit lanes. `string` is the address of the string's first word.
+// A loaded word is zero-extended to 32-bit lanes. `string` is the address of the string's first
+// word.
 ir::Value LoadWord(ir::Value string, Word word, int vector, int lanes);
 void StoreWord(ir::Value value, ir::Value string, Word word, int vector);
 
-// A bit, as the number of a word and a place in it.
+// A bit's place is the number of a word, and a position in that word.
 using BitPlace = std::pair<int, int>;
-BitPlace Find(const BitString& string, int bit);
+BitPlace PlaceInString(const BitString& string, int bit);
 
 // Exchanges the bits under `mask` with those `distance` above them.
 ir::Value SwapBits(ir::Value word, int distance, int64_t mask);
 
-// 32-bit lanes whose bit i is `wanted[i]`, or zero for kNoBit. Bits that move by the same distance
-// from the same word share one shift and one mask.
+// Gives 32-bit lanes whose bit i is `wanted[i]`, or zero for kNoBit. Bits that move by the same
+// distance from the same word share one shift and one mask.
 ir::Value MoveBits(const WordBits& wanted, const std::function<BitPlace(int)>& place_of,
                    const std::function<ir::Value(int)>& word);
 

@@ -48,7 +48,7 @@ Value RunStarts(const BlockScheme& scheme, Value whole, Value zero_point) {
 }
 
 Value AsOperands(const BlockScheme& scheme, Value whole) {
-  if (scheme.Parts() == 1) return SignedCast(whole, kI8);
+  if (scheme.PartsPerStep() == 1) return SignedCast(whole, kI8);
   return Shuffle(whole, kSliceValues,
                  [](int lane) { return lane / 4 * 4 + lane % 2 * 2 + lane % 4 / 2; });
 }

@@ -9,7 +9,7 @@ using namespace ir;  // NOLINT(google-build-using-namespace)
 
 constexpr int kSquareBytes = 16;
 
-// As floats, since their shuffles have the forms with a memory operand.
+// The words pass for floats, whose shuffles can take an operand from memory.
 Values Transposed(Values vectors) {
   for (Value& vector : vectors) vector = Reinterpret(vector, kF32);
   vectors = TransposeWithin128Bits(vectors);
@@ -19,9 +19,9 @@ Values Transposed(Values vectors) {
 
 }  // namespace
 
-// Those in step with the codes come first, and so are where the codes are taken from.
+// The squares that line up with the codes come first, so PlaceOf() finds the codes in them.
 Squares::Squares(const BlockFormat& format) {
-  const int phase = format.codes.pieces[0].first_bit / 8 % kSquareBytes;
+  const int phase = format.codes.segments[0].first_bit / 8 % kSquareBytes;
   for (int offset = phase; offset + kSquareBytes <= format.bytes; offset += kSquareBytes) {
     offsets_.push_back(offset);
   }

@@ -26,7 +26,7 @@ Value Accumulate(const Machine& machine, const Intrinsic& intrinsic, Value acc, 
   const Values operands = {acc, Reinterpret(lhs, TypeOf(intrinsic.lhs)),
                            Reinterpret(rhs, TypeOf(intrinsic.rhs))};
   if (machine.portable) {
-    // Out of line, since a copy for each accumulator would take minutes to compile.
+    // The model is out of line, since a copy for each accumulator would take minutes to compile.
     return CallHelper("model_" + Name(intrinsic), operands, [&](const Values& in) {
       return RunModel(machine, intrinsic, in[0], in[1], in[2]);
     });

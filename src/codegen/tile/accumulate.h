@@ -16,10 +16,11 @@ ir::Type RhsType(const Intrinsic& intrinsic);
 ir::Value Accumulate(const Machine& machine, const Intrinsic& intrinsic, ir::Value acc,
                      ir::Value lhs, ir::Value rhs);
 
-// From a vector for each row of an intrinsic that needs no views; a single one serves for all.
+// Arranges a vector for each row as an accumulator holds them. The intrinsic must need no views. A
+// single vector serves for all rows.
 ir::Value InAccumulatorOrder(const Intrinsic& intrinsic, const ir::Values& rows);
 
-// One lane's worth of memory in every lane: a splat of a scalar load, which x86 can fold.
+// Loads one lane's worth of memory into every lane, by a splat that x86 can fold into its user.
 ir::Value Broadcast(ir::Type vector, ir::Value address);
 
 // Keeps a value in one register, so that LLVM neither regroups sums nor repeats its load.

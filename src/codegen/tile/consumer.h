@@ -21,7 +21,7 @@ struct TilePlace {
 
 class TileConsumer {
  public:
-  // Called before the loop over K, to start loading what Consume will need.
+  // A kernel calls this before the loop over K, to start loading what Consume will need.
   virtual void Expect(const TilePlace& /*place*/) const {}
   virtual void Consume(const Tile& tile, const TilePlace& place) const = 0;
 

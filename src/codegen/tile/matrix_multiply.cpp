@@ -8,7 +8,7 @@
 namespace innertile {
 
 using namespace ir;  // NOLINT(google-build-using-namespace)
-using enum MatrixRegisters::Use;
+using enum MatrixRegisters::Reads;
 
 // Storing a tile takes the vector unit a good part of the time that summing one takes the matrix
 // unit. So the two overlap: each turn stores a few rows of the tile before.
@@ -73,7 +73,7 @@ void EmitMatrixPeak(const Machine& machine, const PeakKey& key, Value iterations
   const MatrixUnit& unit = *key.intrinsic->matrix;
   const MatrixRegisters registers(machine, *key.intrinsic,
                                   Values(unit.registers, Index(unit.rows)));
-  // Normal numbers in every float format.
+  // These bits are a normal number in every float format.
   const Value row = LocalBuffer(registers.RowBytes());
   Store(Constant(kI16.Times(registers.RowBytes() / 2), 0x3f35), row);
   const int sums = unit.registers - 2;

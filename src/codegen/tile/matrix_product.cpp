@@ -21,11 +21,11 @@ MatrixProduct::MatrixProduct(const Machine& machine, const MultiplyKey& key,
 
 Values MatrixProduct::RowsOfRegisters() const {
   const int whole = intrinsic_.Height();
-  Values rows(Rhs(vectors_), Index(intrinsic_.matrix->steps));
+  Values rows(RhsRegister(vectors_), Index(intrinsic_.matrix->steps));
   for (int down = 0; down < height_; ++down) {
-    rows[Lhs(down)] = down + 1 < height_ ? Index(whole) : rows_ - down * whole;
+    rows[LhsRegister(down)] = down + 1 < height_ ? Index(whole) : rows_ - down * whole;
     for (int vector = 0; vector < vectors_; ++vector)
-      rows[Accumulator(down, vector)] = rows[Lhs(down)];
+      rows[SumsRegister(down, vector)] = rows[LhsRegister(down)];
   }
   return rows;
 }
@@ -65,23 +65,24 @@ void MatrixProduct::CopyRhsTail(const TileOperands& operands, int vectors) const
 // Registers are not renamed, so each is loaded as late as it can be, when its last use is long
 // over.
 void MatrixProduct::Turn(Value lhs, Value lhs_stride, const Values& rhs, Value rhs_stride) const {
-  using enum MatrixRegisters::Use;
+  using enum MatrixRegisters::Reads;
   for (int down = 0; down < height_; ++down) {
-    registers_.Load(Lhs(down), lhs + lhs_stride * (down * intrinsic_.Height()), lhs_stride, kAgain);
+    registers_.Load(LhsRegister(down), lhs + lhs_stride * (down * intrinsic_.Height()), lhs_stride,
+                    kAgain);
     for (int vector = 0; vector < std::ssize(rhs); ++vector) {
-      if (down == 0) registers_.Load(Rhs(vector), rhs[vector], rhs_stride, kOnce);
-      registers_.Multiply(Accumulator(down, vector), Lhs(down), Rhs(vector));
+      if (down == 0) registers_.Load(RhsRegister(vector), rhs[vector], rhs_stride, kOnce);
+      registers_.Multiply(SumsRegister(down, vector), LhsRegister(down), RhsRegister(vector));
     }
   }
 }
 
-void MatrixProduct::Sum(const TileOperands& operands, int vectors, const Block& each_turn,
-                        const Block& before_storing) const {
+void MatrixProduct::Sum(const TileOperands& operands, int vectors, const Body& each_turn,
+                        const Body& before_storing) const {
   const int row_bytes = registers_.RowBytes();
-  // First, since a register cannot be loaded from stores that are still under way.
+  // The copy comes first, since a register cannot be loaded from stores that are still under way.
   CopyRhsTail(operands, vectors);
   for (int down = 0; down < height_; ++down) {
-    for (int vector = 0; vector < vectors; ++vector) registers_.Zero(Accumulator(down, vector));
+    for (int vector = 0; vector < vectors; ++vector) registers_.Zero(SumsRegister(down, vector));
   }
   const Variable lhs(operands.lhs);
   const Variable rhs(operands.rhs);
@@ -101,7 +102,7 @@ void MatrixProduct::Sum(const TileOperands& operands, int vectors, const Block& 
   for (int down = 0; down < height_; ++down) {
     for (int vector = 0; vector < vectors; ++vector) {
       const int offset = down * intrinsic_.Height() * SumsRowBytes() + vector * row_bytes;
-      registers_.Store(Accumulator(down, vector), sums_ + offset, Index(SumsRowBytes()));
+      registers_.Store(SumsRegister(down, vector), sums_ + offset, Index(SumsRowBytes()));
     }
   }
 }

@@ -17,8 +17,8 @@ namespace innertile {
 
 class MatrixProduct {
  public:
-  // Configures the registers for the key's tile. Of its rows, `rows` are real: more than would fit
-  // a tile that is one register shorter.
+  // Configures the registers for the key's tile. Only `rows` of its rows are real, but more than
+  // would fit a tile that is one register shorter.
   MatrixProduct(const Machine& machine, const MultiplyKey& key, const PanelLayout& layout,
                 ir::Value rows);
 
@@ -27,8 +27,8 @@ class MatrixProduct {
 
   // The vector unit is idle meanwhile, so `each_turn` may give it other work, such as on the rows
   // of the tile before. Those last until `before_storing` returns.
-  void Sum(const TileOperands& operands, int vectors, const ir::Block& each_turn,
-           const ir::Block& before_storing) const;
+  void Sum(const TileOperands& operands, int vectors, const ir::Body& each_turn,
+           const ir::Body& before_storing) const;
 
   [[nodiscard]] ir::Value Turns(ir::Value depth) const { return depth >> Log2(intrinsic_.Depth()); }
   [[nodiscard]] ir::Value sums() const { return sums_; }
@@ -39,9 +39,9 @@ class MatrixProduct {
 
  private:
   // Registers are numbered [accumulators, row by row][lhs][rhs].
-  [[nodiscard]] int Accumulator(int down, int vector) const { return down * vectors_ + vector; }
-  [[nodiscard]] int Lhs(int down) const { return height_ * vectors_ + down; }
-  [[nodiscard]] int Rhs(int vector) const { return Lhs(height_) + vector; }
+  [[nodiscard]] int SumsRegister(int down, int vector) const { return down * vectors_ + vector; }
+  [[nodiscard]] int LhsRegister(int down) const { return height_ * vectors_ + down; }
+  [[nodiscard]] int RhsRegister(int vector) const { return LhsRegister(height_) + vector; }
   [[nodiscard]] ir::Values RowsOfRegisters() const;
 
   [[nodiscard]] ir::Value TailDepth(ir::Value depth) const {

@@ -61,10 +61,10 @@ void MatrixRegisters::CopyRows(int number, Value from, Value from_stride, Value 
   });
 }
 
-void MatrixRegisters::Load(int number, Value first_row, Value stride, Use use) const {
+void MatrixRegisters::Load(int number, Value first_row, Value stride, Reads reads) const {
   if (machine_.portable)
     return CopyRows(number, first_row, stride, Modelled(number), Index(RowBytes()));
-  Emit(use == Use::kOnce ? "llvm.x86.tileloaddt164" : "llvm.x86.tileloadd64",
+  Emit(reads == Reads::kOnce ? "llvm.x86.tileloaddt164" : "llvm.x86.tileloadd64",
        {Register(number), first_row, stride});
 }
 

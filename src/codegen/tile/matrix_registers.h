@@ -20,8 +20,8 @@ class MatrixRegisters {
   MatrixRegisters(const Machine& machine, const Intrinsic& intrinsic, ir::Values rows);
 
   // What is loaded for one use passes L1 by, and so leaves the other operand there.
-  enum class Use : uint8_t { kOnce, kAgain };
-  void Load(int number, ir::Value first_row, ir::Value stride, Use use) const;
+  enum class Reads : uint8_t { kOnce, kAgain };
+  void Load(int number, ir::Value first_row, ir::Value stride, Reads reads) const;
   void Store(int number, ir::Value first_row, ir::Value stride) const;
   void Zero(int number) const;
   void Multiply(int acc, int lhs, int rhs) const;

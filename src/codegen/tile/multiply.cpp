@@ -21,7 +21,7 @@ void EmitMultiply(const Machine& machine, const MultiplyKey& key, Value args) {
   const bool may_read_callers_rows =
       key.form == RhsForm::kRows ||
       (key.form == RhsForm::kPanels && ReadsRowsAsPanels(intrinsic, key.vectors));
-  // Read anew for each tile, so that they hold no register in between.
+  // The operands are read anew for each tile, so that they hold no register in between.
   const auto read_operands = [&] {
     return TileOperands{.lhs = INNERTILE_ARGUMENT(kPointer, lhs),
                         .lhs_row_stride = key.lhs_by_columns
@@ -59,7 +59,7 @@ void EmitPeak(const Machine& machine, const PeakKey& key, Value iterations) {
   if (key.intrinsic->matrix != nullptr) return EmitMatrixPeak(machine, key, iterations);
   const Intrinsic& intrinsic = *key.intrinsic;
   const Type type = AccumulatorType(intrinsic);
-  // Normal numbers in every float format, so that no product takes a slow path.
+  // These bits are a normal number in every float format, so no product takes a slow path.
   const auto operand = [](Type of) { return Opaque(Constant(kI16.Times(of.Bytes() / 2), 0x3f35)); };
   const bool by_lane = intrinsic.repeats == Repeats::kFromLane;
   const auto repeated = [&](Value steps) {

@@ -35,7 +35,7 @@ Value AddToOdd(Value left, Value right) {
   return NarrowToOdd(Select(Abs(error) > 0, toward_zero | 1, bits));
 }
 
-// One of the k values of each lane's group.
+// Gives one of the k values of each lane's group.
 Value Term(const Machine& machine, const Intrinsic& intrinsic, Value groups, Element type,
            int term) {
   const int bits = 8 * Bytes(type);

@@ -11,8 +11,8 @@ namespace innertile {
 ir::Value RunModel(const Machine& machine, const Intrinsic& intrinsic, ir::Value acc, ir::Value lhs,
                    ir::Value rhs);
 
-// One row of a matrix unit's instruction. `lhs` and `rhs` point to that row's values and to the
-// steps of the rhs, which have no gaps.
+// Computes one row of a matrix unit's instruction. `lhs` and `rhs` point to that row's values and
+// to the steps of the rhs, which have no gaps.
 ir::Value RunMatrixModel(const Machine& machine, const Intrinsic& intrinsic, ir::Value acc,
                          ir::Value lhs, ir::Value rhs);
 

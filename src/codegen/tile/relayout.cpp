@@ -11,7 +11,7 @@ namespace {
 
 using namespace ir;  // NOLINT(google-build-using-namespace)
 
-// Source rows that a copy reads side by side, so that several are on their way from memory.
+// A copy reads this many source rows side by side, so that several are on their way from memory.
 constexpr int kRowsAtOnce = 8;
 
 class RelayoutEmitter {
@@ -101,7 +101,7 @@ class RelayoutEmitter {
     });
   }
 
-  // A vector at a time, masked at both edges.
+  // Copies a vector at a time, masked at both edges.
   void CopyVectors(Value first_column, Value end_column, Value first_k) const {
     const Type type = scalar_.Times(layout_.lanes);
     const auto load = [&](Value address, Value count) {
@@ -156,7 +156,7 @@ class RelayoutEmitter {
     return TransposeWithin128Bits(vectors);
   }
 
-  void TransposeSquares(Value column, Value depth, const Block& each_turn) const {
+  void TransposeSquares(Value column, Value depth, const Body& each_turn) const {
     const Streams source(Source(column, Index(0)), in_.source_width_stride, layout_.lanes);
     const Variable packed(Packed(column, Index(0)));
     Repeat(depth >> Log2(SquareDepth()), [&] {
@@ -199,7 +199,7 @@ class RelayoutEmitter {
     const Type piece = scalar_.Times(SquareDepth());
     const Value staging = LocalBuffer(int64_t{layout_.lanes} * piece.Bytes());
     If(first_k < in_.depth, [&] {
-      // Kept in memory, where it takes no shuffles to put together.
+      // The square is kept in memory, where it takes no shuffles to put together.
       StoreInPlace(Constant(piece.Times(piece.lanes * layout_.lanes), 0), staging);
       For(first_k, in_.depth, SquareDepth(), [&](Value k) {
         const Value count = in_.depth - k;

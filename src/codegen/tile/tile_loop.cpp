@@ -92,7 +92,7 @@ Accumulators VariablesOf(const Tile& tile) {
   return variables;
 }
 
-Tile Current(const Accumulators& accumulators) {
+Tile ValuesOf(const Accumulators& accumulators) {
   Tile tile;
   for (const auto& row : accumulators) {
     tile.emplace_back();

@@ -17,8 +17,8 @@ namespace innertile {
 // Reads a field of the MultiplyArgs that `args` points to.
 #define INNERTILE_ARGUMENT(type, field) INNERTILE_FIELD(type, args, MultiplyArgs, field)
 
-// Equally spaced streams. They share registers as far as the architecture's addresses allow; with a
-// constant stride, all do.
+// Streams are addresses that are equally spaced and advance together. They share registers as far
+// as the architecture's addresses allow; with a constant stride, all do.
 class Streams {
  public:
   Streams(ir::Value first, ir::Value stride, int count);
@@ -35,8 +35,8 @@ class Streams {
 class Prefetcher {
  public:
   explicit Prefetcher(ir::Value args);
-  // One turn of the inner loop, which fetches no more than it reads of the rhs itself.
-  // A kernel that usually needs all of that saves the tests by always fetching it.
+  // Step() prefetches for one turn of the inner loop, and at most `most_bytes`, which is what the
+  // turn reads of the rhs. A kernel that usually needs all of that saves the tests by a full pace.
   enum class Pace : uint8_t { kAsNeeded, kFull };
   void Step(int most_bytes, Pace pace = Pace::kAsNeeded) const;
   void Save() const;
@@ -48,7 +48,7 @@ class Prefetcher {
 };
 
 // Hands `compute(rhs, columns_left)` to the consumer, for each tile of the arguments' columns. A
-// tile is `columns` wide, and the rhs moves on by so many panels.
+// tile is `columns` wide, and the rhs then moves on by `panels`.
 void SweepColumns(ir::Value args, int columns, int panels,
                   const std::function<Tile(ir::Value, ir::Value)>& compute,
                   const TileConsumer& consumer);
@@ -56,7 +56,7 @@ void SweepColumns(ir::Value args, int columns, int panels,
 using Accumulators = std::vector<std::vector<ir::Variable>>;
 Accumulators MakeAccumulators(int rows, int vectors, const std::function<ir::Value(int)>& of_row);
 Accumulators VariablesOf(const Tile& tile);
-Tile Current(const Accumulators& accumulators);
+Tile ValuesOf(const Accumulators& accumulators);
 
 // Calls `combine(row, vector, lhs(row), rhs(vector))` for a whole tile, holding the shorter side in
 // registers, unless the intrinsic needs the lhs there, and loading the other a value at a time.

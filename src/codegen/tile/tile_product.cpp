@@ -79,11 +79,11 @@ class TileEmitter {
     } else {
       Repeat(rest, [&] { take_steps(1); });
     }
-    return Current(acc);
+    return ValuesOf(acc);
   }
 
   [[nodiscard]] Tile ThroughUkernel() const {
-    const Tile start = Current(StartingSums());
+    const Tile start = ValuesOf(StartingSums());
     const int rows = lhs_streams_ * views_;
     const int vectors = key_.vectors * views_;
     const Value sums = LocalBuffer(int64_t{rows} * vectors * acc_type_.Bytes());
@@ -141,7 +141,7 @@ class TileEmitter {
     If(rest != 0, [&] { take_steps(1, rest); });
 
     Tile tile;
-    for (const Values& row : Current(acc)) {
+    for (const Values& row : ValuesOf(acc)) {
       Value sums = SumEach(row);
       if (key_.unbiases) sums = sums + RowStart(static_cast<int>(tile.size()), sums.GetType());
       tile.push_back({sums});
@@ -210,7 +210,8 @@ class TileEmitter {
     }
     for (int vector = 0; vector < key_.vectors; ++vector) right.push_back(LoadRhs(rhs, vector));
     const auto view = [&](const Values& operands, int number, int (*source)(int, int)) {
-      // Pinned, or LLVM would shuffle the narrow values and widen each view by itself.
+      // The operand is pinned, or LLVM would shuffle the narrow values and widen each view by
+      // itself.
       return Shuffle(Pin(machine_, BitCast(operands[number / views_], acc_type_)), acc_type_.lanes,
                      [&](int lane) { return source(number % views_, lane); });
     };
@@ -248,7 +249,7 @@ class TileEmitter {
   std::optional<Prefetcher> prefetcher_;
 };
 
-// One row's worth of one intrinsic's accumulators, which begin at sums[top][left].
+// Picks one row of C from one intrinsic's accumulators, which begin at sums[top][left].
 Value PickRow(const Swizzle& swizzle, const Tile& sums, int top, int left, int row) {
   const int lanes = sums[0][0].Lanes();
   Value picked = sums[top][left];

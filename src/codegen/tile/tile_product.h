@@ -11,7 +11,7 @@
 
 namespace innertile {
 
-// Rows to bring into L2 while a tile is multiplied, so many bytes of each in a turn.
+// These rows are brought into L2 while a tile is multiplied, `turn_bytes` of each in a turn.
 struct UpcomingRows {
   ir::Value first;
   ir::Value stride;
@@ -40,7 +40,7 @@ struct TileOperands {
 ir::Value RowStartsForBias(const Machine& machine, const MultiplyKey& key,
                            const TileOperands& operands);
 
-// The sums, in the order that the intrinsic leaves them.
+// Gives the sums in the order that the intrinsic leaves them.
 Tile TileProduct(const Machine& machine, const MultiplyKey& key, const PanelLayout& layout,
                  const TileOperands& operands);
 

@@ -65,7 +65,8 @@ void CheckDeclaration(std::string_view origin, const llvm::Function& function) {
   }
 }
 
-// The other way to run a ukernel: its instruction becomes the model, and its register pins go.
+// To run on any CPU, a ukernel has its instruction replaced by the model, and loses its register
+// pins.
 void UseModel(llvm::Function& function, const Intrinsic& intrinsic, const Machine& machine) {
   for (llvm::Instruction& instruction : llvm::make_early_inc_range(llvm::instructions(function))) {
     auto* call = llvm::dyn_cast<llvm::CallInst>(&instruction);

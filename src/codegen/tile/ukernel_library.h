@@ -15,11 +15,11 @@ namespace innertile {
 
 class UkernelLibrary {
  public:
-  // Starts with the built-in ones that the target can run.
+  // The library starts with the built-in ukernels that the target can run.
   explicit UkernelLibrary(const Target& target);
 
-  // These take the place of any with the same names. The bitcode must outlive the library.
-  // Throws std::invalid_argument, naming `origin` and the function.
+  // Added ukernels replace any with the same names. The bitcode must outlive the library. This
+  // throws std::invalid_argument, naming `origin` and the function.
   void Add(std::string_view origin, std::string_view bitcode);
 
   [[nodiscard]] std::set<std::string> Symbols() const;

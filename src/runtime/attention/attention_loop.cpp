@@ -138,7 +138,7 @@ Range AttentionLoop::FindVisible(Range keys, Range QueryRow::* found) {
 
 void AttentionLoop::Clear(std::byte* states) const {
   std::memset(states, 0, rows_.size() * places_.state_pitch);
-  // Finite, so that subtracting it from a hidden key's score gives no NaN.
+  // The score is finite, so that subtracting it from a hidden key's gives no NaN.
   constexpr float kLargestScore = std::numeric_limits<float>::lowest();
   for (int64_t row = 0; row < std::ssize(rows_); ++row) {
     std::memcpy(states + row * places_.state_pitch, &kLargestScore, sizeof kLargestScore);

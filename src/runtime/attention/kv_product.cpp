@@ -54,7 +54,7 @@ void KvProduct::Gather(const std::byte* head, const KvRows& rows, int64_t padded
     if (key >= rows.count) return -1;
     return rows.table == nullptr ? rows.first + key : rows.table[key];
   };
-  // Far enough for a row to arrive from memory while those before it are copied.
+  // This is far enough for a row to arrive from memory while those before it are copied.
   constexpr int64_t kKeysAhead = 8;
   for (int64_t key = 0; key < padded; ++key) {
     std::byte* to = scratch_ + plan_.scratch.gathered + key * bytes;

@@ -27,7 +27,8 @@ class KvProduct {
   KvProduct(const AttentionPlan& plan, const KvPlan& cache, const KernelTable& kernels,
             std::byte* scratch, int64_t lhs_pitch, const StoreArgs& store);
 
-  // Has the staging and the kernels of the next so many heads and tiles fetch these runs.
+  // Has the staging and the kernels fetch these runs during the next `heads` heads of `tiles`
+  // tiles.
   void FetchMeanwhile(Runs runs, int64_t heads, int64_t tiles, int64_t keys);
 
   // Makes these keys of this head the current block.

@@ -17,7 +17,7 @@ bool AllAre(Bits hidden, const std::byte* entries) {
   return differences == 0;
 }
 
-// Drops hidden keys from one end, in runs of so many.
+// Drops hidden keys from one end, in runs of kCount.
 template <typename Bits, int64_t kCount>
 void Drop(const std::byte* row, int64_t stride, Bits hidden, bool at_end, Range& keys) {
   while (keys.Size() >= kCount &&

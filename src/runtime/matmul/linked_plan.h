@@ -17,7 +17,7 @@ struct LinkedPlan : Plan {
   // This stands for the width of the kernels that read a staged edge.
   static constexpr int kStagedEdge = 0;
 
-  // The shortest kernel of that width that has room for the rows.
+  // Gives the shortest kernel that is `vectors` wide and has room for the rows.
   [[nodiscard]] MultiplyFunction* Kernel(int64_t vectors, int64_t rows) const {
     return kernels[vectors][(rows - 1) >> log2_row_step];
   }

@@ -73,7 +73,7 @@ void FoldInto(std::byte* first, const std::byte* second, Fold fold, Conjugates c
               Complex alpha, int64_t count) {
   constexpr int64_t kPart = N::kBytes / 2;
   if (fold == Fold::kDots) {
-    // It goes from the end, since the result grows over the real parts.
+    // The loop starts at the end, since the result grows over the real parts.
     for (int64_t i = count - 1; i >= 0; --i) {
       N::StoreOne(
           typename N::Vector{N::LoadPart(first + i * kPart), N::LoadPart(second + i * kPart)},

@@ -18,8 +18,8 @@
 
 namespace innertile {
 
-// These move a store so many rows down, or columns to the right. A value of its scale or its bias
-// has `value_bytes`. The first moves the fields that only finish kernels read.
+// These move a store down by rows, or to the right by columns. A value of its scale or its bias has
+// `value_bytes`. The first moves the fields that only finish kernels read.
 void MoveFinishingDown(StoreArgs& store, int64_t rows, int64_t value_bytes);
 inline void MoveDown(StoreArgs& store, int64_t rows, int64_t value_bytes) {
   store.out += rows * store.row_stride;
@@ -44,7 +44,7 @@ class Outlet {
     store.finish = finish_sums_;
   }
 
-  // Follows the kernels of some rows, while their results are still in the cache.
+  // Applies the activation that the kernels left out, while their results are still in the cache.
   void Activate(const StoreArgs& store, int64_t rows, int64_t columns) const {
     if (store.activation != 0 && (store.flags & kNeedsFinish) == 0)
       activate_(&store, rows, columns);
@@ -92,7 +92,8 @@ class Outlet {
   void FinishRow(const StoreArgs& whole, bool is_c, int64_t row, Range columns,
                  const std::byte* sums) const;
 
-  // Makes two rows of sums, of so many columns, one row of the output, which replaces the first.
+  // Folds two rows of sums, each `columns` long, into one row of the output, which replaces the
+  // first.
   void FoldRows(std::byte* first, const std::byte* second, int64_t columns) const;
 
  private:

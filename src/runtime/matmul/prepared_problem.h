@@ -82,7 +82,7 @@ struct PreparedProblem {
 void Prepare(PreparedProblem& prepared, const KernelTable& kernels, int most_threads,
              const Factors& factors);
 
-// Does the same with a given plan, for a problem without experts.
+// Fills in the plans and the threads from a given plan, for a problem without experts.
 void UsePlan(PreparedProblem& prepared, const Plan& plan, const KernelTable& kernels,
              const Factors& factors);
 

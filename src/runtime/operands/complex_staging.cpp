@@ -6,7 +6,8 @@
 namespace innertile {
 namespace {
 
-// Lines of the source that are read side by side, so that several are on their way from memory.
+// This many lines of the source are read side by side, so that several are on their way from
+// memory.
 constexpr int64_t kLinesAtOnce = 8;
 
 // Both operands' conjugates are taken here: the lhs's makes the second step −i·b.

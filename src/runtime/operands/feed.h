@@ -21,7 +21,7 @@ class Feed {
   [[nodiscard]] const SharedOperand& shared() const { return shared_; }
   [[nodiscard]] bool StagesEachBlock() const { return operand_.IsStaged() && !shared_.Exists(); }
 
-  // For a shared operand, `data` in the next three is the staged copy.
+  // If the operand is shared, `data` in the next three functions is the staged copy.
   [[nodiscard]] PanelView Block(const std::byte* data, const Box& box, std::byte* scratch) const {
     if (!operand_.IsStaged()) return code_->locate(operand_, data, box);
     return shared_.Exists() ? SharedBlock(data, box) : Stage({data}, box, scratch);

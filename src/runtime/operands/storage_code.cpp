@@ -105,7 +105,7 @@ PanelView LocatePackedPanels(const Operand& operand, const std::byte* data, cons
           weights.PanelBytes(box.depth.Size())};
 }
 
-// One run, which is fetched as the several streams that the target reads fastest.
+// The box is one run, which is fetched as the several streams that the target reads fastest.
 Runs RunsOfPackedPanels(const Source& source, const std::byte* data, const Box& box) {
   const WeightsLayout& weights = *source.weights;
   const int64_t each = CellsIn(weights, box) * weights.cell_bytes / weights.streams;

@@ -21,7 +21,7 @@ struct Origin {
   PrefetchArgs* upcoming = nullptr;      // what a transpose should fetch meanwhile
 };
 
-// A part of an operand. It begins at a panel, and at a cache block of depth.
+// A box is a part of an operand. It begins at a panel, and at a cache block of depth.
 struct Box {
   Range depth;
   Range width;
@@ -49,7 +49,7 @@ struct StorageCode {
   // Puts panels `pitch` apart, or closer, and says how far.
   int64_t (*stage)(const Operand& operand, const StagingCode& code, Origin origin, const Box& box,
                    std::byte* to, int64_t pitch);
-  // Says what a kernel should prefetch that decodes the whole box in one call, of so many turns.
+  // Says what a kernel should prefetch if it decodes the whole box in one call of `turns` turns.
   PrefetchArgs (*just_ahead)(const Operand& operand, const std::byte* data, const Box& box,
                              int64_t turns);
 };
