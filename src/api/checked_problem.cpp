@@ -249,7 +249,7 @@ void RequireApartFromMatrices(const CheckedProblem& checked, const innertile_pro
     require(Footprint(weights->stored.matrices * weights->ScaleStride()), weights->scale,
             "weights");
   }
-  if (HasMatrices(problem)) [[unlikely]] {
+  if (checked.has_matrices) [[unlikely]] {
     RequireApartFromMatrices(checked, problem, written, data, name);
   }
   if (problem.scale == nullptr && problem.bias == nullptr) return;
@@ -299,6 +299,7 @@ void CheckProblem(const innertile_problem& problem, CheckedProblem& checked) {
                       .weights = weights == nullptr ? nullptr : &weights->stored.layout,
                       .conjugates = {problem.conjugate_a != 0, problem.conjugate_b != 0}};
   CheckOutput(problem, prepared.problem);
+  checked.has_matrices = HasMatrices(problem);
   for (size_t step = 0; step < kMatrixSteps.size(); ++step) {
     const innertile_input& matrix = MatrixOf(problem, step);
     checked.matrices[step] = Footprint();
@@ -313,7 +314,7 @@ void CheckProblem(const innertile_problem& problem, CheckedProblem& checked) {
   checked.changes_nothing =
       checked.c.IsEmpty() ||
       (k == 0 && beta == Complex{1, 0} && problem.bias == nullptr &&
-       problem.activation == INNERTILE_ACTIVATION_NONE && !HasMatrices(problem));
+       problem.activation == INNERTILE_ACTIVATION_NONE && !checked.has_matrices);
   if (checked.changes_nothing) return;
   SetBatch(problem, prepared);
   const Problem& planned = prepared.problem;
@@ -343,7 +344,7 @@ Call CheckCall(const CheckedProblem& checked, const innertile_problem& problem,
                              .ids = ids},
                .cache = {problem.activation_cache, problem.activation_cache_size},
                .name = problem.name};
-  for (size_t step = 0; step < kMatrixSteps.size(); ++step) {
+  for (size_t step = 0; checked.has_matrices && step < kMatrixSteps.size(); ++step) {
     call.addresses.matrices[step] = static_cast<const std::byte*>(MatrixOf(problem, step).data);
   }
   if (checked.changes_nothing) return call;

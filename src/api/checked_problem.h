@@ -18,6 +18,7 @@ struct CheckedProblem {
   Footprint b;           // or the weights
   Footprint c;
   Footprint column_values;  // of the scale, or of the bias
+  bool has_matrices;
   ForMatrixSteps<Footprint> matrices;
   ForMatrixSteps<bool> lies_as_c;  // with C's address, such a matrix is C itself
   PreparedProblem prepared;

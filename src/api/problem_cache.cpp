@@ -18,29 +18,34 @@ constexpr int kMostRank = 3;
 // The keys hold every field that CheckProblem reads, and what they point to. Most problems need
 // only the first.
 using Key = std::array<int64_t, 18>;
-using BatchKey = std::array<std::array<int64_t, 4>, kMostRank>;
-using MatricesKey = ForMatrixSteps<std::array<int64_t, 4 + kMostRank>>;
+struct RareKey {
+  std::array<std::array<int64_t, 4>, kMostRank> batch;
+  ForMatrixSteps<std::array<int64_t, 4 + kMostRank>> matrices;
+
+  bool operator==(const RareKey&) const = default;
+};
 
 int64_t At(const int64_t* values, int i) { return values == nullptr ? 0 : values[i]; }
 
-BatchKey BatchKeyOf(const innertile_problem& problem) {
-  BatchKey key = {};
+RareKey RareKeyOf(const innertile_problem& problem) {
+  RareKey key = {};
   for (int i = 0; i < problem.batch_rank; ++i) {
-    key[i] = {problem.batch_shape[i], At(problem.a.batch_strides, i),
-              At(problem.b.batch_strides, i), At(problem.c.batch_strides, i)};
+    key.batch[i] = {problem.batch_shape[i], At(problem.a.batch_strides, i),
+                    At(problem.b.batch_strides, i), At(problem.c.batch_strides, i)};
+  }
+  for (size_t step = 0; step < kMatrixSteps.size(); ++step) {
+    const innertile_input& matrix = MatrixOf(problem, step);
+    if (matrix.data == nullptr) continue;
+    key.matrices[step] = {1, matrix.type, matrix.row_stride, matrix.column_stride};
+    for (int i = 0; i < problem.batch_rank; ++i)
+      key.matrices[step][4 + i] = At(matrix.batch_strides, i);
   }
   return key;
 }
 
-[[gnu::noinline]] MatricesKey MatricesKeyOf(const innertile_problem& problem) {
-  MatricesKey key = {};
-  for (size_t step = 0; step < kMatrixSteps.size(); ++step) {
-    const innertile_input& matrix = MatrixOf(problem, step);
-    if (matrix.data == nullptr) continue;
-    key[step] = {1, matrix.type, matrix.row_stride, matrix.column_stride};
-    for (int i = 0; i < problem.batch_rank; ++i) key[step][4 + i] = At(matrix.batch_strides, i);
-  }
-  return key;
+// This is out of line, so that problems which do not need it have the registers to themselves.
+[[gnu::noinline]] bool HasRareKey(const innertile_problem& problem, const RareKey& key) {
+  return RareKeyOf(problem) == key;
 }
 
 Key KeyOf(const innertile_problem& problem, bool has_matrices) {
@@ -79,8 +84,7 @@ bool Same(const Key& first, const Key& second) {
 
 struct Cache {
   std::array<Key, kEntries> keys = {};  // no problem's key is all zeros
-  std::array<BatchKey, kEntries> batch_keys;
-  std::array<MatricesKey, kEntries> matrices_keys;
+  std::array<RareKey, kEntries> rare_keys;
   std::array<CheckedProblem, kEntries> problems;
   size_t last_used = 0;
   size_t last_filled = 0;
@@ -99,8 +103,7 @@ const CheckedProblem* CheckThroughCache(const innertile_problem& problem) {
   for (size_t i = 0; i < kEntries; ++i) {
     const size_t entry = (own->last_used + i) % kEntries;
     if (!Same(own->keys[entry], key)) continue;
-    if (rank != 0 && own->batch_keys[entry] != BatchKeyOf(problem)) continue;
-    if (has_matrices && own->matrices_keys[entry] != MatricesKeyOf(problem)) continue;
+    if ((rank != 0 || has_matrices) && !HasRareKey(problem, own->rare_keys[entry])) continue;
     own->last_used = entry;
     return &own->problems[entry];
   }
@@ -108,8 +111,7 @@ const CheckedProblem* CheckThroughCache(const innertile_problem& problem) {
   own->keys[entry] = {};
   CheckProblem(problem, own->problems[entry]);
   own->keys[entry] = key;
-  own->batch_keys[entry] = BatchKeyOf(problem);
-  own->matrices_keys[entry] = MatricesKeyOf(problem);
+  own->rare_keys[entry] = RareKeyOf(problem);
   return &own->problems[entry];
 }
 

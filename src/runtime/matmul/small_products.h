@@ -20,10 +20,10 @@ namespace innertile {
   plan.shortcut->multiply(plan, args, scratch);
 }
 
-inline void SweepMatrices(const PreparedProblem& prepared, const Addresses& addresses,
-                          Range matrices, std::byte* scratch) {
+[[gnu::noinline]] inline void SweepBatch(const PreparedProblem& prepared,
+                                         const Addresses& addresses, Range matrices,
+                                         std::byte* scratch) {
   const Batch& batch = prepared.batch;
-  if (batch.rank == 0) return SweepMatrix(prepared, addresses, {}, scratch);
   const int64_t innermost = batch.shape[batch.rank - 1];
   const Offsets& stride = batch.strides[batch.rank - 1];
   for (int64_t matrix = matrices.begin; matrix < matrices.end;) {
@@ -33,6 +33,14 @@ inline void SweepMatrices(const PreparedProblem& prepared, const Addresses& addr
       at.Add(stride);
     }
   }
+}
+
+// A single product is spared the registers that the loops over a batch must save.
+[[gnu::always_inline]] inline void SweepMatrices(const PreparedProblem& prepared,
+                                                 const Addresses& addresses, Range matrices,
+                                                 std::byte* scratch) {
+  if (prepared.batch.rank == 0) return SweepMatrix(prepared, addresses, {}, scratch);
+  SweepBatch(prepared, addresses, matrices, scratch);
 }
 
 }  // namespace innertile
