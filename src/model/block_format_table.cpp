@@ -120,7 +120,8 @@ constexpr auto kFormats = std::to_array<BlockFormat>({
 
   {.name = "iq4_xs", .type = INNERTILE_IQ4_XS, .values = 256, .bytes = 136,
    .codes = Of(Planes(8, 4, 16, 256)), .levels = kIq4Levels,
-   .scale = Half(0), .sub_scales = Of(EndToEnd(4, 4, 8), EndToEnd(2, 2, 8)), .sub_scale_coding = {-32}},
+   .scale = Half(0), .sub_scales = Of(EndToEnd(4, 4, 8), EndToEnd(2, 2, 8)),
+   .sub_scale_coding = {-32}},
 
   {.name = "iq3_s", .type = INNERTILE_IQ3_S, .values = 256, .bytes = 110,
    .codes = Of(EndToEnd(2, 8, 64), EndToEnd(66, 1, 64)), .levels = kIq3SLevels,
