@@ -83,9 +83,9 @@ def catalogue():
     return catalogue_in(BUILD)
 
 
-def kernels(catalogue, pattern):
+def kernels(catalogue, pattern, least=51):
     found = {name: code for name, code in catalogue.items() if re.match(pattern, name)}
-    assert len(found) > 50
+    assert len(found) >= least
     return found.items()
 
 
@@ -111,6 +111,17 @@ def test_no_hot_loop_spills(catalogue):
         "multiply_sse2_1x4x1_f32_f32_1x4_f8_e4m3_dots",
         "multiply_sse2_1x4x2_i32_i16_5x8_i16_panels",
     }
+
+
+def test_no_recurrence_spills_a_vector(catalogue):
+    for name, code in kernels(catalogue, "recur_", least=4):
+        loops = [loop for loop in innermost_loops(code) if MULTIPLIES.search(loop)]
+        assert len(loops) >= 2, name
+        spills = {loop: len(re.findall(r"%[xyz]mm.*(Spill|Reload)", loop)) for loop in loops}
+        # With SSE2 the delta rule spills, mostly in the pass that only a block's first token takes.
+        is_short = name.startswith("recur_sse2_delta")
+        assert spills[hot_loop(code)] <= (1 if is_short else 0), name
+        assert sum(spills.values()) <= (13 if is_short else 0), name
 
 
 def test_amx_kernels_configure_the_tiles_and_give_them_back(catalogue):
