@@ -41,7 +41,7 @@ Outcome Compare(const Context& context, const Attention& attention, double of_li
   Outcome outcome = {.cells = {Billions(rates[0]), Text("missing"), Billions(limit), Text("–"),
                                measure::Percent(share)},
                      .verdict = std::max(kNotJudged, AtLeast(share, of_limit)),
-                     .plan = workload.Explain(context.threads),
+                     .plan = Explain(attention, context.threads),
                      .note = note};
   if (rates.size() > 3) {
     outcome.ratio = measure::Ratio(rates[0], rates[3]);

@@ -100,6 +100,10 @@ void RunQ6(const Context& context);
 void RunA1(const Context& context);
 void RunA2(const Context& context);
 
+void RunR1(const Context& context);
+void RunR2(const Context& context);
+void RunR3(const Context& context);
+
 void RunS1(const Context& context);
 void RunS2(const Context& context);
 void RunS3(const Context& context);

@@ -119,3 +119,47 @@ def test_bench_of_attention():
     assert "attention queries=20 keys=100 heads=32/8 depth=32/32 types=f32,q8_0" in json.dumps(row)
     assert "at least as many keys" in fail("bench", "--attention", "--shape", "9x8x32")
     assert "q4_k" in fail("bench", "--attention", "--types", "q4_k")
+
+
+@pytest.mark.parametrize(
+    ("flags", "shape", "words"),
+    [
+        (["--attention"], "20x100x32", "attention queries=20 keys=100 heads=32/8 "),
+        (["--linear-attention"], "9x3x20", "tokens=9 heads=3/3 depth=20/20 types=bf16,bf16,bf16,"),
+        (["--linear-attention", "--rule", "KDA"], "9x3x20", " rule=delta decay=column "),
+        (["--linear-attention", "--rule", "mamba2"], "1x3x64", " rule=plain decay=head "),
+        (["--causal-conv"], "9x70x3", "causal_conv tokens=9 channels=70 taps=3 types=bf16,"),
+    ],
+)
+def test_bench_runs_the_plan_that_explain_shows(flags, shape, words):
+    arguments = [*flags, "--types", "bf16", "--shape", shape, "--threads", "1"]
+    plan = json.loads(succeed("explain", "--json", *arguments))["plan"]
+    assert words in plan
+    assert succeed("explain", *arguments).decode() == f"{plan}\n"
+    (row,) = json.loads(succeed("bench", "--json", *arguments))["rows"]
+    assert row["plan"] == plan
+
+
+@pytest.mark.parametrize("command", ["bench", "explain"])
+@pytest.mark.parametrize(
+    ("flags", "types", "shape", "cause"),
+    [
+        (["--linear-attention"], "f32", "4x4x1025", "depth is 1025"),
+        (["--linear-attention"], "f32", f"4x{2**62}x16", "heads is"),
+        (["--linear-attention"], "q4_0", "4x4x32", "q4_0"),
+        (["--linear-attention", "--rule", "rwkv"], "f32", "4x4x4", "rwkv"),
+        (["--rule", "kda"], "f32", "4x4x4", "--linear-attention"),
+        (["--causal-conv"], "f32", "4x4x17", "taps is 17"),
+        (["--causal-conv"], "i8", "4x4x4", "x.type is i8"),
+        (["--causal-conv", "--attention"], "f32", "4x4x4", "excludes"),
+    ],
+)
+def test_bad_recurrent_layers(command, flags, types, shape, cause):
+    assert cause in fail(command, *flags, "--types", types, "--shape", shape)
+
+
+def test_only_bench_needs_memory_for_a_layer():
+    arguments = ["--linear-attention", "--types", "f32", "--shape", f"{10**9}x64x128"]
+    assert b"tokens=1000000000 " in succeed("explain", *arguments)
+    assert "too much memory" in fail("bench", *arguments)
+    assert "size of 0" in fail("bench", "--causal-conv", "--shape", "0x4x4")

@@ -1,6 +1,6 @@
 add_executable(innertile_cli
-  explain_command.cpp info_command.cpp main.cpp trace_command.cpp trace_summary.cpp
-  bench/bench_command.cpp bench/bench_report.cpp
+  explain_command.cpp info_command.cpp main.cpp operation.cpp trace_command.cpp trace_summary.cpp
+  bench/bench_command.cpp bench/bench_layers.cpp bench/bench_report.cpp
   matmul/column_values.cpp matmul/matmul.cpp matmul/matmul_command.cpp matmul/operand.cpp
   matmul/product_layout.cpp matmul/product_types.cpp
   run/child.cpp run/compare_command.cpp run/llama_bench.cpp run/preload.cpp run/profile_table.cpp run/run_command.cpp

@@ -10,6 +10,8 @@
 #include "common/named_problem.h"
 #include "innertile/commands.h"
 #include "innertile/library_host.h"
+#include "innertile/operation.h"
+#include "measure/attention.h"
 #include "plan/cost.h"
 #include "plan/describe.h"
 #include "platform/host.h"
@@ -28,6 +30,7 @@ struct Options {
   int threads = 0;
   bool packed = false;
   bool json = false;
+  Operation operation;
 };
 
 Json CandidateJson(const Plan& plan) {
@@ -48,7 +51,7 @@ Json CandidateJson(const Plan& plan) {
             {"memory", cost.memory}}}};
 }
 
-Json Explain(const Options& options) {
+Json ExplainProduct(const Options& options) {
   const Host host = LibraryHost();
   if (options.target.empty() && !host.error.empty()) throw std::runtime_error(host.error);
   const Target& target = options.target.empty() ? host.target : ParseTarget(options.target);
@@ -80,6 +83,22 @@ Json Explain(const Options& options) {
           {"chunks", Schedule(plan.distribution.multiplying, threads).Chunks()},
           {"scratch_bytes", threads * plan.scratch.thread_bytes + plan.scratch.shared_bytes},
           {"candidates", weighed}};
+}
+
+// These operations weigh no rivals, so the library's own line is all that there is to say.
+std::string PlanOfLayer(const Options& options) {
+  const innertile_type type = ParseTypes(options.types).b;
+  const auto [m, n, k] = ParseShape(options.shape, false);
+  if (options.operation.attention)
+    return Explain(measure::Attention{type, m, n, k}, options.threads);
+  if (options.operation.causal_conv)
+    return Explain(measure::CausalConv{m, n, k, type}, options.threads);
+  return Explain(measure::LinearAttention{.rule = options.operation.ChosenRule(),
+                                          .tokens = m,
+                                          .heads = n,
+                                          .depth = k,
+                                          .type = type},
+                 options.threads);
 }
 
 void PrintCandidates(const Json& candidates) {
@@ -117,13 +136,20 @@ void AddExplainCommand(CLI::App& app) {
   CLI::App& command = *app.add_subcommand("explain", "Show the plan for a problem, and why it won");
   command.add_option("--types", options->types, "Such as f32, bf16, i8 or q4_k")->required();
   command.add_option("--shape", options->shape, "MxNxK")->required();
-  command.add_option("--target", options->target, "A CPU by LLVM's name; default: this one");
+  CLI::Option* target =
+      command.add_option("--target", options->target, "A CPU by LLVM's name; default: this one");
   command.add_option("--threads", options->threads, "Default: as for matmul")
       ->check(CLI::Range(1, kMostThreads));
-  command.add_flag("--packed", options->packed, "B is packed ahead of time");
+  CLI::Option* packed = command.add_flag("--packed", options->packed, "B is packed ahead of time");
+  options->operation.AddFlags(command, {target, packed});
   command.add_flag("--json", options->json, "Print JSON, with every candidate");
   command.callback([options] {
-    const Json explanation = Explain(*options);
+    if (!options->operation.IsProduct()) {
+      const std::string plan = PlanOfLayer(*options);
+      fmt::print("{}\n", options->json ? Json{{"plan", plan}}.dump(2) : plan);
+      return;
+    }
+    const Json explanation = ExplainProduct(*options);
     if (options->json) {
       fmt::print("{}\n", explanation.dump(2));
     } else {

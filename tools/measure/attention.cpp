@@ -36,6 +36,25 @@ void Validate(const Attention& attention) {
   }
 }
 
+// The mask's data is a placeholder that tells the library that there is one.
+innertile_attention_problem ProblemOf(const Attention& attention) {
+  const auto& [cache, queries, keys, depth, heads, kv_heads, by_heads] = attention;
+  const int64_t row = IsBlockFormat(cache) ? ByteCount(cache, depth) : depth;
+  innertile_attention_problem problem = innertile_attention_problem_init();
+  problem.heads = heads;
+  problem.kv_heads = kv_heads;
+  problem.queries = queries;
+  problem.keys = keys;
+  problem.depth = problem.value_depth = depth;
+  problem.scale = 4 / std::sqrt(static_cast<float>(depth));
+  problem.q = {nullptr, INNERTILE_F32, 0, depth, heads * depth, 1};
+  problem.out = {nullptr, INNERTILE_F32, 0, depth, heads * depth, 1};
+  problem.mask = {&kF16MinusInfinity, INNERTILE_F16, 0, 0, keys, 1};
+  problem.k = problem.v = {
+      nullptr, cache, 0, by_heads ? keys * row : row, by_heads ? row : kv_heads * row, 1};
+  return problem;
+}
+
 }  // namespace
 
 double Operations(const Attention& attention) {
@@ -64,27 +83,26 @@ Samples Roofline(const Attention& attention, const Samples& peak, const Samples&
   return limit;
 }
 
-AttentionWorkload::AttentionWorkload(const Attention& attention) : attention_(attention) {
+std::string Explain(const Attention& attention, int threads) {
   Validate(attention);
+  innertile_attention_problem problem = ProblemOf(attention);
+  problem.threads = threads;
+  const char* text = nullptr;
+  Require(innertile_attention_explain(&problem, &text));
+  return text;
+}
+
+AttentionWorkload::AttentionWorkload(const Attention& attention) : attention_(attention) {
+  Explain(attention, 1);  // refuses a type or a size
   const auto& [cache, queries, keys, depth, heads, kv_heads, by_heads] = attention;
   const int64_t row_bytes = ByteCount(cache, depth);
-  const int64_t row = IsBlockFormat(cache) ? row_bytes : depth;
-  problem_.heads = heads;
-  problem_.kv_heads = kv_heads;
-  problem_.queries = queries;
-  problem_.keys = keys;
-  problem_.depth = problem_.value_depth = depth;
-  problem_.scale = 4 / std::sqrt(static_cast<float>(depth));
   q_ = Buffer(queries * heads * depth * sizeof(float));
   out_ = Buffer(q_.size());
   mask_ = Buffer(queries * keys * sizeof(uint16_t));
-  problem_.q = {q_.data(), INNERTILE_F32, 0, depth, heads * depth, 1};
-  problem_.out = {out_.data(), INNERTILE_F32, 0, depth, heads * depth, 1};
-  problem_.mask = {mask_.data(), INNERTILE_F16, 0, 0, keys, 1};
-  problem_.k = problem_.v = {
-      nullptr, cache, 0, by_heads ? keys * row : row, by_heads ? row : kv_heads * row, 1};
-  const char* plan = nullptr;
-  Require(innertile_attention_explain(&problem_, &plan));  // refuses a type or a depth
+  problem_ = ProblemOf(attention);
+  problem_.q.data = q_.data();
+  problem_.out.data = out_.data();
+  problem_.mask.data = mask_.data();
 
   FillRandom(INNERTILE_F32, q_.data(), queries * heads * depth, 1);
   for (int64_t query = 0; query < queries; ++query) {
@@ -122,13 +140,6 @@ Contender AttentionWorkload::MakeContender(int threads) {
         problem_.threads = threads;
         for (int64_t i = 0; i < calls; ++i) Require(innertile_attention(&Next()));
       }};
-}
-
-std::string AttentionWorkload::Explain(int threads) {
-  problem_.threads = threads;
-  const char* text = nullptr;
-  Require(innertile_attention_explain(&problem_, &text));
-  return text;
 }
 
 std::vector<double> AttentionWorkload::ExpectedRow(int64_t query, int64_t head,

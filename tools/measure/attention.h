@@ -30,6 +30,8 @@ double Operations(const Attention& attention);  // on the visible keys alone
 // is what one call streams, or 0 where nothing cycles.
 int64_t StreamedBytes(const Attention& attention);
 std::string ShapeName(const Attention& attention);  // "1×8192×128, 32 heads on 8"
+// This throws the library's message if it refuses the attention.
+std::string Explain(const Attention& attention, int threads);
 
 // The operations a second that the lower of the machine's limits allows, in each round.
 Samples Roofline(const Attention& attention, const Samples& peak, const Samples& bandwidth);
@@ -45,7 +47,6 @@ class AttentionWorkload {
   const innertile_attention_problem& Next();
 
   Contender MakeContender(int threads);
-  [[nodiscard]] std::string Explain(int threads);
 
   // Runs one call, and holds a few of its rows to scalar sums. Returns what is wrong, or nothing.
   [[nodiscard]] std::string Check(const Contender& contender, const Dequantizer& dequantize) const;
@@ -62,7 +63,7 @@ class AttentionWorkload {
   Buffer out_;
   size_t cache_bytes_;
   size_t next_ = 0;
-  innertile_attention_problem problem_ = innertile_attention_problem_init();
+  innertile_attention_problem problem_;
 };
 
 }  // namespace innertile::measure

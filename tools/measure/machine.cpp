@@ -74,6 +74,20 @@ Contender Machine::ReadBandwidth() {
   return bandwidth_;
 }
 
+Contender Machine::ScaleInPlace(double work, const std::function<std::span<float>()>& next) {
+  const auto run = [this, next](int64_t calls) {
+    constexpr int64_t kPieceValues = 32768;
+    for (int64_t call = 0; call < calls; ++call) {
+      const std::span<float> values = next();
+      team_.Share((std::ssize(values) + kPieceValues - 1) / kPieceValues, [&](int64_t piece) {
+        const std::span<float> rest = values.subspan(piece * kPieceValues);
+        for (float& value : rest.first(std::min(kPieceValues, std::ssize(rest)))) value *= -1;
+      });
+    }
+  };
+  return {.name = "scaling", .work = work, .run = run, .before = [this] { team_.Wake(); }};
+}
+
 Contender Machine::StreamingRead(void (*read_piece)(const std::byte*)) {
   const auto run = [this, read_piece](int64_t calls) {
     team_.Share(calls, [&](int64_t i) {

@@ -3,7 +3,9 @@
 #define INNERTILE_TOOLS_MEASURE_MACHINE_H_
 
 #include <cstdint>
+#include <functional>
 #include <map>
+#include <span>
 #include <utility>
 
 #include "innertile/innertile.h"
@@ -27,6 +29,9 @@ class Machine {
 
   // Bytes per second read from DRAM, by the fastest of several access patterns.
   Contender ReadBandwidth();
+
+  // Each call multiplies the values that `next` gives by -1, and counts as this much work.
+  Contender ScaleInPlace(double work, const std::function<std::span<float>()>& next);
 
  private:
   Contender StreamingRead(void (*read_piece)(const std::byte*));

@@ -1,13 +1,14 @@
-// ggml's MUL_MAT, MUL_MAT_ID and FLASH_ATTN_EXT on its own persistent pool. Built only where its
-// headers are found.
+// ggml's nodes on its own persistent pool. Built only where its headers are found.
 #include <ggml-backend.h>
 #include <ggml-cpp.h>
 #include <ggml-cpu.h>
 #include <ggml.h>
 
+#include <cmath>
 #include <memory>
 #include <span>
 #include <stdexcept>
+#include <vector>
 
 #include "measure/operands.h"
 #include "peers/copies.h"
@@ -27,11 +28,17 @@ ggml_type GgmlType(innertile_type type) {
   return type == INNERTILE_BF16 ? GGML_TYPE_BF16 : GGML_TYPE_F32;
 }
 
-// A graph of one node. Its tensors own no memory: each call points them at the operands.
+// A graph of a few nodes. Its tensors own no memory: each call points them at the operands.
 class Graph {
  public:
   // The pool would poll for a tenth of a second. The next call resumes it.
   void Pause() { ggml_threadpool_pause(pool_.get()); }
+
+  void Compute() {
+    if (ggml_graph_compute(graph_, &plan_) != GGML_STATUS_SUCCESS) {
+      throw std::runtime_error("ggml's graph failed");
+    }
+  }
 
  protected:
   [[nodiscard]] ggml_context* context() const { return context_.get(); }
@@ -47,15 +54,15 @@ class Graph {
     plan_.work_data = reinterpret_cast<uint8_t*>(scratch_.data());
   }
 
-  void Compute() {
-    if (ggml_graph_compute(graph_, &plan_) != GGML_STATUS_SUCCESS) {
-      throw std::runtime_error("ggml's graph failed");
-    }
+  ggml_tensor* Floats(const void* data, int64_t columns, int64_t rows, int64_t matrices = 1) {
+    ggml_tensor* tensor = ggml_new_tensor_3d(context(), GGML_TYPE_F32, columns, rows, matrices);
+    tensor->data = const_cast<void*>(data);
+    return tensor;
   }
 
  private:
   ggml_context_ptr context_{ggml_init(
-      {.mem_size = (8 * ggml_tensor_overhead()) + ggml_graph_overhead(), .no_alloc = true})};
+      {.mem_size = (16 * ggml_tensor_overhead()) + ggml_graph_overhead(), .no_alloc = true})};
   ggml_cgraph* graph_ = nullptr;
   measure::Buffer scratch_;
   ggml_cplan plan_ = {};
@@ -95,6 +102,73 @@ class AttentionGraph : public Graph {
   ggml_tensor* k_;
   ggml_tensor* v_;
 };
+
+// The node writes the new state behind the result, and nothing copies it back.
+class RecurrenceGraph : public Graph {
+ public:
+  RecurrenceGraph(const innertile_linear_attention_problem& p, int threads) {
+    const auto of_tokens = [&](const innertile_heads_input& array, int64_t heads) {
+      return Floats(array.data, array.head_stride, heads, p.tokens);
+    };
+    ggml_tensor* q = of_tokens(p.q, p.key_heads);
+    ggml_tensor* k = of_tokens(p.k, p.key_heads);
+    ggml_tensor* v = of_tokens(p.v, p.heads);
+    ggml_tensor* state = Floats(p.state.data, p.depth, p.value_depth, p.heads);
+    ggml_tensor* node =
+        p.beta.data == nullptr
+            ? Scan(p, q, k, v, state)
+            : ggml_gated_delta_net(context(), q, k, v, of_tokens(p.log_decay, p.heads),
+                                   of_tokens(p.beta, p.heads), state, 1);
+    node->data = p.out.data;
+    Plan(node, threads);
+  }
+
+ private:
+  // The scan takes the step before its softplus, and the log_decay as a multiple of the step.
+  ggml_tensor* Scan(const innertile_linear_attention_problem& p, ggml_tensor* q, ggml_tensor* k,
+                    ggml_tensor* v, ggml_tensor* state) {
+    const std::span steps(static_cast<const float*>(p.step.data), p.tokens * p.heads);
+    for (const float step : steps) dt_.push_back(std::log(std::expm1(step)));
+    for (int64_t head = 0; head < p.heads; ++head)
+      a_.push_back(static_cast<const float*>(p.log_decay.data)[head] / steps[head]);
+    ggml_tensor* ids = ggml_new_tensor_1d(context(), GGML_TYPE_I32, 1);
+    ids->data = &sequence_;
+    return ggml_ssm_scan(context(), state, v, Floats(dt_.data(), p.heads, p.tokens),
+                         Floats(a_.data(), 1, p.heads), k, q, ids, 1);
+  }
+
+  std::vector<float> dt_;
+  std::vector<float> a_;
+  int32_t sequence_ = 0;
+};
+
+// These are llama.cpp's nodes, without the one that copies the new state.
+class ConvolutionGraph : public Graph {
+ public:
+  ConvolutionGraph(const innertile_causal_conv_problem& p, int threads)
+      : window_((p.tokens + p.taps - 1) * p.channels * sizeof(float)) {
+    ggml_tensor* window =
+        ggml_concat(context(), Floats(p.state.data, p.taps - 1, p.channels),
+                    ggml_transpose(context(), Floats(p.x.data, p.channels, p.tokens)), 0);
+    window->data = window_.data();
+    ggml_tensor* sums = ggml_ssm_conv(context(), window, Floats(p.w.data, p.taps, p.channels));
+    ggml_tensor* activated = ggml_silu(context(), sums);
+    sums->data = activated->data = p.out.data;  // as ggml's allocator places them
+    Plan(activated, threads);
+  }
+
+ private:
+  measure::Buffer window_;
+};
+
+measure::Contender Repeating(const std::shared_ptr<Graph>& graph) {
+  return {.name = "ggml",
+          .run =
+              [graph](int64_t calls) {
+                for (int64_t i = 0; i < calls; ++i) graph->Compute();
+              },
+          .after = [graph] { graph->Pause(); }};
+}
 
 class ProductGraph : public Graph {
  public:
@@ -205,6 +279,16 @@ MaybeContender GgmlAttention(measure::AttentionWorkload& workload, int threads) 
                                   for (int64_t i = 0; i < calls; ++i) graph->Run(workload.Next());
                                 },
                             .after = [graph] { graph->Pause(); }};
+}
+
+MaybeContender GgmlNodes(const measure::LinearAttentionWorkload& workload, int threads) {
+  Ggml();
+  return Repeating(std::make_shared<RecurrenceGraph>(workload.problem(), threads));
+}
+
+MaybeContender GgmlNodes(const measure::CausalConvWorkload& workload, int threads) {
+  Ggml();
+  return Repeating(std::make_shared<ConvolutionGraph>(workload.problem(), threads));
 }
 
 }  // namespace innertile::bench

@@ -28,6 +28,14 @@ measure::Dequantizer GgmlDequantizer() { return {}; }
 MaybeContender GgmlAttention(measure::AttentionWorkload& /*workload*/, int /*threads*/) {
   return {};
 }
+
+MaybeContender GgmlNodes(const measure::LinearAttentionWorkload& /*workload*/, int /*threads*/) {
+  return {};
+}
+
+MaybeContender GgmlNodes(const measure::CausalConvWorkload& /*workload*/, int /*threads*/) {
+  return {};
+}
 #endif
 
 }  // namespace innertile::bench

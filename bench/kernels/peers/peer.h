@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "measure/attention.h"
+#include "measure/recurrent.h"
 #include "measure/reference.h"
 #include "measure/rounds.h"
 #include "measure/workload.h"
@@ -43,6 +44,11 @@ measure::Dequantizer GgmlDequantizer();
 
 // FLASH_ATTN_EXT, or nothing if ggml is missing.
 MaybeContender GgmlAttention(measure::AttentionWorkload& workload, int threads);
+
+// The first is GATED_DELTA_NET or SSM_SCAN, and the second CONCAT, SSM_CONV and SILU. They take
+// only f32, and give nothing if ggml is missing. The caller fills in the contender's work.
+MaybeContender GgmlNodes(const measure::LinearAttentionWorkload& workload, int threads);
+MaybeContender GgmlNodes(const measure::CausalConvWorkload& workload, int threads);
 
 // A contender that hands each of the workload's calls to `multiply`.
 template <typename Multiply>

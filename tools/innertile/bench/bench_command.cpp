@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <memory>
 #include <nlohmann/json.hpp>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -14,11 +15,11 @@
 
 #include "common/arguments.h"
 #include "common/text.h"
+#include "innertile/bench/bench_layers.h"
 #include "innertile/bench/bench_report.h"
 #include "innertile/commands.h"
 #include "innertile/innertile.h"
 #include "io/gguf.h"
-#include "measure/attention.h"
 #include "measure/library.h"
 #include "measure/machine.h"
 #include "measure/operands.h"
@@ -39,15 +40,13 @@ constexpr std::array<Shape, 5> kDenseShapes = {
     {{1024, 1024, 1024}, {128, 3072, 768}, {16, 4096, 4096}, {1, 4096, 4096}, {64, 64, 64}}};
 constexpr std::array<Shape, 3> kBlockShapes = {
     {{kPromptTokens, 8192, 2048}, {16, 8192, 2048}, {1, 8192, 2048}}};
-constexpr std::array<Shape, 3> kAttentionShapes = {
-    {{512, 4096, 128}, {16, 8192, 128}, {1, 8192, 128}}};
 
 struct Options {
   std::vector<std::string> types;
   std::string shape;
   int threads = 0;
   bool json = false;
-  bool attention = false;
+  Operation operation;
   std::string model;
 };
 
@@ -214,41 +213,6 @@ void AddMethodNotes(const std::vector<Case>& cases, std::vector<std::string>& no
   notes.push_back(checks + " Shares are medians of five rounds, with their range.");
 }
 
-void MeasureAttention(const Options& options, int threads, measure::Table& table) {
-  std::vector<std::string> names = options.types;
-  if (names.empty()) names = {"f16", "q8_0", "q4_0"};
-  std::vector<Shape> shapes(kAttentionShapes.begin(), kAttentionShapes.end());
-  if (!options.shape.empty()) shapes = {ParseShape(options.shape, /*allow_dynamic=*/false)};
-  table.columns = {"cache", "queries×keys×depth", "Gop/s", "limit", "of limit"};
-  table.notes = {
-      "The limit is the f32 peak. Up to 16 queries read their cache from DRAM, whose bandwidth may "
-      "set a lower one.",
-      "Each result was checked before it was timed. Shares are medians of five rounds, with their "
-      "range."};
-  measure::Machine machine(threads);
-  for (const std::string& name : names) {
-    for (const auto [queries, keys, depth] : shapes) {
-      const measure::Attention attention = {ParseTypes(name).b, queries, keys, depth};
-      measure::AttentionWorkload workload(attention);
-      const measure::Contender ours = workload.MakeContender(threads);
-      if (const std::string fault = workload.Check(ours, measure::DequantizeByOneHot);
-          !fault.empty()) {
-        throw std::runtime_error(
-            fmt::format("wrong result for {} {}: {}", name, ShapeName(attention), fault));
-      }
-      const auto rates = measure::Alternate(
-          {ours, machine.Peak(INNERTILE_F32, INNERTILE_F32), machine.ReadBandwidth()},
-          {.rounds = 5});
-      const measure::Samples limit = Roofline(attention, rates[1], rates[2]);
-      table.rows.push_back(
-          {.cells = {Text(measure::TypeName(attention.cache)), Text(ShapeName(attention)),
-                     measure::Billions(rates[0]), measure::Billions(limit),
-                     measure::Percent(measure::Ratio(rates[0], limit))},
-           .plan = workload.Explain(threads)});
-    }
-  }
-}
-
 void MeasureProducts(const Options& options, int threads, measure::Table& table) {
   table.columns = {"types", "M×N×K", "Gop/s", "peak", "of peak"};
   const bool has_model = !options.model.empty();
@@ -286,7 +250,13 @@ void RunBench(const Options& options) {
   measure::Table table = {.title =
                               fmt::format("{}, {} kernels, {} thread{}", measure::CpuName(),
                                           innertile_target(), threads, threads == 1 ? "" : "s")};
-  (options.attention ? MeasureAttention : MeasureProducts)(options, threads, table);
+  if (options.operation.IsProduct()) {
+    MeasureProducts(options, threads, table);
+  } else {
+    std::optional<Shape> shape;
+    if (!options.shape.empty()) shape = ParseShape(options.shape, /*allow_dynamic=*/false);
+    MeasureLayers(options.operation, options.types, shape, threads, table);
+  }
   if (!options.json) {
     fmt::print("{}", measure::ToMarkdown(table));
     return;
@@ -312,10 +282,7 @@ void AddBenchCommand(CLI::App& app) {
       ->allow_extra_args(false)
       ->excludes(model);
   command->add_option("--shape", options->shape, "MxNxK")->excludes(model);
-  command
-      ->add_flag("--attention", options->attention,
-                 "Measure attention: --types are the cache's, and --shape is QUERIESxKEYSxDEPTH")
-      ->excludes(model);
+  options->operation.AddFlags(*command, {model});
   command->add_option("--threads", options->threads, "Default: INNERTILE_THREADS, or all cores")
       ->check(CLI::Range(1, 1024));
   command->add_flag("--json", options->json, "Print JSON, with each product's plan");

@@ -11,6 +11,7 @@
 
 #include "measure/library.h"
 #include "measure/operands.h"
+#include "measure/recurrent.h"
 #include "measure/reference.h"
 #include "measure/rounds.h"
 #include "measure/statistics.h"
@@ -35,6 +36,24 @@ TEST(Statistics, RatioPairsTheRounds) {
   // The ratio of the medians would be 1.
   EXPECT_EQ(Ratio({2, 4, 8}, {1, 8, 4}).median, 2);
   EXPECT_THROW(Ratio({1, 2}, {1}), std::invalid_argument);
+}
+
+template <typename Workload>
+void ExpectOnlyTheRightResultPasses(Workload workload) {
+  const Contender right = workload.MakeContender(1);
+  EXPECT_EQ(workload.Check(right), "");
+  EXPECT_NE(workload.Check({.run = [](int64_t) {}}), "");
+  const auto spoil = [&](int64_t calls) {
+    right.run(calls);
+    *static_cast<float*>(workload.problem().out.data) += 1;
+  };
+  EXPECT_NE(workload.Check({.run = spoil}), "");
+}
+
+TEST(RecurrentWorkloads, CheckTheirResults) {
+  for (const Rule rule : {Rule::kDelta, Rule::kKda, Rule::kMamba2})
+    ExpectOnlyTheRightResultPasses(LinearAttentionWorkload({rule, 9, 3, 20}));
+  ExpectOnlyTheRightResultPasses(CausalConvWorkload({9, 20, 3}));
 }
 
 TEST(Rounds, ContendersTakeTurns) {
