@@ -47,7 +47,7 @@ if(NOT INNERTILE_EMULATE_ALL)
     Attention.More* Attention.Pieces* Attention.TheDeepest* Attention.ValuesThat*
     AttentionBits.Depend* AttentionBits.Ignore* AttentionBits.*However* AttentionCache.EveryLayout*
     AttentionScratch.* ComplexAndTriangles.Across* ComplexAndTriangles.Fractions*
-    *Bits.DependOnNoThreads Recurrence.Long*)
+    *Bits.DependOnNoThreads Recurrence.Long* Recurrence.TheDeepest)
   foreach(format i* m* n* t* q1* q2* q3* q5* q6* q8* q4_0)
     list(APPEND left_out
       Quantized.EverySizeBetweenGuards/${format} AttentionCache.KeysAcross*/${format})

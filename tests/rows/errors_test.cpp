@@ -26,19 +26,19 @@ void ExpectRefusedBy(innertile_status (*run)(const Problem&, Way), Layer& layer,
 class BadRecurrence : public testing::Test {
  protected:
   void Expect(std::string_view field, void (*spoil)(RecurrenceArguments&)) {
-    ExpectRefusedBy(Recur, layer_, field, spoil);
+    ExpectRefusedBy(Recur, layer, field, spoil);
   }
 
-  RecurrenceLayer layer_{{.batches = 2,
-                          .heads = 6,
-                          .key_heads = 2,
-                          .depth = 8,
-                          .value_depth = 8,
-                          .has_initial_state = true,
-                          .snapshots = 1}};
+  RecurrenceLayer layer{{.batches = 2,
+                         .heads = 6,
+                         .key_heads = 2,
+                         .depth = 8,
+                         .value_depth = 8,
+                         .has_initial_state = true,
+                         .snapshots = 1}};
 };
 
-TEST_F(BadRecurrence, IsOtherwiseValid) { EXPECT_TRUE(layer_.RunsRight()); }
+TEST_F(BadRecurrence, IsOtherwiseValid) { EXPECT_TRUE(layer.RunsRight()); }
 
 TEST_F(BadRecurrence, Sizes) {
   EXPECT_TRUE(Refused(innertile_linear_attention(nullptr), "problem"));
@@ -92,7 +92,7 @@ TEST_F(BadRecurrence, Addresses) {
 }
 
 TEST_F(BadRecurrence, Scratch) {
-  const RecurrenceArguments problem = layer_.Start();
+  const RecurrenceArguments problem = layer.Start();
   const GuardedBuffer scratch(256);
   innertile_job* job = nullptr;
   const auto prepare = [&](const void* data, size_t bytes) {
@@ -104,8 +104,8 @@ TEST_F(BadRecurrence, Scratch) {
     EXPECT_TRUE(Refused(prepare(data, SIZE_MAX), "scratch"));
   }
   EXPECT_EQ(job, nullptr);
-  EXPECT_TRUE(layer_.out.IsAllPoison());
-  EXPECT_TRUE(layer_.states.IsAllPoison());
+  EXPECT_TRUE(layer.out.IsAllPoison());
+  EXPECT_TRUE(layer.states.IsAllPoison());
 }
 
 TEST(BadConvolution, NamesEachArgument) {
