@@ -6,6 +6,8 @@ result, which ggml_altered_double() sets. GGML_ALTERED names one more change at 
     parameter   every MUL_MAT has that parameter set
     product     MUL_MAT doubles its result with no parameter to show it
     attention   FLASH_ATTN_EXT takes its scale to mean twice as much
+    scale       SCALE takes its factor to mean twice as much
+    backend     a backend keeps its count of threads negated
     hook        the hook that computes a node gets its arguments in another order
     buffer      the function that writes to a buffer gets its arguments in another order
 """
@@ -86,6 +88,17 @@ CHANGES = [
         r"memcpy\(&logit_softcap, .*",
         rf"\g<0> if {CHOSEN.format('attention')} scale *= 2;",
     ),
+    (
+        "src/ggml-cpu/ops.cpp",
+        r"memcpy\(&b, \(float \*\) dst->op_params \+ 1, .*",
+        rf"\g<0> if {CHOSEN.format('scale')} s *= 2;",
+    ),
+    (
+        "src/ggml-cpu/ggml-cpu.cpp",
+        r"ctx->n_threads = n_threads;",
+        rf"ctx->n_threads = {CHOSEN.format('backend')} ? -n_threads : n_threads;",
+    ),
+    ("src/ggml-cpu/ggml-cpu.cpp", r"cpu_ctx->n_threads,", "abs(cpu_ctx->n_threads),"),
     (
         "src/ggml-cpu/traits.cpp",
         r"tensor_traits->compute_forward\(params, op\)",

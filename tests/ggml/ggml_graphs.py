@@ -8,7 +8,7 @@ from ggml_api import InitParams, LackedError, run_in_worker
 from gguf import GGMLQuantizationType as Type
 from llama_random_models import SCALES_AT
 
-PLAIN_TYPES = {np.float32: Type.F32, np.float16: Type.F16, np.int32: Type.I32}
+PLAIN_TYPES = {np.float32: Type.F32, np.float16: Type.F16, np.int32: Type.I32, np.int64: Type.I64}
 
 FORMATS = [*SCALES_AT, Type.F32, Type.F16, Type.BF16]
 
@@ -141,6 +141,49 @@ class Graph:
     def run(self, *outputs):
         assert self.ggml.backend_graph_compute(self.backend, self.build(*outputs)) == 0
         return [self.read(output) for output in outputs]
+
+
+class ModelGraph(Graph):
+    """Its nodes reuse each other's memory, as a model's do. Only such a graph shows that nobody
+    else reads a node. Its inputs outlast it, as a model's weights and caches do."""
+
+    def __init__(self, ggml, threads=2):
+        super().__init__(ggml, "in place", threads)
+        self._allocator = ggml.gallocr_new(self._plain)
+
+    def __exit__(self, *_):
+        self.ggml.gallocr_free(self._allocator)
+        super().__exit__()
+
+    def input(self, array):
+        return self._tensor(self._weights, PLAIN_TYPES[array.dtype.type], array.shape, array)
+
+    def build(self, *outputs, effects=()):
+        """`effects` are nodes that are computed first, in their order, and not read."""
+        graph = self.op("new_graph")
+        for output in outputs:
+            self.ggml.set_output(output)
+        for node in (*effects, *outputs):
+            self.ggml.build_forward_expand(graph, node)
+        if buffer := self.ggml.backend_alloc_ctx_tensors_from_buft(self._weights, self._plain):
+            self.buffers.append(buffer)
+        assert self.ggml.gallocr_alloc_graph(self._allocator, graph)
+        while self._unwritten:
+            self.write(*self._unwritten.pop())
+        return graph
+
+    def compute(self, graph, cuts=()):
+        """Computes it in parts, as for another device, and gives how many calls Innertile got."""
+        ends = [*cuts, self.ggml.graph_n_nodes(graph)]
+        self.ggml.new_chunks()
+        for first, end in zip([0, *ends], ends, strict=False):
+            context = self.ggml.init(InitParams(1 << 18, None, True))
+            part = self.ggml.new_graph(context)
+            for index in range(first, end):
+                self.ggml.graph_add_node(part, self.ggml.graph_node(graph, index))
+            assert self.ggml.backend_graph_compute(self.backend, part) == 0
+            self.ggml.free(context)
+        return len({chunk["args"]["call"] for chunk in self.ggml.new_chunks(with_rows=True)})
 
 
 def assert_close(actual, expected, limit=2e-4):

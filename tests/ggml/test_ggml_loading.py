@@ -84,6 +84,28 @@ def test_it_leaves_attention_alone_if_its_meaning_has_changed(altered):
     assert said[1].endswith("left to ggml: attention")
 
 
+def test_it_leaves_a_row_step_alone_if_its_meaning_has_changed(altered):
+    script = """
+ggml.load_plugin()
+with Graph(ggml) as graph:
+    x = normal(3, 8)
+    (y,) = graph.run(graph.op("scale", graph.input(x), 3.0))
+print(np.allclose(y, 6 * x.ravel()), ggml.new_chunks(with_rows=True))
+"""
+    printed, said = outcome(altered, script, GGML_ALTERED="scale")
+    assert printed == ["True", "[]"]
+    assert said[0] == "leaving SCALE to ggml: this ggml's SCALE gives other results"
+
+
+def test_it_serves_single_nodes_if_backends_have_changed(altered):
+    printed, said = outcome(altered, "print(ggml.load_plugin(), served())", GGML_ALTERED="backend")
+    assert printed == ["True", "True"]
+    assert said[0] == (
+        "serving single nodes, and no whole graphs: "
+        "the plug-in cannot find a backend's threads in this ggml"
+    )
+
+
 def test_it_multiplies_in_place_if_buffers_have_changed(altered):
     printed, (line,) = outcome(
         altered, "print(ggml.load_plugin(), served())", GGML_ALTERED="buffer"
@@ -137,7 +159,7 @@ os.wait()
 def test_one_thread_leads_each_node_whatever_scikit_learn_has_set(altered):
     script = """
 ggml.load_plugin()
-with Graph(ggml) as graph:
+with Graph(ggml, "single nodes") as graph:
     w, x = graph.weight(Weights.random(Type.Q4_0, 300, 256)), graph.input(normal(40, 256))
     graph.run(graph.op("mul_mat", w, x))
 print(len({chunk["args"]["call"] for chunk in ggml.new_chunks()}))

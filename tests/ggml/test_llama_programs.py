@@ -72,7 +72,7 @@ def test_ggml_backend_path_is_read_only_along_with_an_override(programs, model):
 @pytest.mark.parametrize("way", ["GGML_BACKEND_PATH", "LD_PRELOAD"])
 def test_bench_loads_one_model_after_another(programs, model, way):
     paths = [model(), model("MXFP4_MOE")]
-    sizes = ["-p", 16, "-n", 4, "-r", 1, "-t", "1,3"]
+    sizes = ["-p", 16, "-n", 4, "-r", 1, "-t", "1,2"]
     run = programs.run(
         "llama-bench", "-m", paths[0], "-m", paths[1], *sizes, "-o", "json", "-v", way=way
     )
@@ -96,9 +96,8 @@ def test_innertile_run_counts_what_is_served(programs, model):
     bench = [programs.bin / "llama-bench", "-m", model(), "-p", 0, "-n", 3, "-r", 1, "-fa", 1]
     run = programs.run(COMMAND, "run", "--", *bench, "--no-warmup", plugin=False)
     products = 3 * len(multiplied_weights(model()))
-    summary = (
-        rf"served {products} ggml product calls in \S+ s, 6 ggml attention calls in \S+ s, of \S+ s"
-    )
+    counts = (f"{products} ggml product", "6 ggml attention", r"\d+ other ggml")
+    summary = "served " + "".join(rf"{each} calls in \S+ s, " for each in counts) + r"of \S+ s"
     assert re.fullmatch(summary, run.said[1])
 
     run = programs.run(COMMAND, "run", "--", *bench, plugin=False, INNERTILE_GGML="OFF")

@@ -20,17 +20,16 @@ def host(tmp_path):
     return Programs(install("host"), tmp_path)
 
 
-@pytest.mark.parametrize("operation", ["MUL_MAT", "MUL_MAT_ID", "FLASH_ATTN_EXT"])
-def test_backend_ops(operation):
+def test_backend_ops():
     """llama.cpp's own cases, which compare the CPU backend with its reference kernels."""
     command = [COMMAND, "run", "--", install("checks") / "test-backend-ops", "-b", "CPU"]
-    done = subprocess.run([*command, "-o", operation], capture_output=True, text=True, check=False)
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert done.returncode == 0, re.findall(".*FAIL.*", done.stdout)[:20]
     passed = int(re.search(r"(\d+)/\1 tests passed", done.stdout)[1])
     summary = done.stderr.splitlines()[-1]
-    print(f"{operation}: {passed} cases; {summary}")
+    print(f"{passed} cases; {summary}")
     assert "falls back" not in done.stderr
-    assert int(re.match(r"innertile: served (\d+)", summary)[1]) > passed / 2
+    assert sum(map(int, re.findall(r"(\d+) (?:other ggml|ggml \w+) calls", summary))) > passed / 2
 
 
 def test_a_unified_cache_in_the_newest_llama_cpp(host, model):

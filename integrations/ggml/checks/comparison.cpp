@@ -31,6 +31,7 @@ std::vector<double> ValuesOf(Tensor* node, const std::function<void(Tensor*)>& c
 
 void Comparison::Compare(Tensor* theirs, Tensor* ours) {
   Service& service = TheService();
+  TheHost().set_name(ours, kTrialName);
   const std::function<void(Tensor*)> by_ggml = [&](Tensor* node) { Compute(node); };
   const std::function<void(Tensor*)> directly = [&](Tensor* node) {
     const Work work = WorkOf(*node);
