@@ -186,7 +186,9 @@ def write_gemma4(path: Path, layers: int, vocabulary: int) -> None:
         depth = 256 if has_window[index] else 512
         layer.norms("attn_norm", "post_attention_norm", "ffn_norm", "post_ffw_norm", "post_norm")
         layer.attention(8, 1, depth)
-        layer.norms("attn_q_norm", "attn_k_norm", width=depth)
+        # This architecture does not scale its scores, so the queries' weights do.
+        layer.floats("attn_q_norm.weight", depth, mean=depth**-0.5)
+        layer.norms("attn_k_norm", width=depth)
         layer.feed_forward(inner[index])
         layer.matrix("inp_gate", side_width, width)
         layer.matrix("proj", width, side_width)

@@ -36,7 +36,7 @@ int main(int count, char** words) {
   params.n_ctx = 256 * chats;
   params.n_batch = params.n_ubatch = 128;
   params.n_seq_max = chats;
-  params.n_rs_seq = drafted;
+  params.n_rs_seq = drafted == 0 ? 0 : at_once + drafted - 1;
   params.n_threads = params.n_threads_batch = std::stoi(words[2]);
   llama_context* context = llama_init_from_model(model, params);
   Require(context != nullptr, "make a context");

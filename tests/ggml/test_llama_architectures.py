@@ -27,7 +27,6 @@ if SLOW_TESTS_ARE_WANTED:
 
 class Chat:
     def __init__(self, build, folder):
-        self.build = build
         self.program, prefix = folder / "chat_logits", install(build)
         headers, libraries = [prefix / "include"], prefix / "lib"
         if build == "host":
@@ -35,7 +34,7 @@ class Chat:
             libraries = prefix / "bin"
         source = Path(__file__).with_name("chat_logits.cpp")
         options = [*(f"-I{each}" for each in headers), f"-L{libraries}", f"-Wl,-rpath,{libraries}"]
-        subprocess.run(["clang++-22", source, *options, "-lllama", "-o", self.program], check=True)
+        subprocess.run(["clang++-22", "-w", source, *options, "-lllama", "-o", self.program], check=True)
 
     def run(self, model, *, plugin=True, threads=2, at_once=TOKENS, chats=1, drafted=0):
         command = [self.program, model, *map(str, (threads, at_once, chats, drafted))]
@@ -91,8 +90,8 @@ def test_logits_are_stocks_and_the_profile_says_who_computed_them(chat, path):
 def test_a_chat_has_the_same_bits_however_it_is_computed(chat, path):
     expected = chat.logits(path)
     ways = [{"threads": 1}, {"at_once": 1}, {"at_once": 5, "threads": 3}, {"at_once": 2, "chats": 3}]
-    # The older release cannot take back a draft from the scan.
-    if chat.build == "host" or path.stem != "granite":
+    # llama.cpp cannot take back a draft from this one.
+    if path.stem != "granite":
         ways.append({"at_once": 2, "drafted": 2})
     for way in ways:
         assert chat.logits(path, **way).tobytes() == expected.tobytes(), way
