@@ -105,6 +105,9 @@ PROGRAM_TABLES: dict[str, Callable[[Runs, str], str]] = {
     "llama": lambda runs, pattern: plain(
         runs.table("L1"), pattern, "stock", "ik_llama.cpp", "Innertile", "over stock", "over ik"
     ),
+    "llama-crowding": lambda runs, pattern: plain(
+        runs.table("L2"), pattern, "stock keeps", "Innertile keeps", "over stock"
+    ),
     "pytorch": lambda runs, pattern: pivoted(runs.table("P1"), pattern, "to eager"),
     "pytorch-attention": lambda runs, pattern: pivoted(runs.table("P2"), pattern, "to PyTorch"),
     "pytorch-lora": lambda runs, pattern: plain(

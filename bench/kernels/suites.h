@@ -109,6 +109,7 @@ void RunS2(const Context& context);
 void RunS3(const Context& context);
 void RunS5(const Context& context);
 void RunS6(const Context& context);
+void RunS7(const Context& context);
 
 void RunW1(const Context& context);
 void RunW2(const Context& context);

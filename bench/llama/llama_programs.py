@@ -56,7 +56,6 @@ def run(
     command: Sequence[object],
     plugin: Path | None = None,
     settings: Mapping[str, str] | None = None,
-    timeout: float | None = None,
 ) -> subprocess.CompletedProcess[str]:
     """With the plug-in, it is an error if that serves no weights."""
     environment = {
@@ -74,7 +73,6 @@ def run(
         capture_output=True,
         text=True,
         errors="replace",
-        timeout=timeout,
         check=False,
     )
     if done.returncode != 0:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from llama_current_models import CURRENT_MODELS
 from llama_random_models import FORMATS
 
 
@@ -9,7 +10,7 @@ from llama_random_models import FORMATS
 class Row:
     about: str
     model: str
-    # No round starts that would end after this. The default rows come to 340 s.
+    # No round starts that would end after this. The default rows come to 300 s.
     seconds: float
     # The least ratio to stock llama.cpp, and to ik_llama.cpp, for "pp", "tg" or "load".
     targets: dict[str, float] = field(default_factory=dict)
@@ -23,14 +24,15 @@ class Row:
     flash_attention: bool = True
     sequences: int = 1
     copies: bool = True
-    is_busy: bool = False
+    has_openmp: bool = False
+    ik_can_load: bool = True
     is_avx2: bool = False
     times_loading: bool = False
 
     @property
     def suits_ik(self) -> bool:
         is_special = self.is_avx2 or self.times_loading or self.sequences > 1
-        return self.build == "host" and self.copies and not is_special
+        return self.build == "host" and self.copies and self.ik_can_load and not is_special
 
 
 NO_WORSE = {"pp": 1.0, "tg": 1.0}
@@ -51,8 +53,27 @@ GROUPS = {
         "conda": Row(
             "Q4_0 in conda-forge's build, 1/8 of the model", "q4_0-eighth", 30, build="conda"
         ),
-        "busy": Row("Q4_0 beside a busy loop", "q4_0", 44, NO_WORSE, generated=32, is_busy=True),
         "load": Row("Q4_0, start to first token", "q4_0", 8, {"load": 1.0}, times_loading=True),
+    },
+    **{
+        group: {
+            name + suffix: Row(
+                about + remark,
+                name,
+                60,
+                {"pp": 2.2, "tg": 1.65},
+                {"pp": 1.6, "tg": 1.35},
+                prompt=512,
+                generated=128,
+                has_openmp=bool(suffix),
+                ik_can_load=name != "granite" and not suffix,
+            )
+            for name, (about, _) in CURRENT_MODELS.items()
+        }
+        for group, suffix, remark in (
+            ("current", "", ""),
+            ("current-openmp", "-openmp", ", with OpenMP"),
+        )
     },
     "long": {
         f"long-{cache}": Row(

@@ -5,10 +5,8 @@ import functools
 import itertools
 import os
 import statistics
-import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from llama_programs import add_common_options, parse, versions
@@ -27,19 +25,6 @@ TITLE = "L1: llama.cpp in tokens a second"
 Round = dict[str, Rates]
 
 
-@contextmanager
-def busy_loop(wanted: bool) -> Iterator[None]:
-    if not wanted:
-        yield
-        return
-    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as loop:
-        try:
-            os.sched_setaffinity(loop.pid, {max(os.sched_getaffinity(0))})
-            yield
-        finally:
-            loop.kill()
-
-
 def rates_of(rounds: list[Round], side: str, test: str) -> list[float]:
     """Empty for a side that did not run."""
     names = IK_SIDES if side == IK else (side,)
@@ -53,10 +38,7 @@ def measure(runner: Runner, options: argparse.Namespace) -> list[Round]:
         sides += [side for side in IK_SIDES if options.rtr in (None, side[-1])]
     turns = {side: functools.partial(runner.rates, side) for side in sides}
     most_seconds = runner.row.seconds if options.rounds is None else None
-    with busy_loop(runner.row.is_busy):
-        rates = harness.alternate(
-            turns, options.rounds or (1 if options.quick else 5), most_seconds
-        )
+    rates = harness.alternate(turns, options.rounds or (1 if options.quick else 5), most_seconds)
     return [dict(zip(sides, each, strict=True)) for each in zip(*rates.values(), strict=True)]
 
 
@@ -146,7 +128,6 @@ def main() -> None:
     if options.ik and not options.ik.is_file():
         parser.error(f"{options.ik} is no file")
     options.ik = options.ik and options.ik.absolute()
-    # The busy loop must share a core with llama.cpp.
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: options.threads])
 
     title = "L0: a quick run on cut models, whose figures mean nothing" if options.quick else TITLE
@@ -155,17 +136,12 @@ def main() -> None:
     formats = []
     for name in options.rows:
         row = ROWS[name]
-        missing = reason_to_skip(row)
-        rounds = []
-        try:
-            if missing is None:
-                rounds = measure(Runner(row, options), options)
-                add_row(table, row, rounds, judges=not options.quick)
-        except TimeoutError as error:
-            missing = str(error)
-        if missing is not None:
+        if missing := reason_to_skip(row):
             notes.append(f"No figure for {row.about}: {missing}.")
-        elif name in GROUPS["formats"]:
+            continue
+        rounds = measure(Runner(row, options), options)
+        add_row(table, row, rounds, judges=not options.quick)
+        if name in GROUPS["formats"]:
             formats.append(rounds)
     if len(formats) > 1:
         notes += means_of_formats(formats, judges=not options.quick)

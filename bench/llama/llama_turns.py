@@ -18,8 +18,6 @@ PRIVATE_SHARE = "private memory"
 
 WARMING_TOKENS = 2
 LARGEST_BATCH = 512
-# Spinning threads that share a core can take seconds for a token.
-LONGEST_BUSY_SECONDS = 40
 
 # Tokens a second for each test, or loads a second.
 Rates = dict[str, float]
@@ -29,7 +27,7 @@ class Runner:
     """Installs what a row needs, and then runs one side of it at a time."""
 
     def __init__(self, row: Row, options: argparse.Namespace) -> None:
-        self.row, self.options = row, options
+        self.row, self.options, self.threads = row, options, options.threads
         self.programs = install(options.folder, row.build) / "bin"
         is_cut = options.quick and row.model in ("q4_0", "q4_k_m", "q8_0")
         self.model = random_model(options.folder, row.model + ("-eighth" if is_cut else ""))
@@ -44,6 +42,8 @@ class Runner:
         preloads = []
         if row.depth is not None or not row.copies:
             preloads.append(install(options.folder, "timer") / "libgraph_timer.so")
+        if row.has_openmp:
+            preloads.append(install(options.folder, "ggml-openmp") / "lib/libggml-cpu.so")
         if row.is_avx2:
             preloads.append(install(options.folder, "ggml-avx2") / "lib/libggml-cpu.so")
             self.settings["INNERTILE_TARGET"] = "haswell"
@@ -105,13 +105,8 @@ class Runner:
     def _run(
         self, side: str, command: list[Any], **settings: str
     ) -> subprocess.CompletedProcess[str]:
-        command = [*command, "-m", self.model, "-t", self.options.threads]
-        plugin = self.options.plugin if side == OURS else None
-        timeout = LONGEST_BUSY_SECONDS if self.row.is_busy else None
-        try:
-            return run(command, plugin, self.settings | settings, timeout)
-        except subprocess.TimeoutExpired:
-            raise TimeoutError(f"a turn of {side}'s took over {timeout} s") from None
+        command = [*command, "-m", self.model, "-t", self.threads]
+        return run(command, self.options.plugin if side == OURS else None, self.settings | settings)
 
 
 def graphs(done: subprocess.CompletedProcess[str]) -> list[list[float]]:

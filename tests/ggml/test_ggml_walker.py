@@ -110,7 +110,8 @@ params[{CPUS[-1]}] = 1  # the mask comes first
 pool = ggml.cpu_function("ggml_threadpool_new", pointer, pointer)(params)
 with Graph(ggml) as graph:
     layers = Layers(graph, rows=512, count=20)
-    ggml.cpu_function("ggml_backend_cpu_set_threadpool", None, pointer, pointer)(graph.backend, pool)
+    attach = ggml.cpu_function("ggml_backend_cpu_set_threadpool", None, pointer, pointer)
+    attach(graph.backend, pool)
     ggml.new_chunks()
     layers.check()
     print(*{{cpus_of(chunk["tid"]) for chunk in ggml.new_chunks(with_rows=True)}})

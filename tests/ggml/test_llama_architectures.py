@@ -20,7 +20,9 @@ WRITERS = {
 }
 if SLOW_TESTS_ARE_WANTED:
     WRITERS |= {
-        "qwen3.5-moe": functools.partial(current.write_qwen35, layers=4, vocabulary=256, experts=16),
+        "qwen3.5-moe": functools.partial(
+            current.write_qwen35, layers=4, vocabulary=256, experts=16
+        ),
         "gemma4": functools.partial(current.write_gemma4, layers=6, vocabulary=256),
     }
 
@@ -34,7 +36,9 @@ class Chat:
             libraries = prefix / "bin"
         source = Path(__file__).with_name("chat_logits.cpp")
         options = [*(f"-I{each}" for each in headers), f"-L{libraries}", f"-Wl,-rpath,{libraries}"]
-        subprocess.run(["clang++-22", "-w", source, *options, "-lllama", "-o", self.program], check=True)
+        subprocess.run(
+            ["clang++-22", "-w", source, *options, "-lllama", "-o", self.program], check=True
+        )
 
     def run(self, model, *, plugin=True, threads=2, at_once=TOKENS, chats=1, drafted=0):
         command = [self.program, model, *map(str, (threads, at_once, chats, drafted))]
@@ -89,7 +93,12 @@ def test_logits_are_stocks_and_the_profile_says_who_computed_them(chat, path):
 
 def test_a_chat_has_the_same_bits_however_it_is_computed(chat, path):
     expected = chat.logits(path)
-    ways = [{"threads": 1}, {"at_once": 1}, {"at_once": 5, "threads": 3}, {"at_once": 2, "chats": 3}]
+    ways = [
+        {"threads": 1},
+        {"at_once": 1},
+        {"at_once": 5, "threads": 3},
+        {"at_once": 2, "chats": 3},
+    ]
     # llama.cpp cannot take back a draft from this one.
     if path.stem != "granite":
         ways.append({"at_once": 2, "drafted": 2})

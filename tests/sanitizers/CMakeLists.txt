@@ -64,10 +64,11 @@ string(JOIN : threaded Threads.Callers* Threads.TheDefault* CallersThreads.Every
   *Bits.DependOnNoThreads)
 innertile_sanitized_suite(thread -fsanitize=thread ${threaded})
 
-add_executable(scheduler_test scheduler_test.cpp)
+add_executable(scheduler_test
+  scheduler_test.cpp crew_test.cpp ${PROJECT_SOURCE_DIR}/integrations/ggml/graph/crew.cpp)
 target_link_libraries(scheduler_test
   PRIVATE thread_objects innertile_plan innertile_catalogue_real GTest::gtest_main)
-target_include_directories(scheduler_test PRIVATE ..)
+target_include_directories(scheduler_test PRIVATE .. ${PROJECT_SOURCE_DIR}/integrations)
 target_link_options(scheduler_test PRIVATE -fsanitize=thread)
 set_target_properties(scheduler_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 add_test(NAME sanitizers.scheduler COMMAND scheduler_test --gtest_brief=1)
