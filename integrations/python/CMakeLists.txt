@@ -11,9 +11,10 @@ find_package(nanobind CONFIG REQUIRED)
 
 # STABLE_ABI counts only where `make wheels` asks for it, by that last component.
 nanobind_add_module(innertile_python STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS
-  core/array_attention.cpp core/arrays.cpp core/attention.cpp core/dequantize.cpp core/k_quants.cpp
-  core/module.cpp core/products.cpp core/promotion.cpp core/result.cpp core/torch_attention.cpp
-  core/torch_linear.cpp core/torch_tensor.cpp core/weights.cpp)
+  core/array_attention.cpp core/array_input.cpp core/array_recurrent.cpp core/arrays.cpp
+  core/attention.cpp core/dequantize.cpp core/heads.cpp core/k_quants.cpp core/module.cpp
+  core/products.cpp core/promotion.cpp core/recurrent.cpp core/result.cpp core/torch_attention.cpp
+  core/torch_linear.cpp core/torch_recurrent.cpp core/torch_tensor.cpp core/weights.cpp)
 target_include_directories(innertile_python PRIVATE ..)
 target_link_libraries(innertile_python PRIVATE innertile Python::NumPy)
 

@@ -1,9 +1,8 @@
 #include "array_attention.h"
 
-#include <cmath>
-#include <limits>
 #include <optional>
 
+#include "array_input.h"
 #include "attention.h"
 #include "promotion.h"
 #include "result.h"
@@ -11,33 +10,6 @@
 
 namespace innertile::python {
 namespace {
-
-// An array, and the type of its values, which for blocks is not its dtype.
-struct Input {
-  Array array;
-  innertile_type type = 0;
-
-  Heads View() const {
-    Heads heads = {array.data(), type, {array.shape().begin(), array.shape().end()}, {}};
-    for (int axis = 0; axis < array.rank(); ++axis) heads.strides.push_back(array.stride(axis));
-    if (const int64_t values = innertile_type_block_values(type); values > 1) {
-      heads.shape.back() = heads.shape.back() / innertile_type_block_bytes(type) * values;
-    }
-    return heads;
-  }
-};
-
-Input Floats(nb::handle value, const char* name, bool is_cache) {
-  if (nb::isinstance<Weights>(value)) {
-    Raise(PyExc_TypeError, "{} must be an array of floats; only k and v may be quantized", name);
-  }
-  const Array array(value, name);
-  if (!(is_cache ? WidensToF32 : SumsInF32)(array.type())) {
-    Raise(PyExc_TypeError, "{} has dtype {}, but must be float32, float16{}", name,
-          Handle(array.dtype()), is_cache ? ", bfloat16 or float8_e4m3fn" : " or bfloat16");
-  }
-  return {array.As(array.type()), array.type()};
-}
 
 Input Cache(nb::handle value, const char* name) {
   if (!nb::isinstance<Weights>(value)) return Floats(value, name, true);
@@ -65,18 +37,6 @@ Input Mask(nb::handle value) {
   return {array.As(type), type};
 }
 
-float Finite(nb::handle value, const char* name) {
-  const double number = PyFloat_AsDouble(value.ptr());
-  if (PyErr_Occurred() != nullptr) {
-    PyErr_Clear();
-    Raise(PyExc_TypeError, "{} is {!r}, but must be a real number", name, value);
-  }
-  if (!(std::abs(number) <= std::numeric_limits<float>::max())) {
-    Raise(PyExc_ValueError, "{} is {!r}, but must be finite as a float32", name, value);
-  }
-  return static_cast<float>(number);
-}
-
 Array ForEachHead(nb::handle value, const char* name, int64_t heads) {
   if (value.is_none()) return {};
   const Array array(value, name);
@@ -99,7 +59,7 @@ const float* ValuesOf(const Array& array) {
 nb::object AttendToArrays(nb::handle q, nb::handle k, nb::handle v, nb::handle mask, bool causal,
                           nb::handle scale, nb::handle softcap, nb::handle alibi, nb::handle sinks,
                           nb::handle out, nb::handle out_dtype) {
-  const Input queries = Floats(q, "q", false);
+  const Input queries = Floats(q, "q");
   const Input keys = Cache(k, "k");
   const Input values = Cache(v, "v");
   const Input masks = Mask(mask);

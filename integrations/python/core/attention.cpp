@@ -1,57 +1,9 @@
 #include "attention.h"
 
 #include <algorithm>
-#include <array>
-#include <cstddef>
 #include <utility>
 
 namespace innertile::python {
-namespace {
-
-// Axes, counted from the end. All from kBatch on are the batch's.
-constexpr size_t kColumn = 1, kRow = 2, kHead = 3, kBatch = 4;
-
-// An axis of the batch, with the strides of q, k, v, the mask and the output.
-struct BatchAxis {
-  int64_t size = 1;
-  std::array<int64_t, 5> strides = {};
-};
-
-// Innermost first. Neighbours that every operand steps through evenly become one axis.
-std::vector<BatchAxis> BatchAxes(const std::array<const Heads*, 5>& operands) {
-  const Heads& out = *operands.back();
-  std::vector<BatchAxis> axes;
-  for (size_t axis = kBatch; axis <= out.shape.size(); ++axis) {
-    BatchAxis next = {.size = out.size(axis)};
-    if (next.size == 1) continue;
-    bool continues = !axes.empty();
-    for (size_t i = 0; i < operands.size(); ++i) {
-      next.strides[i] = operands[i]->stride(axis);
-      continues = continues && next.strides[i] == axes.back().strides[i] * axes.back().size;
-    }
-    if (continues) {
-      axes.back().size *= next.size;
-    } else {
-      axes.push_back(next);
-    }
-  }
-  if (axes.empty()) axes.emplace_back();
-  return axes;
-}
-
-template <typename Operand>
-Operand Describe(const Heads& heads, int64_t offset, int64_t batch_stride) {
-  const bool is_blocks = innertile_type_block_values(heads.type) > 1;
-  const int64_t unit = is_blocks ? 1 : innertile_type_block_bytes(heads.type);
-  return {.data = static_cast<std::byte*>(heads.data) + offset * unit,
-          .type = heads.type,
-          .batch_stride = batch_stride,
-          .head_stride = heads.stride(kHead),
-          .row_stride = heads.stride(kRow),
-          .column_stride = heads.stride(kColumn)};
-}
-
-}  // namespace
 
 Attention::Attention(Heads q, Heads k, Heads v, std::optional<Heads> mask)
     : q_(std::move(q)), k_(std::move(k)), v_(std::move(v)) {
@@ -111,32 +63,15 @@ void Attention::Run(innertile_attention_problem problem, const Heads& out) const
   problem.keys = k_.size(kRow);
   problem.depth = q_.size(kColumn);
   problem.value_depth = v_.size(kColumn);
-  // The C interface takes one axis of the batch, so each index of the others is a call.
-  const std::vector<BatchAxis> axes = BatchAxes({&q_, &k_, &v_, &mask_, &out});
-  const auto outer = std::span(axes).subspan(1);
-  const auto& strides = axes.front().strides;
-  problem.batches = axes.front().size;
-  int64_t calls = 1;
-  for (const BatchAxis& axis : outer) calls *= axis.size;
-
-  const auto call = [&](int64_t index) {
-    std::array<int64_t, 5> offsets = {};
-    for (const BatchAxis& axis : outer) {
-      for (size_t i = 0; i < offsets.size(); ++i) offsets[i] += index % axis.size * axis.strides[i];
-      index /= axis.size;
-    }
-    problem.q = Describe<innertile_heads_input>(q_, offsets[0], strides[0]);
-    problem.k = Describe<innertile_heads_input>(k_, offsets[1], strides[1]);
-    problem.v = Describe<innertile_heads_input>(v_, offsets[2], strides[2]);
-    problem.mask = Describe<innertile_heads_input>(mask_, offsets[3], strides[3]);
-    problem.out = Describe<innertile_heads_output>(out, offsets[4], strides[4]);
+  const Calls calls(out, {&q_, &k_, &v_, &mask_});
+  problem.batches = calls.batches();
+  calls.Make([&](int64_t call) {
+    problem.q = calls.Part(q_, call);
+    problem.k = calls.Part(k_, call);
+    problem.v = calls.Part(v_, call);
+    problem.mask = calls.Part(mask_, call);
+    problem.out = calls.Part<innertile_heads_output>(out, call);
     return innertile_attention(&problem);
-  };
-  CheckWithoutGil([&] {
-    innertile_status status = INNERTILE_OK;
-    for (int64_t index = 0; index < calls && status == INNERTILE_OK; ++index) status = call(index);
-    // Too great a depth, or a format of long blocks, is a bad argument to a Python caller.
-    return status == INNERTILE_UNSUPPORTED ? INNERTILE_INVALID_ARGUMENT : status;
   });
 }
 

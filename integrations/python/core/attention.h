@@ -5,23 +5,9 @@
 #include <optional>
 #include <vector>
 
-#include "arrays.h"
+#include "heads.h"
 
 namespace innertile::python {
-
-// An operand of [..., heads, rows, columns], wherever it comes from. It owns no memory. Strides
-// count elements, or bytes for a block format.
-struct Heads {
-  void* data = nullptr;
-  innertile_type type = 0;
-  std::vector<npy_intp> shape;
-  std::vector<npy_intp> strides;
-
-  // Axes count back from the last, which is 1. One that is missing has one element, and an axis of
-  // one element has no stride, so that it broadcasts.
-  int64_t size(size_t axis) const { return axis <= shape.size() ? shape[shape.size() - axis] : 1; }
-  int64_t stride(size_t axis) const { return size(axis) == 1 ? 0 : strides[shape.size() - axis]; }
-};
 
 class Attention {
  public:

@@ -1,10 +1,12 @@
 // innertile._core. It is private, and takes its arguments by position alone.
 #include "array_attention.h"
+#include "array_recurrent.h"
 #include "dequantize.h"
 #include "k_quants.h"
 #include "products.h"
 #include "torch_attention.h"
 #include "torch_linear.h"
+#include "torch_recurrent.h"
 #include "weights.h"
 
 using namespace innertile::python;  // NOLINT(google-build-using-namespace)
@@ -29,6 +31,7 @@ NB_MODULE(_core, module) {  // NOLINT(readability-identifier-naming)
       .def_prop_ro("nbytes", &Weights::bytes, "The memory that they take; 0 in place.");
 
   DefineTorchLinear(module);
+  DefineTorchRecurrent(module);
   module.def("torch_attention", AttendToTensors, any, any, any, any, any, nb::arg(), nb::arg(),
              nb::arg(), nb::arg());
 
@@ -47,6 +50,8 @@ NB_MODULE(_core, module) {  // NOLINT(readability-identifier-naming)
       any, any, any, any, any, any, any, any);
   module.def("attention", AttendToArrays, any, any, any, any, nb::arg(), any, any, any, any, any,
              any);
+  module.def("linear_attention", LinearAttentionOfArrays, any, any, any, any, any, any, any, any);
+  module.def("causal_conv", CausalConvOfArrays, any, any, any, any, any, any);
   module.def(
       "as_array", [](nb::handle value, const char* name) { return Array(value, name).object(); },
       any, nb::arg());

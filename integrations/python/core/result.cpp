@@ -28,6 +28,14 @@ nb::object ParseDtype(nb::handle value) {
   return nb::steal(Handle(dtype));
 }
 
+Array Broadcast(const Array& values, Shape shape, innertile_type type) {
+  const Array full(shape, type);
+  full.CopyFrom(values);
+  return full;
+}
+
+}  // namespace
+
 innertile_activation ParseActivation(nb::handle value) {
   if (value.is_none()) return INNERTILE_ACTIVATION_NONE;
   constexpr std::array kNames = {std::pair("relu", INNERTILE_ACTIVATION_RELU),
@@ -43,23 +51,20 @@ innertile_activation ParseActivation(nb::handle value) {
         value);
 }
 
-Array Broadcast(const Array& values, Shape shape, innertile_type type) {
-  const Array full(shape, type);
-  full.CopyFrom(values);
-  return full;
+Array Writable(nb::handle value, const char* name) {
+  if (!PyArray_Check(value.ptr()) && !nb::hasattr(value, "__dlpack__")) {
+    Raise(PyExc_TypeError, "{} must be an array or a tensor", name);
+  }
+  Array array(value, name);
+  if (!PyArray_ISWRITEABLE(array.get())) Raise(PyExc_ValueError, "{} is read-only", name);
+  return array;
 }
-
-}  // namespace
 
 Result::Result(const Options& options, innertile_type sums)
     : options_(options), written_type_(sums) {
   if (!options.out_dtype.is_none()) dtype_ = ParseDtype(options.out_dtype);
   if (!options.out.is_none()) {
-    if (!PyArray_Check(options.out.ptr()) && !nb::hasattr(options.out, "__dlpack__")) {
-      Raise(PyExc_TypeError, "out must be an array or a tensor");
-    }
-    out_ = Array(options.out, "out");
-    if (!PyArray_ISWRITEABLE(out_.get())) Raise(PyExc_ValueError, "out is read-only");
+    out_ = Writable(options.out, "out");
     if (dtype_.is_valid() && AsDtype(dtype_)->type_num != out_.dtype()->type_num) {
       Raise(PyExc_TypeError, "out has dtype {}, but out_dtype is {}", Handle(out_.dtype()), dtype_);
     }

@@ -18,6 +18,10 @@ struct Options {
   nb::handle activation;
 };
 
+innertile_activation ParseActivation(nb::handle value);
+// An array that shares the caller's memory, and may write to it.
+Array Writable(nb::handle value, const char* name);
+
 class Result {
  public:
   Result(const Options& options, innertile_type sums);

@@ -8,15 +8,18 @@ from innertile import _core, ggml
 from innertile._attention import attention
 from innertile._products import explain, matmul, matmul_id
 from innertile._quantize import quantize
+from innertile._recurrent import causal_conv, linear_attention
 from innertile._threads import get_num_threads, set_num_threads
 from innertile._weights import Weights, pack, pack_quantized
 
 __all__ = [
     "Weights",
     "attention",
+    "causal_conv",
     "explain",
     "get_num_threads",
     "ggml",
+    "linear_attention",
     "matmul",
     "matmul_id",
     "pack",

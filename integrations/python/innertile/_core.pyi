@@ -62,6 +62,20 @@ def attention(
     out_dtype: object,
     /,
 ) -> Any: ...
+def linear_attention(
+    q: object,
+    k: object,
+    v: object,
+    state: object,
+    log_decay: object,
+    beta: object,
+    scale: object,
+    out: object,
+    /,
+) -> Any: ...
+def causal_conv(
+    x: object, w: object, state: object, bias: object, activation: object, out: object, /
+) -> Any: ...
 def as_array(value: object, name: str, /) -> NDArray[Any]: ...
 def block(format: str, /) -> tuple[int, int]: ...
 def round_to_k_quants(values: NDArray[Any], format: str, /) -> NDArray[Any]: ...
@@ -80,6 +94,37 @@ def torch_attention(
     gomp_parallel: int,
     threads: int,
     /,
+) -> Any: ...
+def torch_delta_rule(
+    q: Any,
+    k: Any,
+    v: Any,
+    log_decay: Any,
+    beta: Any,
+    initial_state: Any,
+    state: Any,
+    normalizes: bool,
+    gomp_parallel: int,
+    threads: int,
+    /,
+) -> Any: ...
+def torch_selective_scan(
+    x: Any,
+    b: Any,
+    c: Any,
+    dt: Any,
+    dt_bias: Any,
+    a_log: Any,
+    d: Any,
+    state: Any,
+    least_step: float,
+    greatest_step: float,
+    gomp_parallel: int,
+    threads: int,
+    /,
+) -> Any: ...
+def torch_causal_conv(
+    x: Any, w: Any, bias: Any, window: Any, activation: int, gomp_parallel: int, threads: int, /
 ) -> Any: ...
 def version() -> str: ...
 def get_num_threads() -> int: ...
