@@ -2,7 +2,7 @@
 
 `optimize` turns parameters into `PackedWeight` tensors. Each is a view of a `Store`, which holds
 a packed `Matrix`. No module's code is replaced: PyTorch hands the tensor its operations, and
-transformers has registries for attention, experts and loading.
+transformers has registries for attention, experts, recurrent layers and loading.
 """
 
 from typing import TYPE_CHECKING

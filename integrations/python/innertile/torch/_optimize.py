@@ -14,7 +14,7 @@ from typing import TypeVar
 import torch
 from torch import nn
 
-from innertile.torch import _choice, _encoder, _fallback, _heap, _methods  # noqa: F401
+from innertile.torch import _choice, _encoder, _fallback, _heap, _kernelize, _methods  # noqa: F401
 from innertile.torch._choice import Choice, Rounding, Use
 from innertile.torch._store import Recipe, Store
 from innertile.torch._weight import FastPathWeight, PackedWeight, TraceableWeight
@@ -124,6 +124,7 @@ def replace(uses: list[Use], store: Store) -> None:
 
 def adopt(module: nn.Module) -> None:
     """Does what a module needs besides packed weights."""
+    _kernelize.adopt(module)
     if isinstance(module, nn.MultiheadAttention | nn.TransformerEncoderLayer):
         for inner in _choice.fast_path_modules(module):
             for weight in inner.parameters(recurse=False):
