@@ -3,6 +3,7 @@
 import collections
 import copy
 import io
+import os
 import sys
 from types import MethodType
 
@@ -80,14 +81,15 @@ def operators(run):
         run()
     names = (event.name.partition("innertile::")[2] for event in profile.events())
     return collections.Counter(
-        name for name in names if name in ("causal_conv", "delta_rule", "selective_scan")
+        name for name in names if name.startswith(("causal_conv", "delta_rule", "selective_scan"))
     )
 
 
 def assert_served(model, kind):
     layers = sum(hasattr(module, "A_log") for module in model.modules())
     calls = operators(lambda: generated(model))
-    assert calls.pop("causal_conv") >= 5 * layers
+    assert calls.pop("causal_conv") >= layers
+    assert calls.pop("causal_conv_update") >= 4 * layers
     assert calls == {name: 5 * layers for name in KINDS[kind][:1] if name}
 
 
@@ -227,12 +229,14 @@ def test_others_replacements_survive(kind, name, where, when, monkeypatch):
 
 
 @BOTH_RULES
-def test_compiled_graphs_hold_the_operators(kind):
-    from torch._dynamo.backends.debugging import aot_eager
+@pytest.mark.parametrize("compiler", ["aot_eager", "inductor"])
+def test_compiled_graphs_hold_the_operators(kind, compiler):
+    if compiler == "inductor" and not os.environ.get("INNERTILE_TEST_MODELS"):
+        pytest.skip("set INNERTILE_TEST_MODELS=1 to wait for Inductor")
 
     def backend(graph, inputs):
         targets.extend(str(node.target) for node in graph.graph.nodes)
-        return aot_eager(graph, inputs)
+        return torch._dynamo.lookup_backend(compiler)(graph, inputs)
 
     targets = []
     plain, model = models(kind)
@@ -241,7 +245,8 @@ def test_compiled_graphs_hold_the_operators(kind):
     ours, theirs = (DynamicCache(config=plain.config) for _ in range(2))
     for x in torch.randn(2, 8, 64).split([5, 1, 1, 1], 1):
         assert error(compiled(x, ours), first_layer(plain)(x, theirs)) < 1e-5
-    assert {"innertile.causal_conv.default", f"innertile.{KINDS[kind][0]}.default"} <= {*targets}
+    for name in ("causal_conv", "causal_conv_update", KINDS[kind][0]):
+        assert f"innertile.{name}.default" in targets
     with torch.enable_grad():
         x = torch.randn(2, 3, 64, requires_grad=True)
         gradients = [torch.autograd.grad(f(x).sum(), x)[0] for f in (compiled, first_layer(plain))]

@@ -32,14 +32,15 @@ def can_take(*tensors: Tensor | None) -> bool:
 def _operator(
     name: str, schema: str, kernel: Callable[..., Tensor], fake: Callable[..., Tensor]
 ) -> Callable[..., Tensor]:
-    """`schema` marks the one argument that `kernel` writes, which must be named `state`."""
+    """If `kernel` writes an argument, `schema` marks it, and names it `state`."""
     name = f"innertile::{name}"
-    state = next(i for i, argument in enumerate(schema.split(",")) if "!" in argument)
+    written = [i for i, argument in enumerate(schema.split(",")) if "!" in argument]
 
     def compute(*arguments: Any) -> Tensor:
         return kernel(*arguments, gomp_parallel(), torch.get_num_threads())
 
-    operator = torch.library.custom_op(name, compute, mutates_args=["state"], schema=schema)
+    mutated = ["state"] if written else []
+    operator = torch.library.custom_op(name, compute, mutates_args=mutated, schema=schema)
     operator.register_fake(fake)
 
     def call(*arguments: Any) -> Tensor:
@@ -47,8 +48,8 @@ def _operator(
             y: Tensor = operator(*arguments)
             return y
         # On one token, the dispatcher would take longer than the kernel.
-        if arguments[state] is not None:
-            increment_version(arguments[state])
+        for i in written:
+            increment_version(arguments[i])
         return run(name, kernel, *arguments, gomp_parallel())
 
     return call
@@ -74,11 +75,24 @@ selective_scan = _operator(
     lambda x, *rest: x.new_empty(x.shape, dtype=torch.float32),
 )
 
-# x is [batch, channels, tokens], and the result is [batch, tokens, channels]. A state is
-# [batch, channels, taps] in x's type, and goes with a single token.
+
+def _fake_convolution(x: Tensor, *rest: Any) -> Tensor:
+    return x.new_empty((x.shape[0], x.shape[2], x.shape[1]))
+
+
+# x is [batch, channels, tokens], and the result is [batch, tokens, channels].
 causal_conv = _operator(
     "causal_conv",
-    "(Tensor x, Tensor w, Tensor? bias, Tensor(a!)? state, int activation) -> Tensor",
+    "(Tensor x, Tensor w, Tensor? bias, int activation) -> Tensor",
+    lambda x, w, bias, *rest: _core.torch_causal_conv(x, w, bias, None, *rest),
+    _fake_convolution,
+)
+
+# This takes one token, and a state of [batch, channels, taps] in x's type. It is an operator of its
+# own because Inductor fails on a written argument that is None.
+causal_conv_update = _operator(
+    "causal_conv_update",
+    "(Tensor x, Tensor w, Tensor? bias, Tensor(a!) state, int activation) -> Tensor",
     _core.torch_causal_conv,
-    lambda x, *rest: x.new_empty((x.shape[0], x.shape[2], x.shape[1])),
+    _fake_convolution,
 )

@@ -15,7 +15,13 @@ from torch import Tensor, nn
 from innertile.torch._attention import GREATEST_DEPTH
 from innertile.torch._native import NO_ACTIVATION, SILU
 from innertile.torch._originals import are_original
-from innertile.torch._recurrent import can_take, causal_conv, delta_rule, selective_scan
+from innertile.torch._recurrent import (
+    can_take,
+    causal_conv,
+    causal_conv_update,
+    delta_rule,
+    selective_scan,
+)
 
 ACTIVATIONS = {None: NO_ACTIVATION, "silu": SILU, "swish": SILU}
 MOST_TAPS = 16
@@ -50,7 +56,7 @@ class Convolve(nn.Module):
         inputs = hidden_states, weight, bias
         if dilation != 1 or _is_packed(kwargs) or not _can_convolve(*inputs, activation):
             return _theirs(self, *inputs, activation, dilation=dilation, **kwargs)
-        return causal_conv(*inputs, None, ACTIVATIONS[activation]).mT
+        return causal_conv(*inputs, ACTIVATIONS[activation]).mT
 
 
 class ConvolveToken(nn.Module):
@@ -71,7 +77,7 @@ class ConvolveToken(nn.Module):
             and _can_convolve(x, weight, bias, activation)
         ):
             return _theirs(self, x, conv_state, weight, bias, activation)
-        return causal_conv(x, weight, bias, conv_state, ACTIVATIONS[activation]).mT
+        return causal_conv_update(x, weight, bias, conv_state, ACTIVATIONS[activation]).mT
 
 
 def _follow_delta_rule(
