@@ -560,7 +560,8 @@ enum {
   INNERTILE_ROW_RMS_NORM = 17,    // x / sqrt(mean(x²) + first)
   INNERTILE_ROW_LAYER_NORM = 18,  // (x - mean(x)) / sqrt(variance(x) + first)
   INNERTILE_ROW_L2_NORM = 19,     // x / max(sqrt(sum(x²)), first)
-  INNERTILE_ROW_SOFTMAX = 20
+  INNERTILE_ROW_SOFTMAX = 20,
+  INNERTILE_ROW_REPLACE_NAN = 21  // `first` where x is NaN, which every other step passes on
 };
 
 typedef struct innertile_row_step {

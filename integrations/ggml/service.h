@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ggml/abi/operations.h"
+#include "platform/host.h"
 
 namespace innertile::ggml {
 
@@ -15,6 +16,8 @@ struct Service {
   std::string reason_for_no_copies;  // empty if weights can be packed
   bool has_slots_in_states =
       true;  // an older delta rule keeps snapshots, as nodes/recurrence.h says
+  // These are counted at load, before a pool of ggml's can pin the calling thread.
+  int cores = UsableCores("");
 
   // While the checks run, nodes are counted here and the user hears nothing of them.
   bool is_checking = true;

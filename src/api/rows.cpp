@@ -63,7 +63,7 @@ class CheckedSteps {
   }
 
   RowStep CheckedStep(const innertile_row_step& given, int index) {
-    Require(given.operation >= INNERTILE_ROW_ADD && given.operation <= INNERTILE_ROW_SOFTMAX,
+    Require(given.operation >= INNERTILE_ROW_ADD && given.operation <= INNERTILE_ROW_REPLACE_NAN,
             "steps[", index, "].operation is ", given.operation, ", which is no operation");
     RowStep step = {static_cast<RowOperation>(given.operation), given.first, given.second,
                     given.columns};

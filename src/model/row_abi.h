@@ -12,7 +12,7 @@
 
 namespace innertile {
 
-// Up to kSoftmax, the values are those of the C interface's constants.
+// Up to kReplaceNan, the values are those of the C interface's constants.
 enum class RowOperation : uint8_t {
   kStore,
   kAdd,
@@ -35,8 +35,12 @@ enum class RowOperation : uint8_t {
   kLayerNorm,
   kL2Norm,
   kSoftmax,
+  kReplaceNan,
   kAddWeighted,
   kConvolve,
+  // These transpose three rows whose columns lie end to end, as the past of four taps does.
+  kSplitTriples,
+  kJoinTriples,
 };
 
 struct RowOperationInfo {
@@ -68,8 +72,11 @@ inline constexpr auto kRowOperations = std::to_array<RowOperationInfo>({
     {"layer_norm", 3, false, true},
     {"l2_norm", 2, false, true},
     {"softmax", 9, false, true},
+    {"replace_nan", 1},
     {"add_weighted", 2, true},
     {"convolve", 4, true},
+    {"split_triples", 3},
+    {"join_triples", 3},
 });
 
 constexpr const RowOperationInfo& InfoOf(RowOperation operation) {
@@ -102,6 +109,7 @@ using RowFunction = void(const RowArgs* args);
 // The recurrence takes the depth a cache line at a time, and this many rows of the state at once:
 // each needs two sums in registers.
 inline constexpr int64_t kRecurrenceDepthStep = 16;
+inline constexpr int64_t kMostRecurrenceRows = 16;  // in one call
 constexpr int RecurrenceRows(const VectorUnit& unit) { return unit.registers / 4; }
 
 // Some tokens pass over a strip of a state's rows, which stays in L1. The first token reads `from`
@@ -120,11 +128,10 @@ struct RecurrenceArgs {
   const std::byte* recall_keys;    // the keys, times the decays if each column has its own
   const std::byte* column_decays;  // if each column has its own
   int64_t key_stride;
-  std::byte* values;  // a token's v for these rows, which its result replaces
+  std::byte* values;  // a token's v for these rows, which S·q replaces
   int64_t value_stride;
   const float* decays;  // one for each token, unless each column has its own
   const float* gains;   // one for each token: beta, or the step
-  float scale;
 };
 using RecurrenceFunction = void(const RecurrenceArgs* args);
 

@@ -68,6 +68,7 @@ SIGNATURES = {
     "reshape_4d": "pppllll",
     "gated_delta_net": "ppppppppl",
     "ssm_scan": "pppppppppl",
+    "map_custom1": "ppppip",
     "nelements": "lp",
     "get_data": "pp",
     "set_input": "vp",

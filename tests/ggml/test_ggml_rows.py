@@ -64,6 +64,12 @@ def test_an_operation_on_one_tensor(ggml, name):
     expect(ggml, lambda g: g.op(name, g.input(x), *arguments), function(x.astype(np.float64)))
 
 
+def test_relu_and_clamp_hide_nan_as_in_ggml(ggml):
+    x = np.float32([np.nan, -3, 1, 3])
+    expect(ggml, lambda g: g.op("relu", g.input(x)), np.float32([0, 0, 1, 3]))
+    expect(ggml, lambda g: g.op("clamp", g.input(x), -2.0, 2.0), np.float32([2, -2, 1, 2]))
+
+
 @pytest.mark.parametrize("shape", [(2, 3, 4, 70), (1, 1, 1, 70), (2, 1, 4, 1), (1, 1, 1, 1)])
 def test_operands_broadcast(ggml, shape):
     x, y = normal(2, 3, 4, 70), normal(*shape)

@@ -120,6 +120,25 @@ with Graph(ggml) as graph:
     assert done.stdout.split() == [str(CPUS[-1])], done.stderr
 
 
+@needs_two_cpus
+def test_a_custom_operation_gets_its_threads_though_the_caller_has_been_pinned(ggml_folder):
+    script = f"""
+import ctypes, os
+ggml.load_plugin()
+seen = []
+signature = (None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int, ctypes.c_int, ctypes.c_void_p)
+function = ctypes.CFUNCTYPE(*signature)(lambda *arguments: seen.append(arguments[2:4]))
+for cpus in ({CPUS}, {CPUS[:1]}):
+    os.sched_setaffinity(0, cpus)
+    with Graph(ggml) as graph:
+        product = graph.op("mul_mat", graph.input(normal(512, 512)), graph.input(normal(512, 512)))
+        graph.run(product, graph.op("map_custom1", graph.input(normal(1)), function, 2, None))
+print(sorted(seen))
+"""
+    done = run_script(ggml_folder, script, OMP_WAIT_POLICY="passive")
+    assert done.stdout == "[(0, 2), (0, 2), (1, 2), (1, 2)]\n", done.stderr
+
+
 def test_threads_beyond_the_cpus_are_dropped_with_one_line(stock):
     script = """
 import os

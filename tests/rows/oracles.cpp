@@ -166,6 +166,8 @@ class StepRow {
         return Within(n_ / 4 + 4, x / std::max(std::sqrt(squares_), first));
       case INNERTILE_ROW_SOFTMAX:
         return OfExponential(n_ + 12 + 2 * (largest_ - x), std::exp(x - largest_) / exponentials_);
+      case INNERTILE_ROW_REPLACE_NAN:
+        return {std::isnan(x) ? first : x, 0};
       default:
         return {x, 0};
     }

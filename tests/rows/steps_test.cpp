@@ -11,7 +11,7 @@ namespace innertile::test {
 namespace {
 
 constexpr innertile_row_operation kCopy = 0;
-constexpr innertile_row_operation kLastOperation = INNERTILE_ROW_SOFTMAX;
+constexpr innertile_row_operation kLastOperation = INNERTILE_ROW_REPLACE_NAN;
 
 struct StepsCase {
   RowIndex rows = {1, 1, 3};

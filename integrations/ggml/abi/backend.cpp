@@ -1,8 +1,9 @@
 #include "ggml/abi/backend.h"
 
 #include <cstring>
+#include <limits>
+#include <map>
 #include <mutex>
-#include <set>
 #include <utility>
 
 #include "ggml/abi/probe.h"
@@ -33,7 +34,7 @@ struct State {
   void (*free_pool)(ThreadPool*);
 
   std::mutex mutex;
-  std::set<const ThreadPool*> ordinary_pools;
+  std::map<const ThreadPool*, int> ordinary_pools;  // and their threads
 };
 
 // It is never destroyed, since ggml calls through it until the process ends.
@@ -102,12 +103,13 @@ void SetThreadsAndAdopt(Backend* backend, int threads) {
 // A pool is opaque, so its parameters are caught as it is made.
 ThreadPool* NewPool(const PoolParams* params) {
   PoolParams usual;
-  TheHost().threadpool_params_init(&usual, params->data()[state.pool_threads_index]);
+  const int threads = params->data()[state.pool_threads_index];
+  TheHost().threadpool_params_init(&usual, threads);
   const bool is_ordinary = TheHost().threadpool_params_match(params, &usual);
   ThreadPool* pool = state.new_pool(params);
   const std::scoped_lock lock(state.mutex);
   state.ordinary_pools.erase(pool);
-  if (is_ordinary) state.ordinary_pools.insert(pool);
+  if (is_ordinary) state.ordinary_pools.emplace(pool, threads);
   return pool;
 }
 
@@ -192,9 +194,11 @@ BackendSettings SettingsOf(Backend* backend) {
 
 int ComputeByGgml(Backend* backend, Graph* graph) { return state.compute(backend, graph); }
 
-bool IsOrdinary(const ThreadPool* pool) {
+std::optional<int> ThreadsOfOrdinary(const ThreadPool* pool) {
+  if (pool == nullptr) return std::numeric_limits<int>::max();
   const std::scoped_lock lock(state.mutex);
-  return pool == nullptr || state.ordinary_pools.contains(pool);
+  const auto found = state.ordinary_pools.find(pool);
+  return found == state.ordinary_pools.end() ? std::nullopt : std::optional(found->second);
 }
 
 }  // namespace innertile::ggml

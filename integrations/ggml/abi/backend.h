@@ -4,6 +4,8 @@
 #ifndef INNERTILE_INTEGRATIONS_GGML_ABI_BACKEND_H_
 #define INNERTILE_INTEGRATIONS_GGML_ABI_BACKEND_H_
 
+#include <optional>
+
 #include "ggml/abi/host.h"
 
 namespace innertile::ggml {
@@ -32,8 +34,9 @@ void AdoptBackends();
 BackendSettings SettingsOf(Backend* backend);
 int ComputeByGgml(Backend* backend, Graph* graph);
 
-// Whether the program has asked nothing of a pool's threads: no CPUs, priority or way of waiting.
-bool IsOrdinary(const ThreadPool* pool);
+// Gives the most threads that a pool allows, if the program has asked nothing else of them: no
+// CPUs, priority or way of waiting. Otherwise the result is empty.
+std::optional<int> ThreadsOfOrdinary(const ThreadPool* pool);
 
 }  // namespace innertile::ggml
 

@@ -68,7 +68,8 @@ std::optional<Work> WeightedSum(const Chain& weighing, Chain sum) {
   // The sum's memory was often the weights'. It is then made in the first expert's place.
   const Chain copy = {slice(weighing.out, 0), sum.out, {}, sum.name};
   sum.out = copy.x;
-  return sum.CanRun() && copy.CanRun() ? std::optional(TwoChains{sum, copy}) : std::nullopt;
+  return sum.links.size() <= kMostLinks && copy.CanRun() ? std::optional(TwoChains{sum, copy})
+                                                         : std::nullopt;
 }
 
 // Until the end, step i is node i's. A joined step stays where the last of its nodes was, unless it

@@ -1,6 +1,7 @@
 #include "ggml/graph/plan.h"
 
 #include <algorithm>
+#include <limits>
 #include <unordered_set>
 #include <utility>
 
@@ -26,8 +27,10 @@ double CyclesOf(const Step& step) {
   const double cycles =
       std::max(step.cost.bytes / kBytesInACycle, step.cost.operations / kOperationsInACycle);
   if (!step.IsLeft()) return cycles;
-  const bool only_moves =
-      std::ranges::count(kMovingOperations, TheHost().op_desc(step.nodes.front())) > 0;
+  const std::string_view name = TheHost().op_desc(step.nodes.front());
+  // A program's own operation may do anything, and may count on its threads.
+  if (name.find("CUSTOM") != std::string_view::npos) return std::numeric_limits<double>::infinity();
+  const bool only_moves = std::ranges::count(kMovingOperations, name) > 0;
   return only_moves ? cycles : cycles * kOtherOperationsSlowness;
 }
 

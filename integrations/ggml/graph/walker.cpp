@@ -10,6 +10,8 @@
 #include "ggml/graph/piece.h"
 #include "ggml/graph/plan.h"
 #include "ggml/notice.h"
+#include "ggml/service.h"
+#include "ggml/weights/copies.h"
 #include "ggml/weights/placement.h"
 #include "platform/host.h"
 #include "platform/os.h"
@@ -18,7 +20,7 @@ namespace innertile::ggml {
 namespace {
 
 // The plans of freed graphs are never found again, so at this many nodes all are dropped.
-constexpr size_t kMostPlannedNodes = 1 << 15;
+constexpr size_t kMostPlannedNodes = 1 << 14;
 
 // Innertile's pool serves one caller at a time.
 std::atomic<bool> is_pool_taken = false;
@@ -33,6 +35,17 @@ Steps TakeRun(Steps& steps) {
   const Steps run = {steps.begin(), end};
   steps = steps.subspan(run.size());
   return run;
+}
+
+int UsableThreads(int wanted) {
+  const int cores = TheService().cores;
+  if (wanted <= cores) return std::max(wanted, 1);
+  static std::atomic<bool> has_said = false;
+  if (!has_said.exchange(true)) {
+    Notice("using " + std::to_string(cores) + " of " + std::to_string(wanted) +
+           " threads, since this process's CPUs and quota can run no more at once");
+  }
+  return cores;
 }
 
 // Keeps what one backend's graphs have in common.
@@ -63,9 +76,14 @@ class Walker {
     given_ = given;
     status_ = kSuccess;
     if (plan.tokens() > 0) tokens_ = plan.tokens();
+    for (const Step& step : plan.steps()) {
+      if (const auto* product = std::get_if<Product>(&step.work)) MakeCopies(*product->weight);
+    }
     step_began_ = os::Nanoseconds();
-    const int threads = UsableThreads();
-    const bool is_ordinary = IsOrdinary(given.pool) && !host.is_numa();
+    const std::optional<int> pool_threads = ThreadsOfOrdinary(given.pool);
+    const int threads =
+        UsableThreads(std::min(given.threads, pool_threads.value_or(given.threads)));
+    const bool is_ordinary = pool_threads && !is_confined_ && !host.is_numa();
     const bool uses_pool = is_ordinary && threads > 1 && !plan.LeavesTooMuchForOneOf(threads) &&
                            !is_pool_taken.exchange(true);
     // Taking the program's pool away also puts it to sleep. Its spare threads would spin.
@@ -86,16 +104,6 @@ class Walker {
   }
 
  private:
-  [[nodiscard]] int UsableThreads() const {
-    if (given_.threads <= cores_) return std::max(given_.threads, 1);
-    static std::atomic<bool> has_said = false;
-    if (!has_said.exchange(true)) {
-      Notice("using " + std::to_string(cores_) + " of " + std::to_string(given_.threads) +
-             " threads, since this process's CPUs and quota can run no more at once");
-    }
-    return cores_;
-  }
-
   void WalkOnPool(Steps steps, int threads) {
     while (!steps.empty() && status_ == kSuccess) {
       const Steps run = TakeRun(steps);
@@ -186,7 +194,10 @@ class Walker {
 
   Crew crew_;
   Backend* backend_;
-  const int cores_ = UsableCores("");
+  // Only ggml's threads know where they belong once the caller is pinned, or how many OpenMP
+  // allows.
+  const bool is_confined_ =
+      UsableCores("") < TheService().cores || !os::Environment("OMP_THREAD_LIMIT").empty();
   Trial own_;
   Tensor* run_node_;  // it stands for the next run of the plug-in's steps
   std::map<std::pair<const Tensor*, size_t>, Plan> plans_;  // by the first node, and the count

@@ -30,6 +30,22 @@ bool Simple(const Tensor& node, Chain& chain) {
   return true;
 }
 
+// ggml's two limiting operations turn NaN into one of the limits.
+void AddActivation(innertile_row_operation operation, Chain& chain) {
+  if (operation == INNERTILE_ROW_RELU) chain.links.push_back({INNERTILE_ROW_REPLACE_NAN});
+  chain.links.push_back({operation});
+}
+
+bool Clamp(const Tensor& node, Chain& chain) {
+  chain.links.push_back({.operation = INNERTILE_ROW_REPLACE_NAN, .first = node.FloatParam(1)});
+  return Simple<INNERTILE_ROW_CLAMP>(node, chain);
+}
+
+bool Relu(const Tensor& /*node*/, Chain& chain) {
+  AddActivation(INNERTILE_ROW_RELU, chain);
+  return true;
+}
+
 // The gate is the first of two sources, or one half of a single one.
 template <innertile_row_operation kActivation>
 bool Gated(const Tensor& node, Chain& chain) {
@@ -40,7 +56,7 @@ bool Gated(const Tensor& node, Chain& chain) {
     other = chain.x.Slice(0, is_swapped ? 0 : half, half);
     chain.x = chain.x.Slice(0, is_swapped ? half : 0, half);
   }
-  chain.links.push_back({kActivation});
+  AddActivation(kActivation, chain);
   return AddLink(INNERTILE_ROW_MULTIPLY, other, chain);
 }
 
@@ -79,12 +95,12 @@ constexpr auto kKinds = std::to_array<ChainKind>({
     {{"MUL", 2}, Binary<INNERTILE_ROW_MULTIPLY>},
     {{"DIV", 2}, Binary<INNERTILE_ROW_DIVIDE>},
     {{"SCALE", 1, 2}, Simple<INNERTILE_ROW_SCALE>},
-    {{"CLAMP", 1, 2}, Simple<INNERTILE_ROW_CLAMP>},
+    {{"CLAMP", 1, 2}, Clamp},
     {{"SQR", 1}, Simple<INNERTILE_ROW_SQUARE>},
     {{"RMS_NORM", 1, 1}, Simple<INNERTILE_ROW_RMS_NORM>},
     {{"NORM", 1, 1}, Simple<INNERTILE_ROW_LAYER_NORM>},
     {{"L2_NORM", 1, 1}, Simple<INNERTILE_ROW_L2_NORM>},
-    {{"RELU", 1, 1}, Simple<INNERTILE_ROW_RELU>},
+    {{"RELU", 1, 1}, Relu},
     {{"GELU", 1, 1}, Simple<INNERTILE_ROW_GELU_TANH>},
     {{"GELU_ERF", 1, 1}, Simple<INNERTILE_ROW_GELU>},
     {{"SILU", 1, 1}, Simple<INNERTILE_ROW_SILU>},

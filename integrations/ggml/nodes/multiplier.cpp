@@ -18,7 +18,6 @@ std::shared_ptr<const Packed> PackedFormOf(const Product& product) {
     LockLikeItsModel(*product.weight);
     return weight->PackedAs(product.matrices);
   }
-  MakeCopies(*product.weight);
   return CopyOf(*product.weight, product.matrices);
 }
 

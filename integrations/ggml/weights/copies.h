@@ -15,7 +15,8 @@ namespace innertile::ggml {
 // plug-in's type a device, which is the CPU's in all else. Call it after LearnBuffers().
 void TakeMappedWeights();
 
-// Call it before a product. It copies what it can of the weights that lie with this one.
+// Call it before a graph, for each product. It copies what it can of the weights that lie with this
+// one.
 void MakeCopies(const Tensor& weight);
 
 // The result is null if the matrices are to be read in place.

@@ -22,16 +22,19 @@ class RecurrenceEmitter {
         group_(RecurrenceRows(machine.unit)),
         type_(kF32.Times(machine.unit.bytes / 4)),
         group_type_(kF32.Times(group_)),
-        stride_(ARGUMENT(kI64, state_stride)) {}
+        stride_(ARGUMENT(kI64, state_stride)),
+        recalled_(LocalBuffer(kMostRecurrenceRows * sizeof(float))) {}
 
   void Emit() const {
     const Variable from(ARGUMENT(kPointer, from));
     if (key_.recalls) ForEachGroup([&](Value row) { RecallFirst(*from, row); });
     const Value last = ARGUMENT(kI64, tokens) - 1;
     For(0, last, 1, [&](Value token) {
+      MakeUpdates(token);
       ForEachGroup([&](Value row) { Update(*from, token, row, false); });
       from.Set(ARGUMENT(kPointer, to));
     });
+    MakeUpdates(last);
     ForEachGroup([&](Value row) { Update(*from, last, row, true); });
   }
 
@@ -49,10 +52,27 @@ class RecurrenceEmitter {
     return sums;
   }
 
+  // Lane i is the sum of sums[i]. Neighbours are added first, since x86 has an instruction for that
+  // within 128 bits.
   static Value Totals(const Sums& sums) {
-    Values vectors;
-    for (const Variable& sum : sums) vectors.push_back(*sum);
-    return SumEach(vectors);
+    const auto add_neighbours = [](Value first, Value second) {
+      const int lanes = first.Lanes();
+      const auto pick = [&](int odd) {
+        return Shuffle(first, second, lanes, [&](int lane) {
+          return lane / 4 * 4 + lane % 2 * 2 + odd + lane / 2 % 2 * lanes;
+        });
+      };
+      return pick(0) + pick(1);
+    };
+    Values fours;
+    for (size_t i = 0; i < sums.size(); i += 4) {
+      Value total = add_neighbours(add_neighbours(*sums[i], *sums[i + 1]),
+                                   add_neighbours(*sums[i + 2], *sums[i + 3]));
+      for (int half = total.Lanes() / 2; half >= 4; half /= 2)
+        total = Slice(total, 0, half) + Slice(total, half, half);
+      fours.push_back(total);
+    }
+    return Concatenate(fours);
   }
 
   void Accumulate(const Variable& sum, Value state, Value vector) const {
@@ -67,15 +87,19 @@ class RecurrenceEmitter {
     return ARGUMENT(kPointer, values) + token * ARGUMENT(kI64, value_stride) + row * 4;
   }
 
-  // Replaces a token's v by its u. `recalled` is absent without the delta rule.
-  void MakeUpdate(Value token, Value row, Value recalled) const {
-    Value u = Load(group_type_, ValuesOf(token, row));
-    if (recalled.Exists() && key_.decays_by_column) {
-      u = u - recalled;
-    } else if (recalled.Exists()) {
-      u = u - recalled * Broadcast(group_type_, ARGUMENT(kPointer, decays) + token * 4);
-    }
-    Store(u * Broadcast(group_type_, ARGUMENT(kPointer, gains) + token * 4), ValuesOf(token, row));
+  // Replaces a token's v by its u. In a loop of its own, this holds up no pass.
+  void MakeUpdates(Value token) const {
+    const Value gain = Broadcast(group_type_, ARGUMENT(kPointer, gains) + token * 4);
+    ForEachGroup([&](Value row) {
+      Value u = Load(group_type_, ValuesOf(token, row));
+      if (key_.recalls) {
+        const Value recalled = Load(group_type_, recalled_ + row * 4);
+        u = u - (key_.decays_by_column
+                     ? recalled
+                     : recalled * Broadcast(group_type_, ARGUMENT(kPointer, decays) + token * 4));
+      }
+      Store(u * gain, ValuesOf(token, row));
+    });
   }
 
   // A turn takes a cache line of each row.
@@ -101,13 +125,12 @@ class RecurrenceEmitter {
       }
       from.Advance(kTurnBytes);
     });
-    MakeUpdate(Index(0), row, Totals(recalled));
+    Store(Totals(recalled), recalled_ + row * 4);
   }
 
   // The last token has no next one to recall for. It fetches the next strip instead.
   void Update(Value state, Value token, Value row, bool is_last) const {
     const bool recalls = key_.recalls && !is_last;
-    if (!key_.recalls) MakeUpdate(token, row, {});
     const Value values = ValuesOf(token, row);
     const Streams from(state + row * stride_, stride_, group_);
     const Streams to(ARGUMENT(kPointer, to) + row * stride_, stride_, group_);
@@ -118,8 +141,10 @@ class RecurrenceEmitter {
     const Value decays = OfToken(ARGUMENT(kPointer, column_decays), token);
     Value decay;
     if (!key_.decays_by_column) decay = Broadcast(type_, ARGUMENT(kPointer, decays) + token * 4);
-    // Beside two sums for each row, sixteen registers have no room for the rows' u.
-    const bool holds_updates = !recalls || machine_.unit.registers >= 32;
+    // Sixteen registers have no room for all of these. A key can be an operand in memory, but u
+    // would have to be broadcast again, which is a seventh slower on a Zen 3.
+    const bool is_crowded = recalls && machine_.unit.registers < 32;
+    const bool holds_updates = !is_crowded || !machine_.unit.overwrites_operands;
     Values updates;
     for (int i = 0; holds_updates && i < group_; ++i) {
       updates.push_back(Broadcast(type_, values + i * 4));
@@ -132,13 +157,15 @@ class RecurrenceEmitter {
         const Value kept = key_.decays_by_column ? load(decays) : decay;
         const Value key = load(keys);
         const Value query = load(queries);
-        const Value next_key = recalls ? load(next_keys) : Value();
+        const Value next_key = recalls && !is_crowded ? load(next_keys) : Value();
         for (int i = 0; i < group_; ++i) {
           const Value u = holds_updates ? updates[i] : Broadcast(type_, values + i * 4);
           const Value updated = MultiplyAdd(machine_, u, key, Load(type_, from.At(i, part)) * kept);
           Store(updated, to.At(i, part));
           Accumulate(read[i], updated, query);
-          if (recalls) Accumulate(recalled[i], updated, next_key);
+          if (recalls) Accumulate(recalled[i], updated, is_crowded ? load(next_keys) : next_key);
+          // Were this its last use, a sum would move into its register, and others would spill.
+          if (is_crowded) Pin(machine_, updated);
         }
       }
       for (int i = 0; is_last && i < group_; ++i)
@@ -147,8 +174,8 @@ class RecurrenceEmitter {
       from.Advance(kTurnBytes);
       to.Advance(kTurnBytes);
     });
-    if (recalls) MakeUpdate(token + 1, row, Totals(recalled));
-    Store(Totals(read) * Splat(ARGUMENT(kF32, scale), group_), values);
+    if (recalls) Store(Totals(recalled), recalled_ + row * 4);
+    Store(Totals(read), values);
   }
 
   const Machine& machine_;
@@ -158,6 +185,7 @@ class RecurrenceEmitter {
   Type type_;
   Type group_type_;
   Value stride_;
+  Value recalled_;  // what each row gives back for the next token's k
 };
 
 #undef ARGUMENT

@@ -115,8 +115,16 @@ class RowEmitter {
         return Divide(Input(), Max(first_, Root(Sum(Squares(Input())))));
       case kSoftmax:
         return Softmax();
+      case kReplaceNan:
+        return Map([&](Value x) {
+          return Select(x == x, x, like(x, first_));
+        });  // NOLINT(misc-redundant-expression)
       case kConvolve:
         return Convolve();
+      case kSplitTriples:
+        return SplitTriples();
+      case kJoinTriples:
+        return JoinTriples();
     }
   }
 
@@ -266,6 +274,30 @@ class RowEmitter {
         sum.Set(MultiplyAdd(machine_, span.Read(*x), span.Read(*w), *sum));
       });
       return *sum;
+    });
+  }
+
+  // Each of these two takes one row of triples, and whole vectors of the three rows.
+  void SplitTriples() const {
+    const Value stride = ARGUMENT(kI64, to_stride);
+    For(0, columns_, lanes_, [&](Value column) {
+      const Value triples = Load(kF32.Times(3 * lanes_), from_ + column * 12);
+      for (int row = 0; row < 3; ++row) {
+        Store(Shuffle(triples, lanes_, [&](int lane) { return 3 * lane + row; }),
+              to_ + stride * row + column * 4);
+      }
+    });
+  }
+
+  void JoinTriples() const {
+    const Value stride = ARGUMENT(kI64, from_stride);
+    For(0, columns_, lanes_, [&](Value column) {
+      Values rows;
+      for (const int row : {0, 1, 2, 2})
+        rows.push_back(Load(kF32.Times(lanes_), from_ + stride * row + column * 4));
+      Store(Shuffle(Concatenate(rows), 3 * lanes_,
+                    [&](int lane) { return lane % 3 * lanes_ + lane / 3; }),
+            to_ + column * 12);
     });
   }
 

@@ -39,7 +39,7 @@ struct RecurrenceProblem {
 
 struct RecurrencePlan {
   static constexpr const char* kName = "linear_attention";
-  static constexpr int64_t kStripRows = 16;
+  static constexpr int64_t kStripRows = kMostRecurrenceRows;
 
   // Where a thread's scratch holds each thing. All but the state have a row for each token.
   struct Offsets {

@@ -11,6 +11,13 @@ namespace {
 
 constexpr auto kForgetting = std::bit_cast<uint32_t>(-std::numeric_limits<float>::infinity());
 
+void Fetch(const Rows& row, int64_t columns) {
+  if (row.column_stride != Bytes(row.type)) return;
+  for (int64_t offset = 0; offset < columns * row.column_stride; offset += kCacheLine) {
+    __builtin_prefetch(row.data + offset, 0, 2);
+  }
+}
+
 // Takes one block of a head's rows through all the tokens.
 class RecurrenceLoop {
  public:
@@ -115,6 +122,18 @@ class RecurrenceLoop {
     return to;
   }
 
+  // A token's values are too far from the last one's for the hardware to foresee them.
+  void FetchTokens(Range tokens) const {
+    for (int64_t token = tokens.begin; token < tokens.end; ++token) {
+      Fetch(OfKeyHead(problem_.q).From(token), problem_.depth);
+      Fetch(OfKeyHead(problem_.k).From(token), problem_.depth);
+      Fetch(OfHead(problem_.v).From(token, rows_.begin), rows_.Size());
+      Fetch(OfHead(problem_.out).From(token, rows_.begin), rows_.Size());
+      if (problem_.log_decay.Exists())
+        Fetch(OfHead(problem_.log_decay).From(token), decay_columns_);
+    }
+  }
+
   void Advance(const Rows& from, const Rows& to, Range tokens) const {
     const RecurrencePlan::Offsets& at = plan_.offsets;
     const RowsSize by_depth = {tokens.Size(), problem_.depth};
@@ -141,8 +160,7 @@ class RecurrenceLoop {
                            .key_stride = plan_.padded_depth * 4,
                            .value_stride = values_.row_stride,
                            .decays = reinterpret_cast<const float*>(scratch_ + at.decays),
-                           .gains = reinterpret_cast<const float*>(scratch_ + at.gains),
-                           .scale = problem_.scale};
+                           .gains = reinterpret_cast<const float*>(scratch_ + at.gains)};
     auto* const kernel = kernels_.table().Find<RecurrenceFunction>(plan_.kernel);
     const int64_t padded_rows =
         RoundUp(rows_.Size(), RecurrenceRows(WidestVectorUnit(plan_.kernel.needs)));
@@ -151,9 +169,17 @@ class RecurrenceLoop {
       args.to = to.From(row).data;
       args.rows = std::min(RecurrencePlan::kStripRows, padded_rows - row);
       args.values = values_.From(0, row).data;
+      // Each strip fetches for its share of the next block's tokens.
+      const auto share = [&](int64_t rows) {
+        return tokens.end + tokens.Size() * rows / padded_rows;
+      };
+      FetchTokens({share(row), std::min(share(row + args.rows), problem_.tokens)});
       kernel(&args);
     }
-    kernels_.Store(values_, OfHead(problem_.out).From(tokens.begin, rows_.begin), by_rows);
+    const Rows out = OfHead(problem_.out).From(tokens.begin, rows_.begin);
+    kernels_.Apply(RowOperation::kScale, values_, out.ArePlain() ? out : values_, by_rows, {},
+                   {.first = problem_.scale});
+    if (!out.ArePlain()) kernels_.Store(values_, out, by_rows);
   }
 
   const RecurrencePlan& plan_;

@@ -4,7 +4,14 @@
 
 namespace innertile {
 
+bool RowKernels::AreTriples(const Rows& rows, RowsSize size) const {
+  return size.rows == 3 && rows.Transposed().ArePlain() &&
+         rows.column_stride == 3 * sizeof(float) && size.columns * 4 % unit_.bytes == 0;
+}
+
 void RowKernels::Stage(const Rows& from, const Rows& to, RowsSize size) const {
+  if (AreTriples(from, size))
+    return Apply(RowOperation::kSplitTriples, from, to, {1, size.columns});
   SourceOrder order = SourceOrder::kStrided;
   if (from.column_stride == Bytes(from.type) || size.columns == 1) {
     order = SourceOrder::kAlongWidth;
@@ -24,6 +31,7 @@ void RowKernels::Stage(const Rows& from, const Rows& to, RowsSize size) const {
 }
 
 void RowKernels::Store(const Rows& from, const Rows& to, RowsSize size) const {
+  if (AreTriples(to, size)) return Apply(RowOperation::kJoinTriples, from, to, {1, size.columns});
   // Staging transposes by whole vectors, which beats storing one value at a time.
   if (!to.ArePlain() && to.Transposed().ArePlain() && size.rows * 4 % unit_.bytes == 0) {
     return Stage(from.Transposed(), to.Transposed(), {size.columns, size.rows});

@@ -30,6 +30,8 @@ class RowKernels {
              const Rows& operand = {}, RowArgs rest = {}) const;
 
  private:
+  [[nodiscard]] bool AreTriples(const Rows& rows, RowsSize size) const;
+
   const KernelTable& table_;
   const VectorUnit& unit_;
 };
