@@ -209,6 +209,8 @@ bool AskForAmx() {
 #endif
 }
 
+void OfferCore() { sched_yield(); }
+
 int CurrentCpu() { return sched_getcpu(); }
 
 std::vector<int> AllowedCpus(int64_t thread_id) {

@@ -26,6 +26,8 @@ void Free(std::byte* memory, size_t bytes);
 void SleepWhileEqual(const std::atomic<uint32_t>& word, uint32_t value,
                      std::optional<int64_t> most_nanoseconds = std::nullopt);
 void WakeAll(const std::atomic<uint32_t>& word);
+// Lets a thread that waits for this one's core have it now.
+void OfferCore();
 
 // The thread is detached, and blocks all signals. With no `cpus` it keeps its creator's, and with
 // no `stack_bytes` its stack has the system's size, often 8 MiB. False if there is no room for it.

@@ -21,6 +21,10 @@ namespace {
 // microseconds.
 constexpr int64_t kSpinNanoseconds = 500'000;
 
+// A worker that loses its core in the middle of a chunk holds up all the others. So it offers the
+// core between chunks, sooner than Linux would take it, which is after a few milliseconds.
+constexpr int64_t kOfferingNanoseconds = 1'000'000;
+
 // A program that starts a thread for each call finds the workers of the last one still there.
 constexpr int64_t kLingerNanoseconds = 100'000'000;
 
@@ -154,7 +158,7 @@ bool Pool::SleepOrEnd(int thread) {
 void Pool::Serve(int thread, const os::CpuSet& cpus) {
   placement_.Enter(thread, cpus);
   const auto has_chunk = [&] { return queue_.HasChunkFor(thread); };
-  for (;;) {
+  for (int64_t offered = os::Nanoseconds();;) {
     // Beyond the cores, a spinning thread would take time from a working one.
     const bool may_spin = thread < cores_.load(std::memory_order_relaxed);
     if ((!may_spin || !SpinFor(kSpinNanoseconds, has_chunk)) && !SleepOrEnd(thread)) return;
@@ -162,6 +166,10 @@ void Pool::Serve(int thread, const os::CpuSet& cpus) {
     do {
       const int seated = seated_.load(std::memory_order_relaxed);
       if (thread < seated) placement_.KeepApart(thread, seated);
+      if (os::Nanoseconds() - offered > kOfferingNanoseconds) {
+        os::OfferCore();
+        offered = os::Nanoseconds();
+      }
     } while (queue_.RunOne(thread));
   }
 }
