@@ -4,11 +4,12 @@ import re
 import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 
 import pytest
 from ggml_models import multiplied_weights
 from ggml_paths import COMMAND, PEERS, install
-from ggml_programs import MOST_DIVERGENCE, Programs, slow
+from ggml_programs import MOST_DIVERGENCE, Programs, environment, slow
 from ggml_server import free_port, serving, wait_until
 from llama_accuracy import model_file
 
@@ -40,26 +41,42 @@ def test_a_unified_cache_in_the_newest_llama_cpp(host, model):
     assert "cache_k_l0" in run.names
 
 
-def test_experts_on_the_cpu_beside_an_rpc_device(host, model):
-    checks, port, path = install("checks"), free_port(), model("MXFP4_MOE")
-    experts = {name for name in multiplied_weights(path) if "_exps" in name}
+@contextmanager
+def rpc_server(trace=None):
+    """Gives the options and the settings with which llama.cpp uses it."""
+    checks, port = install("checks"), free_port()
 
     def is_listening():
         with socket.socket() as probe:
             return probe.connect_ex(("127.0.0.1", port)) == 0
 
-    command = [checks / "rpc-server", "--host", "127.0.0.1", "--port", str(port), "--threads", "1"]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as server:
+    command = [checks / "rpc-server", "--host", "127.0.0.1", "--port", str(port), "--threads", "2"]
+    with subprocess.Popen(command, env=environment(trace), stdout=subprocess.DEVNULL) as server:
         try:
             wait_until(is_listening, server)
             # The override makes llama.cpp read GGML_BACKEND_PATH before it looks for RPC.
-            options = ["-ot", "^$=CPU", "--rpc", f"127.0.0.1:{port}", "-ngl", 99, "--cpu-moe"]
-            settings = {"GGML_BACKEND_PATH": checks / "libggml-rpc.so"}
-            host.record(path)
-            large = host.compare(path, *options, **settings)
-            single = host.compare(path, *options, "-ub", 1, **settings)
+            options = ["-ot", "^$=CPU", "--rpc", f"127.0.0.1:{port}", "-ngl", 99]
+            yield options, {"GGML_BACKEND_PATH": checks / "libggml-rpc.so"}
         finally:
             server.kill()
+
+
+def test_a_model_on_an_rpc_server(host, model, tmp_path):
+    trace = tmp_path / "server.json"
+    host.record(model())
+    with rpc_server(trace) as (options, settings):
+        run = host.compare(model(), *options, plugin=False, **settings)
+    assert run.divergence < MOST_DIVERGENCE
+    assert "blk.0.attn_q.weight" in trace.read_text()
+
+
+def test_experts_on_the_cpu_beside_an_rpc_device(host, model):
+    path = model("MXFP4_MOE")
+    experts = {name for name in multiplied_weights(path) if "_exps" in name}
+    host.record(path)
+    with rpc_server() as (options, settings):
+        large = host.compare(path, *options, "--cpu-moe", **settings)
+        single = host.compare(path, *options, "--cpu-moe", "-ub", 1, **settings)
     assert "in place so that large batches can go to RPC0" in large.said[0]
     rows = [int(c["args"]["shape"].split("x")[0]) for c in large.chunks if c["name"] in experts]
     assert max(rows, default=0) < 32

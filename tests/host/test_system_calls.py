@@ -9,8 +9,7 @@ from hosts import alone, build, counts, hosting, reference_blas
 
 MEMORY = {"brk", "madvise", "mmap", "mprotect", "munmap"}
 THREADS = {"clone", "clone3", "exit", "futex", "getcpu", "getpid", "gettid", "prctl", "rseq"}
-THREADS |= {"sched_yield"}
-THREADS |= {"rt_sigaction", "rt_sigprocmask", "sched_getaffinity", "set_robust_list"}
+THREADS |= {"rt_sigaction", "rt_sigprocmask", "sched_getaffinity", "sched_yield", "set_robust_list"}
 # Under a seccomp filter these are left out.
 TUNING = {"get_mempolicy", "sched_setaffinity", "set_mempolicy"}
 READING = {"access", "close", "faccessat", "fstat", "newfstatat", "openat", "read", "readlink"}
