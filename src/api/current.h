@@ -7,7 +7,6 @@
 #include <array>
 #include <cstddef>
 #include <cstring>
-#include <utility>
 
 #include "api/error.h"
 #include "innertile/innertile.h"
@@ -46,22 +45,13 @@ class Current {
     return size;
   }
 
-  template <size_t kSize>
-  void Copy() {
-    __builtin_memcpy_inline(&extended_, current_, kSize);
-    std::memset(reinterpret_cast<std::byte*>(&extended_) + kSize, 0, sizeof(Struct) - kSize);
-  }
-
   [[gnu::noinline]] void Extend(const char* name) {
     Require(current_ != nullptr, name, " is NULL");
     const size_t size = SizeOf(current_);
     Require(std::ranges::count(kEarlierSizes<Struct>, size) > 0, name, ".size is ", size,
             ", but this version of the library takes ", sizeof(Struct));
-    // Sizes that the compiler knows make these a few moves, which a tiny product can afford.
-    [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
-      ((size == kEarlierSizes<Struct>[kIndex] ? Copy<kEarlierSizes<Struct>[kIndex]>() : void()),
-       ...);
-    }(std::make_index_sequence<kEarlierSizes<Struct>.size()>());
+    std::memcpy(&extended_, current_, size);
+    std::memset(reinterpret_cast<std::byte*>(&extended_) + size, 0, sizeof(Struct) - size);
     extended_.size = sizeof(Struct);
     current_ = &extended_;
   }

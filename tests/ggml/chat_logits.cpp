@@ -1,4 +1,4 @@
-// Feeds llama.cpp a fixed chat in one of several ways, and writes the logits of its tokens to stdout.
+// Feeds llama.cpp a fixed chat in one of several ways, and writes its tokens' logits to stdout.
 //
 //   chat_logits MODEL THREADS TOKENS_AT_ONCE CHATS DRAFTED
 //

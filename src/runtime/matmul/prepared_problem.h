@@ -5,6 +5,7 @@
 
 #include <array>
 #include <cstddef>
+#include <cstring>
 #include <cstdint>
 #include <span>
 #include <string>
@@ -104,8 +105,9 @@ struct Addresses {
                                           const Addresses& addresses, const Offsets& offsets,
                                           StoreArgs& store) {
   const StoreArgs& unaimed = prepared.plans[0].outlet.store();
-  // A call of memcpy would take a tenth of a tiny product's time.
-  __builtin_memcpy_inline(&store, &unaimed, offsetof(StoreArgs, matrices));
+  // The compiler makes a few moves of up to 128 bytes. More would slow a tiny product.
+  std::memcpy(&store, &unaimed, offsetof(StoreArgs, first_row));
+  store.first_row = unaimed.first_row;
   store.out = addresses.c + offsets.c;
   store.weight_scale = addresses.weight_scale + offsets.weight_scale;
   store.scale = addresses.scale;
