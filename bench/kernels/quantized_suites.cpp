@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstddef>
+#include <deque>
 #include <memory>
 #include <span>
 #include <vector>
@@ -30,6 +31,7 @@ constexpr auto kFormats = std::to_array<innertile_type>(
      INNERTILE_IQ1_S,   INNERTILE_Q2_0,  INNERTILE_TQ2_0,  INNERTILE_TQ1_0,   INNERTILE_Q1_0});
 
 constexpr int64_t kLargestSmallBatch = 16;
+constexpr int64_t kPromptTokens = 256;
 
 // On one token, decoding these takes longer than reading them.
 bool IsNarrow(innertile_type type) {
@@ -131,6 +133,28 @@ Outcome CompareInPlace(const Context& context, const Product& product) {
           .plan = result.plan};
 }
 
+// A few tokens can take no less time than one does, nor than their share of a prompt's.
+Outcome AgainstOneTokenAndPrompt(const Context& context, const Product& few) {
+  std::deque<measure::Workload> workloads;
+  std::deque<measure::Multiplier> multipliers;
+  std::vector<measure::Contender> contenders;
+  for (const int64_t tokens : {few.m, int64_t{1}, kPromptTokens}) {
+    workloads.emplace_back(measure::ModelProduct(few.b, tokens, few.n, few.k));
+    contenders.push_back(multipliers.emplace_back(workloads.back()).MakeContender(context.threads));
+  }
+  RequireCorrect(MakeReference(context, workloads.front()), contenders.front());
+  const std::vector<measure::Samples> rates = measure::Alternate(contenders, context.rounds);
+  measure::Samples limit;
+  for (size_t round = 0; round < rates[0].size(); ++round) {
+    limit.push_back(std::min(rates[1][round] * static_cast<double>(few.m), rates[2][round]));
+  }
+  const Summary share = measure::Ratio(rates[0], limit);
+  return {.cells = {Billions(rates[0]), Billions(limit), measure::Percent(share)},
+          .verdict = AtLeast(share, 0.75),
+          .ratio = share,
+          .plan = multipliers.front().Explain(context.threads)};
+}
+
 }  // namespace
 
 std::vector<Product> LayerProducts(const Context& context, std::vector<innertile_type> types,
@@ -158,7 +182,7 @@ void RunQ1(const Context& context) {
                    "every format at least 1.4× ggml, geometric mean at least 2×, and at least 65% "
                    "of the peak of the fastest exact instructions for its range");
   target.geometric_mean = 2;
-  const auto products = EveryFormat(context, {256}, kLargestSmallBatch + 1, INT64_MAX);
+  const auto products = EveryFormat(context, {kPromptTokens}, kLargestSmallBatch + 1, INT64_MAX);
   Score(context, target, products, [&](const Product& product) {
     return AgainstGgmlAndLimit(context, product, Limit::kPeak, 1.4, 0.65);
   });
@@ -177,7 +201,7 @@ void RunQ3(const Context& context) {
 
 void RunQ4(const Context& context) {
   Score(context, PromptTarget("Q4", "experts on a prompt", "at least 2× ggml"),
-        ExpertProducts(context, 256), [&](const Product& product) {
+        ExpertProducts(context, kPromptTokens), [&](const Product& product) {
           return AgainstGgmlAndLimit(context, product, Limit::kPeak, 2, 0);
         });
   ScoreDecode(context, "Q4", "experts on one token", ExpertProducts(context, 1));
@@ -206,6 +230,21 @@ void RunQ6(const Context& context) {
   for (Product& product : products) product.in_place = true;
   Score(context, target, products,
         [&](const Product& product) { return CompareInPlace(context, product); });
+}
+
+void RunQ7(const Context& context) {
+  if (context.shape && (context.shape->m < 2 || context.shape->m > kLargestSmallBatch)) return;
+  Target target = {.id = "Q7",
+                   .subject = "a few tokens on cold weights, Gop/s",
+                   .condition = "at least 75% of the limit, and a geometric mean of 88%",
+                   .columns = {"Innertile", "limit", "of limit"}};
+  target.geometric_mean = 0.88;
+  const auto products = LayerProducts(context,
+                                      {INNERTILE_Q4_0, INNERTILE_Q4_K, INNERTILE_Q5_K,
+                                       INNERTILE_Q6_K, INNERTILE_MXFP4, INNERTILE_Q8_0},
+                                      {2, 4, 5, 6, 8, 12, 16});
+  Score(context, target, products,
+        [&](const Product& product) { return AgainstOneTokenAndPrompt(context, product); });
 }
 
 }  // namespace innertile::bench

@@ -96,6 +96,7 @@ void RunQ2(const Context& context);
 void RunQ3(const Context& context);
 void RunQ4(const Context& context);
 void RunQ6(const Context& context);
+void RunQ7(const Context& context);
 
 void RunA1(const Context& context);
 void RunA2(const Context& context);
