@@ -127,6 +127,30 @@ def listing(table: Table, columns: dict[str, str]) -> str:
     )
 
 
+def recurrent(runs: Runs) -> str:
+    columns = ("Innertile", "of limit", "to ggml")
+    rows = (row for suite in ("R1", "R2", "R3") for row in runs.table(suite).rows)
+    return grid(
+        ["tokens×heads×depth", "Gop/s", "of limit", "over ggml"],
+        ([row.shape, *map(row.brief, columns)] for row in rows),
+    )
+
+
+def whole_token(runs: Runs) -> str:
+    kinds = ("like cores", "a quarter slow", "one busy")
+    return grid(
+        ["model", "machine", *kinds],
+        (
+            [
+                row.types,
+                row.shape,
+                *(f"{row.brief(f'{k}: walked')}, {row.brief(f'{k}: barriers')}" for k in kinds),
+            ]
+            for row in runs.table("S7").rows
+        ),
+    )
+
+
 TABLES: dict[str, Callable[[Runs], str]] = {
     "machine": machine,
     "formats": lambda runs: prompts_and_tokens(
@@ -135,6 +159,8 @@ TABLES: dict[str, Callable[[Runs], str]] = {
     "experts": experts,
     "in-place": in_place,
     "attention": attention,
+    "recurrent": recurrent,
+    "whole-token": whole_token,
     "dense": lambda runs: dense(runs.table("D2"), "Innertile", "to fastest"),
     "programs": lambda runs: dense(runs.table("D9"), "to fastest"),
     "sweep": sweep,

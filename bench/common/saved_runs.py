@@ -35,8 +35,8 @@ class Row:
         return str(cell["text"] if isinstance(cell, dict) else cell)
 
     def brief(self, column: str) -> str:
-        """Without the range of the rounds."""
-        return re.sub(r" \(.*\)(, (meets|MISSES) .*)?", "", self.text(column))
+        """Without the range of the rounds, or a verdict."""
+        return re.sub(r" \(.*\)|, (meets|MISSES) .*", "", self.text(column))
 
     def median(self, column: str) -> float | None:
         cell = self.fields[column]
