@@ -119,6 +119,7 @@ class Ggml:
         # A backend that only ever meets this one gives the plug-in single nodes.
         self.set_threads_unseen = self._thread_setter()
         self.set_use_ref = self.cpu_function("ggml_backend_cpu_set_use_ref", None, c_void_p, c_bool)
+        self.release = folder.parent.name
         self._trace = trace
         self._traced_bytes = 0
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from ggml_api import LackedError
 from ggml_graphs import Graph, normal
 
 DEPTH, HEADS, KEY_HEADS = 16, 4, 2
@@ -51,10 +52,14 @@ class Recurrence:
         return np.stack(outputs, 1), np.stack(states)
 
     def delta_rule(self, graph, states, slots):
+        if slots > 1 and graph.ggml.release == "ggml-0.3.19":
+            raise LackedError("snapshots of a state")
         inputs = map(graph.input, (self.q, self.k, self.v, self.gate, self.beta))
         return graph.op("gated_delta_net", *inputs, states, slots)
 
     def scan(self, graph, states, ids, slots):
+        if graph.ggml.release in ("ggml-0.3.9", "ggml-0.3.16"):
+            raise LackedError("scan with today's meaning")
         inputs = map(graph.input, (self.v, self.gate[..., 0], self.a, self.k, self.q, ids))
         return graph.op("ssm_scan", states, *inputs, slots)
 

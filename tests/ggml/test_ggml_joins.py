@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from ggml_api import LackedError
 from ggml_graphs import ModelGraph, normal
 from ggml_recurrent_layers import DEPTH, HEADS, Recurrence, convolved, counts_slots_in_a_parameter
 
@@ -126,6 +127,8 @@ def test_a_state_is_read_from_the_cache_and_written_back(ggml, ids, kind, slots)
             shape = (DEPTH, DEPTH, HEADS, 2) if has_parameter else (states.shape[-1], 1, 2, 1)
             node = layer.delta_rule(graph, graph.op("reshape_4d", rows, *shape), slots)
         whole = np.empty(layer.v.size + slots * 2 * states.shape[-1], np.float32)
+        if ggml.nelements(node) < whole.size:
+            raise LackedError("snapshots of a scan")
         kept = graph.view(node, whole, whole[layer.v.size :].reshape(slots, 2, -1))
         stored = graph.op("cpy", kept, graph.view(cache, states, states[:slots, 1:3]))
         y = graph.op("sin", graph.view(node, whole, whole[: layer.v.size].reshape(1, -1)))

@@ -5,6 +5,7 @@ import math
 
 import numpy as np
 import pytest
+from ggml_api import LackedError
 from ggml_graphs import Graph, normal
 
 erf = np.vectorize(math.erf)
@@ -155,6 +156,8 @@ def test_concat(ggml, dimension):
 
 @pytest.mark.parametrize("index_type", [np.int32, np.int64])
 def test_rows_of_a_cache_are_written_and_read(ggml, index_type):
+    if index_type is np.int32 and ggml.release == "ggml-0.3.16":
+        raise LackedError("writes by 32-bit indices")
     cache, x, places = normal(9, 130).astype(np.float16), normal(5, 130), [6, 7, 2, 0, 1]
     expected = cache.copy()
     expected[places] = x

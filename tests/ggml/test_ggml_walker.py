@@ -99,6 +99,8 @@ def cpus_of(thread):
 
 @needs_two_cpus
 def test_a_pools_mask_holds_for_every_thread_that_computes(ggml_folder):
+    if ggml_folder.parent.name == "ggml-0.3.16":
+        pytest.skip("with OpenMP, this ggml ignores a pool's mask")
     script = f"""
 import ctypes
 from test_ggml_walker import Layers, cpus_of

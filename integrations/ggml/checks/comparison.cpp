@@ -21,7 +21,8 @@ std::vector<double> ValuesOf(Tensor* node, const std::function<void(Tensor*)>& c
   std::memset(node->data(), 0, bytes);
   compute(node);
   const auto as = [&]<typename Value>(const Value* first) {
-    return std::vector<double>(first, first + bytes / sizeof(Value));
+    const std::span values(first, bytes / sizeof(Value));
+    return std::vector<double>(values.begin(), values.end());
   };
   return node->type() == kI32 ? as(reinterpret_cast<int32_t*>(node->data()))
                               : as(reinterpret_cast<float*>(node->data()));

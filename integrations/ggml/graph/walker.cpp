@@ -64,7 +64,8 @@ class Walker {
       if (!found->second.Fits(nodes)) found->second = Plan(nodes);
       return found->second;
     }
-    if ((planned_nodes_ += nodes.size()) > kMostPlannedNodes) {
+    planned_nodes_ += nodes.size();
+    if (planned_nodes_ > kMostPlannedNodes) {
       plans_.clear();
       planned_nodes_ = nodes.size();
     }

@@ -179,6 +179,7 @@ class RowEmitter {
   [[nodiscard]] Value Reduce(const Formula& formula, Value (*combine)(Value, Operand),
                              double neutral) const {
     std::vector<Variable> totals;
+    totals.reserve(kVectorsActivatedTogether);
     for (int i = 0; i < kVectorsActivatedTogether; ++i) {
       totals.emplace_back(Constant(kF32.Times(lanes_), neutral));
     }
