@@ -16,7 +16,9 @@ def catalogue():
 
 
 def test_no_hot_loop_spills(catalogue):
-    loops = {name: hot_loop(code) for name, code in catalogue.items() if "multiply_" in name}
+    loops = {
+        name: hot_loop(code) for name, code in catalogue.items() if name.startswith("multiply_")
+    }
     assert len(loops) > 500
     assert all(map(MULTIPLIES.search, loops.values()))
     spilling = [name for name, loop in loops.items() if "Spill" in loop]
