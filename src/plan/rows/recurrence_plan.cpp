@@ -11,7 +11,7 @@ constexpr int64_t kTokenBlockBytes = 16 * kKiB;
 constexpr int64_t kMostBlockTokens = 32;
 constexpr int64_t kStateBlockBytes = 128 * kKiB;
 
-// So many tokens repay copying a state whose rows straddle cache lines.
+// Rows of a state that straddle cache lines are slow, so a call with this many tokens copies them.
 constexpr int64_t kTokensThatRepayAligning = 16;
 
 // Reading a vector of the state from memory and writing it back takes about this long.
