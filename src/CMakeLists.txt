@@ -83,7 +83,8 @@ innertile_folder(codegen USES innertile_plan innertile_ukernels SOURCES
   ir/vectors.cpp
   quantized/block_bits.cpp quantized/block_decoder.cpp quantized/block_multiply.cpp
   quantized/block_weights.cpp quantized/code_book.cpp quantized/dequantize.cpp
-  quantized/packed_bits.cpp quantized/quantize.cpp quantized/repack.cpp quantized/squares.cpp
+  quantized/packed_bits.cpp quantized/quantize.cpp quantized/repack.cpp
+  quantized/row_passes.cpp quantized/squares.cpp
   rows/recurrence.cpp rows/row_steps.cpp
   tile/accumulate.cpp tile/lhs_operands.cpp tile/matrix_multiply.cpp tile/matrix_product.cpp
   tile/matrix_registers.cpp tile/multiply.cpp tile/portable_model.cpp tile/relayout.cpp

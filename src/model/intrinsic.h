@@ -124,6 +124,11 @@ inline int KernelRowStep(const Intrinsic& intrinsic) {
   return intrinsic.matrix == nullptr ? 1 : intrinsic.matrix->rows;
 }
 
+// Whether the intrinsic is one multiply into a temporary, and an add of whole numbers.
+inline bool AddsApart(const Intrinsic& intrinsic) {
+  return intrinsic.temporaries == 1 && !IsFloat(intrinsic.acc) && intrinsic.IsFlat();
+}
+
 // Whether a tile keeps its lhs in registers while the rhs passes, whatever its shape.
 inline bool HoldsLhs(const Intrinsic& intrinsic) {
   return intrinsic.repeats == Repeats::kFromLane || intrinsic.AccumulatorRegisters() > 1;

@@ -125,7 +125,7 @@ struct MultiplyArgs {
   PlanePosition position;  // for packed blocks, where `rhs` is the whole matrix
   PrefetchArgs prefetch;
   StoreArgs store;
-  int64_t rows;  // only a matrix unit's kernels read this; the others have theirs built in
+  int64_t rows;  // most kernels have theirs built in, and do not read this
 };
 using MultiplyFunction = void(MultiplyArgs* args);
 

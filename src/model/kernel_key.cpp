@@ -45,7 +45,7 @@ int FormatCode(const BlockFormat* format, const BlockScheme& scheme) {
 }
 uint64_t CodeOf(const BlockMultiplyKey& key) {
   return Concatenate(CodeOf(key.GetIntrinsic(), key.scheme), FormatCode(key.format, key.scheme),
-                     32 * static_cast<int>(key.form) + key.rows);
+                     kMostCountedRows * static_cast<int>(key.form) + key.rows);
 }
 uint64_t CodeOf(const RepackKey& key) {
   return Concatenate(UnitOf(key), IndexOf(*key.format), key.inverse);

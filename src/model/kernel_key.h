@@ -94,6 +94,9 @@ enum class BlockForm : uint8_t {
   kRows,      // in the format's public layout, where each column is a run of blocks
 };
 
+// The block kernel of this height is told how many rows it has, and takes any number up to this.
+inline constexpr int kMostCountedRows = 40;
+
 // A tile of `rows` by one panel, on quantized activations.
 struct BlockMultiplyKey {
   BlockScheme scheme;
@@ -104,6 +107,7 @@ struct BlockMultiplyKey {
   [[nodiscard]] const Intrinsic& GetIntrinsic() const {
     return form == BlockForm::kExpanded ? *scheme.expanded_intrinsic : *scheme.intrinsic;
   }
+  [[nodiscard]] bool CountsRows() const { return rows == kMostCountedRows; }
   // On public rows a kernel is unrolled through a whole block. With two vectors of a long block it
   // would outgrow a Zen 3's cache of decoded instructions, which costs a quarter of its speed.
   [[nodiscard]] int Vectors() const {

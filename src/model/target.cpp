@@ -64,7 +64,7 @@ constexpr auto kTargets = std::to_array<Target>({
     {"skylake", kAvx2, {32 * kKiB, 256 * kKiB}, 1},
     {"znver1", kAvx2, {32 * kKiB, 512 * kKiB}, 0.5},
     {"znver2", kAvx2, {32 * kKiB, 512 * kKiB}, 1},
-    {"znver3", kAvx2, {32 * kKiB, 512 * kKiB}, 1},
+    {"znver3", kAvx2, {32 * kKiB, 512 * kKiB}, 1, 4, false, {}, 2},
     {"alderlake", kAvxVnni, {48 * kKiB, 1280 * kKiB}, 1},
     {"raptorlake", kAvxVnni, {48 * kKiB, 2 * kMiB}, 1},
     {"meteorlake", kAvxVnni, {48 * kKiB, 2 * kMiB}, 1},

@@ -92,6 +92,9 @@ struct Target {
   int memory_streams = 4;
   bool has_spare_pipes = false;  // which shift and mask the widest vectors beside the multipliers
   MultiplyRates rates = {};
+  // Packed blocks lie in no more planes than this. With two, a Zen 3 is as fast on one token, and
+  // a tenth faster on four.
+  int most_planes = 4;
 
   [[nodiscard]] std::string_view LlvmName() const { return name.substr(0, name.find("-noamx")); }
 };

@@ -20,9 +20,9 @@ constexpr int64_t kPiecesPerDoubling = 16;
 
 // More rows would save under 3% of the time, by staging K and V less often.
 constexpr int64_t kMostLineRows = 384;
-// Where the heads of a key lie side by side, a line takes this many vectors' worth of them, since
-// memory is fastest in long runs.
-constexpr int64_t kRunVectors = 32;
+// Where the heads of a key lie side by side, a line takes this many bytes of them, since memory is
+// fastest in long runs. With half as many, one token is a fifth slower on a Zen 3.
+constexpr int64_t kRunBytes = 2 * kKiB;
 // Up to this many tiles of rows, converting a value each time costs less than staging it as f32.
 constexpr int64_t kMostTilesThatConvert = 2;
 constexpr int64_t kMostSharedBytesPerThread = 8 * kMiB;
@@ -101,7 +101,7 @@ int64_t HeadsInARun(const AttentionPlan& plan) {
   const AttentionShape& problem = plan.problem;
   const int64_t bytes = problem.k.RowBytes(problem.depth);
   if (problem.k.head_stride != bytes) return 1;
-  return std::min(CeilDiv(kRunVectors * 4 * Lanes(plan.target), bytes), problem.kv_heads);
+  return std::min(CeilDiv(kRunBytes, bytes), problem.kv_heads);
 }
 
 Workload WorkOf(const AttentionPlan& plan, const Division& division) {

@@ -97,9 +97,9 @@ BlockLimits StreamedRows(const Tiling& tiling, const Caches& caches, int64_t dee
 BlockLimits StreamedBlock(const Tiling& tiling, const Caches& caches, int64_t depth) {
   if (IsInRows(tiling) && tiling.Weights() == nullptr) return StreamedRows(tiling, caches, depth);
   if (tiling.ReadsRhsOnce() && tiling.rhs.layout.IsDecodedByKernel()) {
-    // Columns that lie whole in memory are read to their ends, a panel at a time.
-    return {depth, tiling.rhs.source.IsAlongDepth() ? 0 : kUncachedBlockBytes,
-            Prefetching::kJustAhead};
+    // Columns that lie whole in memory are read to their ends before the next panel's begin.
+    const bool cuts_columns = tiling.rhs.source.IsAlongDepth() && depth < tiling.depth;
+    return {depth, cuts_columns ? 0 : kUncachedBlockBytes, Prefetching::kJustAhead};
   }
   // Each panel of a wide tile is a stream of its own.
   if (tiling.ReadsRhsOnce() && tiling.IsWide() && !IsInRows(tiling)) {

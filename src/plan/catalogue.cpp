@@ -89,10 +89,18 @@ bool CanReadLhsByColumns(const MultiplyKey& key) {
          intrinsic.temporaries == 0 && key.stored == intrinsic.rhs && key.form != RhsForm::kDots;
 }
 
+// With 32 registers, tiles are tall enough to share their decoding.
+bool CanCountRows(const BlockMultiplyKey& key) {
+  return key.form != BlockForm::kExpanded && MostRows(key) > 0 &&
+         WidestVectorUnit(key.scheme.intrinsic->needs).registers < 32;
+}
+
 void AddBlockFormat(std::vector<KernelKey>& keys, Features features, const BlockFormat& format) {
   const BlockScheme scheme = ChooseScheme(features, format);
   for (const BlockForm form : {BlockForm::kPacked, BlockForm::kRows}) {
-    AddEachHeight(keys, BlockMultiplyKey{scheme, form, &format});
+    const BlockMultiplyKey key = {scheme, form, &format, kMostCountedRows};
+    AddEachHeight(keys, key);
+    if (CanCountRows(key)) keys.emplace_back(key);
     keys.emplace_back(ExpandKey{scheme, form, &format});
   }
   AddEachHeight(keys, BlockMultiplyKey{scheme, BlockForm::kExpanded});
@@ -189,6 +197,16 @@ int MostRows(const KernelKey& key) {
   if (const auto* dense = std::get_if<MultiplyKey>(&key)) return MostRows(*dense);
   if (const auto* blocks = std::get_if<BlockMultiplyKey>(&key)) return MostRows(*blocks);
   return MostRows(std::get<DequantizingMultiplyKey>(key));
+}
+
+int MostTileRows(const KernelKey& key) {
+  const auto* blocks = std::get_if<BlockMultiplyKey>(&key);
+  return blocks != nullptr && CanCountRows(*blocks) ? kMostCountedRows : MostRows(key);
+}
+
+BlockMultiplyKey WithRoomForRows(BlockMultiplyKey key) {
+  if (key.rows > MostRows(key) && CanCountRows(key)) key.rows = kMostCountedRows;
+  return key;
 }
 
 std::vector<KernelKey> CatalogueKeys(Features features) {

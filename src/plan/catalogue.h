@@ -28,6 +28,11 @@ int MostRows(const BlockMultiplyKey& key);
 int MostRows(const DequantizingMultiplyKey& key);
 int MostRows(const KernelKey& key);  // any of those
 
+// Beyond those heights, some kinds have one kernel that counts its rows. The first of these
+// includes it, and the second gives it where key.rows needs it.
+int MostTileRows(const KernelKey& key);
+BlockMultiplyKey WithRoomForRows(BlockMultiplyKey key);
+
 // What a CPU with these features may run.
 std::vector<KernelKey> CatalogueKeys(Features features);
 

@@ -1,6 +1,7 @@
 #include "plan/cost.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "plan/matrix_cost.h"
@@ -33,6 +34,9 @@ constexpr double kScalarProductCycles = 2;
 // The times of rival plans (`bench/run --suite W3`) gave these penalties for operands beyond L1.
 constexpr double kRhsBeyondL1 = 1.2;
 constexpr double kLhsBeyondL1 = 1.03;
+// A kernel that counts its rows adds this to each step of a row, for its loops and its waiting
+// sums, by its vectors. On a Zen 3 it then beats expanding up to about 14 rows, or 40.
+constexpr std::array kCountedRowCycles = {0.11, 0.06};
 // The share of a fetch from memory that overlaps other work, at most.
 constexpr double kHiddenByPrefetching = 0.9;
 constexpr double kHiddenByHardware = 0.7;
@@ -71,6 +75,11 @@ double IssueCycles(const Tiling& tiling, const Target& target, double rows, doub
   return rows * vectors * IssueCycles(*tiling.intrinsic, target);
 }
 
+double CountedRowCycles(const Tiling& tiling) {
+  const auto key = std::get<BlockMultiplyKey>(TileKey(tiling));
+  return key.CountsRows() ? kCountedRowCycles[key.Vectors() - 1] : 0;
+}
+
 // The cycles that one block of a format takes in one tile. `rows` counts rows of intrinsics.
 double BlockCellCycles(const Tiling& tiling, const Target& target, double rows, double vectors) {
   const WeightsLayout& weights = *tiling.rhs.layout.blocks;
@@ -86,7 +95,8 @@ double BlockCellCycles(const Tiling& tiling, const Target& target, double rows, 
   const double steps = Real(scheme.block) / kStepValues / height;
   const int run = tiling.rhs.IsStaged() && scheme.folds_sub_scales ? scheme.block : scheme.run;
   const double scalings = rows * height * vectors * scheme.block / run;
-  return steps * (IssueCycles(tiling, target, rows, vectors) * scheme.PartsPerStep() +
+  const double counting = rows * CountedRowCycles(tiling);
+  return steps * ((IssueCycles(tiling, target, rows, vectors) + counting) * scheme.PartsPerStep() +
                   vectors * decoding) +
          scalings;
 }

@@ -76,7 +76,9 @@ void ForEachTile(Tiling& tiling, const Visit& visit) {
     const int64_t columns = tiling.TileColumns();
     if (columns % layout.panel_width != 0) continue;
     if (tiling.IsWide() && (layout.blocks != nullptr || columns > tiling.columns)) return;
-    const int most_rows = MostRows(TileKey(tiling, tiling.rhs, 1, vectors));
+    const KernelKey key = TileKey(tiling, tiling.rhs, 1, vectors);
+    // The kernels of a staged edge do not count their rows.
+    const int most_rows = layout.edge == Edge::kStaged ? MostRows(key) : MostTileRows(key);
     // A tile of several panels is there to give a few rows enough accumulators.
     if (most_rows == 0 || (tiling.IsWide() && most_rows < tiling.rows)) continue;
     tiling.tile_rows = static_cast<int>(std::min<int64_t>(most_rows, tiling.rows));
@@ -193,9 +195,9 @@ KernelKey TileKey(const Tiling& tiling, const Operand& rhs, int rows, int vector
     case Form::kExpandedBlocks:
       return BlockMultiplyKey{blocks->scheme, BlockForm::kExpanded, nullptr, rows};
     case Form::kPackedBlocks:
-      return BlockMultiplyKey{blocks->scheme, BlockForm::kPacked, blocks->format, rows};
+      return WithRoomForRows({blocks->scheme, BlockForm::kPacked, blocks->format, rows});
     case Form::kBlockRows:
-      return BlockMultiplyKey{blocks->scheme, BlockForm::kRows, blocks->format, rows};
+      return WithRoomForRows({blocks->scheme, BlockForm::kRows, blocks->format, rows});
     case Form::kBlockSteps:
       return DequantizingMultiplyKey{&intrinsic, rhs.source.weights->format, rows, vectors};
     case Form::kAlongDepth:

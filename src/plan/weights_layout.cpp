@@ -81,7 +81,7 @@ WeightsLayout BlockWeightsLayout(const Target& target, const BlockFormat& format
           .panel_width = scheme.PanelWidth(),
           .cell_depth = format.values,
           .cell_bytes = int64_t{PackedBlockOf(format).bytes} * scheme.PanelWidth(),
-          .streams = target.memory_streams};
+          .streams = std::min(target.memory_streams, target.most_planes)};
 }
 
 WeightsLayout InPlace(WeightsLayout packed, const Target& target, int64_t depth_stride,

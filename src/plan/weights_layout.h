@@ -37,7 +37,7 @@ struct WeightsLayout {
   int64_t panel_width;
   int64_t cell_depth;
   int64_t cell_bytes;
-  int streams;  // the target's
+  int streams;  // that memory is read in
 
   [[nodiscard]] Source AsSource() const {
     return {storage, element, depth_stride, width_stride, this};

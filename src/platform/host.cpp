@@ -155,7 +155,10 @@ Host DetectHost(bool runs_everything) {
                    ", but this CPU has only " + FeatureNames(cpu.features);
     } else {
       host.target = *asked;
-      if (!runs_everything) host.target.memory_streams = cpu.target->memory_streams;
+      if (!runs_everything) {
+        host.target.memory_streams = cpu.target->memory_streams;
+        host.target.most_planes = cpu.target->most_planes;
+      }
     }
   }
   host.target.caches = ReadCaches("", host.target.caches);

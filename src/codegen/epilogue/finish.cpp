@@ -13,15 +13,6 @@ int LastActivation(Element math) {
   return static_cast<int>(IsFloat(math) ? Activation::kSilu : Activation::kRelu);
 }
 
-// `fields` points to a StepMatrix, or to the StoreArgs, and `first` is its row 0.
-template <typename Struct>
-Value RowAt(Value fields, Value first, Value row) {
-  const Value offsets = INNERTILE_FIELD(kPointer, fields, Struct, row_offsets);
-  return first + IfElse(
-                     offsets != 0, [&] { return Load(kI64, offsets + row * 8); },
-                     [&] { return row * INNERTILE_FIELD(kI64, fields, Struct, row_stride); });
-}
-
 EpilogueOperation WithMatrix(const Machine& machine, Element element, int lanes, Value store,
                              const TilePlace& place, size_t step) {
   const Value matrix = INNERTILE_ADDRESS(store, StoreArgs, matrices) +
@@ -179,13 +170,42 @@ void FinishShortChain(const Machine& machine, Element acc, const Values& argumen
   }
 }
 
+// The rows of experts usually need nothing but to reach their places.
+Value OnlyScatters(const Machine& machine, Element acc, const Values& arguments) {
+  const Value store = arguments[0];
+  Value others = INNERTILE_STORE_FIELD(kI64, flags) & (kTimesAlpha | kPlusBetaC);
+  for (const int64_t field :
+       {offsetof(StoreArgs, partial_count), offsetof(StoreArgs, weight_scale),
+        offsetof(StoreArgs, scale), offsetof(StoreArgs, bias), offsetof(StoreArgs, activation)}) {
+    others = others | Load(kI64, store + field);
+  }
+  const Value ragged = arguments[4] & (machine.unit.bytes / Bytes(acc) - 1);
+  return ((others | ragged) == 0) & (INNERTILE_STORE_FIELD(kI64, column_stride) == Bytes(acc));
+}
+
+void Scatter(const Machine& machine, Element acc, const Values& arguments) {
+  const Value store = arguments[0];
+  const Type type = kI32.Times(machine.unit.bytes / 4);
+  const Value first = INNERTILE_STORE_FIELD(kPointer, out) + arguments[5] * Bytes(acc);
+  const Value first_row = INNERTILE_STORE_FIELD(kI64, first_row);
+  For(0, arguments[3], 1, [&](Value row) {
+    const Value sums = arguments[1] + row * arguments[2];
+    const Value out = RowAt<StoreArgs>(store, first, first_row + row);
+    For(0, arguments[4] * Bytes(acc), type.Bytes(),
+        [&](Value offset) { Store(Load(type, sums + offset), out + offset); });
+  });
+}
+
 }  // namespace
 
 void EmitFinish(const Machine& machine, const FinishKey& key, const Values& arguments) {
   const auto whole_chain = [&] { FinishWholeChain(machine, key, arguments); };
   if (key.acc != key.result || key.has_matrices) return whole_chain();
-  If(HasFlag(arguments[0], kNeedsFinish), whole_chain,
-     [&] { FinishShortChain(machine, key.acc, arguments); });
+  const auto scatter = [&] { Scatter(machine, key.acc, arguments); };
+  If(
+      HasFlag(arguments[0], kNeedsFinish),
+      [&] { If(OnlyScatters(machine, key.acc, arguments), scatter, whole_chain); },
+      [&] { FinishShortChain(machine, key.acc, arguments); });
 }
 
 void EmitActivate(const Machine& machine, const ActivateKey& key, const Values& arguments) {

@@ -93,14 +93,14 @@ void CatalogueRowStore::Expect(const TilePlace& place) const {
   const Value first = INNERTILE_STORE_FIELD(kPointer, out) +
                       place.column * INNERTILE_STORE_FIELD(kI64, column_stride);
   For(place.row, place.row + place.rows, 1, [&](Value row) {
-    const Value out = first + row * INNERTILE_STORE_FIELD(kI64, row_stride);
+    const Value out = RowAt<StoreArgs>(store, first, row);
     for (int offset = columns_ * Bytes(acc_) - 1; offset >= 0; offset -= kCacheLine) {
       Prefetch(out + offset, CacheLevel::kL1, Access::kWrite);
     }
   });
 }
 
-void CatalogueRowStore::Consume(const TilePlace& place) const {
+void CatalogueRowStore::Consume(const Tile& /*none*/, const TilePlace& place) const {
   const Value store = store_;
   const Type type = TypeOf(acc_).Times(machine_.unit.bytes / Bytes(acc_));
   const int64_t row_bytes = int64_t{columns_} * Bytes(acc_);
@@ -120,7 +120,7 @@ void CatalogueRowStore::Consume(const TilePlace& place) const {
       out.Add(stride);
     });
   };
-  If((place.columns == columns_) & (INNERTILE_STORE_FIELD(kPointer, bias) == 0) &
+  If((place.columns >= columns_) & (INNERTILE_STORE_FIELD(kPointer, bias) == 0) &
          ((flags == 0) | (flags == (kPlusBetaC | kBetaIsOne))),
      [&] { If(flags == 0, [&] { store_rows(false); }, [&] { store_rows(true); }); },
      [&] {
@@ -128,7 +128,7 @@ void CatalogueRowStore::Consume(const TilePlace& place) const {
        Store(place.row, first_row);
        Call(INNERTILE_STORE_FIELD(kPointer, finish),
             Values{store, sums_ + place.row * row_bytes, Index(row_bytes), place.rows,
-                   place.columns, place.column});
+                   Min(place.columns, columns_), place.column});
        Store(Index(0), first_row);
      },
      Odds::kLikely);

@@ -33,15 +33,15 @@ class CatalogueStore final : public TileConsumer {
 
 // This consumer stores a tile that waits in a buffer, of which a place names some rows. Whole rows
 // that only replace C, or add to it, go straight there.
-class CatalogueRowStore {
+class CatalogueRowStore final : public TileConsumer {
  public:
   // The buffer's rows are `columns` wide, which is a whole number of vectors.
   CatalogueRowStore(const Machine& machine, ir::Value store, Element acc, ir::Value sums,
                     int columns)
       : machine_(machine), store_(store), acc_(acc), sums_(sums), columns_(columns) {}
 
-  void Expect(const TilePlace& place) const;
-  void Consume(const TilePlace& place) const;
+  void Expect(const TilePlace& place) const override;
+  void Consume(const Tile& /*none*/, const TilePlace& place) const override;
 
  private:
   const Machine& machine_;

@@ -14,6 +14,15 @@ inline ir::Value HasFlag(ir::Value store, int64_t flag) {
   return (INNERTILE_STORE_FIELD(ir::kI64, flags) & flag) != 0;
 }
 
+// `fields` points to a StepMatrix, or to the StoreArgs, and `first` is its row 0.
+template <typename Struct>
+ir::Value RowAt(ir::Value fields, ir::Value first, ir::Value row) {
+  const ir::Value offsets = INNERTILE_FIELD(ir::kPointer, fields, Struct, row_offsets);
+  return first + ir::IfElse(
+                     offsets != 0, [&] { return Load(ir::kI64, offsets + row * 8); },
+                     [&] { return row * INNERTILE_FIELD(ir::kI64, fields, Struct, row_stride); });
+}
+
 inline EpilogueOperation TimesAlpha(ir::Value store, ir::Type type) {
   return {.action = Action::kTimesNumber,
           .applies = [=] { return HasFlag(store, kTimesAlpha); },

@@ -4,6 +4,7 @@
 
 #include "codegen/epilogue/store.h"
 #include "codegen/quantized/block_weights.h"
+#include "codegen/quantized/row_passes.h"
 #include "codegen/tile/accumulate.h"
 #include "codegen/tile/lhs_operands.h"
 #include "codegen/tile/tile_loop.h"
@@ -18,41 +19,8 @@ using namespace ir;  // NOLINT(google-build-using-namespace)
 // A kernel keeps these registers free of sums, for operands, masks and the steps of decoding.
 constexpr int kWorkingRegisters = 9;
 
-// A slow tile changes only once a run. It lives on the stack if the registers are better spent.
-class SlowTile {
- public:
-  SlowTile(int rows, int vectors, Type type, bool in_registers) : vectors_(vectors), type_(type) {
-    const Value zero = Constant(type, 0);
-    if (in_registers) {
-      registers_ = MakeAccumulators(rows, vectors_, [&](int) { return zero; });
-      return;
-    }
-    memory_ = LocalBuffer(int64_t{rows} * vectors_ * type.Bytes());
-    for (int i = 0; i < rows * vectors_; ++i) Set(i / vectors_, i % vectors_, zero);
-  }
-
-  [[nodiscard]] Value Get(int row, int vector) const {
-    return memory_.Exists() ? LoadInPlace(type_, Address(row, vector)) : *registers_[row][vector];
-  }
-
-  void Set(int row, int vector, Value value) const {
-    if (memory_.Exists()) {
-      StoreInPlace(value, Address(row, vector));
-    } else {
-      registers_[row][vector].Set(value);
-    }
-  }
-
- private:
-  [[nodiscard]] Value Address(int row, int vector) const {
-    return memory_ + (row * vectors_ + vector) * type_.Bytes();
-  }
-
-  int vectors_;
-  Type type_;
-  Accumulators registers_;
-  Value memory_;
-};
+// A kernel that counts its rows holds decoded weights in this many of its 16 registers.
+constexpr int kHeldRegisters = 8;
 
 // A row of a tile here is one row of intrinsics, and its floats are in their accumulators' order.
 class BlockMultiplyEmitter {
@@ -61,8 +29,9 @@ class BlockMultiplyEmitter {
       : machine_(machine),
         scheme_(key.scheme),
         intrinsic_(key.GetIntrinsic()),
-        real_rows_(key.rows),
-        rows_(static_cast<int>(CeilDiv(key.rows, intrinsic_.Rows()))),
+        passes_(key, args),
+        real_rows_(passes_.Counts() ? 1 : key.rows),
+        rows_(passes_.Rows()),
         vectors_(key.Vectors()),
         decodes_(key.form != BlockForm::kExpanded),
         pair_intrinsic_(scheme_.PairIntrinsic()),
@@ -71,46 +40,57 @@ class BlockMultiplyEmitter {
         places_(PlacesOf(scheme_, intrinsic_)),
         floats_(kF32.Times(scheme_.Lanes() * intrinsic_.Rows())),
         words_(floats_.AsInteger()),
-        args_(args) {
+        args_(args),
+        totals_(passes_, floats_, TilesFit(scheme_.HasSubScales() ? 3 : 2)),
+        waiting_(passes_, words_, !passes_.Counts()) {
     if (SumsInMantissa()) mantissa_starts_ = MantissaStarts();
     if (intrinsic_.Rows() > 1) pairs_ = PairActivations(scheme_, GivenLhs(), real_rows_, Blocks());
   }
 
+  // The tile is empty if the kernel counts its rows, whose sums are then at Totals().
   Tile ComputeTile(Value first_rhs) {
     const LhsRows given = GivenLhs();
     const Streams plain_lhs(given.first, given.stride, real_rows_);
     const Streams lhs = pairs_ ? Streams(pairs_->first, pairs_->stride, rows_) : plain_lhs;
     weights_->StartPanel(first_rhs, Blocks());
     const Prefetcher prefetcher(INNERTILE_ADDRESS(args_, MultiplyArgs, prefetch));
-    const SlowTile totals(rows_, vectors_, floats_, TilesFit(scheme_.HasSubScales() ? 3 : 2));
+    passes_.ForEach(lhs, [&](const Pass& pass) { totals_.Clear(pass); });
     Repeat(Blocks(), [&] {
       weights_->StartBlock();
       if (IsFolded()) {
-        AddFolded(lhs, prefetcher, totals);
+        AddFolded(lhs, prefetcher);
       } else if (scheme_.HasSubScales()) {
-        AddGroups(lhs, prefetcher, totals);
+        AddGroups(lhs, prefetcher);
       } else {
         StartTurn(prefetcher, 0);
-        AddBlock(lhs, totals);
+        AddBlock(lhs);
         weights_->EndSlice();
       }
-      if (scheme_.minimums == Minimums::kPerGroup) AddSubMinimums(plain_lhs, lhs, totals);
+      if (scheme_.minimums == Minimums::kPerGroup) AddSubMinimums(plain_lhs, lhs);
       lhs.Advance(places_.bytes);
       if (pairs_) plain_lhs.Advance(scheme_.ActivationBytes());
     });
     prefetcher.Save();
+    if (passes_.Counts()) return {};
     Tile tile(rows_);
-    ForEach([&](int row, int vector) { tile[row].push_back(totals.Get(row, vector)); });
+    ForEach([&](int row, int vector) {
+      tile[row].push_back(totals_.Get({lhs, Index(0)}, row, vector));
+    });
     tile = Unswizzle(intrinsic_, tile);
     tile.resize(real_rows_);
     return tile;
   }
 
- private:
-  using Getter = std::function<Value(int, int)>;
+  [[nodiscard]] Value Totals() const { return totals_.Memory(); }
 
-  static Getter GetterOf(const SlowTile& tile) {
-    return [&tile](int row, int vector) { return tile.Get(row, vector); };
+ private:
+  using Getter = std::function<Value(int row, int vector)>;
+  using Start = std::function<Getter(const Pass&)>;
+  // Calling this emits what is left of some sums, for the rows of a pass.
+  using Sums = std::function<Tile(const Pass&)>;
+
+  static Getter GetterOf(const SlowTile& tile, const Pass& pass) {
+    return [&tile, pass](int row, int vector) { return tile.Get(pass, row, vector); };
   }
 
   [[nodiscard]] LhsRows GivenLhs() const {
@@ -122,6 +102,7 @@ class BlockMultiplyEmitter {
     return (INNERTILE_ARGUMENT(kI64, depth) + (scheme_.block - 1)) >> Log2(scheme_.block);
   }
   [[nodiscard]] bool TilesFit(int tiles) const {
+    if (passes_.Counts()) return false;
     // AVX-512 takes a constant from memory as cheaply as from a register.
     int working = kWorkingRegisters - (machine_.unit.MasksFreely() ? 1 : 0);
     if (HoldsLhs(intrinsic_)) working = rows_ + (decodes_ ? kWorkingRegisters : 2);
@@ -146,16 +127,6 @@ class BlockMultiplyEmitter {
     for (int i = 0; i < rows_ * vectors_; ++i) visit(i / vectors_, i % vectors_);
   }
 
-  void Update(Tile& tile, const Intrinsic& intrinsic, const std::function<Value(int)>& lhs,
-              const std::function<Value(int)>& rhs, const Getter& start) const {
-    OuterProduct(intrinsic, static_cast<int>(tile.size()), vectors_, lhs, rhs,
-                 [&](int row, int vector, Value a, Value b) {
-                   Value& sum = tile[row][vector];
-                   sum = Accumulate(machine_, intrinsic, sum.Exists() ? sum : start(row, vector), a,
-                                    b);
-                 });
-  }
-
   // Gives the float at `offset` in the activation block of each of a tile row's rows, in every
   // column.
   [[nodiscard]] Value RowFloat(const Streams& lhs, int row, int offset) const {
@@ -171,61 +142,97 @@ class BlockMultiplyEmitter {
                                 std::as_bytes(std::span(starts))));
   }
 
-  // Adds the products of `count` values, from `first` values into a slice, to what `start` gives.
-  Tile Multiply(const Streams& lhs, int first, int count, const Getter& start) {
+  // Each row has one operand for each step, from `offset` bytes into its activations.
+  struct Factors {
+    const Intrinsic& intrinsic;
+    int rows;
+    int64_t offset;
+    int steps;
+    std::function<Value(int vector, int step)> rhs;
+  };
+
+  // Adds the products to what `start` gives. The caller's pass takes the last steps, so that it
+  // finds the sums in registers.
+  Sums Multiply(const Streams& lhs, const Factors& factors, Start start) {
+    const int most = passes_.Counts() ? kHeldRegisters / vectors_ : factors.steps;
+    for (int first = 0;; first += most) {
+      std::vector<PerVector> held;
+      for (int step = first; step < std::min(first + most, factors.steps); ++step) {
+        held.push_back(passes_.Held([=](int vector) { return factors.rhs(vector, step); }));
+      }
+      const Sums sums = [=, this](const Pass& pass) {
+        const Intrinsic& intrinsic = factors.intrinsic;
+        const Getter before = start(pass);
+        LhsOperands operands(intrinsic, pass.lhs, factors.offset, factors.steps);
+        Tile tile;
+        for (int step = first; const PerVector& rhs : held) {
+          tile = AddOuterProduct(
+              machine_, intrinsic, factors.rows, vectors_,
+              [&](int row) { return operands.At(row, step); }, rhs,
+              [&](int row, int vector) {
+                return tile.empty() ? BitCast(before(row, vector), AccumulatorType(intrinsic))
+                                    : tile[row][vector];
+              });
+          ++step;
+        }
+        return tile;
+      };
+      if (first + most >= factors.steps) return sums;
+      passes_.ForEach(lhs, [&](const Pass& pass) { waiting_.Set(pass, sums(pass)); });
+      start = [this](const Pass& pass) { return GetterOf(waiting_, pass); };
+    }
+  }
+
+  // Adds the products of `count` values, from `first` values into a slice.
+  Sums MultiplyValues(const Streams& lhs, int first, int count, const Start& start) {
     const auto parts = [&](int values) {
       return values / kStepValues * scheme_.PartsPerStep() / intrinsic_.Rows();
     };
-    LhsOperands operands(intrinsic_, lhs,
-                         int64_t{first} * scheme_.PartsPerStep() * intrinsic_.Rows(), parts(count));
-    Tile sums(rows_, Values(vectors_));
-    for (int i = 0; i < parts(count); ++i) {
-      Update(
-          sums, intrinsic_, [&](int row) { return operands.At(row, i); },
-          [&](int vector) { return weights_->Part(vector, parts(first) + i); }, start);
-    }
-    return sums;
+    const auto rhs = [this, first_part = parts(first)](int vector, int part) {
+      return weights_->Part(vector, first_part + part);
+    };
+    const int64_t offset = int64_t{first} * scheme_.PartsPerStep() * intrinsic_.Rows();
+    return Multiply(lhs, {intrinsic_, rows_, offset, parts(count), rhs}, start);
   }
 
   // The integer sums of the run that begins `first` values into a slice. `lhs` points at the
   // slice's values, and `start_shift` corrects for the runs' starts being closer together.
-  Tile Run(const Streams& lhs, Value start_shift, int first) {
+  Sums Run(const Streams& lhs, Value start_shift, int first) {
     const int starts = scheme_.ActivationStartsOffset() + 4 * (first / scheme_.run);
-    Values row_starts(rows_);
-    const auto start = [&](int row, int vector) {
-      if (SumsInMantissa()) {
-        if (vector == 0) {
-          const Type type = words_.Times(vectors_ * words_.lanes);
-          row_starts[row] = pairs_ ? LoadByRegister(machine_, type, mantissa_starts_)
-                                   : Load(type, mantissa_starts_);
+    const Start start = [=, this](const Pass& pass) {
+      return [=, this, row_starts = Values(rows_)](int row, int vector) mutable {
+        if (SumsInMantissa()) {
+          if (vector == 0) {
+            const Type type = words_.Times(vectors_ * words_.lanes);
+            row_starts[row] = pairs_ ? LoadByRegister(machine_, type, mantissa_starts_)
+                                     : Load(type, mantissa_starts_);
+          }
+          return Slice(row_starts[row], vector * words_.lanes, words_.lanes);
         }
-        return Slice(row_starts[row], vector * words_.lanes, words_.lanes);
-      }
-      if (!row_starts[row].Exists()) {
-        row_starts[row] = scheme_.has_zero && !HasLevels()
-                              ? Broadcast(words_, lhs.At(row, starts) + start_shift)
-                              : Constant(words_, 0);
-      }
-      return BitCast(row_starts[row], AccumulatorType(intrinsic_));
+        if (!row_starts[row].Exists()) {
+          row_starts[row] = scheme_.has_zero && !HasLevels()
+                                ? Broadcast(words_, pass.lhs.At(row, starts) + start_shift)
+                                : Constant(words_, 0);
+        }
+        return row_starts[row];
+      };
     };
-    Tile sums = Multiply(lhs, first, scheme_.run, start);
-    if (SumsInMantissa()) {
-      // The constant is loaded anew, since no register is free to keep it through a run.
-      const Value one = LoadInPlace(kF32.Times(scheme_.Lanes()), mantissa_starts_);
-      whole_mantissa_ = Concatenate(Values(intrinsic_.Rows(), one));
-    }
-    return sums;
+    return [this, sums = MultiplyValues(lhs, first, scheme_.run, start)](const Pass& pass) {
+      Tile tile = sums(pass);
+      if (SumsInMantissa()) {
+        // The constant is loaded anew, since no register is free to keep it through a run.
+        const Value one = LoadInPlace(kF32.Times(scheme_.Lanes()), mantissa_starts_);
+        whole_mantissa_ = Concatenate(Values(intrinsic_.Rows(), one));
+      }
+      return tile;
+    };
   }
 
-  // This gives a value for each vector. Where the tile leaves no register, as on x86 with expanded
-  // weights, the value is loaded at each use.
-  using PerVector = std::function<Value(int)>;
+  // Where the tile leaves no register, as on x86 with expanded weights, the value is loaded at each
+  // use.
   [[nodiscard]] PerVector FromHeader(Value (BlockWeights::*field)(int)) const {
     const auto read = [=, this](int vector) { return (*weights_.*field)(vector); };
-    if (!decodes_ && !HoldsLhs(intrinsic_)) return read;
-    Values values;
-    for (int vector = 0; vector < vectors_; ++vector) values.push_back(read(vector));
-    return [values](int vector) { return values[vector]; };
+    return decodes_ || HoldsLhs(intrinsic_) ? passes_.Kept(read) : read;
   }
 
   [[nodiscard]] PerVector Scales() const {
@@ -248,31 +255,37 @@ class BlockMultiplyEmitter {
   // totals = before + (sums * the weights' scales) * the activations' scale
   // The two scales are never multiplied by themselves, since that product can be denormal, and
   // slow.
-  void AddScaled(const Getter& sums, const Streams& lhs, const PerVector& scales,
-                 const SlowTile& totals, const Getter& before) const {
+  void AddScaled(const Pass& pass, const Getter& sums, const PerVector& scales,
+                 const Getter& before) const {
     Value row_scale;
     ForEach([&](int row, int vector) {
+      const Value scale = scales ? scales(vector) : Value();
       Value floats = Pin(machine_, AsFloats(sums(row, vector)));
-      if (scales) floats = Pin(machine_, floats * scales(vector));
+      if (scales) floats = Pin(machine_, floats * scale);
       const Value addend = before(row, vector);
-      if (vector == 0) row_scale = RowFloat(lhs, row, places_.scale);
-      totals.Set(row, vector, MultiplyAdd(machine_, floats, row_scale, addend));
+      if (vector == 0) row_scale = RowFloat(pass.lhs, row, places_.scale);
+      totals_.Set(pass, row, vector, MultiplyAdd(machine_, floats, row_scale, addend));
     });
   }
 
-  void AddSubScaled(const Tile& sums, int group, const SlowTile& block_sums) {
-    for (int vector = 0; vector < vectors_; ++vector) {
-      const Value scale = weights_->SubScale(vector, group);
-      for (int row = 0; row < rows_; ++row) {
-        const Value before = block_sums.Get(row, vector);
-        const Value run = sums[row][vector];
-        block_sums.Set(row, vector,
-                       scheme_.SubScalesInIntegers()
-                           ? Accumulate(machine_, pair_intrinsic_, before, scale, run)
-                           : Pin(machine_, MultiplyAdd(machine_, RunAsFloats(run),
-                                                       BitCast(scale, floats_), before)));
+  void AddSubScaled(const Streams& lhs, const Sums& run, int group, const SlowTile& block_sums) {
+    const PerVector scales =
+        passes_.Held([&](int vector) { return weights_->SubScale(vector, group); });
+    passes_.ForEach(lhs, [&](const Pass& pass) {
+      const Tile sums = run(pass);
+      for (int vector = 0; vector < vectors_; ++vector) {
+        const Value scale = scales(vector);
+        for (int row = 0; row < rows_; ++row) {
+          const Value before = block_sums.Get(pass, row, vector);
+          const Value sum = sums[row][vector];
+          block_sums.Set(pass, row, vector,
+                         scheme_.SubScalesInIntegers()
+                             ? Accumulate(machine_, pair_intrinsic_, before, scale, sum)
+                             : Pin(machine_, MultiplyAdd(machine_, RunAsFloats(sum),
+                                                         BitCast(scale, floats_), before)));
+        }
       }
-    }
+    });
   }
 
   [[nodiscard]] int SliceBytes() const {
@@ -289,86 +302,110 @@ class BlockMultiplyEmitter {
     lhs.Advance(-slices * SliceBytes());
   }
 
-  void AddGroups(const Streams& lhs, const Prefetcher& prefetcher, const SlowTile& totals) {
-    const SlowTile block_sums(rows_, vectors_, scheme_.SubScalesInIntegers() ? words_ : floats_,
+  void AddGroups(const Streams& lhs, const Prefetcher& prefetcher) {
+    const SlowTile block_sums(passes_, scheme_.SubScalesInIntegers() ? words_ : floats_,
                               TilesFit(2));
+    passes_.ForEach(lhs, [&](const Pass& pass) { block_sums.Clear(pass); });
     const Variable start_shift(Index(0));
     ForEachSlice(lhs, [&] {
       for (int first = 0; first < sizes_.slice_values; first += scheme_.run) {
         if (first % kBlockTurnValues == 0) StartTurn(prefetcher, first / kBlockTurnValues);
-        AddSubScaled(Run(lhs, *start_shift, first), first / scheme_.group, block_sums);
+        AddSubScaled(lhs, Run(lhs, *start_shift, first), first / scheme_.group, block_sums);
       }
       start_shift.Add(4 * sizes_.slice_values / scheme_.run - SliceBytes());
     });
-    AddScaled(GetterOf(block_sums), lhs, Scales(), totals, GetterOf(totals));
+    const PerVector scales = Scales();
+    passes_.ForEach(lhs, [&](const Pass& pass) {
+      AddScaled(pass, GetterOf(block_sums, pass), scales, GetterOf(totals_, pass));
+    });
   }
 
   // The sums are small enough to be exact as floats, so they have the bits that groups would give.
-  void AddFolded(const Streams& lhs, const Prefetcher& prefetcher, const SlowTile& totals) {
-    const SlowTile sums(rows_, vectors_, words_, true);
+  void AddFolded(const Streams& lhs, const Prefetcher& prefetcher) {
+    const Pass pass = {lhs, Index(0)};
+    const SlowTile sums(passes_, words_, true);
     ForEachSlice(lhs, [&] {
       StartTurn(prefetcher, 0);
-      const Tile more = Multiply(lhs, 0, sizes_.slice_values, GetterOf(sums));
-      ForEach([&](int row, int vector) { sums.Set(row, vector, more[row][vector]); });
+      const Start start = [&](const Pass&) { return GetterOf(sums, pass); };
+      sums.Set(pass, MultiplyValues(lhs, 0, sizes_.slice_values, start)(pass));
     });
     const int sign = scheme_.ExpandsToLevels() ? -1 : 1;
-    AddScaled([&](int row, int vector) { return sums.Get(row, vector) * sign; }, lhs, Scales(),
-              totals, GetterOf(totals));
+    AddScaled(
+        pass, [&](int row, int vector) { return sums.Get(pass, row, vector) * sign; }, Scales(),
+        GetterOf(totals_, pass));
   }
 
   // A minimum multiplies the sum of the activations that it covers.
-  void AddBlock(const Streams& lhs, const SlowTile& totals) {
+  [[nodiscard]] Getter WithMinimums(const Pass& pass, const PerVector& minimums) const {
+    return [=, this, sum = Value()](int row, int vector) mutable {
+      if (vector == 0 || !HoldsLhs(intrinsic_)) sum = RowFloat(pass.lhs, row, places_.sum);
+      return Pin(machine_,
+                 MultiplyAdd(machine_, sum, minimums(vector), totals_.Get(pass, row, vector)));
+    };
+  }
+
+  void AddMinimums(const Streams& lhs) const {
+    const PerVector minimums = FromHeader(&BlockWeights::Minimum);
+    passes_.ForEach(lhs, [&](const Pass& pass) {
+      const Getter sums = WithMinimums(pass, minimums);
+      ForEach([&](int row, int vector) { totals_.Set(pass, row, vector, sums(row, vector)); });
+    });
+  }
+
+  // The minimums come just before the last run's sums.
+  void AddBlock(const Streams& lhs) {
     for (int first = 0; first < scheme_.block; first += scheme_.run) {
-      const Tile sums = Run(lhs, Index(0), first);
-      Getter before = GetterOf(totals);
-      if (first + scheme_.run == scheme_.block && scheme_.minimums == Minimums::kPerBlock) {
-        before = [&, minimums = FromHeader(&BlockWeights::Minimum), sum = Value()](
-                     int row, int vector) mutable {
-          if (vector == 0 || !HoldsLhs(intrinsic_)) sum = RowFloat(lhs, row, places_.sum);
-          return Pin(machine_,
-                     MultiplyAdd(machine_, sum, minimums(vector), totals.Get(row, vector)));
-        };
-        // With both tiles in registers, the minimums must be done with before the scales come.
-        if (HoldsLhs(intrinsic_)) {
-          ForEach([&](int row, int vector) { totals.Set(row, vector, before(row, vector)); });
-          before = GetterOf(totals);
-        }
+      bool adds_minimums =
+          first + scheme_.run == scheme_.block && scheme_.minimums == Minimums::kPerBlock;
+      // Held weights, or two tiles, leave no registers for both the minimums and the scales.
+      if (adds_minimums && (passes_.Counts() || HoldsLhs(intrinsic_))) {
+        AddMinimums(lhs);
+        adds_minimums = false;
       }
-      AddScaled([&](int row, int vector) { return RunAsFloats(sums[row][vector]); }, lhs, Scales(),
-                totals, before);
+      const Sums run = Run(lhs, Index(0), first);
+      const PerVector scales = Scales();
+      passes_.ForEach(lhs, [&](const Pass& pass) {
+        const Tile sums = run(pass);
+        AddScaled(
+            pass, [&](int row, int vector) { return RunAsFloats(sums[row][vector]); }, scales,
+            adds_minimums ? WithMinimums(pass, FromHeader(&BlockWeights::Minimum))
+                          : GetterOf(totals_, pass));
+      });
     }
   }
 
-  void AddSubMinimums(const Streams& plain_lhs, const Streams& lhs, const SlowTile& totals) {
+  void AddSubMinimums(const Streams& plain_lhs, const Streams& lhs) {
     const int steps_per_pair = 2 / pair_intrinsic_.k;
-    const int steps = scheme_.MinimumPairs() * steps_per_pair;
-    LhsOperands sums(pair_intrinsic_, plain_lhs, scheme_.ActivationSumsOffset(), steps);
-    Tile products(real_rows_, Values(vectors_));
     Values pairs(vectors_);
-    for (int step = 0; step < steps; ++step) {
-      const auto minimums = [&](int vector) {
-        if (step % steps_per_pair == 0) {
-          pairs[vector] = weights_->SubMinimumPair(vector, step / steps_per_pair);
-        }
-        const int lanes = pairs[vector].Lanes() / steps_per_pair;
-        return Slice(pairs[vector], step % steps_per_pair * lanes, lanes);
-      };
-      Update(
-          products, pair_intrinsic_, [&](int row) { return sums.At(row, step); }, minimums,
-          [&](int, int) { return Constant(AccumulatorType(pair_intrinsic_), 0); });
-    }
-    const auto product = [&](int row, int vector) {
-      const int first = row * intrinsic_.Rows();
-      const int last = std::min(first + intrinsic_.Rows(), real_rows_) - 1;
-      return InAccumulatorOrder(intrinsic_, {products[first][vector], products[last][vector]});
+    const auto sub_minimums = [&](int vector, int step) {
+      if (step % steps_per_pair == 0) {
+        pairs[vector] = weights_->SubMinimumPair(vector, step / steps_per_pair);
+      }
+      const int lanes = pairs[vector].Lanes() / steps_per_pair;
+      return Slice(pairs[vector], step % steps_per_pair * lanes, lanes);
     };
-    AddScaled(product, lhs, FromHeader(&BlockWeights::Minimum), totals, GetterOf(totals));
+    const Value zero = Constant(AccumulatorType(pair_intrinsic_), 0);
+    const Sums sums = Multiply(lhs,
+                               {pair_intrinsic_, real_rows_, scheme_.ActivationSumsOffset(),
+                                scheme_.MinimumPairs() * steps_per_pair, sub_minimums},
+                               [&](const Pass&) { return [&](int, int) { return zero; }; });
+    const PerVector minimums = FromHeader(&BlockWeights::Minimum);
+    passes_.ForEach(lhs, [&](const Pass& pass) {
+      const Tile products = sums({pairs_ ? plain_lhs : pass.lhs, pass.offset});
+      const auto product = [&](int row, int vector) {
+        const int first = row * intrinsic_.Rows();
+        const int last = std::min(first + intrinsic_.Rows(), real_rows_) - 1;
+        return InAccumulatorOrder(intrinsic_, {products[first][vector], products[last][vector]});
+      };
+      AddScaled(pass, product, minimums, GetterOf(totals_, pass));
+    });
   }
 
   const Machine& machine_;
   BlockScheme scheme_;
   const Intrinsic& intrinsic_;
-  int real_rows_;
+  RowPasses passes_;
+  int real_rows_;  // of a pass
   int rows_;
   int vectors_;
   bool decodes_;
@@ -379,6 +416,8 @@ class BlockMultiplyEmitter {
   Type floats_;
   Type words_;
   Value args_;
+  SlowTile totals_;
+  SlowTile waiting_;  // the sums of a run, from one pass to its next
   std::optional<LhsRows> pairs_;
   Value mantissa_starts_;
   Value whole_mantissa_;
@@ -389,10 +428,17 @@ class BlockMultiplyEmitter {
 void EmitBlockMultiply(const Machine& machine, const BlockMultiplyKey& key, Value args) {
   BlockMultiplyEmitter emitter(machine, key, args);
   const int width = key.Vectors() * key.scheme.Lanes();
-  SweepColumns(
-      args, width, 1, [&](Value rhs, Value /*columns*/) { return emitter.ComputeTile(rhs); },
-      CatalogueStore(machine, INNERTILE_ADDRESS(args, MultiplyArgs, store), Element::kF32, key.rows,
-                     width));
+  const Value store = INNERTILE_ADDRESS(args, MultiplyArgs, store);
+  const auto sweep = [&](const TileConsumer& consumer) {
+    SweepColumns(
+        args, width, 1, [&](Value rhs, Value /*columns*/) { return emitter.ComputeTile(rhs); },
+        consumer);
+  };
+  if (key.CountsRows()) {
+    sweep(CatalogueRowStore(machine, store, Element::kF32, emitter.Totals(), width));
+  } else {
+    sweep(CatalogueStore(machine, store, Element::kF32, key.rows, width));
+  }
 }
 
 }  // namespace innertile

@@ -46,6 +46,7 @@ CodeBook::CodeBook(const Machine& machine, const BlockScheme& scheme, const Bloc
       vectors_(vectors),
       codes_(std::move(codes)),
       has_entries_of_four_(format.values / format.codes.Items() == kStepValues),
+      codes_per_word_(format.codes.Bits() <= 8 ? 4 : 1),
       way_(Way::kLoads) {
   if (machine.portable) return;
   if (!machine.unit.halves_lookup.empty() && format.code_book.size() <= kMostEntriesInRegisters)
@@ -54,7 +55,8 @@ CodeBook::CodeBook(const Machine& machine, const BlockScheme& scheme, const Bloc
 }
 
 Value CodeBook::StoredCodes(int vector, int code) const {
-  return stored_codes_ + (code * vectors_ + vector) * lanes_ * 4;
+  const int offset = code % codes_per_word_ * 4 / codes_per_word_;
+  return stored_codes_ + ((code / codes_per_word_ * vectors_ + vector) * lanes_ * 4 + offset);
 }
 
 // All codes are stored at once, since a store that queued behind the look-ups before it would hold
@@ -62,10 +64,10 @@ Value CodeBook::StoredCodes(int vector, int code) const {
 void CodeBook::StartSlice(int values) {
   if (way_ != Way::kLoads) return;
   const int count = format_.codes.Items() * values / format_.values;
-  stored_codes_ = LocalBuffer(int64_t{count} * vectors_ * lanes_ * 4);
-  for (int code = 0; code < count; ++code) {
+  stored_codes_ = LocalBuffer(int64_t{count} / codes_per_word_ * vectors_ * lanes_ * 4);
+  for (int code = 0; code < count; code += codes_per_word_) {
     for (int vector = 0; vector < vectors_; ++vector)
-      StoreInPlace(codes_(vector, code, 1), StoredCodes(vector, code));
+      StoreInPlace(codes_(vector, code, codes_per_word_), StoredCodes(vector, code));
   }
 }
 
@@ -77,7 +79,8 @@ Value CodeBook::Entry(int vector, int code) const {
   for (int first = 0; first < lanes_; first += 4) {
     Values entries;
     for (int lane = first; lane < first + 4; ++lane) {
-      const Value index = LoadInPlace(kI32, StoredCodes(vector, code) + 4 * lane);
+      const Value index =
+          LoadInPlace({Kind::kInteger, 32 / codes_per_word_}, StoredCodes(vector, code) + 4 * lane);
       entries.push_back(Load(kI32, table + UnsignedCast(index, kI64) * 4));
     }
     quarters.push_back(Pin(machine_, FromLanes(entries)));

@@ -37,6 +37,7 @@ class CodeBook {
   int vectors_;
   Codes codes_;
   bool has_entries_of_four_;
+  int codes_per_word_;  // on the stack
   Way way_;
   ir::Value stored_codes_;  // a slice's, on the stack
   std::array<ir::Value, kBlockPanelVectors> pairs_;

@@ -40,15 +40,14 @@ void EmitMatrixMultiply(const Machine& machine, const MultiplyKey& key, Value ar
   const Variable rhs(INNERTILE_ARGUMENT(kPointer, rhs));
   const Variable done(Index(0));
   const auto place = [&](Value column, Value first_row, Value end_row) {
-    return TilePlace{first_row, first_column + column, end_row - first_row,
-                     Min(columns - column, width)};
+    return TilePlace{first_row, first_column + column, end_row - first_row, columns - column};
   };
   DoWhile([&] {
     const Variable row(Index(0));
     const auto store_until = [&](Value end) {
       If(*row < end, [&] {
         store.Expect(place(*done, *row, end));
-        If(*done > 0, [&] { store.Consume(place(*done - width, *row, end)); });
+        If(*done > 0, [&] { store.Consume({}, place(*done - width, *row, end)); });
         row.Set(end);
       });
     };
@@ -65,7 +64,7 @@ void EmitMatrixMultiply(const Machine& machine, const MultiplyKey& key, Value ar
     return *done < columns;
   });
   prefetcher.Save();
-  store.Consume(place(*done - width, Index(0), rows));
+  store.Consume({}, place(*done - width, Index(0), rows));
   product.GiveBack();
 }
 

@@ -58,12 +58,13 @@ Accumulators MakeAccumulators(int rows, int vectors, const std::function<ir::Val
 Accumulators VariablesOf(const Tile& tile);
 Tile ValuesOf(const Accumulators& accumulators);
 
-// Calls `combine(row, vector, lhs(row), rhs(vector))` for a whole tile, holding the shorter side in
-// registers, unless the intrinsic needs the lhs there, and loading the other a value at a time.
-void OuterProduct(const Intrinsic& intrinsic, int rows, int vectors,
-                  const std::function<ir::Value(int)>& lhs,
-                  const std::function<ir::Value(int)>& rhs,
-                  const std::function<void(int, int, ir::Value, ir::Value)>& combine);
+// Gives `before(row, vector)` plus `lhs(row)` times `rhs(vector)` for a whole tile. It holds the
+// shorter side in registers, unless the intrinsic needs the lhs there, and loads the other a value
+// at a time.
+Tile AddOuterProduct(const Machine& machine, const Intrinsic& intrinsic, int rows, int vectors,
+                     const std::function<ir::Value(int)>& lhs,
+                     const std::function<ir::Value(int)>& rhs,
+                     const std::function<ir::Value(int, int)>& before);
 
 }  // namespace innertile
 

@@ -169,10 +169,12 @@ class TileEmitter {
 
   void Update(const Accumulators& acc, const std::function<Value(int)>& lhs,
               const std::function<Value(int)>& rhs) const {
-    OuterProduct(intrinsic_, static_cast<int>(acc.size()), static_cast<int>(acc[0].size()), lhs,
-                 rhs, [&](int row, int column, Value a, Value b) {
-                   acc[row][column].Set(Accumulate(machine_, intrinsic_, *acc[row][column], a, b));
-                 });
+    const int rows = static_cast<int>(acc.size());
+    const int vectors = static_cast<int>(acc[0].size());
+    const Tile sums = AddOuterProduct(machine_, intrinsic_, rows, vectors, lhs, rhs,
+                                      [&](int row, int vector) { return *acc[row][vector]; });
+    for (int i = 0; i < rows * vectors; ++i)
+      acc[i / vectors][i % vectors].Set(sums[i / vectors][i % vectors]);
   }
 
   // In kRows the streams are the k rows of a step; in kPanels they are the tile's panels.

@@ -47,7 +47,8 @@ void Link(const Plan& plan, const KernelTable& kernels, const Factors& factors,
   const int row_step = KernelRowStep(*tiling.intrinsic);
   linked.log2_row_step = Log2(row_step);
   const auto find = [&](int64_t slot, const Operand& rhs, int64_t vectors) {
-    for (int rows = 1; rows <= tiling.tile_rows; rows += row_step) {
+    for (int rows = 1; rows <= std::min(tiling.tile_rows, kMostTileRows * row_step);
+         rows += row_step) {
       linked.kernels[slot][(rows - 1) / row_step] =
           kernels.Find<MultiplyFunction>(TileKey(tiling, rhs, rows, static_cast<int>(vectors)));
     }

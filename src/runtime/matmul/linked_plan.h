@@ -2,6 +2,7 @@
 #ifndef INNERTILE_RUNTIME_MATMUL_LINKED_PLAN_H_
 #define INNERTILE_RUNTIME_MATMUL_LINKED_PLAN_H_
 
+#include <algorithm>
 #include <array>
 #include <optional>
 
@@ -17,9 +18,10 @@ struct LinkedPlan : Plan {
   // This stands for the width of the kernels that read a staged edge.
   static constexpr int kStagedEdge = 0;
 
-  // Gives the shortest kernel that is `vectors` wide and has room for the rows.
+  // Gives the shortest kernel that is `vectors` wide and has room for the rows. Beyond
+  // kMostTileRows heights, one kernel counts its rows.
   [[nodiscard]] MultiplyFunction* Kernel(int64_t vectors, int64_t rows) const {
-    return kernels[vectors][(rows - 1) >> log2_row_step];
+    return kernels[vectors][std::min<int64_t>((rows - 1) >> log2_row_step, kMostTileRows - 1)];
   }
 
   // A product of one block and one stretch needs none of the loops over blocks.

@@ -191,16 +191,18 @@ int64_t ExpandBlockRows(const Operand& operand, const StagingCode& code, Origin 
   return pitch;
 }
 
-// A kernel reads a panel's columns side by side, but memory is fastest in a few long streams. So
-// each block of depth fetches its share of the next panel's columns, whole.
+// A kernel reads a panel's columns side by side, but memory is fastest in a long stream. So the
+// columns are fetched whole, one panel ahead, and each block of depth fetches its share of them.
 PrefetchArgs AheadInBlockRows(const Operand& operand, const std::byte* data, const Box& box,
                               int64_t turns) {
   const int64_t k = operand.source.weights->k;
   const auto column = [&](int64_t depth) {
-    return box.width.end + operand.layout.panel_width * depth / k;
+    return box.width.begin + operand.layout.panel_width + box.width.Size() * depth / k;
   };
   const Box next = {{0, k}, {column(box.depth.begin), column(box.depth.end)}};
-  return SpreadOver(RunsOfBlockRows(operand.source, data, next), turns);
+  Runs runs = RunsOfBlockRows(operand.source, data, next);
+  if (runs.bytes == runs.stride) runs = {runs.first, 1, runs.count * runs.bytes};
+  return SpreadOver(runs, turns);
 }
 
 // ---- Block steps
