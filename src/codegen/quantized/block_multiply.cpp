@@ -259,9 +259,8 @@ class BlockMultiplyEmitter {
                  const Getter& before) const {
     Value row_scale;
     ForEach([&](int row, int vector) {
-      const Value scale = scales ? scales(vector) : Value();
       Value floats = Pin(machine_, AsFloats(sums(row, vector)));
-      if (scales) floats = Pin(machine_, floats * scale);
+      if (scales) floats = Pin(machine_, floats * scales(vector));
       const Value addend = before(row, vector);
       if (vector == 0) row_scale = RowFloat(pass.lhs, row, places_.scale);
       totals_.Set(pass, row, vector, MultiplyAdd(machine_, floats, row_scale, addend));

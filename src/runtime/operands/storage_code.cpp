@@ -152,7 +152,8 @@ PrefetchArgs AheadInPlanes(const Operand& operand, const std::byte* data, const 
                            int64_t turns) {
   Runs ahead = RunsOfPackedBlocks(operand.source, data, box);
   // The reads of several planes take turns, so each is up to a cell away from its share.
-  const int64_t taking_turns = operand.source.weights->cell_bytes * 3 / 4 + 2 * kKiB / ahead.count;
+  const int64_t taking_turns =
+      (operand.source.weights->cell_bytes * (ahead.count - 1) + 2 * kKiB) / ahead.count;
   ahead.first += ahead.count == 1 ? 6 * kKiB : taking_turns;
   PrefetchArgs args = SpreadOver(ahead, turns);
   args.into_l1 = ahead.count <= 2 ? 1 : 0;
