@@ -105,6 +105,13 @@ void RunA2(const Context& context) {
     shapes.push_back({.queries = 1, .keys = 8192, .depth = depth});
     shapes.push_back({.queries = 1, .keys = 8192, .depth = depth, .heads = 4, .kv_heads = 1});
   }
+  // Qwen3.5's two sizes, and Gemma 4's two kinds of layer.
+  for (const int64_t heads : {8, 16}) {
+    shapes.push_back({.queries = 1, .keys = 8192, .depth = 256, .heads = heads, .kv_heads = 2});
+  }
+  for (const int64_t depth : {256, 512}) {
+    shapes.push_back({.queries = 1, .keys = 8192, .depth = depth, .heads = 8, .kv_heads = 1});
+  }
   shapes.push_back({.queries = 1, .keys = 8192, .depth = 128, .by_heads = true});
   shapes.push_back({.queries = 1, .keys = 65536, .depth = 128});
   ScoreAttention(

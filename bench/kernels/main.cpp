@@ -32,11 +32,11 @@ constexpr auto kSuites = std::to_array<Suite>(
     {{"D1", RunD1},        {"D2", RunD2},        {"D3", RunD3},        {"D4", RunD4},
      {"D5", RunD5},        {"D7", RunD7},        {"D8", RunD8},        {"D9", RunD9},
      {"Q1", RunQ1},        {"Q2", RunQ2},        {"Q3", RunQ3},        {"Q4", RunQ4},
-     {"Q6", RunQ6},        {"Q7", RunQ7, false}, {"A1", RunA1, false}, {"A2", RunA2, false},
-     {"R1", RunR1, false}, {"R2", RunR2, false}, {"R3", RunR3, false}, {"S1", RunS1},
-     {"S2", RunS2},        {"S3", RunS3},        {"S5", RunS5, false}, {"S6", RunS6},
-     {"S7", RunS7, false}, {"W1", RunW1, false}, {"W2", RunW2, false}, {"W3", RunW3, false},
-     {"W4", RunW4, false}});
+     {"Q6", RunQ6},        {"Q7", RunQ7, false}, {"Q8", RunQ8, false}, {"A1", RunA1, false},
+     {"A2", RunA2, false}, {"R1", RunR1, false}, {"R2", RunR2, false}, {"R3", RunR3, false},
+     {"S1", RunS1},        {"S2", RunS2},        {"S3", RunS3},        {"S5", RunS5, false},
+     {"S6", RunS6},        {"S7", RunS7, false}, {"W1", RunW1, false}, {"W2", RunW2, false},
+     {"W3", RunW3, false}, {"W4", RunW4, false}});
 
 struct Options {
   std::vector<std::string> suites;

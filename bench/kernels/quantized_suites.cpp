@@ -247,4 +247,21 @@ void RunQ7(const Context& context) {
         [&](const Product& product) { return AgainstOneTokenAndPrompt(context, product); });
 }
 
+void RunQ8(const Context& context) {
+  if (context.shape) return;
+  // Qwen3.5-35B-A3B's gate and up, and its down.
+  constexpr std::array<ExpertLayer, 2> kNarrowLayers = {
+      {{256, 8, 512, 2048, 1}, {256, 8, 2048, 512, 8}}};
+  std::vector<Product> products;
+  for (const Product& layer : LayerProducts(
+           context, {INNERTILE_Q4_K, INNERTILE_Q6_K, INNERTILE_Q4_0, INNERTILE_MXFP4}, {1})) {
+    for (const ExpertLayer& experts : kNarrowLayers)
+      products.push_back(ExpertProduct(layer.b, 2 * kPromptTokens, experts));
+  }
+  Score(context, PromptTarget("Q8", "narrow experts on a prompt", "at least 60% of the peak"),
+        products, [&](const Product& product) {
+          return AgainstGgmlAndLimit(context, product, Limit::kPeak, 0, 0.6);
+        });
+}
+
 }  // namespace innertile::bench

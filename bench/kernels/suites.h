@@ -97,6 +97,7 @@ void RunQ3(const Context& context);
 void RunQ4(const Context& context);
 void RunQ6(const Context& context);
 void RunQ7(const Context& context);
+void RunQ8(const Context& context);
 
 void RunA1(const Context& context);
 void RunA2(const Context& context);
