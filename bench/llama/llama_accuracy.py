@@ -8,7 +8,11 @@ from pathlib import Path
 from llama_logits import Predictions
 from llama_programs import add_common_options, install, parse, run, save
 
-MODELS = {"smollm2": "HuggingFaceTB/SmolLM2-135M-Instruct", "gpt2": "openai-community/gpt2"}
+MODELS = {
+    "smollm2": "HuggingFaceTB/SmolLM2-135M-Instruct",
+    "smollm2-1.7b": "HuggingFaceTB/SmolLM2-1.7B-Instruct",
+    "gpt2": "openai-community/gpt2",
+}
 FORMATS = ("Q4_0", "Q8_0", "Q4_K_M")
 MOST_KL_RATIO = 1.05
 MOST_PERPLEXITY_CHANGE = 0.005
@@ -66,7 +70,7 @@ def figures(predictions: Predictions, base: Predictions) -> dict[str, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="bench/llama/accuracy", description=__doc__)
-    parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=["smollm2", "gpt2"])
     parser.add_argument("--formats", nargs="+", type=str.upper, choices=FORMATS, default=FORMATS)
     parser.add_argument(
         "--caches",

@@ -52,12 +52,9 @@ def install(folder: Path, part: str) -> Path:
     return folder / part
 
 
-def run(
-    command: Sequence[object],
-    plugin: Path | None = None,
-    settings: Mapping[str, str] | None = None,
-) -> subprocess.CompletedProcess[str]:
-    """With the plug-in, it is an error if that serves no weights."""
+def environment_for(
+    plugin: Path | None, settings: Mapping[str, str] | None = None
+) -> dict[str, str]:
     environment = {
         name: value
         for name, value in os.environ.items()
@@ -66,10 +63,19 @@ def run(
     environment |= settings or {}
     if plugin is not None:
         environment["LD_PRELOAD"] = f"{environment.get('LD_PRELOAD', '')} {plugin}".strip()
+    return environment
+
+
+def run(
+    command: Sequence[object],
+    plugin: Path | None = None,
+    settings: Mapping[str, str] | None = None,
+) -> subprocess.CompletedProcess[str]:
+    """With the plug-in, it is an error if that serves no weights."""
     words = [str(word) for word in command]
     done = subprocess.run(
         words,
-        env=environment,
+        env=environment_for(plugin, settings),
         capture_output=True,
         text=True,
         errors="replace",

@@ -1,29 +1,27 @@
 """A llama-server on a loopback port."""
 
 import json
-import re
 import socket
 import subprocess
 import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from http.client import HTTPConnection
-from pathlib import Path
-
-from ggml_programs import environment
+from http.client import HTTPConnection, HTTPResponse
+from typing import Any
 
 
-def free_port():
+def free_port() -> int:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+        return int(probe.getsockname()[1])
 
 
-def wait_until(is_ready, process):
+def wait_until(is_ready: Callable[[], bool], process: subprocess.Popen[Any]) -> None:
     deadline = time.monotonic() + 120
     while not is_ready():
-        assert process.poll() is None
-        assert time.monotonic() < deadline
+        if process.poll() is not None or time.monotonic() > deadline:
+            raise RuntimeError(f"{process.args!r} never became ready")
         time.sleep(0.05)
 
 
@@ -33,35 +31,28 @@ class Server:
     pid: int
 
     @contextmanager
-    def request(self, route, body=None):
+    def request(self, route: str, body: object = None) -> Iterator[HTTPResponse]:
         with closing(HTTPConnection("127.0.0.1", self.port, timeout=600)) as connection:
-            connection.request("POST" if body else "GET", route, body and json.dumps(body))
+            connection.request("POST" if body else "GET", route, json.dumps(body) if body else None)
             with connection.getresponse() as response:
                 yield response
 
-    def ask(self, route, body=None):
+    def ask(self, route: str, body: object = None) -> Any:
         with self.request(route, body) as response:
             return json.load(response)
 
-    def is_healthy(self):
+    def is_healthy(self) -> bool:
         try:
-            return self.ask("/health").get("status") == "ok"
+            return bool(self.ask("/health").get("status") == "ok")
         except ConnectionRefusedError:
             return False
 
-    def locked_kib(self):
-        return int(re.search(r"VmLck:\s*(\d+)", Path(f"/proc/{self.pid}/status").read_text())[1])
-
 
 @contextmanager
-def serving(programs, path, *options, plugin=True, **settings):
+def started(command: Sequence[object], environment: Mapping[str, str]) -> Iterator[Server]:
     port = free_port()
-    command = [programs.bin / "llama-server", "-m", path, "--host", "127.0.0.1", "--port", port]
-    with subprocess.Popen(
-        [*map(str, [*command, "--parallel", 4, *options])],
-        env=environment(programs.trace if plugin else None, **settings),
-        stderr=subprocess.DEVNULL,
-    ) as process:
+    words = [str(word) for word in (*command, "--host", "127.0.0.1", "--port", port)]
+    with subprocess.Popen(words, env=environment, stderr=subprocess.DEVNULL) as process:
         try:
             server = Server(port, process.pid)
             wait_until(server.is_healthy, process)

@@ -1,7 +1,9 @@
 """conda-forge's llama-server: parallel requests, a cancelled one, and a locked model."""
 
 import os
+import re
 import resource
+from pathlib import Path
 
 import pytest
 from ggml_models import multiplied_weights
@@ -57,7 +59,8 @@ def test_a_locked_model_s_packed_weights_are_locked(programs, model, mapping):
     def locked_kib(*options, **settings):
         with serving(programs, model(), mapping, *options, **settings) as server:
             complete(server, "One", 1)
-            return server.locked_kib()
+            status = Path(f"/proc/{server.pid}/status").read_text()
+            return int(re.search(r"VmLck:\s*(\d+)", status)[1])
 
     packed_kib = sum(tensor.n_bytes for tensor in multiplied_weights(model()).values()) // 1024
     # llama.cpp itself locks a mapped file up to the last tensor that it reads there.
