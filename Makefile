@@ -9,8 +9,8 @@ WITH_PYTHON := -DINNERTILE_BUILD_PYTHON=ON -DPython_EXECUTABLE="$(CURDIR)/$(VENV
 # Which targets ran for real and which by their models, and which C++ tests were skipped.
 summarize = sed -n 's/^summary: //p' $(1)/Testing/Temporary/LastTest.log | sort -u
 
-.PHONY: build run test test-all test-arm fuzz soak lint format bench package wheels clean configure
-.PHONY: portable-toolchain
+.PHONY: build run test test-all test-arm test-windows fuzz soak lint format bench package wheels clean configure
+.PHONY: portable-toolchain windows
 .NOTPARALLEL:
 
 build: configure
@@ -27,7 +27,7 @@ test: $(VENV)/installed
 	$(VENV)/bin/pytest
 	@$(call summarize,build)
 
-test-all: wheels test-arm
+test-all: wheels test-arm test-windows
 	INNERTILE_TEST_WHEEL=1 INNERTILE_TEST_MODELS=1 INNERTILE_TEST_ALL_GGML=1 \
 	  INNERTILE_TEST_ALL_HOSTS=1 $(MAKE) test
 
@@ -40,6 +40,21 @@ test-arm: $(VENV)/installed configure
 	$(VENV)/bin/pytest tests/arm
 	@echo "The Arm targets ran under qemu, not on hardware."
 	@$(call summarize,build/arm)
+
+# WINDOWS_TARGETS holds the kernels to a few targets, and WINDOWS_TESTS is for pytest.
+WINDOWS_TESTS ?= tests/windows
+test-windows: $(VENV)/installed windows
+	cmake --build --preset windows -j $(JOBS) --target windows_test
+	ctest --preset windows
+	INNERTILE_TEST_WINDOWS=1 $(VENV)/bin/pytest $(WINDOWS_TESTS)
+	@echo "These tests ran under Wine, not on Windows."
+	@$(call summarize,build/windows)
+
+windows: configure
+	@scripts/install-packages windows
+	cmake --build --preset release -j $(JOBS) --target innertile_compile
+	cmake --preset windows --log-level=WARNING -DINNERTILE_KERNEL_TARGETS=$(WINDOWS_TARGETS)
+	cmake --build --preset windows -j $(JOBS) --target products
 
 fuzz: $(VENV)/installed configure
 	@scripts/install-packages test

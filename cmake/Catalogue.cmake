@@ -24,8 +24,9 @@ function(innertile_catalogue kind shards)
     add_custom_command(
       OUTPUT ${stem}.o ${stem}.s
       COMMAND innertile_compile catalogue ${kind} --architecture ${CMAKE_SYSTEM_PROCESSOR}
-              --shard ${shard} --shards ${shards} ${only_targets} --emit asm -o ${stem}.s
-      COMMAND ${INNERTILE_ASSEMBLER} -triple=${CMAKE_SYSTEM_PROCESSOR}-linux-gnu
+              --system ${INNERTILE_SYSTEM} --shard ${shard} --shards ${shards} ${only_targets}
+              --emit asm -o ${stem}.s
+      COMMAND ${INNERTILE_ASSEMBLER} -triple=${CMAKE_SYSTEM_PROCESSOR}-${INNERTILE_SYSTEM}-gnu
               ${all_instructions} -filetype=obj ${stem}.s -o ${stem}.o
       DEPENDS ${generator}
       COMMENT "Generating ${kind} kernels, part ${shard} of ${shards}"

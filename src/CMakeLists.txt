@@ -18,9 +18,13 @@ innertile_folder(plan USES innertile_model SOURCES
   tiling.cpp weights_layout.cpp
   rows/convolution_plan.cpp rows/recurrence_plan.cpp rows/steps_plan.cpp)
 
+file(GLOB of_system CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/platform
+  platform/${INNERTILE_SYSTEM}/*.cpp)
+# Only libraries with a private C++ runtime take that file.
+list(REMOVE_ITEM of_system linux/private_unwinder.cpp)
 innertile_folder(platform USES innertile_model Threads::Threads SOURCES
-  cpu.cpp cpu_features.cpp host.cpp libraries.cpp os.cpp process_cpus.cpp process_limits.cpp
-  settings.cpp trace_file.cpp)
+  cpu.cpp cpu_features.cpp cpu_set.cpp host.cpp settings.cpp topology.cpp trace_file.cpp
+  ${of_system})
 
 innertile_folder(runtime USES innertile_plan innertile_platform SOURCES
   compiled_job.cpp memory.cpp report.cpp self_check.cpp
@@ -39,6 +43,7 @@ add_library(innertile_api OBJECT
   api/kernel.cpp api/linear_attention.cpp api/matmul.cpp api/problem_cache.cpp api/rows.cpp
   api/types.cpp api/weights.cpp)
 target_link_libraries(innertile_api PUBLIC innertile_runtime)
+target_compile_definitions(innertile_api PRIVATE INNERTILE_EXPORTING)
 innertile_precompile(innertile_api)
 
 # Clang would otherwise divide zero by zero in the spare lanes of a vector. NumPy reports that flag
@@ -48,17 +53,16 @@ foreach(part model plan platform runtime api)
     $<$<CXX_COMPILER_ID:Clang>:-ffp-exception-behavior=maytrap>)
 endforeach()
 
-# The API over one catalogue. It stays loaded, since its workers may be asleep in its code.
+# The API over one catalogue.
 function(innertile_library name catalogue runs_everything)
   innertile_catalogue(${catalogue} 6)
   add_library(${name} SHARED api/library.cpp)
   target_compile_definitions(${name} PRIVATE
-    INNERTILE_VERSION="${PROJECT_VERSION}" INNERTILE_RUNS_EVERYTHING=${runs_everything})
+    INNERTILE_EXPORTING INNERTILE_VERSION="${PROJECT_VERSION}"
+    INNERTILE_RUNS_EVERYTHING=${runs_everything})
   target_include_directories(${name} INTERFACE ${PROJECT_SOURCE_DIR}/include)
   target_link_libraries(${name} PRIVATE innertile_api innertile_catalogue_${catalogue})
-  target_link_options(${name} PRIVATE
-    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map
-    LINKER:-z,nodelete LINKER:-z,noexecstack)
+  innertile_exports(${name} ${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map)
   innertile_guest(${name})
   set_target_properties(${name} PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 endfunction()

@@ -9,6 +9,8 @@ add_library(innertile_test_support OBJECT
   support/element.cpp
   support/guarded_buffer.cpp
   support/heads.cpp
+  support/linux/process.cpp
+  support/linux/reservation.cpp
   support/main.cpp
   support/oracle.cpp
   support/process.cpp

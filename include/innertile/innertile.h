@@ -16,7 +16,13 @@
 #include <stdint.h>
 #include <string.h>
 
+#ifndef _WIN32
 #define INNERTILE_API __attribute__((visibility("default")))
+#elif defined(INNERTILE_EXPORTING)
+#define INNERTILE_API __declspec(dllexport)
+#else
+#define INNERTILE_API __declspec(dllimport)
+#endif
 
 #ifdef __cplusplus
 extern "C" {

@@ -14,10 +14,8 @@ add_library(ggml-innertile SHARED
   weights/placement.cpp weights/weight.cpp)
 target_link_libraries(ggml-innertile PRIVATE innertile innertile_tally ${CMAKE_DL_LIBS})
 innertile_precompile(ggml-innertile <chrono> <map> <mutex>)
-# ggml keeps pointers into the plug-in even after it has closed it.
-target_link_options(ggml-innertile PRIVATE
-  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
-  LINKER:-z,nodelete LINKER:-z,defs)
+innertile_exports(ggml-innertile ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_link_options(ggml-innertile PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:-z,defs>)
 add_dependencies(products ggml-innertile)
 
 if(INNERTILE_BUILD_TESTS AND NOT CMAKE_CROSSCOMPILING)

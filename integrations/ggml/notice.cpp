@@ -14,7 +14,7 @@ namespace {
 // Names from model files and values of variables must not break the line or steer a terminal.
 void Print(std::string text) {
   std::ranges::replace_if(text, [](unsigned char c) { return c < ' ' || c == '\x7f'; }, '?');
-  os::Write(os::kStandardError, "innertile: " + text + "\n");
+  os::WriteToStandardError("innertile: " + text + "\n");
 }
 
 }  // namespace

@@ -17,7 +17,7 @@ struct Service {
   bool has_slots_in_states =
       true;  // an older delta rule keeps snapshots, as nodes/recurrence.h says
   // These are counted at load, before a pool of ggml's can pin the calling thread.
-  int cores = UsableCores("");
+  int cores = UsableCores();
 
   // While the checks run, nodes are counted here and the user hears nothing of them.
   bool is_checking = true;

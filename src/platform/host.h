@@ -12,18 +12,8 @@ namespace innertile {
 
 inline constexpr int kMostThreads = 1024;
 
-// `root` is put in front of /sys and /proc, so that tests can supply their own.
-// Where cores differ, these are the smallest, as one core's share.
-Caches ReadCaches(const std::string& root, Caches defaults);
-int UsableCores(const std::string& root);
-
-// How many threads are worth starting: one for each of a few like CPUs, and otherwise one for each
-// core that is not very slow.
-int WorthwhileCpus(const std::string& root, const std::vector<int>& allowed);
-
-// The NUMA nodes that have one of these CPUs, and memory that the process may use. Empty unless
-// there are several.
-std::vector<int> NodesToSpreadOver(const std::string& root, const std::vector<int>& allowed);
+// The process's CPUs, or fewer if it has a quota.
+int UsableCores();
 
 // Gives the first of INNERTILE_THREADS, OMP_NUM_THREADS and the usable cores that makes sense.
 int DefaultThreads(std::string_view innertile_threads, std::string_view omp_threads, int cores);

@@ -17,8 +17,8 @@
 
 namespace innertile::os {
 
-// The result is null if the system refuses. Large blocks ask for huge pages, which also spread
-// evenly over the L2's sets.
+// The result is null if the system refuses. On Linux, large blocks ask for huge pages, which also
+// spread evenly over the L2's sets.
 std::byte* Allocate(size_t bytes);
 void Free(std::byte* memory, size_t bytes);
 
@@ -29,8 +29,9 @@ void WakeAll(const std::atomic<uint32_t>& word);
 // Lets a thread that waits for this one's core have it now.
 void OfferCore();
 
-// The thread is detached, and blocks all signals. With no `cpus` it keeps its creator's, and with
-// no `stack_bytes` its stack has the system's size, often 8 MiB. False if there is no room for it.
+// The thread is detached, and on Linux blocks all signals. With no `cpus` it keeps its creator's,
+// and with no `stack_bytes` its stack has the system's size, often 8 MiB. False if there is no room
+// for it.
 bool StartThread(std::function<void()> body, std::span<const int> cpus,
                  std::optional<size_t> stack_bytes);
 void InChildAfterFork(void (*handler)());
@@ -48,10 +49,12 @@ class ThreadCleanup {
 // Runs it when the calling thread ends, but not when the process does. False if there is no room.
 bool AtThreadExit(ThreadCleanup& cleanup);
 
-// A bit for each of 8192 CPUs, the most that Linux can be built for.
+// A bit for each of 8192 CPUs, the most that Linux can be built for. On Windows, each word is a
+// processor group.
 using CpuSet = std::array<uint64_t, 128>;
 
 CpuSet SetOf(std::span<const int> cpus);
+std::vector<int> CpusIn(const CpuSet& set);
 
 // Keeps a thread off some CPUs while it lasts. It leaves alone a thread that would have none left,
 // or that someone else has moved since it was given `own` CPUs.
@@ -63,8 +66,8 @@ class CpuBan {
   ~CpuBan();
 
  private:
-  int64_t thread_id_;
-  const CpuSet& own_;
+  [[maybe_unused]] int64_t thread_id_;
+  [[maybe_unused]] const CpuSet& own_;
   std::optional<CpuSet> narrowed_;
 };
 
@@ -78,7 +81,7 @@ class Interleaving {
   ~Interleaving();
 
  private:
-  bool is_set_ = false;
+  [[maybe_unused]] bool is_set_ = false;
 };
 
 // The permission holds for all threads of the process, and for its children until they exec. Linux
@@ -87,17 +90,17 @@ class Interleaving {
 bool AskForAmx();
 
 int CurrentCpu();                                 // negative if unknown
-std::vector<int> AllowedCpus(int64_t thread_id);  // empty if unknown
+std::vector<int> AllowedCpus(int64_t thread_id);  // empty if unknown, as on Windows
 int64_t ProcessId();
 int64_t ThreadId();
 int64_t Nanoseconds();
 
-std::string_view Environment(const char* name);      // empty if unset
+// Text and paths are UTF-8.
+std::string Environment(const char* name);           // empty if unset
 std::string ReadSmallFile(const std::string& path);  // empty if unreadable
 bool Exists(const std::string& path);
 
-inline constexpr int kStandardError = 2;
-bool Write(int file, std::string_view text);
+void WriteToStandardError(std::string_view text);
 
 // The host may cancel a thread in a call that, without Innertile, has no point of cancellation.
 class CancellationBan {
@@ -108,7 +111,7 @@ class CancellationBan {
   ~CancellationBan();
 
  private:
-  int before_ = 0;
+  [[maybe_unused]] int before_ = 0;
 };
 
 // Puts errno back as it was, when it goes out of scope.

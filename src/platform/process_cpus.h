@@ -1,5 +1,4 @@
-// The CPUs that the process may use. Linux keeps a set for each thread and none for the process, so
-// a program that pins the calling thread would otherwise seem to have one CPU.
+// The CPUs that the process may use.
 #ifndef INNERTILE_PLATFORM_PROCESS_CPUS_H_
 #define INNERTILE_PLATFORM_PROCESS_CPUS_H_
 
@@ -8,9 +7,7 @@
 
 namespace innertile {
 
-// Gives the CPUs of the main thread and of the calling one, in order and never none. Where OpenMP
-// has pinned the main thread, it adds all of OpenMP's places, which come from what `taskset`
-// allows.
+// They come in order, and there is at least one. Pinning a thread does not narrow them.
 std::vector<int> ProcessCpus();
 
 inline bool IsOpenMpRuntime(std::string_view file) {

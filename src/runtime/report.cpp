@@ -64,7 +64,7 @@ std::string Quoted(std::string_view text) {
 }
 
 Reporter::Reporter() : verbose_(SwitchIn("INNERTILE_VERBOSE").value_or(false)) {
-  const std::string path(os::Environment("INNERTILE_TRACE"));
+  const std::string path = os::Environment("INNERTILE_TRACE");
   if (path.empty()) return;
   const std::string cause = trace_.emplace(path).Add(R"({"name":"process_name","ph":"M","pid":)" +
                                                          std::to_string(os::ProcessId()) +
@@ -76,7 +76,7 @@ Reporter::Reporter() : verbose_(SwitchIn("INNERTILE_VERBOSE").value_or(false)) {
 }
 
 void Reporter::PrintLine(const std::string& text) {
-  os::Write(os::kStandardError, "innertile: " + text + "\n");
+  os::WriteToStandardError("innertile: " + text + "\n");
 }
 
 void Reporter::PrintCall(const CallRecord& call, std::string_view plan, int64_t nanoseconds) {

@@ -1,9 +1,6 @@
 // The environment variables. Each test sets them before the library first looks.
 #include <gtest/gtest.h>
 
-#include <sched.h>
-#include <unistd.h>
-
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
@@ -20,14 +17,9 @@ void ExpectThreads(const char* own, const char* openmp, int32_t expected,
                    const char* printed = "^$") {
   InFreshProcess(
       [=] {
-        cpu_set_t one_core;
-        CPU_ZERO(&one_core);
-        CPU_SET(sched_getcpu(), &one_core);
-        ASSERT_EQ(sched_setaffinity(0, sizeof one_core, &one_core), 0);
-        unsetenv("INNERTILE_THREADS");
-        unsetenv("OMP_NUM_THREADS");
-        if (own != nullptr) setenv("INNERTILE_THREADS", own, 1);
-        if (openmp != nullptr) setenv("OMP_NUM_THREADS", openmp, 1);
+        KeepToOneCpu();
+        SetVariable("INNERTILE_THREADS", own);
+        SetVariable("OMP_NUM_THREADS", openmp);
         EXPECT_EQ(innertile_num_threads(), expected);
       },
       printed);
@@ -57,7 +49,7 @@ TEST(Target, HasItsFeaturesAndNoOthers) {
 
 TEST(ProcessTarget, AnUnknownOneFailsEveryCallByName) {
   InFreshProcess([] {
-    setenv("INNERTILE_TARGET", "abacus", 1);
+    SetVariable("INNERTILE_TARGET", "abacus");
     EXPECT_EQ(innertile_target(), nullptr);
     EXPECT_NE(std::string(innertile_last_error()).find("abacus"), std::string::npos);
     Product product({.shape = {5, 6, 7}});
@@ -82,7 +74,7 @@ void MultiplyByName(const char* name, const Shape& shape, Way way) {
 TEST(ProcessVerbose, PrintsOneLineForEachCall) {
   InFreshProcess(
       [] {
-        setenv("INNERTILE_VERBOSE", "1", 1);
+        SetVariable("INNERTILE_VERBOSE", "1");
         MultiplyByName("first", {5, 6, 7}, Way::kMatmul);
         MultiplyByName("second", {200, 201, 202}, Way::kPlan);
         MultiplyByName("third", {200, 201, 202}, Way::kJobAtOnce);
@@ -92,19 +84,16 @@ TEST(ProcessVerbose, PrintsOneLineForEachCall) {
 
 TEST(ProcessVerbose, NothingIsPrintedUnasked) {
   InFreshProcess([] {
-    unsetenv("INNERTILE_VERBOSE");
+    SetVariable("INNERTILE_VERBOSE", nullptr);
     MultiplyByName("quiet", {200, 201, 202}, Way::kMatmul);
     EXPECT_NE(innertile_matmul(nullptr), INNERTILE_OK);
   });
 }
 
 TEST(ProcessTrace, HoldsEachProductByItsEscapedName) {
-  // The fresh process runs this test from its start, and must keep its parent's choice.
-  const std::string unique = testing::TempDir() + "innertile-" + std::to_string(getpid()) + ".json";
-  setenv("INNERTILE_TEST_FILE", unique.c_str(), 0);
-  const std::string path = std::getenv("INNERTILE_TEST_FILE");
+  const std::string path = FileForFreshProcess();
   InFreshProcess([&] {
-    setenv("INNERTILE_TRACE", path.c_str(), 1);
+    SetVariable("INNERTILE_TRACE", path.c_str());
     MultiplyByName("pooled", {200, 201, 202}, Way::kMatmul);
     MultiplyByName("say \"job\"", {200, 201, 202}, Way::kJobAtOnce);
   });

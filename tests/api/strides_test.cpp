@@ -1,8 +1,6 @@
 // Operands may lie anywhere, and nothing between their elements is read or written.
 #include <gtest/gtest.h>
 
-#include <sys/mman.h>
-
 #include <cstdint>
 #include <limits>
 
@@ -106,8 +104,8 @@ TEST_P(Strides, OfASingleRowOrColumnAreIgnored) {
 
 TEST_P(Strides, InputsMayBeReadOnly) {
   const Shape shape = {64, 64, 64};
-  const Reservation zeros(shape.m * shape.k * 8);
-  ASSERT_EQ(mprotect(zeros.data(), zeros.size(), PROT_READ), 0);
+  Reservation zeros(shape.m * shape.k * 8);
+  zeros.Open(0, zeros.size(), false);
   Product product({.types = GetParam(), .shape = shape});
   product.a.Fill(0);
   innertile_problem problem = product.Start();

@@ -112,7 +112,7 @@ TEST(EmptyWeights, TakeNoTimeHoweverMany) {
     return innertile_unpack(Pack(packing).get(), nullptr, 0, nullptr);
   };
   packing.threads = 1;
-  EXPECT_EQ(InForkedChild(pack_and_unpack), INNERTILE_OK);
+  EXPECT_EQ(Aside(pack_and_unpack), INNERTILE_OK);
 }
 
 TEST(PackedRows, HaveTheSameBitsAloneAndInABatch) {

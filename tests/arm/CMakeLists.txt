@@ -1,15 +1,8 @@
 # The tests that reach kernels, cross-compiled, and run under qemu as three generations of CPU.
-set(INNERTILE_GTEST_SOURCE /usr/src/googletest/googletest CACHE PATH "GoogleTest's sources")
 set(INNERTILE_ARM_ROOT /usr/aarch64-linux-gnu CACHE PATH "Where qemu finds the C library")
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
-set(tests ${PROJECT_SOURCE_DIR}/tests)
+include(../support/cross.cmake)
 
-add_library(gtest STATIC ${INNERTILE_GTEST_SOURCE}/src/gtest-all.cc)
-target_include_directories(gtest SYSTEM
-  PUBLIC ${INNERTILE_GTEST_SOURCE}/include PRIVATE ${INNERTILE_GTEST_SOURCE})
-target_compile_options(gtest PRIVATE -O0)
-
-file(GLOB support CONFIGURE_DEPENDS ${tests}/support/*.cpp)
 set(shared_cases
   attention/contracts_test.cpp attention/layer.cpp attention/values_test.cpp
   internal/models_test.cpp quantized/experts_test.cpp quantized/in_place_test.cpp

@@ -258,7 +258,7 @@ TEST(AttentionScratch, FitsASmallStack) {
 TEST(ProcessVerbose, PrintsOneLineForAttention) {
   InFreshProcess(
       [] {
-        setenv("INNERTILE_VERBOSE", "1", 1);
+        SetVariable("INNERTILE_VERBOSE", "1");
         AttentionLayer layer(
             {.heads = 4, .queries = 3, .keys = 600, .k = INNERTILE_Q8_0, .threads = 2});
         innertile_attention_problem problem = layer.Start();

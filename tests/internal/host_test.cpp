@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "platform/cpu_features.h"
+#include "platform/linux/system_files.h"
 #include "platform/os.h"
-#include "platform/process_limits.h"
 
 namespace innertile {
 namespace {
@@ -66,11 +66,11 @@ class MockRoot : public testing::Test {
 };
 
 TEST_F(MockRoot, WithNoSysfsTheDefaultsHold) {
-  const Caches caches = ReadCaches(root, {111, 222});
+  const Caches caches = SmallestCaches(ReadTopology(root), {111, 222});
   EXPECT_EQ(caches.l1, 111);
   EXPECT_EQ(caches.l2, 222);
   EXPECT_FALSE(ReadCpuQuota(root));
-  EXPECT_GE(UsableCores(root), 1);
+  EXPECT_GE(UsableCores(), 1);
 }
 
 TEST_F(MockRoot, DataCachesAreReadAndAbsurdOnesBounded) {
@@ -78,43 +78,43 @@ TEST_F(MockRoot, DataCachesAreReadAndAbsurdOnesBounded) {
   AddCache(1, "Instruction", 1, "32K");
   AddCache(2, "Unified", 2, "1280K");
   AddCache(3, "Unified", 3, "30720K");
-  EXPECT_EQ(ReadCaches(root, {}).l1, 48 << 10);
-  EXPECT_EQ(ReadCaches(root, {}).l2, 1280 << 10);
+  EXPECT_EQ(SmallestCaches(ReadTopology(root), {}).l1, 48 << 10);
+  EXPECT_EQ(SmallestCaches(ReadTopology(root), {}).l2, 1280 << 10);
   AddCache(2, "Unified", 2, "262144K");
-  EXPECT_EQ(ReadCaches(root, {}).l2, 2 << 20);
+  EXPECT_EQ(SmallestCaches(ReadTopology(root), {}).l2, 2 << 20);
 }
 
 TEST_F(MockRoot, AlderLakeHasAThreadForEachCoreAndTheSmallCoresCaches) {
   const std::vector<int> cpus = AddCores({{6, 2, 1, "48K", "1280K"}, {8, 1, 4, "32K", "2048K"}});
-  EXPECT_EQ(ReadCaches(root, {}).l1, 32 << 10);
-  EXPECT_EQ(ReadCaches(root, {}).l2, 512 << 10);
-  EXPECT_EQ(WorthwhileCpus(root, cpus), 14);
-  EXPECT_EQ(WorthwhileCpus(root, {0, 1, 2, 19}), 3);
+  EXPECT_EQ(SmallestCaches(ReadTopology(root), {}).l1, 32 << 10);
+  EXPECT_EQ(SmallestCaches(ReadTopology(root), {}).l2, 512 << 10);
+  EXPECT_EQ(WorthwhileCpus(ReadTopology(root), cpus), 14);
+  EXPECT_EQ(WorthwhileCpus(ReadTopology(root), {0, 1, 2, 19}), 3);
 }
 
 TEST_F(MockRoot, APhonesSlowestCoresCountOnlyWhenTheyAreAlone) {
   const std::vector<int> cpus = AddCores({{4, 1, 1, "32K", "128K", 160},
                                           {3, 1, 1, "64K", "512K", 870},
                                           {1, 1, 1, "64K", "1024K", 1024}});
-  EXPECT_EQ(ReadCaches(root, {}).l1, 32 << 10);
-  EXPECT_EQ(ReadCaches(root, {}).l2, 128 << 10);
-  EXPECT_EQ(WorthwhileCpus(root, cpus), 4);
-  EXPECT_EQ(WorthwhileCpus(root, {0, 1, 2}), 3);
+  EXPECT_EQ(SmallestCaches(ReadTopology(root), {}).l1, 32 << 10);
+  EXPECT_EQ(SmallestCaches(ReadTopology(root), {}).l2, 128 << 10);
+  EXPECT_EQ(WorthwhileCpus(ReadTopology(root), cpus), 4);
+  EXPECT_EQ(WorthwhileCpus(ReadTopology(root), {0, 1, 2}), 3);
 }
 
 TEST_F(MockRoot, SlowerCoresThatKeepUpAllCount) {
   const std::vector<int> cpus =
       AddCores({{2, 1, 2, "64K", "4096K", 714}, {8, 1, 4, "128K", "12288K", 1024}});
-  EXPECT_EQ(ReadCaches(root, {}).l2, 2 << 20);
-  EXPECT_EQ(WorthwhileCpus(root, cpus), 10);
+  EXPECT_EQ(SmallestCaches(ReadTopology(root), {}).l2, 2 << 20);
+  EXPECT_EQ(WorthwhileCpus(ReadTopology(root), cpus), 10);
 }
 
 TEST_F(MockRoot, AboveEightCpusEachCoreHasOneThread) {
   const std::vector<int> cpus = AddCores({{16, 2, 1, "48K", "2048K"}});
-  EXPECT_EQ(WorthwhileCpus(root, cpus), 16);
-  EXPECT_EQ(WorthwhileCpus(root, {cpus.begin(), cpus.begin() + 10}), 5);
-  EXPECT_EQ(WorthwhileCpus(root, {0, 2, 4, 6, 8, 10, 12, 14, 16, 17}), 9);
-  EXPECT_EQ(WorthwhileCpus(root + "/nothing", cpus), 32);
+  EXPECT_EQ(WorthwhileCpus(ReadTopology(root), cpus), 16);
+  EXPECT_EQ(WorthwhileCpus(ReadTopology(root), {cpus.begin(), cpus.begin() + 10}), 5);
+  EXPECT_EQ(WorthwhileCpus(ReadTopology(root), {0, 2, 4, 6, 8, 10, 12, 14, 16, 17}), 9);
+  EXPECT_EQ(WorthwhileCpus(ReadTopology(root + "/nothing"), cpus), 32);
 }
 
 TEST_F(MockRoot, WeightsAreSpreadOverTheNodesWithOurCpusAndMemory) {
@@ -136,8 +136,8 @@ TEST_F(MockRoot, WeightsAreSpreadOverTheNodesWithOurCpusAndMemory) {
 }
 
 TEST_F(MockRoot, FewLikeCoresKeepAllTheirThreadsAndTheirWholeL2) {
-  EXPECT_EQ(WorthwhileCpus(root, AddCores({{4, 2, 1, "48K", "1024K"}})), 8);
-  EXPECT_EQ(ReadCaches(root, {}).l2, 1 << 20);
+  EXPECT_EQ(WorthwhileCpus(ReadTopology(root), AddCores({{4, 2, 1, "48K", "1024K"}})), 8);
+  EXPECT_EQ(SmallestCaches(ReadTopology(root), {}).l2, 1 << 20);
 }
 
 TEST_F(MockRoot, TheTightestCgroupAncestorLimits) {
@@ -147,7 +147,7 @@ TEST_F(MockRoot, TheTightestCgroupAncestorLimits) {
   Write("/sys/fs/cgroup/pods/cpu.max", "250000 100000");
   EXPECT_EQ(ReadCpuQuota(root), 3);
   Write("/sys/fs/cgroup/cpu.max", "100000 100000");
-  EXPECT_EQ(UsableCores(root), 1);
+  EXPECT_EQ(ReadCpuQuota(root), 1);
 }
 
 TEST_F(MockRoot, CgroupVersion1InAContainer) {

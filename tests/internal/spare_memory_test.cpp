@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <fstream>
 
-#include "platform/process_limits.h"
+#include "platform/linux/system_files.h"
 
 namespace innertile {
 namespace {

@@ -1,7 +1,5 @@
 // What explanations, verbose lines and traces say of the three operations.
 #include <gtest/gtest.h>
-#include <unistd.h>
-
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
@@ -54,7 +52,7 @@ TEST(RecurrencePlans, NameTheRuleTheDecayAndThePlaceOfTheState) {
 TEST(ProcessVerbose, PrintsOneLineForEachOperationOnRows) {
   InFreshProcess(
       [] {
-        setenv("INNERTILE_VERBOSE", "1", 1);
+        SetVariable("INNERTILE_VERBOSE", "1");
         CallEachByName();
       },
       "^innertile: name=\"first\" linear_attention tokens=5 heads=4/2 depth=32/16 [^\n]*us\n"
@@ -63,12 +61,9 @@ TEST(ProcessVerbose, PrintsOneLineForEachOperationOnRows) {
 }
 
 TEST(ProcessTrace, HoldsEachOperationOnRows) {
-  // The fresh process runs this test from its start, and must keep its parent's choice.
-  const std::string unique = testing::TempDir() + "rows-" + std::to_string(getpid()) + ".json";
-  setenv("INNERTILE_TEST_FILE", unique.c_str(), 0);
-  const std::string path = std::getenv("INNERTILE_TEST_FILE");
+  const std::string path = FileForFreshProcess();
   InFreshProcess([&] {
-    setenv("INNERTILE_TRACE", path.c_str(), 1);
+    SetVariable("INNERTILE_TRACE", path.c_str());
     CallEachByName();
   });
   std::ifstream file(path);

@@ -1,12 +1,7 @@
 #include "support/guarded_buffer.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
-#include <cerrno>
-#include <system_error>
 #include <utility>
 #include <vector>
 
@@ -17,24 +12,6 @@ namespace {
 thread_local std::array<std::vector<std::unique_ptr<Reservation>>, 32> spares;
 
 }  // namespace
-
-int64_t PageSize() { return sysconf(_SC_PAGESIZE); }
-
-Reservation::Reservation(int64_t bytes) : size_(bytes) {
-  void* data = mmap(nullptr, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (data == MAP_FAILED) throw std::system_error(errno, std::generic_category(), "mmap");
-  data_ = static_cast<std::byte*>(data);
-}
-
-Reservation::~Reservation() { munmap(data_, size_); }
-
-void Reservation::Open(int64_t offset, int64_t bytes) {
-  if (bytes == 0) return;  // qemu refuses an empty range
-  const int64_t lead = offset % PageSize();
-  if (mprotect(data_ + offset - lead, lead + bytes, PROT_READ | PROT_WRITE) != 0) {
-    throw std::system_error(errno, std::generic_category(), "mprotect");
-  }
-}
 
 GuardedBuffer::GuardedBuffer(size_t bytes, Edge edge) : size_(bytes) {
   const int64_t page = PageSize();

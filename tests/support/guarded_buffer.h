@@ -24,8 +24,8 @@ class Reservation {
   Reservation(const Reservation&) = delete;
   Reservation& operator=(const Reservation&) = delete;
 
-  // Makes the pages under this range writable.
-  void Open(int64_t offset, int64_t bytes);
+  // Makes the pages under this range readable, and usually writable.
+  void Open(int64_t offset, int64_t bytes, bool is_writable = true);
   [[nodiscard]] std::byte* data() const { return data_; }
   [[nodiscard]] int64_t size() const { return size_; }
 

@@ -32,8 +32,9 @@ int main(int argc, char** argv) {
   constexpr int kSkipped = 77;  // real-or-model looks for it
   testing::InitGoogleTest(&argc, argv);
   testing::UnitTest::GetInstance()->listeners().Append(new SkipReporter);
-  // A child asks, so that tests of first use find the library as it was loaded.
-  const int probe = innertile::test::InForkedChild([] {
+  // Tests of first use run in a fresh process, and must find the library as it was loaded.
+  if (!GTEST_FLAG_GET(internal_run_death_test).empty()) return RUN_ALL_TESTS();
+  const int probe = innertile::test::Aside([] {
     const char* asked = std::getenv("INNERTILE_TARGET");
     const char* target = innertile_target();
     // Without AMX, a target that has it goes on as another.

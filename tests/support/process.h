@@ -16,7 +16,23 @@ bool IsSanitized();
 // and what it writes to stderr must match the regular expression.
 void InFreshProcess(const std::function<void()>& body, const std::string& stderr_pattern = "^$");
 
-// The exit code of `body` in a forked child, or -1 if a signal ends it. A hang ends in SIGALRM.
+// A temporary path that a test and its fresh process agree on.
+std::string FileForFreshProcess();
+
+// The rest is particular to each system.
+
+inline constexpr unsigned kHangSeconds = 120;
+void EndIfHung();
+
+void KeepToOneCpu();
+
+// A null value removes the variable.
+void SetVariable(const char* name, const char* value);
+
+// Gives what `body` does, and keeps its effects out of this process where the system can fork.
+int Aside(const std::function<int()>& body);
+
+// On Linux: the exit code of `body` in a forked child, or -1 if a signal or a hang ends it.
 int InForkedChild(const std::function<int()>& body);
 
 // Runs `body` on a new thread, whose stack ends at a guard page.

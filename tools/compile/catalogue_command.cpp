@@ -74,7 +74,8 @@ std::map<uint64_t, KernelKey> KeysByCode(const Options& options) {
 void EmitCatalogue(const Options& options) {
   const Instructions instructions =
       options.kind == "portable" ? Instructions::kPortable : Instructions::kReal;
-  Module module(ArchitectureFor(ChosenArchitecture(options).baseline, instructions));
+  Module module(ArchitectureFor(ChosenArchitecture(options).baseline, instructions),
+                options.destination.system);
   std::vector<DataWord> entries;  // as CatalogueEntry
   // The real catalogue has some of the bare one's functions, and a program may link both.
   const Linkage linkage =

@@ -11,10 +11,11 @@ namespace innertile::tools {
 
 struct Destination {
   EmittedForm output = EmittedForm::kObject;
+  System system = System::kLinux;
   std::string path = "-";
 };
 
-// --emit and -o.
+// --emit, --system and -o.
 void AddDestinationOptions(CLI::App& command, Destination& destination);
 // The files appear whole or not at all.
 void Write(const std::string& bytes, const Destination& destination);

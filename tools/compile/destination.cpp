@@ -18,6 +18,14 @@ void AddDestinationOptions(CLI::App& command, Destination& destination) {
           },
           "LLVM IR, assembly or an object file")
       ->check(CLI::IsMember(outputs));
+  command
+      .add_option_function<std::string>(
+          "--system",
+          [&destination](const std::string& name) {
+            destination.system = name == "windows" ? System::kWindows : System::kLinux;
+          },
+          "Where the code will run; default: linux")
+      ->transform(CLI::IsMember({"linux", "windows"}, CLI::ignore_case));
   command.add_option("-o,--output", destination.path, "Default: the standard output");
 }
 

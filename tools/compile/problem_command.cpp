@@ -76,7 +76,7 @@ void ShowBlockKernels(const Options& options, const OperandTypes& types, Shape s
   }
   const NamedProblem named = MakeProblem(types, shape, options.problem.target, true);
   const Plan plan = MakePlan(named.problem, options.problem.target, 1);
-  Module module(ArchitectureOf(options.problem.target.features));
+  Module module(ArchitectureOf(options.problem.target.features), options.destination.system);
   for (const Operand& operand : {plan.tiling.lhs, plan.tiling.rhs}) {
     if (!operand.IsStaged()) continue;
     DefineKernel(module, StagingKeyOf(operand, options.problem.target.features),
@@ -136,7 +136,7 @@ void CompileProblem(Options& options) {
   Write(code, options.destination);
   if (!header_path.empty()) {
     Write(HeaderText(problem, options.compile.name, compiled),
-          {EmittedForm::kAssembly, header_path});
+          {.output = EmittedForm::kAssembly, .path = header_path});
   }
   if (!options.quiet) std::cerr << "innertile-compile: " << compiled.plan << '\n';
 }

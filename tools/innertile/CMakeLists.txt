@@ -2,16 +2,11 @@ add_executable(innertile_cli
   explain_command.cpp info_command.cpp main.cpp operation.cpp trace_command.cpp trace_summary.cpp
   bench/bench_command.cpp bench/bench_layers.cpp bench/bench_report.cpp
   matmul/column_values.cpp matmul/matmul.cpp matmul/matmul_command.cpp matmul/operand.cpp
-  matmul/product_layout.cpp matmul/product_types.cpp
-  run/child.cpp run/compare_command.cpp run/llama_bench.cpp run/preload.cpp run/profile_table.cpp run/run_command.cpp
-  run/summary.cpp)
+  matmul/product_layout.cpp matmul/product_types.cpp)
 set_target_properties(innertile_cli PROPERTIES OUTPUT_NAME innertile)
 target_link_libraries(innertile_cli PRIVATE
   innertile innertile_io innertile_measure innertile_runtime innertile_tally innertile_tool_common
   CLI11::CLI11 fmt::fmt nlohmann_json::nlohmann_json)
 innertile_precompile(innertile_cli <CLI/CLI.hpp> <fmt/format.h>)
 
-# What `innertile run` preloads beside the drop-ins, to count calls.
-add_library(innertile_run SHARED run/counter.cpp)
-target_link_libraries(innertile_run PRIVATE innertile innertile_tally ${CMAKE_DL_LIBS})
-add_dependencies(innertile_cli innertile_run)
+add_subdirectory(run)

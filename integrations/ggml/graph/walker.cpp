@@ -198,7 +198,7 @@ class Walker {
   // Only ggml's threads know where they belong once the caller is pinned, or how many OpenMP
   // allows.
   const bool is_confined_ =
-      UsableCores("") < TheService().cores || !os::Environment("OMP_THREAD_LIMIT").empty();
+      UsableCores() < TheService().cores || !os::Environment("OMP_THREAD_LIMIT").empty();
   Trial own_;
   Tensor* run_node_;  // it stands for the next run of the plug-in's steps
   std::map<std::pair<const Tensor*, size_t>, Plan> plans_;  // by the first node, and the count

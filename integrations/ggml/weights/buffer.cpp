@@ -85,7 +85,7 @@ void Clear(Buffer* buffer, uint8_t value) {
 // The result is null where ggml's own buffer would cost the host less.
 Storage* TryToStore(size_t bytes) {
   // Two homes take twice the addresses.
-  if (HasAddressLimit("")) return nullptr;
+  if (HasAddressLimit()) return nullptr;
   MakeRoomFor(static_cast<int64_t>(bytes));
   try {
     return new Storage(bytes);

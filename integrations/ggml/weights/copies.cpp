@@ -50,7 +50,7 @@ int64_t Total(int64_t Mapping::* bytes) {
   return total;
 }
 
-int64_t Spare() { return SpareMemory("", Total(&Mapping::room)); }
+int64_t Spare() { return SpareMemory(Total(&Mapping::room)); }
 
 // Unless the user has set a budget, copies leave as much memory spare as they take. That is for
 // what the host takes bit by bit, such as a server's cache of prompts.

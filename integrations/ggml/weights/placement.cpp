@@ -42,7 +42,7 @@ void BeginLoad(const OfferKey& first) {
   load = Load{first, std::max<int64_t>(Budget().value_or(INT64_MAX) - bytes_granted, 0)};
   locked_before_last_load = LockedMemory();
   // The model's file is about to be mapped, and its size is not known here.
-  if (HasAddressLimit("")) MakeRoomFor(INT64_MAX);
+  if (HasAddressLimit()) MakeRoomFor(INT64_MAX);
 }
 
 // An offered weight has an empty buffer. So have the weights of a model that llama.cpp only

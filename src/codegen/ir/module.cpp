@@ -54,10 +54,12 @@ void InitializeLlvm() {
 }
 
 std::unique_ptr<llvm::TargetMachine> CreateMachine(const Architecture& architecture,
-                                                   std::string_view cpu) {
+                                                   std::string_view cpu, System system) {
   static std::once_flag once;
   std::call_once(once, InitializeLlvm);
-  const llvm::Triple triple(std::string(architecture.name) + "-unknown-linux-gnu");
+  const llvm::Triple triple(std::string(architecture.name) + (system == System::kWindows
+                                                                  ? "-pc-windows-gnu"
+                                                                  : "-unknown-linux-gnu"));
   std::string error;
   const llvm::Target* target = llvm::TargetRegistry::lookupTarget(triple, error);
   if (target == nullptr) throw std::runtime_error(error);
@@ -111,17 +113,19 @@ void RunPasses(llvm::Module& module, llvm::TargetMachine& machine, bool unrolls)
 }  // namespace
 
 struct Module::State {
-  explicit State(const Architecture& of_code) : architecture(of_code) {}
+  State(const Architecture& of_code, System system)
+      : architecture(of_code), machine(CreateMachine(of_code, of_code.llvm_cpu, system)) {}
 
   const Architecture& architecture;
-  std::unique_ptr<llvm::TargetMachine> machine = CreateMachine(architecture, architecture.llvm_cpu);
+  std::unique_ptr<llvm::TargetMachine> machine;
   llvm::LLVMContext context;
   llvm::Module module{"innertile", context};
   bool has_foreign_code = false;
   std::string errors;
 };
 
-Module::Module(const Architecture& architecture) : state_(std::make_unique<State>(architecture)) {
+Module::Module(const Architecture& architecture, System system)
+    : state_(std::make_unique<State>(architecture, system)) {
   state_->module.setTargetTriple(state_->machine->getTargetTriple());
   state_->module.setDataLayout(state_->machine->createDataLayout());
   state_->context.setDiagnosticHandlerCallBack(CollectError, &state_->errors);
@@ -214,7 +218,8 @@ std::string Module::Compile(EmittedForm output) {
 }
 
 std::set<std::string> LlvmFeaturesOf(const Target& target) {
-  const auto machine = CreateMachine(ArchitectureOf(target.features), target.LlvmName());
+  const auto machine =
+      CreateMachine(ArchitectureOf(target.features), target.LlvmName(), System::kLinux);
   std::set<std::string> names;
   for (const auto& feature : machine->getMCSubtargetInfo()->getEnabledProcessorFeatures()) {
     names.insert(feature.Key);

@@ -26,6 +26,10 @@ inline constexpr int64_t kDefaultStackBudget = 32 * kKiB;
 
 enum class EmittedForm : uint8_t { kIr, kAssembly, kObject };
 
+// The system decides the calling convention, the stack probes, the unwind data and the object
+// format.
+enum class System : uint8_t { kLinux, kWindows };
+
 enum class Linkage : uint8_t {
   kLibrary,  // other modules of the same library see it
   kPrivate,
@@ -47,7 +51,7 @@ using DataWord = std::variant<int64_t, std::string>;
 // Failures throw std::exception.
 class Module {
  public:
-  explicit Module(const Architecture& architecture);
+  explicit Module(const Architecture& architecture, System system = System::kLinux);
   Module(const Module&) = delete;
   Module& operator=(const Module&) = delete;
   ~Module();

@@ -34,7 +34,8 @@ uint64_t HandedBack(const Tally& tally) {
 
 std::string FoundInPath(const std::string& program) {
   if (program.find('/') != std::string::npos) return program;
-  for (std::string_view folders = os::Environment("PATH"); !folders.empty();) {
+  const std::string search_path = os::Environment("PATH");
+  for (std::string_view folders = search_path; !folders.empty();) {
     std::string path = fmt::format("{}/{}", TakeUntil(folders, ':'), program);
     if (access(path.c_str(), X_OK) == 0) return path;
   }

@@ -39,6 +39,9 @@ std::vector<int> PlacesBeginningWith(const std::vector<int>& pinned, const os::L
 
 }  // namespace
 
+// Linux keeps a set for each thread and none for the process. So these are the CPUs of the main
+// thread and of the calling one. Where OpenMP has pinned the main thread, all of OpenMP's places
+// are added, which come from what `taskset` allows.
 std::vector<int> ProcessCpus() {
   const std::vector<int> of_main = os::AllowedCpus(os::ProcessId());
   std::vector<int> cpus = os::AllowedCpus(os::ThreadId());

@@ -6,6 +6,7 @@
 
 #include "model/arithmetic.h"
 #include "platform/host.h"
+#include "platform/linux/system_files.h"
 #include "platform/os.h"
 #include "platform/text.h"
 
@@ -121,9 +122,11 @@ int64_t SpareMemory(const std::string& root, int64_t mapped_bytes) {
   return std::max<int64_t>(least, 0);
 }
 
-bool HasAddressLimit(const std::string& root) {
-  return NumberIn(root + "/proc/self/limits", kAddressLimit).has_value();
-}
+std::optional<int> ReadCpuQuota() { return ReadCpuQuota(""); }
+
+int64_t SpareMemory(int64_t mapped_bytes) { return SpareMemory("", mapped_bytes); }
+
+bool HasAddressLimit() { return NumberIn("/proc/self/limits", kAddressLimit).has_value(); }
 
 int64_t LockedMemory() { return NumberIn("/proc/self/status", "VmLck:").value_or(0) * kKiB; }
 

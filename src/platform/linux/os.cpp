@@ -12,7 +12,6 @@
 #include <unistd.h>
 
 #include <array>
-#include <bit>
 #include <cerrno>
 #include <chrono>
 #include <climits>
@@ -22,6 +21,8 @@
 #include <new>
 #include <optional>
 #include <utility>
+
+#include "platform/linux/descriptors.h"
 
 namespace innertile::os {
 namespace {
@@ -44,8 +45,6 @@ bool HasAffinity(int64_t thread_id, const CpuSet& expected) {
   CpuSet set = {};
   return GetAffinity(thread_id, set) && set == expected;
 }
-
-bool HasBitFor(int cpu) { return cpu >= 0 && cpu < int{8 * sizeof(CpuSet)}; }
 
 size_t WholePages(size_t bytes) {
   const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
@@ -162,14 +161,6 @@ bool AtThreadExit(ThreadCleanup& cleanup) {
   return pthread_setspecific(*cleanups_key, &cleanup) == 0;
 }
 
-CpuSet SetOf(std::span<const int> cpus) {
-  CpuSet set = {};
-  for (const int cpu : cpus) {
-    if (HasBitFor(cpu)) set[cpu / 64] |= uint64_t{1} << cpu % 64;
-  }
-  return set;
-}
-
 CpuBan::CpuBan(int64_t thread_id, const CpuSet& own, std::span<const int> cpus)
     : thread_id_(thread_id), own_(own) {
   CpuSet rest = SetOf(cpus);
@@ -215,14 +206,7 @@ int CurrentCpu() { return sched_getcpu(); }
 
 std::vector<int> AllowedCpus(int64_t thread_id) {
   CpuSet set = {};
-  if (!GetAffinity(thread_id, set)) return {};
-  std::vector<int> cpus;
-  for (int word = 0; word < std::ssize(set); ++word) {
-    for (uint64_t bits = set[word]; bits != 0; bits &= bits - 1) {
-      cpus.push_back(64 * word + std::countr_zero(bits));
-    }
-  }
-  return cpus;
+  return GetAffinity(thread_id, set) ? CpusIn(set) : std::vector<int>();
 }
 
 int64_t ProcessId() { return getpid(); }
@@ -232,7 +216,7 @@ int64_t Nanoseconds() {
   return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
-std::string_view Environment(const char* name) {
+std::string Environment(const char* name) {
   const char* value = secure_getenv(name);
   return value == nullptr ? "" : value;
 }
@@ -276,5 +260,7 @@ bool Write(int file, std::string_view text) {
   if (error != 0) errno = error;
   return error == 0;
 }
+
+void WriteToStandardError(std::string_view text) { Write(STDERR_FILENO, text); }
 
 }  // namespace innertile::os

@@ -1,0 +1,20 @@
+# Cross-compiles for x86-64 Windows with Clang, and Debian's MinGW-w64 for headers and libraries.
+set(CMAKE_SYSTEM_NAME Windows)
+set(CMAKE_SYSTEM_PROCESSOR x86_64)
+set(triple x86_64-w64-mingw32)
+set(CMAKE_C_COMPILER clang-22)
+set(CMAKE_CXX_COMPILER clang++-22)
+set(CMAKE_RC_COMPILER ${triple}-windres)
+set(CMAKE_C_COMPILER_TARGET ${triple})
+set(CMAKE_CXX_COMPILER_TARGET ${triple})
+set(CMAKE_CROSSCOMPILING_EMULATOR ${CMAKE_CURRENT_LIST_DIR}/../scripts/wine)
+
+# Of Debian's two builds of the C++ library, only this one has threads.
+file(GLOB gcc_folder /usr/lib/gcc/${triple}/*-posix)
+set(CMAKE_CXX_FLAGS_INIT "-nostdinc++")
+foreach(folder "" /${triple} /backward)
+  string(APPEND CMAKE_CXX_FLAGS_INIT " -isystem ${gcc_folder}/include/c++${folder}")
+endforeach()
+foreach(kind EXE SHARED MODULE)
+  set(CMAKE_${kind}_LINKER_FLAGS_INIT "-fuse-ld=lld-22 -L${gcc_folder} -pthread")
+endforeach()
