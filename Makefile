@@ -17,7 +17,7 @@ build: configure
 	cmake --build --preset release -j $(JOBS) --target products
 
 run: build
-	build/bin/innertile bench --types f32 --shape 1024x1024x1024
+	@$(PYTHON) scripts/tour.py build/bin/innertile
 
 test: $(VENV)/installed
 	@scripts/install-packages build test

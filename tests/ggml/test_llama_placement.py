@@ -3,7 +3,6 @@
 import ctypes
 import re
 
-import gguf
 import pytest
 from ggml_api import run_script
 from ggml_models import multiplied_weights
@@ -24,15 +23,13 @@ def assert_all_served(run, path):
 
 def test_the_line_at_load(programs, recorded):
     taken = multiplied_weights(recorded)
-    left = [t for t in gguf.GGUFReader(recorded).tensors if t.name not in taken]
     library = ctypes.CDLL(str(PLUGIN.with_name("libinnertile.so")))
     library.innertile_target.restype = ctypes.c_char_p
     target = library.innertile_target().decode()
     # llama-bench silences ggml's own log.
     bench = ["llama-bench", "-m", recorded, "-p", 4, "-n", 0, "-r", 1]
     assert programs.run(*bench).said == [
-        f"serving attention and weights ({mib(taken.values())} packed) for {target}; "
-        f"left to ggml: {mib(left)} not multiplied"
+        f"serving attention and weights ({mib(taken.values())} packed) for {target}"
     ]
     silenced = programs.run(*bench, INNERTILE_VERBOSE="False")
     assert (silenced.said, silenced.served) == ([], set(taken))

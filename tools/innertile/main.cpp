@@ -66,17 +66,19 @@ void SurviveTooLargeFiles() {
 
 int Run(std::vector<std::string> words) {
   SpellOutHelp(words);
-  CLI::App app("Multiplies matrices on CPUs.", "innertile");
+  CLI::App app("Makes language models, and other matrix products, faster on CPUs.", "innertile");
   app.set_version_flag("--version", fmt::format("innertile {}", innertile_version()));
   app.require_subcommand(0, 1);
+  const std::vector<std::string> command_to_run = CutOffCommand(words);
+  AddRunCommand(app, command_to_run);
+  AddCompareCommand(app, command_to_run);
   AddMatmulCommand(app);
   AddBenchCommand(app);
   AddExplainCommand(app);
   AddTraceCommand(app);
   AddInfoCommand(app);
-  const std::vector<std::string> command_to_run = CutOffCommand(words);
-  AddRunCommand(app, command_to_run);
-  AddCompareCommand(app, command_to_run);
+  // A command that is added later would inherit this.
+  app.footer("To start: innertile compare -- llama-bench -m model.gguf");
   RefuseCommasInNumbers(app);
   try {
     app.parse(std::vector(words.rbegin(), words.rend()));  // CLI11 takes them last first

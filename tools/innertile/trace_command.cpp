@@ -61,7 +61,7 @@ void PrintTrace(const std::string& path) {
 void AddTraceCommand(CLI::App& app) {
   const auto path = std::make_shared<std::string>();
   CLI::App& command =
-      *app.add_subcommand("trace", "Show each thread's chunks and time in each matmul of a trace");
+      *app.add_subcommand("trace", "Show how the threads shared the work, from a trace");
   command.add_option("FILE", *path, "Written under INNERTILE_TRACE=FILE")->required();
   command.callback([path] { PrintTrace(*path); });
 }

@@ -20,7 +20,7 @@ struct Verdict {
 
   int64_t bytes;
   Home home;
-  std::string reason;  // for not being packed
+  std::string reason;  // for not being packed; none for a weight that nothing multiplies
 };
 
 // A weight's name and its operation.
@@ -70,7 +70,7 @@ Verdict Judge(const Tensor& node, const Tensor& weight) {
   const auto bytes = static_cast<int64_t>(TheHost().nbytes(&weight));
   const Operation* operation = TheOperations().Of(node);
   if (!TheOperations().IsProduct(operation) || node.sources()[0] != &weight) {
-    return {bytes, Verdict::kGgml, "not multiplied"};
+    return {bytes, Verdict::kGgml};
   }
   if (!MatricesOf(ArrayOf(&weight))) {
     return {bytes, Verdict::kGgml,
@@ -154,7 +154,7 @@ void ReportPlacement() {
     const auto& [home, reason] = fate;
     if (home == Verdict::kPacked) served.push_back(MiB(bytes) + " packed");
     if (home == Verdict::kInPlace) served.push_back(MiB(bytes) + " in place " + reason);
-    if (home == Verdict::kGgml) left.push_back(MiB(bytes) + " " + reason);
+    if (home == Verdict::kGgml && !reason.empty()) left.push_back(MiB(bytes) + " " + reason);
   }
   // With a GPU's host buffer ahead of them, the extra types are offered only a few odd weights.
   Report(served.empty() ? "any other weights in place" : "weights (" + Joined(served) + ")", left);

@@ -37,8 +37,8 @@ std::vector<std::string> CutOffCommand(std::vector<std::string>& words) {
 }
 
 void AddRunCommand(CLI::App& app, const std::vector<std::string>& words) {
-  CLI::App& command = *app.add_subcommand(
-      "run", "Run a program with the llama.cpp plug-in and the BLAS drop-in loaded");
+  CLI::App& command =
+      *app.add_subcommand("run", "Run llama.cpp, or a program that calls BLAS, with Innertile");
   command.footer("Give the program last: innertile run [--profile] [--] COMMAND...");
   const CLI::Option* profile =
       command.add_flag("--profile")
