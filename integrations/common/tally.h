@@ -26,7 +26,8 @@ enum class Sighting : uint8_t {
 };
 
 struct Tally {
-  // The variable has the path of the file to map, which is a memfd of this name.
+  // On Linux the variable has the path of a memfd of this name. On Windows it has the name of a
+  // file mapping, of which this is a part.
   static constexpr const char* kVariable = "INNERTILE_RUN_TALLY";
   static constexpr const char* kFileName = "innertile-run";
 
@@ -63,12 +64,16 @@ struct Tally {
 
   // Records what the path of a loaded library or program shows, if anything.
   void See(std::string_view path);
-  // `process` is a number, or "self".
+  // `process` is a number, or "self". Only Linux has this.
   void SeeLibrariesOf(const std::string& process) noexcept;
   [[nodiscard]] bool HasSeen(Sighting what) const {
     return (sightings >> static_cast<int>(what) & 1) != 0;
   }
 };
+
+// ggml loads one backend from GGML_BACKEND_PATH. Where `innertile run` puts the plug-in there, the
+// user's own moves to this variable, and the plug-in loads it.
+inline constexpr const char* kDisplacedBackendVariable = "INNERTILE_RUN_BACKEND_PATH";
 
 // The result is null outside `innertile run`.
 Tally* TheTally();

@@ -23,6 +23,9 @@ add_link_options(-static LINKER:--allow-multiple-definition)
 add_subdirectory(${LLAMA_SOURCE} llama.cpp EXCLUDE_FROM_ALL)
 
 target_compile_options(ggml-cpu PRIVATE -fvisibility=hidden)
+# Debian's MinGW-w64 lacks a type that ggml uses from Windows 8 on, to turn power throttling off.
+set_source_files_properties(${LLAMA_SOURCE}/ggml/src/ggml-cpu/ggml-cpu.c TARGET_DIRECTORY ggml-cpu
+  PROPERTIES COMPILE_OPTIONS "-U_WIN32_WINNT;-D_WIN32_WINNT=0x0601")
 
 # Only what runs for each token is optimised. The rest would take most of the build's time.
 foreach(target llama llama-common cpp-httplib llama-bench-impl)

@@ -1,8 +1,3 @@
 target_sources(innertile_cli PRIVATE
-  child.cpp compare_command.cpp llama_bench.cpp preload.cpp profile_table.cpp run_command.cpp
-  summary.cpp)
-
-# What `innertile run` preloads beside the drop-ins, to count calls.
-add_library(innertile_run SHARED counter.cpp)
-target_link_libraries(innertile_run PRIVATE innertile innertile_tally ${CMAKE_DL_LIBS})
-add_dependencies(innertile_cli innertile_run)
+  compare_command.cpp llama_bench.cpp profile_table.cpp run_command.cpp summary.cpp)
+add_subdirectory(${INNERTILE_SYSTEM})

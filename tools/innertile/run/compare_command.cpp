@@ -1,6 +1,5 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <unistd.h>
 
 #include <memory>
 #include <stdexcept>
@@ -23,6 +22,13 @@ File Opened(FILE* file) {
   return {file, std::fclose};
 }
 
+std::string ContentsOf(FILE* file) {
+  std::string text;
+  if (std::fseek(file, 0, SEEK_SET) != 0) return text;
+  for (int c = std::fgetc(file); c != EOF; c = std::fgetc(file)) text += static_cast<char>(c);
+  return text;
+}
+
 // The turns of one side.
 struct Side {
   measure::Samples seconds;
@@ -35,25 +41,23 @@ class Comparison {
       : command_(command), is_llama_bench_(RunsLlamaBench(command)) {}
 
   void TakeTurn(bool with_innertile) {
-    const File nothing = Opened(std::fopen("/dev/null", "r+e"));
-    const File output = Opened(is_llama_bench_ ? std::tmpfile() : std::fopen("/dev/null", "we"));
+    const File nothing = Opened(OpenNothing());
+    const File output = Opened(is_llama_bench_ ? OpenScratchFile() : OpenNothing());
     // Every turn reads the same input: a file from where it stood, or else nothing.
-    const bool rereads = input_start_ >= 0 && lseek(STDIN_FILENO, input_start_, SEEK_SET) >= 0;
     Child child = {.command = command_,
-                   .input = rereads ? -1 : fileno(nothing.get()),
-                   .output = fileno(output.get())};
+                   .input = RewindInput() ? nullptr : nothing.get(),
+                   .output = output.get()};
     if (is_llama_bench_) child.command.insert(child.command.end(), {"-o", "jsonl"});
     const Ending ending = with_innertile ? RunWith(child) : RunWithout(child);
-    if (ending.status != 0) {
+    if (ending.HasFailed()) {
       // The first turn is without Innertile, so a command that always fails is not blamed on it.
-      fmt::print(stderr, "innertile: `{}` failed {} Innertile\n",
-                 Printable(fmt::format("{}", fmt::join(command_, " "))),
-                 with_innertile ? "with" : "without");
-      EndLike(ending.status);
+      EndLike(ending, fmt::format("innertile: `{}` failed {} Innertile\n",
+                                  Printable(fmt::format("{}", fmt::join(command_, " "))),
+                                  with_innertile ? "with" : "without"));
     }
     Side& side = with_innertile ? with_ : without_;
     side.seconds.push_back(ending.seconds);
-    side.outputs.push_back(os::ReadSmallFile(fmt::format("/proc/self/fd/{}", child.output)));
+    side.outputs.push_back(ContentsOf(output.get()));
   }
 
   [[nodiscard]] measure::Table Table() const {
@@ -70,10 +74,10 @@ class Comparison {
     const bool is_first = with_.seconds.empty();
     if (!is_first) child.settings["INNERTILE_VERBOSE"] = "0";
     const PreloadedRun run(child);
-    if (!is_first || run.ending().status != 0) return run.ending();
+    if (!is_first || run.ending().HasFailed()) return run.ending();
     const Tally* tally = run.tally();
     const bool lacks_ggml = tally != nullptr && tally->products.count + tally->attention.count == 0;
-    if (!is_llama_bench_ || lacks_ggml) std::fputs(SummaryOf(run).c_str(), stderr);
+    if (!is_llama_bench_ || lacks_ggml) os::WriteToStandardError(SummaryOf(run));
     if (is_llama_bench_ && lacks_ggml) throw std::runtime_error("there is nothing to compare");
     return run.ending();
   }
@@ -96,7 +100,6 @@ class Comparison {
 
   std::vector<std::string> command_;
   bool is_llama_bench_;
-  off_t input_start_ = lseek(STDIN_FILENO, 0, SEEK_CUR);
   Side without_;
   Side with_;
 };

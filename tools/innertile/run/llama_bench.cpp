@@ -76,7 +76,8 @@ measure::Cell Rate(const measure::Samples& samples) {
 
 bool RunsLlamaBench(const std::vector<std::string>& command) {
   return std::ranges::any_of(command, [](const std::string& word) {
-    return word.substr(word.rfind('/') + 1) == "llama-bench";
+    const std::string file = word.substr(word.find_last_of("/\\") + 1);
+    return file == "llama-bench" || file == "llama-bench.exe";
   });
 }
 

@@ -12,8 +12,9 @@
 
 namespace innertile::tools {
 
-inline constexpr std::string_view kPluginFile = "libggml-innertile.so";
-inline constexpr std::string_view kBlasFile = "libinnertile_blas.so";
+extern const std::string_view kPluginFile;
+extern const std::string_view kBlasFile;
+extern const std::string_view kWhatRunServes;  // as the help says it
 
 // The drop-ins lie beside libinnertile, wherever that was installed.
 std::filesystem::path LibraryFolder();
@@ -31,10 +32,12 @@ class PreloadedRun {
   // The result is null if a limit on the size of files left no room for the counters.
   [[nodiscard]] const Tally* tally() const { return tally_; }
   [[nodiscard]] const std::string& program() const { return program_; }
+  // Gives the likely reason for a tally that counts no process.
+  [[nodiscard]] std::string WhyNoProcessJoined() const;
 
  private:
   std::string program_;
-  int file_;
+  intptr_t file_;
   Tally* tally_ = nullptr;
   Ending ending_;
 };

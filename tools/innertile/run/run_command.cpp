@@ -1,6 +1,4 @@
 #include <algorithm>
-#include <csignal>
-#include <cstdio>
 #include <stdexcept>
 
 #include "innertile/commands.h"
@@ -14,11 +12,8 @@ namespace {
 [[noreturn]] void Run(const std::vector<std::string>& command, bool profiles) {
   if (command.empty()) throw std::runtime_error("give the command to run");
   const PreloadedRun run({command}, profiles);
-  // A closed stderr must not cost the command its status.
-  std::signal(SIGPIPE, SIG_IGN);
-  std::fputs(SummaryOf(run).c_str(), stderr);
-  if (profiles && run.tally() != nullptr) std::fputs(TableOf(run.tally()->profile).c_str(), stderr);
-  EndLike(run.ending().status);
+  const bool has_table = profiles && run.tally() != nullptr;
+  EndLike(run.ending(), SummaryOf(run) + (has_table ? TableOf(run.tally()->profile) : ""));
 }
 
 }  // namespace
@@ -38,7 +33,7 @@ std::vector<std::string> CutOffCommand(std::vector<std::string>& words) {
 
 void AddRunCommand(CLI::App& app, const std::vector<std::string>& words) {
   CLI::App& command =
-      *app.add_subcommand("run", "Run llama.cpp, or a program that calls BLAS, with Innertile");
+      *app.add_subcommand("run", "Run " + std::string(kWhatRunServes) + " with Innertile");
   command.footer("Give the program last: innertile run [--profile] [--] COMMAND...");
   const CLI::Option* profile =
       command.add_flag("--profile")

@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include <cstring>
 #include <optional>
@@ -12,8 +10,6 @@
 
 #include "common/text.h"
 #include "io/input_file.h"
-#include "platform/os.h"
-#include "platform/text.h"
 
 namespace innertile::tools {
 namespace {
@@ -30,16 +26,6 @@ uint64_t HandedBack(const Tally& tally) {
   uint64_t count = 0;
   for (const Tally::ThreadsCount& each : tally.handed_back) count += each.count;
   return count;
-}
-
-std::string FoundInPath(const std::string& program) {
-  if (program.find('/') != std::string::npos) return program;
-  const std::string search_path = os::Environment("PATH");
-  for (std::string_view folders = search_path; !folders.empty();) {
-    std::string path = fmt::format("{}/{}", TakeUntil(folders, ':'), program);
-    if (access(path.c_str(), X_OK) == 0) return path;
-  }
-  return program;
 }
 
 // ggml's assertions name their source file, which survives in a stripped program.
@@ -65,21 +51,20 @@ std::optional<std::string> ProgramWithItsOwnGgml(const PreloadedRun& run) {
 // The result is empty where the rest of the summary says it.
 std::string WhyNoneWereServed(const PreloadedRun& run) {
   const Tally& tally = *run.tally();
-  const int status = run.ending().status;
+  const Ending& ending = run.ending();
   if (HandedBack(tally) > 0 || tally.nodes_left > 0) return "";
   if (tally.reason_for_stepping_aside[0] != '\0') return "";
-  constexpr int kLoaderFailed = 127;
-  if (tally.processes == 0) {
-    if (WIFEXITED(status) && WEXITSTATUS(status) == kLoaderFailed)
-      return "the program did not start";
-    return "the program loads no libraries, or ignores LD_PRELOAD (is it statically linked, or "
-           "setuid?)";
+  if (tally.processes == 0) return run.WhyNoProcessJoined();
+  if (ending.signal != 0) {
+    return fmt::format("signal {} ended the program before any had finished", ending.signal);
   }
-  if (WIFSIGNALED(status)) {
-    return fmt::format("signal {} ended the program before any had finished", WTERMSIG(status));
+  // Windows' own statuses, such as a crash's, are negative, and are known by their hex digits.
+  if (ending.status < 0) {
+    return fmt::format("status 0x{:X} ended the program before any had finished",
+                       static_cast<uint32_t>(ending.status));
   }
-  if (status != 0) {
-    return fmt::format("the program failed with status {} before any came", WEXITSTATUS(status));
+  if (ending.status != 0) {
+    return fmt::format("the program failed with status {} before any came", ending.status);
   }
   if (tally.processes_with_ggml > 0) return "ggml multiplied nothing on its CPU backend";
   if (tally.HasSeen(Sighting::kGgml)) return "ggml was loaded, but no graph came to the plug-in";

@@ -15,12 +15,12 @@
 #include <system_error>
 
 #include "common/text.h"
+#include "platform/os.h"
+#include "platform/text.h"
 
 namespace innertile::tools {
 namespace {
 
-constexpr int kCannotRun = 126;
-constexpr int kNotFound = 127;
 constexpr int kFirstSignalStatus = 128;
 
 [[noreturn]] void ThrowErrno(const char* what) {
@@ -77,8 +77,8 @@ Ending RunChild(const Child& spec) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != parent) _exit(kCannotRun);
     std::signal(SIGCHLD, on_child);
-    if (spec.input >= 0) dup2(spec.input, STDIN_FILENO);
-    if (spec.output >= 0) dup2(spec.output, STDOUT_FILENO);
+    if (spec.input != nullptr) dup2(fileno(spec.input), STDIN_FILENO);
+    if (spec.output != nullptr) dup2(fileno(spec.output), STDOUT_FILENO);
     sigprocmask(SIG_SETMASK, &mask, nullptr);
     Become(spec.command, spec.settings, failure[1]);
   }
@@ -87,19 +87,24 @@ Ending RunChild(const Child& spec) {
   const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
   sigprocmask(SIG_SETMASK, &mask, nullptr);
   std::signal(SIGCHLD, on_child);
+  const Ending ending = {.status = WIFEXITED(status) ? WEXITSTATUS(status) : 0,
+                         .signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0,
+                         .seconds = time.count()};
   if (int error = 0; read(failure[0], &error, sizeof error) > 0) {
-    fmt::print(stderr, "innertile: cannot run {}: {}\n", Printable(spec.command[0]),
-               std::strerror(error));
-    EndLike(status);
+    EndLike(ending, fmt::format("innertile: cannot run {}: {}\n", Printable(spec.command[0]),
+                                std::strerror(error)));
   }
   for (const int end : failure) close(end);
-  return {status, time.count()};
+  return ending;
 }
 
-void EndLike(int status) {
+void EndLike(const Ending& ending, std::string_view last_words) {
+  // A closed stderr must not cost the command its status.
+  std::signal(SIGPIPE, SIG_IGN);
   std::fflush(nullptr);
-  if (!WIFSIGNALED(status)) _exit(WEXITSTATUS(status));
-  const int signal = WTERMSIG(status);
+  os::WriteToStandardError(last_words);
+  const int signal = ending.signal;
+  if (signal == 0) _exit(ending.status);
   // The child's core is the one that is wanted.
   const rlimit no_core = {0, 0};
   setrlimit(RLIMIT_CORE, &no_core);
@@ -110,6 +115,25 @@ void EndLike(int status) {
   sigprocmask(SIG_UNBLOCK, &only, nullptr);
   raise(signal);
   _exit(kFirstSignalStatus + signal);
+}
+
+std::string FoundInPath(const std::string& program) {
+  if (program.find('/') != std::string::npos) return program;
+  const std::string search_path = os::Environment("PATH");
+  for (std::string_view folders = search_path; !folders.empty();) {
+    std::string path = fmt::format("{}/{}", TakeUntil(folders, ':'), program);
+    if (access(path.c_str(), X_OK) == 0) return path;
+  }
+  return program;
+}
+
+FILE* OpenNothing() { return std::fopen("/dev/null", "r+e"); }
+
+FILE* OpenScratchFile() { return std::tmpfile(); }
+
+bool RewindInput() {
+  static const off_t kStart = lseek(STDIN_FILENO, 0, SEEK_CUR);
+  return kStart >= 0 && lseek(STDIN_FILENO, kStart, SEEK_SET) >= 0;
 }
 
 }  // namespace innertile::tools

@@ -12,6 +12,11 @@
 #include "platform/os.h"
 
 namespace innertile::tools {
+
+constexpr std::string_view kPluginFile = "libggml-innertile.so";
+constexpr std::string_view kBlasFile = "libinnertile_blas.so";
+constexpr std::string_view kWhatRunServes = "llama.cpp, or a program that calls BLAS,";
+
 namespace {
 
 namespace fs = std::filesystem;
@@ -62,25 +67,33 @@ fs::path LibraryFolder() {
   return fs::canonical(os::ModuleAt(innertile_version()).path).parent_path();
 }
 
-PreloadedRun::PreloadedRun(Child child, bool profiles)
-    : program_(child.command.at(0)), file_(memfd_create(Tally::kFileName, MFD_CLOEXEC)) {
+PreloadedRun::PreloadedRun(Child child, bool profiles) : program_(child.command.at(0)) {
   child.settings.merge(Preloading());
-  if (file_ >= 0 && ftruncate(file_, sizeof(Tally)) == 0) {
-    void* mapped = mmap(nullptr, sizeof(Tally), PROT_READ | PROT_WRITE, MAP_SHARED, file_, 0);
+  const int file = memfd_create(Tally::kFileName, MFD_CLOEXEC);
+  file_ = file;
+  if (file >= 0 && ftruncate(file, sizeof(Tally)) == 0) {
+    void* mapped = mmap(nullptr, sizeof(Tally), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
     if (mapped != MAP_FAILED) tally_ = static_cast<Tally*>(mapped);
   }
   if (tally_ != nullptr) {
     tally_->profile.is_wanted = profiles;
-    child.settings[Tally::kVariable] = fmt::format("/proc/{}/fd/{}", getpid(), file_);
+    child.settings[Tally::kVariable] = fmt::format("/proc/{}/fd/{}", getpid(), file);
     // A process tells of its libraries as it exits, but not if a signal ends it.
-    child.on_signal = [&](pid_t process) { tally_->SeeLibrariesOf(std::to_string(process)); };
+    child.on_signal = [&](int process) { tally_->SeeLibrariesOf(std::to_string(process)); };
   }
   ending_ = RunChild(child);
 }
 
 PreloadedRun::~PreloadedRun() {
   if (tally_ != nullptr) munmap(tally_, sizeof(Tally));
-  if (file_ >= 0) close(file_);
+  if (file_ >= 0) close(static_cast<int>(file_));
+}
+
+std::string PreloadedRun::WhyNoProcessJoined() const {
+  // The loader ends with this status too, if a library is missing.
+  if (ending_.status == kNotFound) return "the program did not start";
+  return "the program loads no libraries, or ignores LD_PRELOAD (is it statically linked, or "
+         "setuid?)";
 }
 
 }  // namespace innertile::tools

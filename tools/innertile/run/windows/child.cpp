@@ -1,0 +1,185 @@
+#include "innertile/run/child.h"
+
+#include <fmt/core.h>
+#include <io.h>
+
+#include <algorithm>
+#include <bit>
+#include <chrono>
+#include <cstdlib>
+#include <memory>
+#include <optional>
+#include <system_error>
+
+#include "common/text.h"
+#include "innertile/run/windows/command_line.h"
+#include "platform/locked_file.h"
+#include "platform/os.h"
+#include "platform/process_limits.h"
+#include "platform/text.h"
+#include "platform/windows/win32.h"
+
+namespace innertile::tools {
+namespace {
+
+using Handle = std::unique_ptr<void, decltype(&CloseHandle)>;
+
+// A child takes its parent's variables, so this process has the child's while it starts one.
+class Lending {
+ public:
+  explicit Lending(const Environment& settings) {
+    for (const auto& [name, value] : settings) {
+      before_[name] = os::Environment(name.c_str());
+      Set(name, value);
+    }
+  }
+  Lending(const Lending&) = delete;
+  Lending& operator=(const Lending&) = delete;
+  ~Lending() {
+    for (const auto& [name, value] : before_) Set(name, value);
+  }
+
+ private:
+  static void Set(const std::string& name, const std::string& value) {
+    SetEnvironmentVariableW(os::ToUtf16(name).c_str(),
+                            value.empty() ? nullptr : os::ToUtf16(value).c_str());
+  }
+  Environment before_;
+};
+
+// The console tells all of its processes, and the child decides whether to end.
+BOOL WINAPI OutliveInterrupt(DWORD event) {
+  return event == CTRL_C_EVENT || event == CTRL_BREAK_EVENT ? TRUE : FALSE;
+}
+
+HANDLE Inherited(FILE* replacement, DWORD standard) {
+  HANDLE handle = replacement == nullptr
+                      ? GetStdHandle(standard)
+                      : std::bit_cast<HANDLE>(_get_osfhandle(_fileno(replacement)));
+  SetHandleInformation(handle, HANDLE_FLAG_INHERIT, HANDLE_FLAG_INHERIT);
+  return handle;
+}
+
+bool IsUnderLimits() {
+  constexpr DWORD kMemory =
+      JOB_OBJECT_LIMIT_PROCESS_MEMORY | JOB_OBJECT_LIMIT_JOB_MEMORY | JOB_OBJECT_LIMIT_WORKINGSET;
+  JOBOBJECT_EXTENDED_LIMIT_INFORMATION own = {};
+  QueryInformationJobObject(nullptr, JobObjectExtendedLimitInformation, &own, sizeof own, nullptr);
+  return (own.BasicLimitInformation.LimitFlags & kMemory) != 0 || ReadCpuQuota().has_value();
+}
+
+// The child in this job ends if this process is killed, and its own children go on. A process sees
+// the limits of its innermost job alone, so there is none where it would hide a container's.
+Handle JobThatEndsWithUs() {
+  if (IsUnderLimits()) return {nullptr, CloseHandle};
+  Handle job(CreateJobObjectW(nullptr, nullptr), CloseHandle);
+  JOBOBJECT_EXTENDED_LIMIT_INFORMATION limits = {};
+  limits.BasicLimitInformation.LimitFlags =
+      JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE | JOB_OBJECT_LIMIT_SILENT_BREAKAWAY_OK;
+  SetInformationJobObject(job.get(), JobObjectExtendedLimitInformation, &limits, sizeof limits);
+  return job;
+}
+
+[[noreturn]] void GiveUp(const Child& spec, int status, const std::string& why) {
+  EndLike({.status = status}, fmt::format("innertile: cannot run {}: {}\n",
+                                          Printable(spec.command[0]), Printable(why)));
+}
+
+bool IsFile(const std::string& path) {
+  const DWORD attributes = GetFileAttributesW(os::ToUtf16(path).c_str());
+  return attributes != INVALID_FILE_ATTRIBUTES && (attributes & FILE_ATTRIBUTE_DIRECTORY) == 0;
+}
+
+// Like cmd.exe, this tries the working folder first.
+std::optional<std::string> Find(const std::string& program) {
+  const size_t separator = program.find_last_of("/\\:");
+  const bool has_folder = separator != std::string::npos;
+  const bool has_extension = program.find('.', has_folder ? separator : 0) != std::string::npos;
+  std::string search_path = has_folder ? "." : ".;" + os::Environment("PATH");
+  std::erase(search_path, '"');
+  for (std::string_view folders = search_path; !folders.empty();) {
+    const std::string_view folder = TakeUntil(folders, ';');
+    if (folder.empty()) continue;
+    const std::string stem = has_folder ? program : fmt::format("{}\\{}", folder, program);
+    if (has_extension && IsFile(stem)) return os::AbsolutePath(stem);
+    for (const char* extension : {".com", ".exe", ".bat", ".cmd"}) {
+      if (IsFile(stem + extension)) return os::AbsolutePath(stem + extension);
+    }
+  }
+  return std::nullopt;
+}
+
+Handle Start(const Child& spec, const std::string& path, HANDLE job) {
+  const CommandLine line = CommandLineOf(path, spec.command);
+  STARTUPINFOW startup = {.cb = sizeof startup,
+                          .dwFlags = STARTF_USESTDHANDLES,
+                          .hStdInput = Inherited(spec.input, STD_INPUT_HANDLE),
+                          .hStdOutput = Inherited(spec.output, STD_OUTPUT_HANDLE),
+                          .hStdError = Inherited(nullptr, STD_ERROR_HANDLE)};
+  const Lending lending(spec.settings);
+  PROCESS_INFORMATION started = {};
+  if (CreateProcessW(os::ToUtf16(line.program).c_str(), os::ToUtf16(line.text).data(), nullptr,
+                     nullptr, TRUE, CREATE_SUSPENDED, nullptr, nullptr, &startup, &started) == 0) {
+    throw std::runtime_error(std::system_category().message(static_cast<int>(GetLastError())));
+  }
+  if (job != nullptr) AssignProcessToJobObject(job, started.hProcess);
+  ResumeThread(started.hThread);
+  CloseHandle(started.hThread);
+  return {started.hProcess, CloseHandle};
+}
+
+}  // namespace
+
+Ending RunChild(const Child& spec) {
+  const std::optional<std::string> path = Find(spec.command[0]);
+  if (!path) GiveUp(spec, kNotFound, "there is no such program");
+  std::fflush(nullptr);
+  const Handle job = JobThatEndsWithUs();
+  SetConsoleCtrlHandler(OutliveInterrupt, TRUE);
+  const auto start = std::chrono::steady_clock::now();
+  DWORD status = 0;
+  try {
+    const Handle process = Start(spec, *path, job.get());
+    WaitForSingleObject(process.get(), INFINITE);
+    GetExitCodeProcess(process.get(), &status);
+  } catch (const std::runtime_error& error) {
+    GiveUp(spec, kCannotRun, error.what());
+  }
+  const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
+  // The console may tell this process of the Ctrl-C after the child has ended by it.
+  if (status == 0) SetConsoleCtrlHandler(OutliveInterrupt, FALSE);
+  return {.status = static_cast<int>(status), .seconds = time.count()};
+}
+
+void EndLike(const Ending& ending, std::string_view last_words) {
+  std::fflush(nullptr);
+  os::WriteToStandardError(last_words);
+  std::exit(ending.status);
+}
+
+std::string FoundInPath(const std::string& program) {
+  std::string path = Find(program).value_or(program);
+  std::ranges::replace(path, '\\', '/');
+  return path;
+}
+
+FILE* OpenNothing() { return std::fopen("NUL", "r+b"); }
+
+// tmpfile() wants the root of the drive, where users may not write.
+FILE* OpenScratchFile() {
+  std::wstring folder(MAX_PATH + 1, L'\0');
+  std::wstring path(MAX_PATH, L'\0');
+  if (GetTempPathW(MAX_PATH + 1, folder.data()) == 0 ||
+      GetTempFileNameW(folder.c_str(), L"inn", 0, path.data()) == 0) {
+    return nullptr;
+  }
+  return _wfopen(path.c_str(), L"w+bD");
+}
+
+bool RewindInput() {
+  if (GetFileType(GetStdHandle(STD_INPUT_HANDLE)) != FILE_TYPE_DISK) return false;
+  static const int64_t kStart = _lseeki64(0, 0, SEEK_CUR);
+  return kStart >= 0 && _lseeki64(0, kStart, SEEK_SET) >= 0;
+}
+
+}  // namespace innertile::tools

@@ -1,0 +1,61 @@
+#include "innertile/run/windows/command_line.h"
+
+#include <algorithm>
+#include <cstring>
+#include <span>
+#include <stdexcept>
+
+#include "platform/windows/win32.h"
+
+namespace innertile::tools {
+namespace {
+
+// The C runtime halves the backslashes that come before a quote, and takes the others as they are.
+std::string Quoted(const std::string& word) {
+  std::string text = "\"";
+  size_t backslashes = 0;
+  for (const char c : word) {
+    if (c == '"') text.append(backslashes + 1, '\\');
+    backslashes = c == '\\' ? backslashes + 1 : 0;
+    text += c;
+  }
+  return text.append(backslashes, '\\') + '"';
+}
+
+// MinGW's programs expand the wildcards of a word that has no quotes.
+std::string ForProgram(const std::string& word) {
+  return word.empty() || word.find_first_of(" \t\n\v\"*?") != std::string::npos ? Quoted(word)
+                                                                                : word;
+}
+
+std::string ForBatchFile(const std::string& word) {
+  if (word.find_first_of("\"%\r\n") != std::string::npos) {
+    throw std::runtime_error("a batch file cannot be given a quote, a % or a line break, as in " +
+                             word);
+  }
+  return word.find_first_of("&|<>^(),;=!") != std::string::npos ? Quoted(word) : ForProgram(word);
+}
+
+bool IsBatchFile(const std::string& path) {
+  const char* extension = path.c_str() + std::min(path.rfind('.'), path.size());
+  return _stricmp(extension, ".bat") == 0 || _stricmp(extension, ".cmd") == 0;
+}
+
+std::string Interpreter() {
+  std::wstring folder(MAX_PATH, L'\0');
+  folder.resize(GetSystemDirectoryW(folder.data(), MAX_PATH));
+  return os::ToUtf8(folder) + "\\cmd.exe";
+}
+
+}  // namespace
+
+CommandLine CommandLineOf(const std::string& path, const std::vector<std::string>& words) {
+  const bool is_batch = IsBatchFile(path);
+  auto* const spelt = is_batch ? ForBatchFile : ForProgram;
+  std::string text = spelt(path);
+  for (const std::string& word : std::span(words).subspan(1)) text += ' ' + spelt(word);
+  if (!is_batch) return {path, text};
+  return {Interpreter(), "cmd.exe /d /v:off /s /c \"" + text + '"'};
+}
+
+}  // namespace innertile::tools
