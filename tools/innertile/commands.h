@@ -1,5 +1,5 @@
 // The subcommands of `innertile`. Each adds its options and a callback that does the work. A
-// callback reports failure by throwing a std::exception, whose text main() prints as one line.
+// callback reports failure by throwing a std::exception, whose text Main() prints as one line.
 #ifndef INNERTILE_TOOLS_INNERTILE_COMMANDS_H_
 #define INNERTILE_TOOLS_INNERTILE_COMMANDS_H_
 
@@ -8,6 +8,9 @@
 #include <vector>
 
 namespace innertile::tools {
+
+// The words are UTF-8, and follow the program's name. The result is the exit status.
+int Main(const std::vector<std::string>& words);
 
 void AddMatmulCommand(CLI::App& app);
 void AddBenchCommand(CLI::App& app);

@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 
 #include <CLI/CLI.hpp>
-#include <csignal>
 #include <cstdio>
 #include <exception>
 #include <iostream>
@@ -58,12 +57,6 @@ void SpellOutHelp(std::vector<std::string>& words) {
   words.emplace_back("--help");
 }
 
-// Passing `ulimit -f` is then an error with a message, like a full disk. Unlike ignoring the
-// signal, catching it is not passed on to a command.
-void SurviveTooLargeFiles() {
-  if (std::signal(SIGXFSZ, [](int) {}) == SIG_IGN) std::signal(SIGXFSZ, SIG_IGN);
-}
-
 int Run(std::vector<std::string> words) {
   SpellOutHelp(words);
   CLI::App app("Makes language models, and other matrix products, faster on CPUs.", "innertile");
@@ -101,16 +94,15 @@ int Run(std::vector<std::string> words) {
 }
 
 }  // namespace
-}  // namespace innertile::tools
 
-int main(int argc, char** argv) {
-  namespace tools = innertile::tools;
-  tools::SurviveTooLargeFiles();
+int Main(const std::vector<std::string>& words) {
   try {
-    return tools::Run({argv + 1, argv + argc});
+    return Run(words);
   } catch (const std::bad_alloc&) {
-    return tools::Report("out of memory", tools::kFailure);
+    return Report("out of memory", kFailure);
   } catch (const std::exception& error) {
-    return tools::Report(error.what(), tools::kFailure);
+    return Report(error.what(), kFailure);
   }
 }
+
+}  // namespace innertile::tools

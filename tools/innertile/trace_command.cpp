@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <filesystem>
 #include <fstream>
 #include <iostream>
 #include <memory>
@@ -22,7 +23,7 @@ constexpr size_t kWidestColumn = 48;
 TraceSummary ReadTrace(const std::string& path) {
   try {
     if (path == "-") return SummarizeTrace(std::cin);
-    std::ifstream file(path, std::ios::binary);
+    std::ifstream file(std::filesystem::path(path), std::ios::binary);
     file.peek();  // A folder opens, and fails only when read.
     if (!file) throw std::runtime_error(std::generic_category().message(errno));
     return SummarizeTrace(file);

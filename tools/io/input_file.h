@@ -29,7 +29,8 @@ class InputFile {
   Bytes Prefix(size_t count);
 
  private:
-  void Grow(size_t wanted);
+  void Grow(size_t capacity);
+  [[noreturn]] static void FailWithErrno();
 
   int stream_ = -1;  // open while more may arrive
   std::byte* data_ = nullptr;

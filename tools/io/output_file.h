@@ -1,5 +1,6 @@
-// An output that appears whole or not at all. Until Commit() the bytes go to a file with no name,
-// so an error, a signal or a full disk leaves the previous file as it was and nothing beside it.
+// An output that appears whole or not at all. Until Commit() the bytes go to a file that ends with
+// the process, so an error, a signal or a full disk leaves the previous file as it was and nothing
+// beside it.
 //
 // A symbolic link is followed and stays a link, and a replaced file keeps its permissions. What
 // cannot be replaced ("-", /dev/stdout, a pipe, a device) is written to directly.
@@ -24,11 +25,12 @@ class OutputFile {
 
   [[nodiscard]] bool IsTerminal() const;
   void Write(std::string_view bytes);
+  // Windows replaces no file that is mapped, so close any input that may be this file first.
   void Commit();
 
  private:
   void OpenReplacement();
-  void NameTemporary(const std::function<bool(const char*)>& create);
+  void NameTemporary(const std::function<bool(const std::filesystem::path::value_type*)>& create);
   [[noreturn]] void Fail(int error) const;
 
   std::string path_;

@@ -3,9 +3,10 @@ add_library(innertile_peak STATIC peak.cpp)
 target_include_directories(innertile_peak PUBLIC ..)
 target_link_libraries(innertile_peak PUBLIC innertile PRIVATE innertile_catalogue_bare innertile_runtime)
 
+file(GLOB of_system CONFIGURE_DEPENDS ${INNERTILE_SYSTEM}/*.cpp)
 add_library(innertile_measure STATIC
   attention.cpp library.cpp machine.cpp operands.cpp recurrent.cpp reference.cpp rounds.cpp
-  statistics.cpp system.cpp table.cpp team.cpp unlike_cores.cpp workload.cpp)
+  separate_cpus.cpp statistics.cpp table.cpp team.cpp workload.cpp ${of_system})
 target_include_directories(innertile_measure PUBLIC ${PROJECT_SOURCE_DIR}/tools)
 target_link_libraries(innertile_measure
   PUBLIC innertile nlohmann_json::nlohmann_json Threads::Threads

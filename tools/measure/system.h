@@ -13,8 +13,11 @@ namespace innertile::measure {
 
 // Such as "AMD EPYC (family 25, model 1)".
 std::string CpuName();
+// Such as "Linux 6.1.0 on x86_64".
+std::string SystemName();
 
 // The CPUs that this thread may use. Each core's first hardware thread comes before any second.
+// On Windows there are none if the process spans processor groups, which a thread cannot.
 std::vector<int> AllowedCpus();
 
 // These throw std::system_error on failure.

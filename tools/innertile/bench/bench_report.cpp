@@ -1,7 +1,6 @@
 #include "innertile/bench/bench_report.h"
 
 #include <fmt/format.h>
-#include <sys/utsname.h>
 
 #include <algorithm>
 #include <array>
@@ -34,8 +33,6 @@ constexpr auto kRows = std::to_array<int64_t>({1, 2, 3, 4, 5, 6, 7, 8, 17, 33, 1
 constexpr auto kColumns = std::to_array<int64_t>({135, 153, 171, 189});
 
 Table DescribeCpu(const Host& host) {
-  utsname system = {};
-  uname(&system);
   Table table = {.title = "CPU", .columns = {"what", "found"}};
   const auto add = [&](const char* name, const std::string& value) {
     table.rows.push_back({.cells = {Text(name), Text(Printable(value))}});
@@ -48,7 +45,7 @@ Table DescribeCpu(const Host& host) {
                             host.target.caches.l2 / kKiB));
   add("threads", fmt::format("{} by default, on {} usable CPUs", host.default_threads, host.cores));
   add("NUMA nodes for weights", std::to_string(std::max<size_t>(host.weights_nodes.size(), 1)));
-  add("system", fmt::format("{} {} on {}", system.sysname, system.release, system.machine));
+  add("system", measure::SystemName());
   return table;
 }
 

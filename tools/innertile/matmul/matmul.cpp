@@ -4,8 +4,9 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <memory>
+#include <new>
+#include <optional>
 #include <span>
 #include <stdexcept>
 #include <string_view>
@@ -21,7 +22,7 @@
 namespace innertile::tools {
 namespace {
 
-constexpr size_t kCacheLine = 64;
+constexpr std::align_val_t kCacheLine{64};
 
 using Weights = std::unique_ptr<innertile_weights, decltype(&innertile_weights_free)>;
 using Buffer = std::unique_ptr<std::byte, void (*)(void*)>;
@@ -114,13 +115,13 @@ Buffer StartResult(const Inputs& inputs, const io::ElementType& element,
                     inputs.c->WithType(), element.name));
   }
   const auto bytes = static_cast<size_t>(io::CountElements(shape).value_or(0) * element.bytes);
-  void* memory = std::aligned_alloc(kCacheLine, ((bytes / kCacheLine) + 1) * kCacheLine);
+  void* memory = operator new(bytes, kCacheLine, std::nothrow);
   if (memory == nullptr) {
     Fail(inputs,
          fmt::format("out of memory for a result of {} {} ({:.1f} GB)", io::FormatShape(shape),
                      element.name, static_cast<double>(bytes) / 1e9));
   }
-  Buffer result(static_cast<std::byte*>(memory), std::free);
+  Buffer result(static_cast<std::byte*>(memory), [](void* data) { operator delete(data, kCacheLine); });
   if (inputs.c) io::CopyElements(inputs.c->array, result.get());
   return result;
 }
@@ -211,9 +212,8 @@ void Multiply(const MatmulRequest& request, const Inputs& inputs, const Matrices
   Check(innertile_matmul(&problem), inputs);
 }
 
-}  // namespace
-
-void RunMatmul(const MatmulRequest& request) {
+// The output is opened only once the inputs are known to fit.
+void WriteProduct(const MatmulRequest& request, std::optional<io::OutputFile>& output) {
   const Inputs inputs = LoadInputs(request);
   Factors factors = ViewFactors(inputs.a, inputs.b, request.transposes);
   const innertile_type type = ChooseResultType(request, inputs);
@@ -226,16 +226,22 @@ void RunMatmul(const MatmulRequest& request) {
   const ProductLayout layout = inputs.ids ? LayOutExperts(inputs.a, inputs.b, *inputs.ids, factors)
                                           : LayOutProduct(inputs.a, inputs.b, factors);
 
-  io::OutputFile output(request.output);
-  if (output.IsTerminal()) {
+  if (output.emplace(request.output).IsTerminal()) {
     throw std::runtime_error("the output is binary and would garble the terminal; try -o C.npy");
   }
   const Buffer result = StartResult(inputs, element, layout.result_shape);
   if (io::CountElements(layout.result_shape) != 0) {
     Multiply(request, inputs, stored_b, as_weights, layout, type, result.get());
   }
-  io::WriteNpy(output, element, layout.result_shape, result.get());
-  output.Commit();
+  io::WriteNpy(*output, element, layout.result_shape, result.get());
+}
+
+}  // namespace
+
+void RunMatmul(const MatmulRequest& request) {
+  std::optional<io::OutputFile> output;
+  WriteProduct(request, output);
+  output->Commit();
 }
 
 }  // namespace innertile::tools

@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -76,6 +77,12 @@ std::string CpuName() {
   return fmt::format("Arm (implementer {}, part {})", CpuInfo("CPU implementer"), part);
 }
 
+std::string SystemName() {
+  utsname system = {};
+  uname(&system);
+  return fmt::format("{} {} on {}", system.sysname, system.release, system.machine);
+}
+
 std::vector<int> AllowedCpus() {
   cpu_set_t set;
   if (sched_getaffinity(0, sizeof set, &set) != 0) {
@@ -96,20 +103,6 @@ void PinThread(int thread_id, int cpu) { SetAffinity(thread_id, {cpu}); }
 
 void ConfineAllThreads(const std::vector<int>& cpus) {
   for (const pid_t id : ThreadIds()) SetAffinity(id, cpus);
-}
-
-SeparateCpus::SeparateCpus() : allowed_(AllowedCpus()) {
-  if (allowed_.size() < 2) return;
-  ConfineAllThreads({allowed_.begin() + 1, allowed_.end()});
-  PinThisThread(allowed_.front());
-}
-
-SeparateCpus::~SeparateCpus() {
-  try {
-    ConfineAllThreads(allowed_);
-  } catch (const std::exception& error) {
-    std::fputs(error.what(), stderr);
-  }
 }
 
 void WaitForOtherThreadsToSleep() {
