@@ -1,6 +1,6 @@
-add_library(innertile_blas SHARED
-  exports.cpp host_libraries.cpp host_threads.cpp lender.cpp lines.cpp multiply.cpp
-  report.cpp route.cpp)
+file(GLOB of_system CONFIGURE_DEPENDS ${INNERTILE_SYSTEM}/*.cpp)
+add_library(innertile_blas SHARED exports.cpp lines.cpp multiply.cpp report.cpp ${of_system})
+target_include_directories(innertile_blas PRIVATE . ${INNERTILE_SYSTEM})
 target_link_libraries(innertile_blas PRIVATE innertile innertile_tally ${CMAKE_DL_LIBS})
 innertile_exports(innertile_blas ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 add_dependencies(products innertile_blas)

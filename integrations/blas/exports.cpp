@@ -1,10 +1,10 @@
 // The exported names. A family is a prefix, a suffix and whether its integers are always 64-bit.
 #include <complex>
-#include <cstddef>
 #include <cstdint>
 #include <type_traits>
 
 #include "entry.h"
+#include "integers.h"
 
 using namespace innertile::blas;  // NOLINT(google-build-using-namespace)
 
@@ -17,16 +17,7 @@ using Factor = std::conditional_t<kIsComplex<Number>, const Number*, Number>;
 }  // namespace
 
 // NOLINTBEGIN(bugprone-macro-parentheses, readability-identifier-naming): BLAS fixes the names.
-#define EXPORT extern "C" INNERTILE_API
 #define LIST(...) __VA_ARGS__
-
-// Weak references, unlike dlsym, make the linker export the handlers of a program that links this.
-#define FAMILY(prefix, suffix, is_wide)                                                           \
-  EXPORT __attribute__((weak)) void prefix##xerbla_##suffix(const char*, const int64_t*, size_t); \
-  EXPORT __attribute__((weak)) void prefix##cblas_xerbla##suffix(int64_t, const char*,            \
-                                                                 const char*, ...);               \
-  constexpr Family prefix##family##suffix = {                                                     \
-      #prefix, #suffix, is_wide, {prefix##xerbla_##suffix, prefix##cblas_xerbla##suffix}};
 
 // `reading` is what to do with a Call, in terms of the parameters.
 #define ENTRY(prefix, suffix, routine, parameters, arguments, reading)                       \

@@ -96,6 +96,7 @@ void WarnOnce(const innertile_problem& problem, const char* substitute) {
   if (has_warned.test_and_set()) return;
   std::fprintf(stderr, "innertile: %s falls back on %s: %s\n", problem.name, substitute,
                innertile_last_error());
+  std::fflush(stderr);
 }
 
 template <typename Number>
@@ -105,6 +106,7 @@ void Recover(const innertile_problem& problem, innertile_status status) {
       (!ReadsInputs(problem) || (problem.a.data != nullptr && problem.b.data != nullptr));
   if (!has_data) {
     std::fprintf(stderr, "innertile: %s: %s\n", problem.name, innertile_last_error());
+    std::fflush(stderr);
     return;
   }
   if (status == INNERTILE_INVALID_ARGUMENT && TryThroughCopy<Number>(problem)) return;

@@ -5,11 +5,6 @@
 #include <cstdio>
 #include <string_view>
 
-// Reference CBLAS sets this during a row-major call, and its handler then exchanges the positions
-// back. Other libraries lack it, and their handlers take the caller's own position.
-// NOLINTNEXTLINE(readability-identifier-naming)
-extern "C" [[gnu::weak, gnu::visibility("default")]] int RowMajorStrg;
-
 namespace innertile::blas {
 namespace {
 
@@ -17,6 +12,7 @@ constexpr size_t kLeastFortranNameLength = 6;
 
 void Print(const char* routine, int position) {
   std::fprintf(stderr, "innertile: argument %d of %s has an illegal value\n", position, routine);
+  std::fflush(stderr);  // Windows holds back what goes to a pipe.
 }
 
 void ReportToFortran(const Handlers& handlers, std::string_view routine, int64_t position) {
@@ -30,14 +26,15 @@ void ReportToFortran(const Handlers& handlers, std::string_view routine, int64_t
 }
 
 void ReportToC(const Handlers& handlers, const char* routine, bool row_major, BadArgument bad) {
-  if (&RowMajorStrg == nullptr) return handlers.cblas_xerbla(bad.position + 1, routine, "");
+  if (handlers.row_major_flag == nullptr)
+    return handlers.cblas_xerbla(bad.position + 1, routine, "");
   // The handler goes by part of the name, and would exchange the wrong positions of a batch or
   // gemmt.
   const std::string_view name = routine;
   const bool exchanged = row_major && (name.ends_with("gemm") || name.ends_with("gemv"));
-  RowMajorStrg = exchanged ? 1 : 0;
+  *handlers.row_major_flag = exchanged ? 1 : 0;
   handlers.cblas_xerbla((exchanged ? bad.column_major_position : bad.position) + 1, routine, "");
-  RowMajorStrg = 0;
+  *handlers.row_major_flag = 0;
 }
 
 }  // namespace

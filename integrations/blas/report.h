@@ -20,6 +20,9 @@ struct BadArgument {
 struct Handlers {
   void (*xerbla)(const char* routine, const int64_t* position, size_t routine_length);
   void (*cblas_xerbla)(int64_t position, const char* routine, const char* format, ...);
+  // Reference CBLAS sets its RowMajorStrg during a row-major call, and its handler then exchanges
+  // the positions back. Other libraries lack it, and their handlers take the caller's own position.
+  int* row_major_flag;
 };
 
 // `routine` is a name such as "dgemm_" or "cblas_dgemm", less its family's prefix and suffix.

@@ -35,8 +35,10 @@ struct Family {
   const char* prefix;
   const char* suffix;
   bool has_wide_integers;  // always, and not only in some builds
-  Handlers handlers;
+  Handlers handlers;       // those that the linker found, which on Windows are none
 };
+
+Handlers HandlersOf(const Family& family);
 
 // One exported name.
 struct Name {

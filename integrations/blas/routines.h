@@ -204,7 +204,8 @@ class Call {
 #pragma GCC unroll 9
     for (const Check& check : checks) {
       if (check.holds) continue;
-      if (!HasRival()) Report(name_.family.handlers, name_.routine, IsRowMajor(), check.otherwise);
+      if (!HasRival())
+        Report(HandlersOf(name_.family), name_.routine, IsRowMajor(), check.otherwise);
       return false;
     }
     return true;

@@ -122,6 +122,7 @@ void CompileProblem(Options& options) {
   if (IsBlockFormat(result)) throw std::runtime_error("--out-type cannot be a block format");
   problem.epilogue = ParseEpilogue(options.epilogue, Accumulator(problem.a), ElementOf(result));
   if (!options.tile.empty()) problem.tile = ParseTile(options.tile);
+  options.compile.system = options.destination.system;
   if (options.portable) options.compile.instructions = Instructions::kPortable;
   for (const std::string& path : options.ukernel_files) {
     options.compile.own_ukernels.push_back({path, ReadFile(path)});

@@ -56,7 +56,8 @@ CompiledModule Compile(const CompiledPlan& plan, const CompileOptions& options,
   if (machine.portable) features = HostLlvmFeatures();
 
   CompiledModule compiled = {
-      std::make_unique<Module>(ArchitectureFor(intrinsic.needs, options.instructions)),
+      std::make_unique<Module>(ArchitectureFor(intrinsic.needs, options.instructions),
+                               options.system),
       DescribeInLine(plan), needs_runtime};
   if (!plan.ukernel.empty()) {
     ukernels->Link(plan.ukernel, intrinsic, machine, features, *compiled.module);

@@ -23,6 +23,7 @@ struct CompileOptions {
   bool ukernels = false;
   std::vector<Bitcode> own_ukernels;  // any of these turns ukernels on
   Instructions instructions = Instructions::kReal;
+  System system = System::kLinux;
 };
 
 struct CompiledModule {

@@ -34,6 +34,31 @@ constexpr const char* kUnrollingPasses =
 // values that wait out an inner loop.
 constexpr int64_t kFrameOverhead = 1024;
 
+// Windows grows a stack only by the next page, so a large frame first calls a function that touches
+// its %rax bytes from the top down. MinGW and MSVC each lack the other's, so a module has its own.
+constexpr const char* kStackProbe = "innertile.probe";
+constexpr const char* kStackProbeCode = R"(
+  .text
+  .seh_proc innertile.probe
+innertile.probe:
+  pushq %rcx
+  .seh_pushreg %rcx
+  pushq %rax
+  .seh_pushreg %rax
+  .seh_endprologue
+  leaq 24(%rsp), %rcx
+  subq %rax, %rcx
+1:
+  testb %al, (%rcx,%rax)
+  subq $4096, %rax
+  ja 1b
+  testb %al, (%rcx)
+  popq %rax
+  popq %rcx
+  retq
+  .seh_endproc
+)";
+
 void InitializeLlvm() {
   llvm::InitializeNativeTarget();
   llvm::InitializeNativeTargetAsmPrinter();
@@ -55,6 +80,10 @@ void InitializeLlvm() {
 
 std::unique_ptr<llvm::TargetMachine> CreateMachine(const Architecture& architecture,
                                                    std::string_view cpu, System system) {
+  if (system == System::kWindows && architecture.name != "x86_64") {
+    throw std::invalid_argument(
+        "there is no code for Windows on Arm; choose an x86-64 target, such as haswell");
+  }
   static std::once_flag once;
   std::call_once(once, InitializeLlvm);
   const llvm::Triple triple(std::string(architecture.name) + (system == System::kWindows
@@ -89,6 +118,11 @@ void DefineConstant(llvm::Module& module, const std::string& name, Linkage linka
   data->setInitializer(value);
   data->setConstant(true);
   SetLinkage(*data, linkage);
+}
+
+void AddStackProbe(llvm::Module& module) {
+  module.appendModuleInlineAsm(kStackProbeCode);
+  for (llvm::Function& function : module) function.addFnAttr("probe-stack", kStackProbe);
 }
 
 void RunPasses(llvm::Module& module, llvm::TargetMachine& machine, bool unrolls) {
@@ -201,6 +235,7 @@ llvm::Module& Module::OpenToForeignCode() {
 
 std::string Module::Compile(EmittedForm output) {
   RunPasses(state_->module, *state_->machine, state_->has_foreign_code);
+  if (state_->machine->getTargetTriple().isOSWindows()) AddStackProbe(state_->module);
   llvm::SmallString<0> bytes;
   llvm::raw_svector_ostream stream(bytes);
   if (output == EmittedForm::kIr) {

@@ -151,6 +151,7 @@ void UkernelLibrary::Link(const std::string& symbol, const Intrinsic& intrinsic,
   std::unique_ptr<llvm::Module> guest =
       Parse(symbol, entries_.at(symbol).bitcode, host.getContext());
   guest->setTargetTriple(host.getTargetTriple());
+  guest->setDataLayout(host.getDataLayout());
   llvm::StripDebugInfo(*guest);
   for (llvm::Function& function : *guest) {
     if (function.isDeclaration()) continue;

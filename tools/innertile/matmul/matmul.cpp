@@ -121,7 +121,8 @@ Buffer StartResult(const Inputs& inputs, const io::ElementType& element,
          fmt::format("out of memory for a result of {} {} ({:.1f} GB)", io::FormatShape(shape),
                      element.name, static_cast<double>(bytes) / 1e9));
   }
-  Buffer result(static_cast<std::byte*>(memory), [](void* data) { operator delete(data, kCacheLine); });
+  Buffer result(static_cast<std::byte*>(memory),
+                [](void* data) { operator delete(data, kCacheLine); });
   if (inputs.c) io::CopyElements(inputs.c->array, result.get());
   return result;
 }

@@ -115,9 +115,8 @@ std::shared_ptr<std::byte> MapTemporaryFile(std::span<const std::byte> bytes) {
   std::array<wchar_t, MAX_PATH + 1> path;
   require(GetTempPathW(folder.size(), folder.data()) != 0 &&
           GetTempFileNameW(folder.data(), L"inn", 0, path.data()) != 0);
-  const Handle file =
-      Own(CreateFileW(path.data(), GENERIC_READ | GENERIC_WRITE, 0, nullptr, OPEN_EXISTING,
-                      FILE_FLAG_DELETE_ON_CLOSE, nullptr));
+  const Handle file = Own(CreateFileW(path.data(), GENERIC_READ | GENERIC_WRITE, 0, nullptr,
+                                      OPEN_EXISTING, FILE_FLAG_DELETE_ON_CLOSE, nullptr));
   require(file != nullptr &&
           os::Write(file.get(), {reinterpret_cast<const char*>(bytes.data()), bytes.size()}));
   const Handle mapping = Own(CreateFileMappingW(file.get(), nullptr, PAGE_READONLY, 0, 0, nullptr));

@@ -1,7 +1,7 @@
 // The BLAS libraries and OpenMP runtimes in this process, which know how many threads the program
 // wants. Python opens each in a scope of its own and at any time, so no linker can find them.
-#ifndef INNERTILE_INTEGRATIONS_BLAS_HOST_LIBRARIES_H_
-#define INNERTILE_INTEGRATIONS_BLAS_HOST_LIBRARIES_H_
+#ifndef INNERTILE_INTEGRATIONS_BLAS_LINUX_HOST_LIBRARIES_H_
+#define INNERTILE_INTEGRATIONS_BLAS_LINUX_HOST_LIBRARIES_H_
 
 namespace innertile::blas {
 
@@ -29,4 +29,4 @@ const HostLibrary* HostLibraries();
 
 }  // namespace innertile::blas
 
-#endif  // INNERTILE_INTEGRATIONS_BLAS_HOST_LIBRARIES_H_
+#endif  // INNERTILE_INTEGRATIONS_BLAS_LINUX_HOST_LIBRARIES_H_

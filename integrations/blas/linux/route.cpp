@@ -171,6 +171,8 @@ void ForgetUnloadedModules() {
 
 }  // namespace
 
+Handlers HandlersOf(const Family& family) { return family.handlers; }
+
 const Route& Name::RouteFor(const void* caller) {
   if (const Route* known = KnownRouteFor(caller)) return *known;
   try {

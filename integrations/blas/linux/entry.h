@@ -2,34 +2,33 @@
 //
 // A call is handed back by a jump, with its registers and stack as they came. So it keeps the
 // lengths that Fortran passes after the last argument, and integers of either width.
-#ifndef INNERTILE_INTEGRATIONS_BLAS_ENTRY_H_
-#define INNERTILE_INTEGRATIONS_BLAS_ENTRY_H_
+#ifndef INNERTILE_INTEGRATIONS_BLAS_LINUX_ENTRY_H_
+#define INNERTILE_INTEGRATIONS_BLAS_LINUX_ENTRY_H_
 
-#include <concepts>
+#include <cstddef>
 #include <cstdint>
 
 #include "platform/os.h"
 #include "route.h"
 #include "routines.h"
 
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" [[gnu::weak, gnu::visibility("default")]] int RowMajorStrg;
+
+#define EXPORT extern "C" INNERTILE_API
+
+// Weak references, unlike dlsym, make the linker export the handlers of a program that links this.
+#define FAMILY(prefix, suffix, is_wide)                                                           \
+  EXPORT __attribute__((weak)) void prefix##xerbla_##suffix(const char*, const int64_t*, size_t); \
+  EXPORT __attribute__((weak)) void prefix##cblas_xerbla##suffix(int64_t, const char*,            \
+                                                                 const char*, ...);               \
+  constexpr Family prefix##family##suffix = {                                                     \
+      #prefix,                                                                                    \
+      #suffix,                                                                                    \
+      is_wide,                                                                                    \
+      {prefix##xerbla_##suffix, prefix##cblas_xerbla##suffix, &RowMajorStrg}};
+
 namespace innertile::blas {
-
-// An integer that is passed by value fills a 64-bit register or slot, whatever its own width.
-using Integer = int64_t;
-
-// This is the address of one or more integers, which are read as wide as the call turns out to be.
-struct Integers {
-  const void* address;
-
-  template <std::signed_integral Int>
-  operator const Int*() const {  // NOLINT(google-explicit-constructor)
-    return static_cast<const Int*>(address);
-  }
-  template <std::signed_integral Int>
-  operator Int() const {  // NOLINT(google-explicit-constructor)
-    return *static_cast<const Int*>(address);
-  }
-};
 
 // `Reader` passes the arguments to the method of a Call that describes their routine.
 template <Look kLook, bool kIsAlwaysWide, typename Reader, typename... Arguments>
@@ -76,4 +75,4 @@ template <Name& kName, bool kIsAlwaysWide, typename Reader, typename... Argument
 
 }  // namespace innertile::blas
 
-#endif  // INNERTILE_INTEGRATIONS_BLAS_ENTRY_H_
+#endif  // INNERTILE_INTEGRATIONS_BLAS_LINUX_ENTRY_H_
