@@ -12,17 +12,24 @@ endif()
 include(GNUInstallDirs)
 
 set(drop_ins innertile_blas)
-if(TARGET innertile_run)
-  list(APPEND drop_ins innertile_run)
-endif()
-if(TARGET ggml-innertile)
-  list(APPEND drop_ins ggml-innertile)
-endif()
+foreach(drop_in innertile_run ggml-innertile)
+  if(TARGET ${drop_in})
+    list(APPEND drop_ins ${drop_in})
+  endif()
+endforeach()
 foreach(drop_in ${drop_ins})
   innertile_guest(${drop_in})
   innertile_search_path(${drop_in} $ORIGIN)
 endforeach()
-install(TARGETS ${drop_ins} innertile_cli COMPONENT ${component})
+if(WIN32)
+  # A program finds its libraries beside itself.
+  install(TARGETS ${drop_ins} innertile_cli
+    RUNTIME COMPONENT ${component}
+    LIBRARY DESTINATION ${CMAKE_INSTALL_BINDIR} COMPONENT ${component}
+    ARCHIVE COMPONENT unused EXCLUDE_FROM_ALL)
+else()
+  install(TARGETS ${drop_ins} innertile_cli COMPONENT ${component})
+endif()
 
 # The command takes its own fmt along, in a folder where no other program finds it.
 get_target_property(fmt_kind fmt::fmt TYPE)
@@ -44,6 +51,13 @@ else()
   foreach(package libcli11-dev libfmt-dev nlohmann-json3-dev)
     install(FILES /usr/share/doc/${package}/copyright RENAME ${package}.copyright
       TYPE DOC COMPONENT ${component} OPTIONAL)
+  endforeach()
+endif()
+if(WIN32)
+  # Each file holds a copy of these two runtimes.
+  foreach(package gcc-mingw-w64-base mingw-w64-common)
+    install(FILES /usr/share/doc/${package}/copyright RENAME ${package}.copyright
+      TYPE DOC COMPONENT ${component})
   endforeach()
 endif()
 

@@ -1,5 +1,7 @@
-find_package(CLI11 REQUIRED)
-find_package(nlohmann_json REQUIRED)
+if(NOT WIN32)
+  find_package(CLI11 REQUIRED)
+  find_package(nlohmann_json REQUIRED)
+endif()
 
 add_subdirectory(common)
 add_subdirectory(io)
