@@ -13,6 +13,7 @@
 namespace innertile::io {
 
 inline constexpr DWORD kShareAll = FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE;
+inline constexpr DWORD kIsFolder = 336;  // ERROR_DIRECTORY_NOT_SUPPORTED, which MinGW lacks
 
 // The path is absolute, and has the prefix that lifts the limit of 260 letters.
 inline std::wstring LongPath(const std::string& path) {
@@ -35,7 +36,7 @@ inline int Open(const wchar_t* path, DWORD access, DWORD disposition,
   const DWORD kind =
       error == ERROR_ACCESS_DENIED ? GetFileAttributesW(path) : INVALID_FILE_ATTRIBUTES;
   const bool is_folder = kind != INVALID_FILE_ATTRIBUTES && (kind & FILE_ATTRIBUTE_DIRECTORY) != 0;
-  SetLastError(is_folder ? ERROR_DIRECTORY_NOT_SUPPORTED : error);
+  SetLastError(is_folder ? kIsFolder : error);
   return -1;
 }
 
@@ -45,7 +46,7 @@ inline HANDLE HandleOf(int descriptor) {
 
 // The text is in the user's language, and unlike std::system_category's it is UTF-8.
 inline std::string TextOf(DWORD error) {
-  if (error == ERROR_DIRECTORY_NOT_SUPPORTED) return "Is a directory";
+  if (error == kIsFolder) return "Is a directory";
   std::array<wchar_t, 1024> letters;
   const DWORD length = FormatMessageW(
       FORMAT_MESSAGE_FROM_SYSTEM | FORMAT_MESSAGE_IGNORE_INSERTS | FORMAT_MESSAGE_MAX_WIDTH_MASK,
