@@ -1,7 +1,5 @@
-// The ways in. The plug-in brings no device: it hooks into ggml's CPU backend, so graphs stay in
-// one piece.
-#include <map>
-#include <mutex>
+#include "ggml/plugin.h"
+
 #include <string_view>
 
 #include "common/tally.h"
@@ -20,6 +18,7 @@ namespace innertile::ggml {
 namespace {
 
 void Install(Registry* cpu_registry, const void* caller) {
+  RequireInnertile();
   if (innertile_target() == nullptr) throw std::runtime_error(innertile_last_error());
   os::AskLoader([&] { ConnectToHost(cpu_registry, Library(caller)); });
   LearnTensorLayout();
@@ -27,7 +26,9 @@ void Install(Registry* cpu_registry, const void* caller) {
   Attach(OwnBufferType(), {.supports = AnswerOffer, .plan = PlanNode, .compute = ComputeNode});
   CheckAgainstGgml();
   TakeProductsFromBlas();
-  if (const char* reason = FinishAttaching()) TheService().reason_for_no_copies = reason;
+  if (const std::string reason = FinishAttaching(); !reason.empty()) {
+    TheService().reason_for_no_copies = reason;
+  }
   TheService().is_checking = false;
 }
 
@@ -63,24 +64,6 @@ bool TryToJoin(Registry* cpu_registry, const void* caller) {
   }
 }
 
-// Programs load their backends more than once. False if the plug-in has stepped aside.
-bool Join(Registry* cpu_registry, const void* caller) {
-  const os::ErrnoKeeper keeper;
-  static const bool kHasJoined = TryToJoin(cpu_registry, caller);
-  return kHasJoined;
-}
-
-// Null if there is none.
-Registry* FindCpuRegistry(const Library& ggml) {
-  Device* (*device_by_type)(int) = nullptr;
-  Registry* (*registry_of)(Device*) = nullptr;
-  ggml.BindOptional(device_by_type, "ggml_backend_dev_by_type");
-  ggml.BindOptional(registry_of, "ggml_backend_dev_backend_reg");
-  if (device_by_type == nullptr || registry_of == nullptr) return nullptr;
-  Device* cpu = device_by_type(kCpuDevice);
-  return cpu == nullptr ? nullptr : registry_of(cpu);
-}
-
 // A backend with a name and no devices. Its first word is the version of ggml's interface.
 Table MakeRegistry(Registry* cpu_registry, const Library& ggml) {
   const char* (*name_of)(Registry*) = nullptr;
@@ -94,7 +77,24 @@ Table MakeRegistry(Registry* cpu_registry, const Library& ggml) {
   return registry;
 }
 
-// Null has ggml go on without a backend from the plug-in.
+}  // namespace
+
+bool Join(Registry* cpu_registry, const void* caller) {
+  const os::ErrnoKeeper keeper;
+  static const bool kHasJoined = TryToJoin(cpu_registry, caller);
+  return kHasJoined;
+}
+
+Registry* FindCpuRegistry(const Library& ggml) {
+  Device* (*device_by_type)(int) = nullptr;
+  Registry* (*registry_of)(Device*) = nullptr;
+  ggml.BindOptional(device_by_type, "ggml_backend_dev_by_type");
+  ggml.BindOptional(registry_of, "ggml_backend_dev_backend_reg");
+  if (device_by_type == nullptr || registry_of == nullptr) return nullptr;
+  Device* cpu = device_by_type(kCpuDevice);
+  return cpu == nullptr ? nullptr : registry_of(cpu);
+}
+
 void* LoadAsBackend(const void* caller) {
   const Library ggml(caller);
   Registry* cpu_registry = FindCpuRegistry(ggml);
@@ -107,62 +107,4 @@ void* LoadAsBackend(const void* caller) {
   }
 }
 
-// llama.cpp asks for a function before each graph. A process may hold several copies of ggml.
-GetProcAddress* OriginalFor(Registry* registry, const void* caller) {
-  static std::mutex mutex;
-  static auto* originals = new std::map<Registry*, void*>;  // graphs may run during exit
-  std::unique_lock lock(mutex);
-  void*& original = (*originals)[registry];
-  if (original == nullptr) {
-    lock.unlock();  // the lookup takes the loader's lock, whose holder may come here
-    const os::ErrnoKeeper keeper;
-    void* found = Library(registry).Find(kGetProcAddress);
-    // A registry on the heap lies in no library.
-    if (found == nullptr) found = Library(caller).FindOriginal(kGetProcAddress);
-    lock.lock();
-    original = found;
-  }
-  return reinterpret_cast<GetProcAddress*>(original);
-}
-
-}  // namespace
 }  // namespace innertile::ggml
-
-// NOLINTBEGIN(readability-identifier-naming): ggml and llama.cpp name these.
-
-// ggml asks this first. After a 0 it goes on without the plug-in, whatever its release.
-extern "C" INNERTILE_API int ggml_backend_score() {
-  return innertile::ggml::LoadAsBackend(__builtin_return_address(0)) == nullptr ? 0 : 1;
-}
-
-extern "C" INNERTILE_API void* ggml_backend_init() {
-  return innertile::ggml::LoadAsBackend(__builtin_return_address(0));
-}
-
-// The way in by LD_PRELOAD. A program asks the CPU backend for its extra buffer types before it
-// loads a model, or else for a function that makes or sets its threads before it computes.
-extern "C" INNERTILE_API void* ggml_backend_reg_get_proc_address(
-    innertile::ggml::Registry* registry, const char* name) {
-  namespace ggml = innertile::ggml;
-  const void* caller = __builtin_return_address(0);
-  ggml::GetProcAddress* original = ggml::OriginalFor(registry, caller);
-  if (original == nullptr) return nullptr;
-  const std::string_view wanted = name;
-  if ((wanted == ggml::kGetExtraBufferTypes || wanted == ggml::kSetThreads ||
-       wanted == ggml::kNewPool) &&
-      original(registry, ggml::kGetExtraBufferTypes) != nullptr) {
-    ggml::Join(registry, caller);
-  }
-  return original(registry, name);
-}
-
-// The way in where ggml itself is preloaded ahead of the plug-in, and so hides the last.
-extern "C" INNERTILE_API void llama_backend_init() {
-  namespace ggml = innertile::ggml;
-  void* original = ggml::Library(__builtin_return_address(0)).FindOriginal("llama_backend_init");
-  if (original == nullptr) return;
-  reinterpret_cast<void (*)()>(original)();
-  ggml::Join(ggml::FindCpuRegistry(ggml::Library(original)), original);
-}
-
-// NOLINTEND(readability-identifier-naming)

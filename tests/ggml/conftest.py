@@ -28,7 +28,7 @@ def stock():
 # conda-forge's has OpenMP. The altered one is the newest, and loads its CPU backend at run time.
 GGMLS = ["conda", "ggml-altered"]
 if SLOW_TESTS_ARE_WANTED:
-    GGMLS += ["ggml-quick", *(f"ggml-0.3.{n}" for n in (9, 16, 19, 30, 36))]
+    GGMLS += ["ggml-quick", "ggml-hidden", *(f"ggml-0.3.{n}" for n in (9, 16, 19, 30, 36))]
 
 
 @pytest.fixture(scope="session", params=GGMLS)

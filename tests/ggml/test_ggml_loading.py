@@ -118,8 +118,8 @@ def test_it_multiplies_in_place_if_buffers_have_changed(altered):
 def test_it_needs_no_private_symbol():
     script = "print(ggml.load_plugin(), served(), attended(), *ggml.extra_buffer_types())"
     printed, (line,) = outcome(install("ggml-hidden") / "lib", script)
-    assert printed == ["True", "True", "True", "CPU_REPACK"]
-    assert "in place since this ggml hides its list of buffer types" in line
+    assert printed == ["True", "True", "True", "CPU_INNERTILE", "CPU_REPACK"]
+    assert line.startswith("serving attention and weights")
 
 
 def test_loaded_after_the_first_model_it_multiplies_in_place(ggml_folder):

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "ggml/abi/probe.h"
+#include "ggml/abi/slots.h"
 #include "ggml/abi/trial.h"
 
 namespace innertile::ggml {
@@ -172,12 +173,7 @@ void Adopt(Backend* backend) {
 
 void AdoptBackends() {
   const Host& host = TheHost();
-  Table recorders = TableOfRecorders();
-  auto* probe = reinterpret_cast<Registry*>(recorders.data());
-  void*& slot =
-      WordsOf(host.cpu_registry)[SlotOf("a registry's function that finds others",
-                                        Record([&] { host.get_proc_address(probe, kSetThreads); }),
-                                        {Word(probe), Word(kSetThreads)})];
+  void*& slot = FinderOf(host.cpu_registry);
   Assign(state.get_proc_address, slot);
   Assign(state.new_pool, state.get_proc_address(host.cpu_registry, kNewPool));
   Assign(state.free_pool, state.get_proc_address(host.cpu_registry, kFreePool));

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <cstdlib>
 #include <deque>
-#include <future>
+#include <exception>
 #include <mutex>
+#include <thread>
 
+#include "ggml/abi/listing.h"
 #include "ggml/abi/probe.h"
 
 namespace innertile::ggml {
@@ -33,7 +35,7 @@ struct Object {
   void** table;
 };
 
-// ggml's objects have fewer virtual functions than this, and two words before the first.
+// ggml's objects have fewer virtual functions than this, and at most two words before the first.
 constexpr size_t kMostVirtuals = 12;
 constexpr size_t kTablePrefix = 2;
 
@@ -55,7 +57,7 @@ struct State {
   Hooks hooks;
   BufferType* own;
   BufferTypes* list;  // null if hidden
-  BufferTypes others;
+  std::vector<BufferType*> others;
   BufferType* carrier;  // the type through which nodes arrive
 
   size_t object_slot, supports_slot, node_hooks_slot, compute_slot;
@@ -74,6 +76,8 @@ Object* ObjectOf(BufferType* type) {
 
 // The one private symbol that the plug-in looks for, under both the names that it has had.
 BufferTypes* FindList() {
+  // Without its allocator, as on Windows, the list is as good as hidden.
+  if (TheHost().operator_new == nullptr || TheHost().operator_delete == nullptr) return nullptr;
   const Library cpu(TheHost().cpu_registry);
   for (const char* name : {"_Z39ggml_backend_cpu_get_extra_buffer_typesv",
                            "_Z39ggml_backend_cpu_get_extra_buffers_typev"}) {
@@ -82,10 +86,10 @@ BufferTypes* FindList() {
   return nullptr;
 }
 
-BufferTypes ListOthers() {
-  BufferTypes types;
+std::vector<BufferType*> ListOthers() {
+  std::vector<BufferType*> types;
   if (state.list != nullptr) {
-    types = *state.list;
+    types.assign(state.list->begin(), state.list->end());
   } else {
     BufferType** offered = TheHost().dev_get_extra_bufts(TheHost().cpu);
     while (offered != nullptr && *offered != nullptr) types.push_back(*offered++);
@@ -217,8 +221,16 @@ void LearnWorkerLayout(Trial& trial, Tensor* node) {
   // OpenMP keeps a team for as long as the thread that began it, and a team does not survive a
   // fork, so this one is begun by a thread that then ends.
   const int threads = TeamWouldHangForks() ? 1 : 2;
-  const std::vector<Snapshot> team =
-      std::async(std::launch::async, [&] { return SnapshotsOfParams(trial, node, threads); }).get();
+  std::vector<Snapshot> team;
+  std::exception_ptr failure;
+  std::thread([&] {
+    try {
+      team = SnapshotsOfParams(trial, node, threads);
+    } catch (...) {
+      failure = std::current_exception();
+    }
+  }).join();
+  if (failure) std::rethrow_exception(failure);
   // OpenMP may be held to one thread, and then both of these are that one.
   const Snapshot& first = team.front();
   const Snapshot& last = team.back();
@@ -265,6 +277,8 @@ void Alter(BufferType* type, size_t slot, void* function) {
 }
 
 void* SharedNodeHooks(void* self, const Tensor* node) {
+  // Some of ggml's types compute nodes wherever the sources lie, and could not read packed ones.
+  if (HasSourceIn(state.own, *node)) return &state.node_object;
   auto* original = reinterpret_cast<NodeHooksFor*>(AlteredOf(self).original[state.node_hooks_slot]);
   void* theirs = original(self, node);
   return theirs != nullptr ? theirs : &state.node_object;
@@ -278,11 +292,7 @@ bool OtherSupports(void* self, Device* device, const Tensor* node) {
 
 // Older releases ask every type about every node.
 bool OwnSupports(void* /*self*/, Device* /*device*/, const Tensor* node) {
-  const bool is_own = std::ranges::any_of(node->sources(), [](const Tensor* source) {
-    return source != nullptr && source->buffer() != nullptr &&
-           TheHost().buffer_get_type(source->buffer()) == state.own;
-  });
-  return is_own && state.hooks.supports(state.own, *node);
+  return HasSourceIn(state.own, *node) && state.hooks.supports(state.own, *node);
 }
 
 }  // namespace
@@ -301,7 +311,7 @@ void Attach(BufferType* own, const Hooks& hooks) {
     state.list->insert(state.list->begin(), own);
     state.carrier = own;
   } else if (!state.others.empty()) {
-    state.carrier = state.others.back();
+    state.carrier = state.others.front();
   } else {
     ThrowNotFound("any extra buffer type");
   }
@@ -322,12 +332,19 @@ void Detach() {
   for (const Altered& each : state.altered) each.object->table = each.original;
 }
 
-const char* FinishAttaching() {
+std::string FinishAttaching() {
   for (BufferType* type : state.others) Alter(type, state.supports_slot, Slot(OtherSupports));
-  if (state.list == nullptr) return "this ggml hides its list of buffer types";
+  if (state.list == nullptr) {
+    try {
+      ListFirst(state.own, state.others, state.hooks.supports);
+    } catch (const std::runtime_error& error) {
+      return error.what();
+    }
+    return "";
+  }
   // llama.cpp reads a copy of the list, which the first call makes.
   for (BufferType** offered = TheHost().dev_get_extra_bufts(TheHost().cpu); *offered != nullptr;) {
-    if (*offered++ == state.own) return nullptr;
+    if (*offered++ == state.own) return "";
   }
   return "the plug-in was loaded after the first model";
 }

@@ -4,6 +4,8 @@
 #ifndef INNERTILE_INTEGRATIONS_GGML_ABI_HOOKS_H_
 #define INNERTILE_INTEGRATIONS_GGML_ABI_HOOKS_H_
 
+#include <string>
+
 #include "ggml/abi/tensor.h"
 
 namespace innertile::ggml {
@@ -25,14 +27,14 @@ struct Hooks {
   bool (*compute)(const Worker& worker, const Tensor& node);
 };
 
-// Puts `own` in the backend's list or, where that list is hidden, shares the object of one of
+// Puts `own` in the backend's list or, where that list is hidden, shares the object of the first of
 // ggml's types. Throws the reason if neither works. After a throw, call Detach().
 void Attach(BufferType* own, const Hooks& hooks);
 void Detach();
 
 // Makes the attachment permanent, and routes ggml's own types through Hooks::supports. Returns why
-// llama.cpp will not offer weights to `own`, or null if it will.
-const char* FinishAttaching();
+// llama.cpp will not offer weights to `own`, or nothing if it will.
+std::string FinishAttaching();
 
 }  // namespace innertile::ggml
 

@@ -1,7 +1,5 @@
 #include "ggml/abi/host.h"
 
-#include <cstdlib>
-
 namespace innertile::ggml {
 namespace {
 
@@ -93,6 +91,7 @@ void BindBackendFunctions(const Library& ggml) {
   ggml.Bind(host.backend_free, "ggml_backend_free");
   ggml.Bind(host.dev_name, "ggml_backend_dev_name");
   ggml.Bind(host.dev_supports_op, "ggml_backend_dev_supports_op");
+  ggml.BindOptional(host.dev_supports_buft, "ggml_backend_dev_supports_buft");
   ggml.Bind(host.dev_offload_op, "ggml_backend_dev_offload_op");
   ggml.Bind(host.dev_backend_reg, "ggml_backend_dev_backend_reg");
   ggml.Bind(host.dev_buffer_type, "ggml_backend_dev_buffer_type");
@@ -151,10 +150,6 @@ void ConnectToHost(Registry* cpu_registry, const Library& caller) {
   const Library& runtime = program.Find("_Znwm") != nullptr ? program : ggml;
   runtime.BindOptional(host.operator_new, "_Znwm");
   runtime.BindOptional(host.operator_delete, "_ZdlPv");
-  if (host.operator_new == nullptr || host.operator_delete == nullptr) {
-    host.operator_new = std::malloc;
-    host.operator_delete = std::free;
-  }
   caller.BindOptional(host.dev_count, "ggml_backend_dev_count");
   caller.BindOptional(host.dev_get, "ggml_backend_dev_get");
 }

@@ -47,7 +47,7 @@ struct Host {
   Registry* cpu_registry;
   void* (*get_proc_address)(Registry*, const char* name);
   Device* cpu;
-  // The program may have replaced these, and the plug-in's own are private.
+  // Optional. The program may have replaced these, and the plug-in's own are private.
   void* (*operator_new)(size_t);
   void (*operator_delete)(void*);
 
@@ -113,6 +113,7 @@ struct Host {
 
   const char* (*dev_name)(Device*);
   bool (*dev_supports_op)(Device*, const Tensor*);
+  bool (*dev_supports_buft)(Device*, BufferType*);  // optional
   bool (*dev_offload_op)(Device*, const Tensor*);
   Registry* (*dev_backend_reg)(Device*);
   BufferType* (*dev_buffer_type)(Device*);

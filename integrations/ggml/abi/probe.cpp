@@ -14,7 +14,8 @@ struct Recording {
 
 thread_local Recording* recording = nullptr;
 
-// On both architectures these five arguments are registers, so a caller may pass fewer.
+// A caller may pass fewer arguments: they are registers, or on Windows the fifth is a word of the
+// caller's stack.
 template <size_t kSlot>
 uintptr_t Recorder(uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d, uintptr_t e) {
   if (recording == nullptr) return 0;

@@ -4,6 +4,7 @@
 
 #include "ggml/abi/operations.h"
 #include "ggml/abi/probe.h"
+#include "ggml/abi/slots.h"
 #include "ggml/nodes/product.h"
 
 namespace innertile::ggml {
@@ -28,16 +29,6 @@ bool BlasSupports(Device* device, const Tensor* node) {
   return blas_supports(device, node) && !is_hinted && !ProductOf(*node);
 }
 
-size_t SlotOfSupports() {
-  Trial trial;
-  const Tensor* node = trial.New(kF32, {1, 1, 1, 1});
-  Table recorders = TableOfRecorders();
-  auto* device = reinterpret_cast<Device*>(recorders.data());
-  return SlotOf("a device's function that accepts nodes",
-                Record([&] { TheHost().dev_supports_op(device, node); }),
-                {Word(device), Word(node)});
-}
-
 }  // namespace
 
 const char* DeviceThatOffloads(const Tensor& node) {
@@ -50,7 +41,7 @@ const char* DeviceThatOffloads(const Tensor& node) {
 void TakeProductsFromBlas() {
   for (Device* device : OtherDevices()) {
     if (TheHost().dev_name(device) != std::string_view("BLAS")) continue;
-    void*& slot = WordsOf(device)[SlotOfSupports()];
+    void*& slot = NodeJudgeOf(device);
     blas_supports = reinterpret_cast<decltype(blas_supports)>(slot);
     slot = Slot(BlasSupports);
     return;

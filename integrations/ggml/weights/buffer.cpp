@@ -1,5 +1,6 @@
 #include "ggml/weights/buffer.h"
 
+#include <atomic>
 #include <map>
 
 #include "ggml/abi/probe.h"
@@ -29,7 +30,7 @@ struct Storage {
   Reservation packed;
   std::map<const std::byte*, Weight> weights;  // by the address that ggml knows
   std::optional<int64_t> locked_before_load;
-  std::once_flag first_product;
+  std::atomic<bool> has_multiplied = false;
 };
 
 // A buffer's words begin with its functions, which end where its type is.
@@ -201,12 +202,11 @@ Weight* WeightOf(const Tensor& tensor) {
 
 void LockLikeItsModel(const Tensor& weight) {
   Storage& storage = StorageOf(weight.root().buffer());
-  std::call_once(storage.first_product, [&] {
-    if (!HostHasLockedSince(storage.locked_before_load)) return;
-    for (auto& [address, each] : storage.weights) {
-      if (!each.Lock()) return NoticeNotLocked();
-    }
-  });
+  if (storage.has_multiplied || storage.has_multiplied.exchange(true)) return;
+  if (!HostHasLockedSince(storage.locked_before_load)) return;
+  for (auto& [address, each] : storage.weights) {
+    if (!each.Lock()) return NoticeNotLocked();
+  }
 }
 
 bool Watch(Buffer* buffer, int (*on_tensor)(Buffer*, Tensor*), void (*on_end)(Buffer*)) {

@@ -20,7 +20,7 @@ class Reservation {
 
  private:
   std::span<std::byte> mapping_;
-  std::span<std::byte> bytes_;  // aligned for huge pages
+  std::span<std::byte> bytes_;  // aligned for huge pages, where they are used
 };
 
 // Makes every page that the bytes touch usable. False if the system refuses.
@@ -29,6 +29,8 @@ bool Commit(std::span<std::byte> bytes);
 void Discard(std::span<std::byte> bytes);
 // Keeps the bytes' pages in RAM. False if the system refuses.
 bool LockInMemory(std::span<std::byte> bytes);
+// What a user can do about that refusal.
+extern const char* const kWayToLockMore;
 void PreferHugePages(const Reservation& reservation);
 
 }  // namespace innertile::ggml

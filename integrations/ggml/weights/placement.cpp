@@ -10,6 +10,7 @@
 #include "ggml/weights/budget.h"
 #include "ggml/weights/buffer.h"
 #include "ggml/weights/copies.h"
+#include "ggml/weights/pages.h"
 #include "platform/process_limits.h"
 
 namespace innertile::ggml {
@@ -130,7 +131,8 @@ bool HostHasLockedSince(std::optional<int64_t> locked_before_load) {
 }
 
 void NoticeNotLocked() {
-  NoticeOnce("cannot lock the packed weights; raise `ulimit -l`, or set INNERTILE_GGML_BUDGET=0");
+  NoticeOnce(std::string("cannot lock the packed weights; ") + kWayToLockMore +
+             ", or set INNERTILE_GGML_BUDGET=0");
 }
 
 void NoticeInPlace(int64_t bytes) {

@@ -45,6 +45,23 @@ void* Export(HMODULE module, const char* name) {
   return reinterpret_cast<void*>(GetProcAddress(module, name));
 }
 
+// Libraries may share a name, so each is known by a function that the loader has bound in it.
+std::vector<HMODULE> ImportsOf(HMODULE module) {
+  const auto* base = reinterpret_cast<const std::byte*>(module);
+  const auto* headers = reinterpret_cast<const IMAGE_NT_HEADERS*>(
+      base + reinterpret_cast<const IMAGE_DOS_HEADER*>(base)->e_lfanew);
+  const DWORD table =
+      headers->OptionalHeader.DataDirectory[IMAGE_DIRECTORY_ENTRY_IMPORT].VirtualAddress;
+  std::vector<HMODULE> imports;
+  for (const auto* entry = reinterpret_cast<const IMAGE_IMPORT_DESCRIPTOR*>(base + table);
+       table != 0 && entry->FirstThunk != 0; ++entry) {
+    const void* function = *reinterpret_cast<const void* const*>(base + entry->FirstThunk);
+    if (HMODULE import = function == nullptr ? nullptr : BaseOf(function))
+      imports.push_back(import);
+  }
+  return imports;
+}
+
 }  // namespace
 
 // Windows' lookups leave nothing behind but the last error, and its loader's lock is reentrant.
@@ -60,7 +77,17 @@ Library::~Library() {
   if (handle_ != nullptr && !is_kept_) FreeLibrary(static_cast<HMODULE>(handle_));
 }
 
-void* Library::Find(const char* name) const { return Export(static_cast<HMODULE>(handle_), name); }
+void* Library::Find(const char* name) const {
+  if (handle_ == nullptr) return nullptr;
+  std::vector<HMODULE> linked = {static_cast<HMODULE>(handle_)};
+  for (size_t next = 0; next < linked.size(); ++next) {
+    if (void* found = Export(linked[next], name)) return found;
+    for (HMODULE import : ImportsOf(linked[next])) {
+      if (std::ranges::count(linked, import) == 0) linked.push_back(import);
+    }
+  }
+  return nullptr;
+}
 
 // Windows has no scopes, so this looks in every library.
 void* Library::FindHereOrGlobally(const char* name) const {

@@ -19,6 +19,8 @@ size_t BytesToBoundary(const std::byte* address, size_t alignment) {
 
 }  // namespace
 
+const char* const kWayToLockMore = "raise `ulimit -l`";
+
 Reservation::Reservation(size_t bytes) {
   void* mapped = mmap(nullptr, bytes + kHugePage, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (mapped == MAP_FAILED) throw std::bad_alloc();
