@@ -13,6 +13,9 @@ from pathlib import Path
 sys.path.append(str(Path(__file__).resolve().parents[1] / "common"))
 from harness import ROOT, cpu_fact
 
+WINE = ROOT / "scripts/wine"
+WINDOWS_PLUGIN = ROOT / "build/windows/bin/ggml-innertile.dll"
+
 
 def add_common_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
@@ -61,7 +64,9 @@ def environment_for(
         if name not in ("GGML_BACKEND_PATH", "INNERTILE_VERBOSE")
     }
     environment |= settings or {}
-    if plugin is not None:
+    if plugin == WINDOWS_PLUGIN:
+        environment["GGML_BACKEND_PATH"] = f"Z:{plugin}"
+    elif plugin is not None:
         environment["LD_PRELOAD"] = f"{environment.get('LD_PRELOAD', '')} {plugin}".strip()
     return environment
 

@@ -111,6 +111,11 @@ GROUPS = {
         )
         for depth in CHART_DEPTHS
     },
+    # Under Wine, the gain should be within 10% of the gain on Linux.
+    "wine": {
+        "linux": Row("Q4_K_M on Linux", "q4_k_m", 90),
+        "windows": Row("Q4_K_M built for Windows, under Wine", "q4_k_m", 90, build="windows"),
+    },
     "others": {
         "depth-whole": Row("Q4_0 at depth 4096", "q4_0", 120, depth=4096),
         "no-flash": Row(

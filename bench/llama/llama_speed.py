@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from llama_programs import add_common_options, parse, versions
+from llama_programs import WINDOWS_PLUGIN, add_common_options, parse, versions
 from llama_rows import GROUPS, LEAST_MEAN_OVER_IK, MOST_PRIVATE_SHARE, ROWS, Row
 from llama_turns import IK_SIDES, OURS, PRIVATE_SHARE, STOCK, Rates, Runner
 
@@ -92,6 +92,8 @@ def add_row(table: harness.SavedTable, row: Row, rounds: list[Round], judges: bo
 
 
 def reason_to_skip(row: Row) -> str | None:
+    if row.build == "windows" and not WINDOWS_PLUGIN.exists():
+        return "`make windows` has not built the plug-in"
     flags = harness.cpu_fact("flags").split()
     if row.is_avx2 and "avx2" not in flags:
         return "this CPU lacks AVX2"

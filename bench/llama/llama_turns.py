@@ -8,7 +8,7 @@ import time
 from typing import Any
 
 from llama_model_files import random_model
-from llama_programs import install, run
+from llama_programs import WINDOWS_PLUGIN, WINE, install, run
 from llama_rows import Row
 
 STOCK, OURS = "ggml", "innertile"
@@ -29,6 +29,8 @@ class Runner:
     def __init__(self, row: Row, options: argparse.Namespace) -> None:
         self.row, self.options, self.threads = row, options, options.threads
         self.programs = install(options.folder, row.build) / "bin"
+        if row.build == "windows":
+            install(options.folder, "windows-bench")
         is_cut = options.quick and row.model in ("q4_0", "q4_k_m", "q8_0")
         self.model = random_model(options.folder, row.model + ("-eighth" if is_cut else ""))
         with self.model.open("rb") as file:  # so that neither side waits for the disk
@@ -96,6 +98,8 @@ class Runner:
     ) -> subprocess.CompletedProcess[str]:
         if side in IK_SIDES:
             command = [self.options.ik, "-w", 0, *side.split()[1:]]
+        elif self.row.build == "windows":
+            command = [WINE, self.programs / "llama-bench.exe", "--no-warmup", "-v"]
         else:
             command = [self.programs / "llama-bench", "--no-warmup", "-v"]
         command += ["-fa", int(self.row.flash_attention)]
@@ -105,8 +109,9 @@ class Runner:
     def _run(
         self, side: str, command: list[Any], **settings: str
     ) -> subprocess.CompletedProcess[str]:
+        plugin = WINDOWS_PLUGIN if self.row.build == "windows" else self.options.plugin
         command = [*command, "-m", self.model, "-t", self.threads]
-        return run(command, self.options.plugin if side == OURS else None, self.settings | settings)
+        return run(command, plugin if side == OURS else None, self.settings | settings)
 
 
 def graphs(done: subprocess.CompletedProcess[str]) -> list[list[float]]:

@@ -23,7 +23,9 @@ add_link_options(-static LINKER:--allow-multiple-definition)
 add_subdirectory(${LLAMA_SOURCE} llama.cpp EXCLUDE_FROM_ALL)
 
 target_compile_options(ggml-cpu PRIVATE -fvisibility=hidden)
-# Debian's MinGW-w64 lacks a type that ggml uses from Windows 8 on, to turn power throttling off.
+# Debian's MinGW-w64 defines __cpuidex, and then includes Clang's header that does so again.
+target_compile_definitions(ggml-cpu PRIVATE __CPUID_H)
+# It also lacks a type that ggml uses from Windows 8 on, to turn power throttling off.
 set_source_files_properties(${LLAMA_SOURCE}/ggml/src/ggml-cpu/ggml-cpu.c TARGET_DIRECTORY ggml-cpu
   PROPERTIES COMPILE_OPTIONS "-U_WIN32_WINNT;-D_WIN32_WINNT=0x0601")
 
@@ -39,4 +41,3 @@ foreach(target llama llama-common)
   target_precompile_headers(${target} PRIVATE <algorithm> <cmath> <functional> <map> <memory>
     <regex> <set> <sstream> <unordered_map> <vector>)
 endforeach()
-set_target_properties(llama PROPERTIES UNITY_BUILD_BATCH_SIZE 64)
