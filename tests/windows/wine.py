@@ -23,3 +23,11 @@ def wine(*command, cwd=None, timeout=600, **variables):
         errors="replace",
         timeout=timeout,
     )
+
+
+def compile_c(name, folder, *options):
+    """Cross-compiles one of this folder's files into a program, or with -shared a library."""
+    source = Path(__file__).with_name(name)
+    output = folder / (source.stem + (".dll" if "-shared" in options else ".exe"))
+    subprocess.run(["x86_64-w64-mingw32-gcc-posix", source, *options, "-o", output], check=True)
+    return output

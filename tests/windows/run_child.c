@@ -1,0 +1,47 @@
+// What the tests of `innertile run` and `innertile compare` start. Its first word is its task.
+#include <stdio.h>
+#include <stdlib.h>
+#include <wchar.h>
+#include <windows.h>
+
+static void AppendWords(int count, wchar_t** words) {
+  FILE* file = fopen("words", "ab");
+  for (int i = 0; i < count; ++i) fwrite(words[i], sizeof(wchar_t), wcslen(words[i]) + 1, file);
+}
+
+static void AppendInput(void) {
+  FILE* file = fopen("input", "ab");
+  for (int c = getchar(); c != EOF; c = getchar()) fputc(c, file);
+}
+
+static BOOL WINAPI EndSlowly(DWORD event) {
+  Sleep(300);
+  ExitProcess(event == CTRL_C_EVENT ? 42 : 1);
+}
+
+static void PressCtrlC(void) {
+  SetConsoleCtrlHandler(EndSlowly, TRUE);
+  if (GenerateConsoleCtrlEvent(CTRL_C_EVENT, 0)) Sleep(20000);
+}
+
+// Runs a line in a console of its own, and prints all 32 bits of its status.
+static void PrintStatusOf(wchar_t* line) {
+  STARTUPINFOW startup = {.cb = sizeof startup};
+  PROCESS_INFORMATION child;
+  DWORD status = 0;
+  SetConsoleCtrlHandler(NULL, FALSE);
+  if (!CreateProcessW(NULL, line, NULL, NULL, FALSE, CREATE_NO_WINDOW, NULL, NULL, &startup,
+                      &child))
+    exit(1);
+  WaitForSingleObject(child.hProcess, INFINITE);
+  GetExitCodeProcess(child.hProcess, &status);
+  printf("%lu", status);
+}
+
+int wmain(int count, wchar_t** words) {
+  if (wcscmp(words[1], L"words") == 0) AppendWords(count - 2, words + 2);
+  if (wcscmp(words[1], L"input") == 0) AppendInput();
+  if (wcscmp(words[1], L"interrupt") == 0) PressCtrlC();
+  if (wcscmp(words[1], L"watch") == 0) PrintStatusOf(words[2]);
+  return wcscmp(words[1], L"exit") == 0 ? (int)wcstoul(words[2], NULL, 0) : 0;
+}
