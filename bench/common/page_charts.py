@@ -1,9 +1,10 @@
-"""The charts of docs/performance.md."""
+"""The charts of the manual."""
 
 import math
 from pathlib import Path
 
 import matplotlib
+from llama_tables import headline_cases
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -70,8 +71,41 @@ def speed_against_m(runs: Runs) -> Figure:
     figure.axes[0].set_ylabel("Gop/s")
     figure.legend(lines.values(), lines.keys(), loc="outside lower center", ncols=7, frameon=False)
     layer = tables[0].rows[0].shape.split("×", 1)[1]
-    figure.suptitle(f"M×{layer} on two threads of {runs.cpu}", fontsize=10)
+    figure.suptitle(f"M×{layer} on two {runs.machine} cores", fontsize=10)
     return figure
 
 
-CHARTS = {"speed-against-m": speed_against_m}
+def draw_bars(axes: Axes, rows: list[Row]) -> None:
+    """Stock's speed under the same conditions is 1."""
+    ours = [row.median("over stock") or math.nan for row in rows]
+    ik = [our / (row.median("over ik") or math.nan) for our, row in zip(ours, rows, strict=True)]
+    bars = {
+        "stock llama.cpp": ([1.0] * len(rows), PEERS["ggml"]),
+        "ik_llama.cpp": (ik, PEERS["oneDNN"]),
+        "llama.cpp with Innertile": (ours, OURS),
+    }
+    height = 0.26
+    for index, (label, (lengths, colour)) in enumerate(bars.items()):
+        places = [place + (index - 1) * height for place in range(len(rows))]
+        axes.barh(places, lengths, height, color=colour, label=label)
+    axes.xaxis.set_major_formatter("{x:g}×")
+
+
+def current_models(runs: Runs) -> Figure:
+    cases = headline_cases(runs)
+    figure = Figure(figsize=(9, 1.2 + 0.42 * len(cases)))
+    reading, generating = figure.subplots(1, 2, sharex=True, sharey=True)
+    draw_bars(reading, [case.reading for case in cases])
+    draw_bars(generating, [case.generating for case in cases])
+    reading.set_title("reading a prompt")
+    generating.set_title("generating")
+    reading.set_yticks(range(len(cases)), [case.name.replace(", ", ",\n") for case in cases])
+    reading.invert_yaxis()
+    figure.legend(
+        *reading.get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False
+    )
+    figure.suptitle(f"Speed over stock llama.cpp, on two {runs.machine} cores", fontsize=10)
+    return figure
+
+
+CHARTS = {"speed-against-m": speed_against_m, "current-models": current_models}

@@ -1,10 +1,10 @@
-"""The manual's tables of single products. Figures that miss their targets are bold."""
+"""The manual's tables of single operations. Their figures are plain: no target shows in them."""
 
+import re
 import statistics
-import textwrap
 from collections.abc import Callable, Iterable, Sequence
 
-from saved_runs import SHAPE, Row, Runs, Table
+from saved_runs import SHAPE, NoDataError, Row, Runs, Table
 
 
 def grid(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -14,129 +14,124 @@ def grid(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join([line(header), "|---" * len(header) + "|", *map(line, rows)])
 
 
-def judged(row: Row | None, *columns: str) -> str:
+def chosen(table: Table, pattern: str) -> dict[tuple[str, str], Row]:
+    """The rows whose whole first cell matches the regular expression. An empty one takes all."""
+    wanted = re.compile(pattern or ".*")
+    rows = {key: row for key, row in table.by_problem.items() if wanted.fullmatch(key[0])}
+    if not rows:
+        raise NoDataError(table.suite)
+    return rows
+
+
+def cell(row: Row | None, *columns: str) -> str:
     """Leaves out a ratio that has no peer."""
     figures = [row.brief(c) for c in columns if row.median(c) is not None] if row else []
-    if row is None or not figures:
-        return "–"
-    return f"**{', '.join(figures)}**" if row.missed else ", ".join(figures)
+    return ", ".join(figures) or "–"
 
 
-def by_type(table: Table, *columns: str, corner: str = SHAPE) -> str:
+def by_type(rows: Sequence[Row], *columns: str, corner: str = SHAPE) -> str:
     """Only for the types that have a real peer."""
-    types = dict.fromkeys(row.types for row in table.rows if row.median(columns[-1]) is not None)
-    shapes = dict.fromkeys(row.shape for row in table.rows)
+    types = dict.fromkeys(row.types for row in rows if row.median(columns[-1]) is not None)
+    found = {(row.types, row.shape): row for row in rows}
+    shapes = dict.fromkeys(row.shape for row in rows)
     return grid(
         [corner, *types],
-        ([s, *(judged(table.by_problem.get((t, s)), *columns) for t in types)] for s in shapes),
+        ([s, *(cell(found.get((t, s)), *columns) for t in types)] for s in shapes),
     )
+
+
+def by_tokens(rows: Sequence[Row], *columns: str) -> str:
+    found = {(row.types, row.m): row for row in rows}
+    tokens = sorted({row.m for row in rows})
+    return grid(
+        ["tokens", *map(str, tokens)],
+        (
+            [types, *(cell(found.get((types, m)), *columns) for m in tokens)]
+            for types in dict.fromkeys(row.types for row in rows)
+        ),
+    )
+
+
+def rows_of(runs: Runs, suite: str, types: str, about: str = "") -> list[Row]:
+    return list(chosen(runs.table(suite, about), types).values())
 
 
 def mean(rows: Iterable[Row], column: str) -> str:
     ratios = [ratio for row in rows if (ratio := row.median(column)) is not None]
-    if not ratios:
-        return "none, for want of a peer"
-    return f"{statistics.geometric_mean(ratios):.2f}×, and the least {min(ratios):.2f}×"
+    return f"{statistics.geometric_mean(ratios):.2f}×" if ratios else "–"
 
 
-def with_mean(text: str, about: str, rows: Iterable[Row], column: str) -> str:
-    return f"{text}\n\n{about}, the geometric mean is {mean(rows, column)}."
+def is_behind(row: Row) -> bool:
+    return (row.median("to fastest") or 1) < 1
 
 
-def machine(runs: Runs) -> str:
-    runs.table("D2")  # a partial run would name only some peers
-    peers = [f"{name} {version}" for name, version in runs.peers.items() if "Innertile" not in name]
-    return textwrap.fill(f"Two threads of {runs.cpu}. Peers: {', '.join(sorted(peers))}.", 100)
-
-
-def prompts_and_tokens(prompts: Table, tokens: Table, name: Callable[[Row], str]) -> str:
-    one_token = {name(row): row for row in tokens.rows}
-    header = ["weights", "256 tokens, Gop/s", "limit", "of limit", "over ggml"]
-    text = grid(
-        [*header, "one token, GB/s", "of DRAM", "over ggml"],
+def prompts_and_tokens(prompts: list[Row], tokens: list[Row], name: Callable[[Row], str]) -> str:
+    one_token = {name(row): row for row in tokens}
+    return grid(
+        ["weights", "256 tokens", "over ggml", "one token", "over ggml"],
         (
             [
                 name(row),
-                row.brief("Innertile"),
-                row.brief("peak"),
-                judged(row, "of peak"),
-                row.brief("to ggml"),
-                token.brief("Innertile"),
-                judged(token, "of DRAM"),
-                token.brief("to ggml"),
+                cell(row, "Innertile", "of peak"),
+                cell(row, "to ggml"),
+                cell(token, "Innertile", "of DRAM"),
+                cell(token, "to ggml"),
             ]
-            for row in prompts.rows
+            for row in prompts
             if (token := one_token.get(name(row)))
         ),
     )
-    return with_mean(text, "Over ggml on prompts", prompts.rows, "to ggml")
 
 
-def experts(runs: Runs) -> str:
+def formats(runs: Runs, types: str) -> str:
+    prompts, tokens = (rows_of(runs, suite, types) for suite in ("Q1", "Q3"))
+    return prompts_and_tokens(prompts, tokens, lambda row: row.types)
+
+
+def experts(runs: Runs, types: str) -> str:
+    prompts, tokens = (rows_of(runs, "Q4", types, about) for about in ("prompt", "one token"))
     return prompts_and_tokens(
-        runs.table("Q4", "prompt"),
-        runs.table("Q4", "one token"),
-        lambda row: f"{row.types} {row.shape.split('×', 1)[1]}",
+        prompts, tokens, lambda row: f"{row.types} {row.shape.split('×', 1)[1]}"
     )
 
 
-def in_place(runs: Runs) -> str:
-    rows = {(row.types, row.m): row for row in runs.table("Q6").rows}
-    tokens = sorted({m for _, m in rows})
-    return grid(
-        ["tokens", *map(str, tokens)],
-        (
-            [types, *(judged(rows.get((types, m)), "to packed", "to ggml") for m in tokens)]
-            for types in dict.fromkeys(types for types, _ in rows)
-        ),
-    )
+def attention(runs: Runs, suite: str, types: str) -> str:
+    return by_type(rows_of(runs, suite, types), "of limit", "to ggml", corner="queries×keys×depth")
 
 
-def attention(runs: Runs) -> str:
-    prompts, tokens = runs.table("A1"), runs.table("A2")
-    both = Table(
-        "", "", prompts.threads, prompts.columns, by_problem=prompts.by_problem | tokens.by_problem
-    )
-    return by_type(both, "of limit", "to ggml", corner="queries×keys×depth")
+def programs(runs: Runs, types: str) -> str:
+    """Only the shapes in which some type is behind a peer."""
+    rows = rows_of(runs, "D9", types)
+    shapes = {row.shape for row in rows if is_behind(row)}
+    text = by_type([row for row in rows if row.shape in shapes], "to fastest")
+    count = len({row.shape for row in rows})
+    return f"{text}\n\nThe geometric mean of all {count} shapes is {mean(rows, 'to fastest')}."
 
 
-def dense(table: Table, *columns: str) -> str:
-    floats = [row for row in table.rows if row.types in ("f32", "f64")]
-    return with_mean(by_type(table, *columns), "Over f32 and f64", floats, "to fastest")
-
-
-def sweep(runs: Runs) -> str:
+def sweep(runs: Runs, pattern: str) -> str:
     def cells(types: str) -> list[str]:
-        rows = [row for row in table.rows if row.types == types and row.median("to fastest")]
-        missed = [row for row in rows if row.missed]
-        worst = min(rows, key=lambda row: row.median("to fastest") or 0)
-        return [types, str(len(rows)), str(len(missed)), mean(rows, "to fastest"), worst.shape]
+        own = [row for row in rows if row.types == types]
+        worst = min(own, key=lambda row: row.median("to fastest") or 0)
+        least = f"{worst.brief('to fastest')} at {worst.shape}"
+        return [types, str(len(own)), mean(own, "to fastest"), least]
 
-    table = runs.table("W1")
+    rows = [row for row in rows_of(runs, "W1", pattern) if row.median("to fastest")]
     return grid(
-        ["types", "problems with a peer", "under 0.9×", "geometric mean", "the least is"],
-        map(cells, dict.fromkeys(row.types for row in table.rows if row.median("to fastest"))),
+        ["types", "problems", "geometric mean", "least"],
+        map(cells, dict.fromkeys(row.types for row in rows)),
     )
 
 
-def listing(table: Table, columns: dict[str, str]) -> str:
-    """`columns` has the page's name for each of the run's."""
-    return grid(
-        ["types", SHAPE, *columns.values()],
-        ([row.types, row.shape, *(judged(row, c) for c in columns)] for row in table.rows),
-    )
-
-
-def recurrent(runs: Runs) -> str:
+def recurrent(runs: Runs, types: str) -> str:
     columns = ("Innertile", "of limit", "to ggml")
-    rows = (row for suite in ("R1", "R2", "R3") for row in runs.table(suite).rows)
+    rows = (row for suite in ("R1", "R2", "R3") for row in rows_of(runs, suite, types))
     return grid(
         ["tokens×heads×depth", "Gop/s", "of limit", "over ggml"],
         ([row.shape, *map(row.brief, columns)] for row in rows),
     )
 
 
-def whole_token(runs: Runs) -> str:
+def whole_token(runs: Runs, models: str) -> str:
     kinds = ("like cores", "a quarter slow", "one busy")
     return grid(
         ["model", "machine", *kinds],
@@ -146,27 +141,23 @@ def whole_token(runs: Runs) -> str:
                 row.shape,
                 *(f"{row.brief(f'{k}: walked')}, {row.brief(f'{k}: barriers')}" for k in kinds),
             ]
-            for row in runs.table("S7").rows
+            for row in rows_of(runs, "S7", models)
         ),
     )
 
 
-TABLES: dict[str, Callable[[Runs], str]] = {
-    "machine": machine,
-    "formats": lambda runs: prompts_and_tokens(
-        runs.table("Q1"), runs.table("Q3"), lambda row: row.types
-    ),
+TABLES: dict[str, Callable[[Runs, str], str]] = {
+    "formats": formats,
+    "few-tokens": lambda runs, types: by_tokens(rows_of(runs, "Q7", types), "of limit"),
     "experts": experts,
-    "in-place": in_place,
-    "attention": attention,
+    "narrow-experts": lambda runs, types: by_type(rows_of(runs, "Q8", types), "of peak", "to ggml"),
+    "in-place": lambda runs, types: by_tokens(rows_of(runs, "Q6", types), "to packed", "to ggml"),
+    "attention-prompt": lambda runs, types: attention(runs, "A1", types),
+    "attention-token": lambda runs, types: attention(runs, "A2", types),
     "recurrent": recurrent,
     "whole-token": whole_token,
-    "dense": lambda runs: dense(runs.table("D2"), "Innertile", "to fastest"),
-    "programs": lambda runs: dense(runs.table("D9"), "to fastest"),
+    "dense": lambda runs, types: by_type(rows_of(runs, "D2", types), "Innertile", "to fastest"),
+    "programs": programs,
     "sweep": sweep,
-    "packed": lambda runs: by_type(runs.table("D3"), "to oneDNN"),
-    "layers": lambda runs: by_type(runs.table("D8"), "Innertile", "to oneDNN"),
-    "iree": lambda runs: by_type(runs.table("D4"), "to mmt4d", "to inner_tiled"),
-    "static": lambda runs: by_type(runs.table("D7"), "to LIBXSMM"),
-    "slow-core": lambda runs: listing(runs.table("S6"), {"to static": "over equal parts"}),
+    "packed": lambda runs, types: by_type(rows_of(runs, "D3", types), "to oneDNN"),
 }

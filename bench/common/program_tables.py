@@ -1,12 +1,10 @@
-"""The manual's tables of whole programs: BLAS, scikit-learn, llama.cpp and PyTorch."""
+"""The manual's tables of whole programs: BLAS, scikit-learn and PyTorch."""
 
 import math
-import re
-import statistics
 from collections.abc import Callable
 
-from page_tables import grid
-from saved_runs import NoDataError, Row, Runs, Table
+from page_tables import chosen, grid, mean
+from saved_runs import Row, Runs, Table
 
 # The classes of BLAS calls, each with the microseconds that it ends at.
 DURATIONS = {"under 1 µs": 1, "1 to 20 µs": 20, "longer": math.inf}
@@ -23,18 +21,9 @@ STORES = {
 }
 
 
-def chosen(table: Table, pattern: str) -> dict[tuple[str, str], Row]:
-    """The rows whose whole first cell matches the regular expression. An empty one takes all."""
-    wanted = re.compile(pattern or ".*")
-    rows = {key: row for key, row in table.by_problem.items() if wanted.fullmatch(key[0])}
-    if not rows:
-        raise NoDataError(table.suite)
-    return rows
-
-
 def pivoted(table: Table, pattern: str, column: str) -> str:
-    """The first cell of a saved row names a line, and its second a column."""
-    rows = chosen(table, pattern)
+    """The first cell of a saved row names a line, and its second a column. Eager is always 1×."""
+    rows = {key: row for key, row in chosen(table, pattern).items() if key[1] != "eager"}
     lines, columns = (dict.fromkeys(names) for names in zip(*rows, strict=True))
     return grid(
         [table.columns[0], *columns],
@@ -54,10 +43,7 @@ def plain(table: Table, pattern: str, *columns: str) -> str:
 
 def any_call(runs: Runs, pattern: str) -> str:
     def summary(rows: list[Row], duration: str) -> str:
-        leads = [row.median("speed-up") or 0 for row in rows if duration_of(row) == duration]
-        if not leads:
-            return "–"
-        return f"{statistics.geometric_mean(leads):.2f}× ({min(leads):.2f}, {max(leads):.2f})"
+        return mean((row for row in rows if duration_of(row) == duration), "speed-up")
 
     def duration_of(row: Row) -> str:
         return next(name for name, end in DURATIONS.items() if (row.median("alone") or 0) < end)
@@ -67,47 +53,37 @@ def any_call(runs: Runs, pattern: str) -> str:
         for host in ("OpenBLAS", "MKL")
     ]
     return grid(
-        ["a call that takes the BLAS", "over OpenBLAS: mean (least, most)", "over MKL"],
+        ["a call that takes the BLAS", "over OpenBLAS", "over MKL"],
         ([duration, *(summary(rows, duration) for rows in hosts)] for duration in DURATIONS),
     )
 
 
 def choice_of_weights(runs: Runs, pattern: str) -> str:
-    """`pattern` picks the cases whose speeds are shown."""
-    accuracy, speeds = runs.table("P6").by_problem, chosen(runs.table("P1"), pattern)
-    cases = dict.fromkeys(case for case, _ in speeds)
+    rows = chosen(runs.table("P6"), pattern)
 
-    def cell(rows: dict[tuple[str, str], Row], key: tuple[str, str], *columns: str) -> str:
+    def cell(key: tuple[str, str], *columns: str) -> str:
         return ", ".join(map(rows[key].brief, columns)) if key in rows else "–"
 
     header = ["BERT-base: MB, error", "MiniLM: error", "SmolLM2-135M: MB, top tokens changed"]
     return grid(
-        ["`weights`", "stores", *header, *(f"speed of {case}" for case in cases)],
+        ["`weights`", "stores", *header],
         (
             [
                 weights,
                 stores,
-                cell(accuracy, ("bert", weights), "MB", "error"),
-                cell(accuracy, ("minilm", weights), "error"),
-                cell(accuracy, ("smollm2", weights), "MB", "top tokens changed"),
-                *(cell(speeds, (case, weights), "to eager") for case in cases),
+                cell(("bert", weights), "MB", "error"),
+                cell(("minilm", weights), "error"),
+                cell(("smollm2", weights), "MB", "top tokens changed"),
             ]
             for weights, stores in STORES.items()
         ),
     )
 
 
-# A region may add a pattern to these names, to show only some rows, as in "pytorch:bert .*".
 PROGRAM_TABLES: dict[str, Callable[[Runs, str], str]] = {
     "blas": lambda runs, pattern: plain(runs.table("B1"), pattern, "to fastest"),
     "blas-sweep": any_call,
     "sklearn": lambda runs, pattern: pivoted(runs.table("B2"), pattern, "speed-up"),
-    "llama": lambda runs, pattern: plain(
-        runs.table("L1"), pattern, "stock", "ik_llama.cpp", "Innertile", "over stock", "over ik"
-    ),
-    "llama-crowding": lambda runs, pattern: plain(
-        runs.table("L2"), pattern, "stock keeps", "Innertile keeps", "over stock"
-    ),
     "pytorch": lambda runs, pattern: pivoted(runs.table("P1"), pattern, "to eager"),
     "pytorch-attention": lambda runs, pattern: pivoted(runs.table("P2"), pattern, "to PyTorch"),
     "pytorch-lora": lambda runs, pattern: plain(

@@ -4,44 +4,53 @@ import argparse
 import re
 from pathlib import Path
 
+from llama_tables import LLAMA_TABLES
 from page_charts import CHARTS, save
 from page_tables import TABLES
 from program_tables import PROGRAM_TABLES
 from saved_runs import NoDataError, Runs
 
-PAGE = Path(__file__).resolve().parents[2] / "docs/performance.md"
+ROOT = Path(__file__).resolve().parents[2]
+ALL_TABLES = TABLES | PROGRAM_TABLES | LLAMA_TABLES
 REGION = re.compile(r"^<!-- redraw ([^\n]+) -->\n(.*?)^<!-- end -->$", re.MULTILINE | re.DOTALL)
+# A region names its machine, so that no other's runs can come to stand under its caption.
+NAME = re.compile(r"(?P<kind>[\w-]+)(:(?P<pattern>.*))? on (?P<machine>.+)")
 
 
-def draw(name: str, runs: Runs, page: Path) -> str:
-    kind, _, pattern = name.partition(":")
-    if kind in PROGRAM_TABLES:
-        return PROGRAM_TABLES[kind](runs, pattern)
-    if name in TABLES:
-        return TABLES[name](runs)
-    save(CHARTS[name](runs), page.with_name(f"{name}.svg"))
-    return f"![Chart: {name.replace('-', ' ')}]({name}.svg)"
+def manual(root: Path) -> list[Path]:
+    return [root / "README.md", *sorted(root.glob("docs/*.md"))]
+
+
+def draw(name: re.Match[str], runs: Runs, page: Path) -> str:
+    kind = name["kind"]
+    if name["machine"] != runs.machine:
+        raise NoDataError(name["machine"])
+    if kind in ALL_TABLES:
+        return ALL_TABLES[kind](runs, name["pattern"] or "")
+    docs = page.with_name("docs")
+    chart = (docs if docs.is_dir() else page.parent) / f"{kind}.svg"
+    save(CHARTS[kind](runs), chart)
+    return f"![Chart: {kind.replace('-', ' ')}]({chart.relative_to(page.parent)})"
 
 
 def redraw(page: Path, runs: Runs) -> list[str]:
     """Gives the regions that were left alone for want of data."""
-    text = page.read_text()
-    for name, old in REGION.findall(text):
-        if name not in {*TABLES, *CHARTS} and name.partition(":")[0] not in PROGRAM_TABLES:
-            raise ValueError(f"{page} has a region named {name}, which is no table or chart")
-        if "<!-- redraw" in old:
-            raise ValueError(f"in {page}, the region {name} lacks its <!-- end -->")
     left = []
 
     def replace(region: re.Match[str]) -> str:
-        name = region[1]
+        title, old = region.groups()
+        name = NAME.fullmatch(title)
+        if name is None or name["kind"] not in {*ALL_TABLES, *CHARTS}:
+            raise ValueError(f"in {page}, the region {title} names no table or chart on a machine")
+        if "<!-- redraw" in old:
+            raise ValueError(f"in {page}, the region {title} lacks its <!-- end -->")
         try:
-            return f"<!-- redraw {name} -->\n\n{draw(name, runs, page)}\n\n<!-- end -->"
+            return f"<!-- redraw {title} -->\n\n{draw(name, runs, page)}\n\n<!-- end -->"
         except NoDataError:
-            left.append(name)
+            left.append(title)
             return region[0]
 
-    page.write_text(REGION.sub(replace, text))
+    page.write_text(REGION.sub(replace, page.read_text()))
     return left
 
 
@@ -50,16 +59,16 @@ def main() -> None:
     parser.add_argument(
         "runs", nargs="+", type=Path, help="later files' cells replace earlier ones'"
     )
-    parser.add_argument("--page", type=Path, help="default: all of docs/; charts go beside it")
+    parser.add_argument("--page", type=Path, help="default: the README and all of docs/")
     options = parser.parse_args()
     try:
         runs = Runs(options.runs)
-        pages = [options.page] if options.page else sorted(PAGE.parent.glob("*.md"))
+        pages = [options.page] if options.page else manual(ROOT)
         left = [name for page in pages for name in redraw(page, runs)]
     except (OSError, ValueError, re.error) as error:
         parser.exit(1, f"redraw: {error}\n")
     if left:
-        print(f"The runs have no data for these, which stay as they were: {', '.join(left)}")
+        print(f"These runs on {runs.machine} leave some regions as they were:", *left, sep="\n  ")
 
 
 if __name__ == "__main__":

@@ -8,6 +8,18 @@ from pathlib import Path
 from typing import Any
 
 SHAPE = "M×N×K"
+# The manual's name for each CPU that it cites, and the target that the CPU gets by default.
+KNOWN_CPUS = {
+    "(family 25, model 1)": ("Zen 3", "znver3"),
+    "(family 26, model 2)": ("Zen 5", "znver5"),
+    "(family 6, model 207)": ("Emerald Rapids", "emeraldrapids"),
+}
+
+
+def machine_name(cpu: str, target: str) -> str:
+    """It names the target too, unless that is known to be the CPU's default."""
+    name, default = next((v for key, v in KNOWN_CPUS.items() if cpu.endswith(key)), (cpu, ""))
+    return name if target == default else f"{name} as {target}"
 
 
 @dataclass
@@ -25,10 +37,6 @@ class Row:
     @property
     def m(self) -> int:
         return int(self.shape.split("×")[0])
-
-    @property
-    def missed(self) -> bool:
-        return self.text("verdict") == "MISSED"
 
     def text(self, column: str) -> str:
         cell = self.fields[column]
@@ -64,8 +72,7 @@ class Runs:
     """A later run's row replaces an earlier one's for the same problem, which two columns name."""
 
     def __init__(self, paths: Iterable[Path]) -> None:
-        self.cpu = ""
-        self.peers: dict[str, str] = {}
+        self.machine = ""
         self.tables: dict[tuple[str, str, int], Table] = {}
         for path in paths:
             try:
@@ -76,11 +83,10 @@ class Runs:
                 ) from error
 
     def _add(self, path: Path, run: dict[str, Any]) -> None:
-        cpu = f"{run['cpu']} with the {run['target']} kernels"
-        if self.cpu not in ("", cpu):
-            raise ValueError(f"{path} is from {cpu}, but the runs before it from {self.cpu}")
-        self.cpu = cpu
-        self.peers |= run["peers"]
+        machine = machine_name(run["cpu"], run["target"])
+        if self.machine not in ("", machine):
+            raise ValueError(f"{path} is from {machine}, but earlier runs from {self.machine}")
+        self.machine = machine
         for saved in run["tables"]:
             title = re.fullmatch(r"(\w+): (.*), (\d+) threads?", saved["title"])
             if title is None:

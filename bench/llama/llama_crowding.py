@@ -13,14 +13,14 @@ from pathlib import Path
 
 from llama_programs import add_common_options, parse, versions
 from llama_rows import GROUPS
-from llama_speed import ratio_cell, verdict_on
+from llama_speed import IK, add_ik_options, rates_of, ratio_cell, ratios_over, sides_for, verdict_on
 from llama_turns import OURS, STOCK, Rates, Runner
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "common"))
 import harness
 
-TITLE = "L2: llama.cpp on a crowded machine"
-COLUMNS = ["condition", "test", "stock keeps", "Innertile keeps", "over stock"]
+KEEPERS = {STOCK: "stock keeps", IK: "ik_llama.cpp keeps", OURS: "Innertile keeps"}
+COLUMNS = ["condition", "test", *KEEPERS.values(), "over stock", "over ik"]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -58,31 +58,50 @@ def rates_under(condition: Condition, runner: Runner, side: str) -> Rates:
         return runner.rates(side)
 
 
-def add_rows(table: harness.SavedTable, runner: Runner, build: str) -> None:
+def sides_under(condition: Condition, runner: Runner) -> list[str]:
+    if condition.threads_for_a_core == 1:
+        return sides_for(runner.row, runner.options)
     # ggml's own pool then takes seconds for a token.
-    skipped = set() if runner.row.has_openmp else {(STOCK, "16 threads a core")}
-    turns = {
-        f"{side} {name}": functools.partial(rates_under, condition, runner, side)
+    is_hopeless = condition.threads_for_a_core == 16 and not runner.row.has_openmp
+    return [OURS] if is_hopeless else [STOCK, OURS]
+
+
+def add_rows(table: harness.SavedTable, runner: Runner, build: str) -> None:
+    names = [
+        name
         for name, condition in CONDITIONS.items()
-        for side in (STOCK, OURS)
-        if (side, name) not in skipped
+        if condition.threads_for_a_core == 1 or not runner.options.busy_only
+    ]
+    sides = {name: sides_under(CONDITIONS[name], runner) for name in names}
+    turns = {
+        f"{side} {name}": functools.partial(rates_under, CONDITIONS[name], runner, side)
+        for name in names
+        for side in sides[name]
     }
-    rounds = harness.alternate(turns, runner.options.rounds)
+    rates = harness.alternate(turns, runner.options.rounds)
+    rounds = {
+        name: [
+            {side: rates[f"{side} {name}"][index] for side in sides[name]}
+            for index in range(runner.options.rounds)
+        ]
+        for name in names
+    }
 
-    def ratios(top: str, bottom: str, test: str) -> list[float]:
-        pairs = zip(rounds.get(top, []), rounds.get(bottom, []), strict=False)
-        return [first[test] / second[test] for first, second in pairs]
+    def kept(name: str, side: str, test: str) -> harness.Figure | str:
+        crowded, idle = (rates_of(rounds[each], side, test) for each in (name, IDLE))
+        if not crowded:
+            return "not run"
+        shares = harness.ratios(crowded, idle)
+        target = CONDITIONS[name].least_kept if side == OURS else None
+        return harness.figure(shares, "{:.0%}" + verdict_on(statistics.median(shares), target))
 
-    for name, condition in list(CONDITIONS.items())[1:]:
+    for name in names[1:]:
         for test in runner.tests:
-            theirs, ours = (ratios(f"{s} {name}", f"{s} {IDLE}", test) for s in (STOCK, OURS))
-            verdict = verdict_on(statistics.median(ours), condition.least_kept)
             table.add(
                 f"{name}, {build}",
                 test,
-                harness.figure(theirs, "{:.0%}") if theirs else "not run",
-                harness.figure(ours, "{:.0%}" + verdict),
-                ratio_cell(ratios(f"{OURS} {name}", f"{STOCK} {name}", test), None),
+                *(kept(name, side, test) for side in KEEPERS),
+                *(ratio_cell(ratios_over(rounds[name], peer, test), None) for peer in (STOCK, IK)),
             )
 
 
@@ -90,17 +109,23 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="bench/llama/crowding", description=__doc__)
     parser.add_argument("--model", choices=GROUPS["current"], default="qwen3.5")
     parser.add_argument("--rounds", type=int, default=3, help="default: 3")
+    parser.add_argument(
+        "--busy-only", action="store_true", help="only beside a busy core, on ggml's own pool"
+    )
+    add_ik_options(parser)
     add_common_options(parser)
     parser.set_defaults(quick=False)
     options = parse(parser, "crowding")
     # The busy loop must share a core with llama.cpp.
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: options.threads])
-    table = harness.SavedTable(TITLE, options.threads, COLUMNS, options.json, versions(options))
-    for has_openmp, build in ((False, "ggml's pool"), (True, "OpenMP")):
-        row = dataclasses.replace(
-            GROUPS["current"][options.model], generated=32, has_openmp=has_openmp
-        )
-        add_rows(table, Runner(row, options), build)
+    plain = GROUPS["current"][options.model]
+    title = f"L2: {plain.about} on a crowded machine"
+    rows = {"ggml's pool": plain}
+    if not options.busy_only:
+        rows["OpenMP"] = GROUPS["current-openmp"][f"{options.model}-openmp"]
+    table = harness.SavedTable(title, options.threads, COLUMNS, options.json, versions(options))
+    for build, row in rows.items():
+        add_rows(table, Runner(dataclasses.replace(row, generated=32), options), build)
 
 
 if __name__ == "__main__":

@@ -32,10 +32,27 @@ def rates_of(rounds: list[Round], side: str, test: str) -> list[float]:
     return [max(rates) for rates in turns if rates]
 
 
-def measure(runner: Runner, options: argparse.Namespace) -> list[Round]:
+def add_ik_options(parser: argparse.ArgumentParser) -> None:
+    def program(text: str) -> Path:
+        if not Path(text).is_file():
+            raise argparse.ArgumentTypeError(f"{text} is no file")
+        return Path(text).absolute()
+
+    parser.add_argument("--ik", type=program, help="the path of ik_llama.cpp's llama-bench")
+    parser.add_argument(
+        "--rtr", choices=("0", "1"), help="its -rtr (default: the better, in each test)"
+    )
+
+
+def sides_for(row: Row, options: argparse.Namespace) -> list[str]:
     sides = [STOCK, OURS]
-    if options.ik and runner.row.suits_ik:
+    if options.ik and row.suits_ik:
         sides += [side for side in IK_SIDES if options.rtr in (None, side[-1])]
+    return sides
+
+
+def measure(runner: Runner, options: argparse.Namespace) -> list[Round]:
+    sides = sides_for(runner.row, options)
     turns = {side: functools.partial(runner.rates, side) for side in sides}
     most_seconds = runner.row.seconds if options.rounds is None else None
     rates = harness.alternate(turns, options.rounds or (1 if options.quick else 5), most_seconds)
@@ -117,19 +134,13 @@ def main() -> None:
         default="default",
         help=f"with commas, some of the groups {', '.join(GROUPS)} or the rows {', '.join(ROWS)}",
     )
-    parser.add_argument("--ik", type=Path, help="the path of ik_llama.cpp's llama-bench")
-    parser.add_argument(
-        "--rtr", choices=("0", "1"), help="its -rtr (default: the better, in each test)"
-    )
+    add_ik_options(parser)
     parser.add_argument("--rounds", type=int, help="default: up to 5, as a row's time allows")
     parser.add_argument("--quick", action="store_true", help="only show that every row runs")
     add_common_options(parser)
     options = parse(parser, "speed")
     if options.rounds is not None and options.rounds < 1:
         parser.error("--rounds must be at least 1")
-    if options.ik and not options.ik.is_file():
-        parser.error(f"{options.ik} is no file")
-    options.ik = options.ik and options.ik.absolute()
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: options.threads])
 
     title = "L0: a quick run on cut models, whose figures mean nothing" if options.quick else TITLE
