@@ -41,7 +41,7 @@ def main(program: str) -> None:
         rate, share = row[limit.rate]["text"], row[limit.share]["median"]
         print(f"  {about:45}{rate:>6} {limit.rate:6}{share:4.0%} of {limit.name}", flush=True)
     print("\nNext, time a llama.cpp model, or any other command, with and without Innertile:\n")
-    print(f"  {program} compare -- llama-bench -m model.gguf")
+    print(f"  {program} compare -- llama-bench -m model.gguf -r 1")
 
 
 if __name__ == "__main__":

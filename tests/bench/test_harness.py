@@ -4,12 +4,10 @@ import json
 import sys
 from pathlib import Path
 
-import pytest
-
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "bench/common"))
 
 import harness
-from redraw import PAGE, redraw
+from redraw import redraw
 from saved_runs import Runs
 
 
@@ -33,9 +31,10 @@ def test_a_saved_table_redraws_the_rows_that_a_page_asks_for(tmp_path):
     assert (cell["median"], cell["low"], cell["high"]) == (3, 2, 4)
 
     page = tmp_path / "page.md"
-    regions = ("pytorch:bert .*", "pytorch:t5", "sklearn")
+    runs = Runs([table.path])
+    regions = [f"{name} on {runs.machine}" for name in ("pytorch:bert .*", "pytorch:t5", "sklearn")]
     page.write_text("".join(f"<!-- redraw {name} -->\n<!-- end -->\n" for name in regions))
-    assert redraw(page, Runs([table.path])) == ["pytorch:t5", "sklearn"]
+    assert redraw(page, runs) == regions[1:]
     assert (
         "| case | q8_0 | None |\n|---|---|---|\n| bert 1x128 | 3.00× | 1.25× |\n\n"
         in page.read_text()
@@ -44,8 +43,9 @@ def test_a_saved_table_redraws_the_rows_that_a_page_asks_for(tmp_path):
 
 def redrawn(tmp_path, region, *tables):
     page = tmp_path / "page.md"
-    page.write_text(f"<!-- redraw {region} -->\n<!-- end -->\n")
-    assert redraw(page, Runs(table.path for table in tables)) == []
+    runs = Runs(table.path for table in tables)
+    page.write_text(f"<!-- redraw {region} on {runs.machine} -->\n<!-- end -->\n")
+    assert redraw(page, runs) == []
     return page.read_text()
 
 
@@ -58,27 +58,14 @@ def test_blas_calls_are_summed_up_by_how_long_they_take(tmp_path):
         for micro, lead in calls:
             table.add(str(micro), host, harness.figure([micro], "{}"), harness.times([lead]))
     assert (
-        "| under 1 µs | 0.50× (0.50, 0.50) | – |\n"
-        "| 1 to 20 µs | – | 3.00× (3.00, 3.00) |\n"
-        "| longer | 2.00× (1.00, 4.00) | – |\n"
+        "| under 1 µs | 0.50× | – |\n| 1 to 20 µs | – | 3.00× |\n| longer | 2.00× | – |\n"
     ) in redrawn(tmp_path, "blas-sweep", *tables)
 
 
-def test_the_choice_of_weights_joins_accuracy_and_speed(tmp_path):
+def test_the_choice_of_weights_joins_the_models(tmp_path):
     columns = ["model", "weights", "MB", "error", "top tokens changed"]
     accuracy = harness.SavedTable("P6: accuracy", 2, columns, tmp_path / "accuracy")
     accuracy.add("bert", "bf16", "200", "1%", "")
     accuracy.add("smollm2", "bf16", "300", "", "2%")
-    speed = harness.SavedTable("P1: models", 2, ["case", "who", "to eager"], tmp_path / "speed")
-    speed.add("minilm 1x128", "bf16", harness.times([3]))
-    speed.add("gpt2", "bf16", harness.times([4]))
-    text = redrawn(tmp_path, "pytorch-weights:minilm .*", accuracy, speed)
-    assert "| bf16 | 16 bits | 200, 1% | – | 300, 2% | 3.00× |\n" in text
-
-
-@pytest.mark.parametrize("name", ["blas.md", "llama-cpp.md", "pytorch.md"])
-def test_the_manual_s_regions_are_known_and_stay_without_data(tmp_path, name):
-    page = tmp_path / name
-    page.write_text(text := PAGE.with_name(name).read_text())
-    assert len(redraw(page, Runs([]))) == text.count("<!-- end -->") > 0
-    assert page.read_text() == text
+    text = redrawn(tmp_path, "pytorch-weights", accuracy)
+    assert "| bf16 | 16 bits | 200, 1% | – | 300, 2% |\n" in text

@@ -11,8 +11,8 @@ from ggml_models import multiplied_weights
 from ggml_paths import COMMAND, PEERS, install
 from ggml_programs import MOST_DIVERGENCE, Programs, environment, slow
 from ggml_server import serving
-from llama_server import free_port, wait_until
 from llama_accuracy import model_file
+from llama_server import free_port, wait_until
 
 pytestmark = slow
 

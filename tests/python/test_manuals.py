@@ -8,11 +8,9 @@ import pytest
 from operands import ROOT
 
 
-@pytest.mark.parametrize("page", ["python.md", "pytorch.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/pytorch.md"])
 def test_examples(page, capsys):
-    code = "".join(
-        re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
-    )
+    code = "".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL))
     promised = re.findall(r"^ *print\(.*\)  # (.*)$", code, re.MULTILINE)
     assert promised
     exec(code, {})
