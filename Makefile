@@ -69,7 +69,7 @@ soak: $(VENV)/installed
 	INNERTILE_TEST_GROWTH=1 $(VENV)/bin/pytest -s tests/python/test_scale.py
 
 lint: $(VENV)/installed
-	@scripts/install-packages build test arm lint
+	@scripts/install-packages build test arm windows lint
 	JOBS=$(JOBS) scripts/lint
 
 format: $(VENV)/installed
@@ -79,16 +79,23 @@ format: $(VENV)/installed
 bench: build
 	bench/run
 
-# These two always take conda-forge's toolchain, for its old glibc, and share a build folder.
+# Windows needs Debian's packages, so elsewhere these two make only what is for Linux.
+USUAL_PATH := $(PATH)
+with_windows = export PATH="$(USUAL_PATH)"; if scripts/install-packages windows; \
+  then $(MAKE) windows && $(1); else echo "Left out Windows."; fi
+
+# They always take conda-forge's toolchain, for its old glibc, and share a build folder.
 package wheels: PATH := $(CURDIR)/build/conda/toolchain/bin:$(PATH)
 
 package: portable-toolchain
 	cmake --preset portable --fresh --log-level=WARNING
 	cmake --build build/portable -j $(JOBS) --target products
 	cpack --config build/portable/CPackConfig.cmake -B build
+	@$(call with_windows,cpack --config build/windows/CPackConfig.cmake -B build)
 
 wheels: portable-toolchain
 	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) scripts/build-wheels
+	@$(call with_windows,scripts/build-windows-wheels)
 
 portable-toolchain:
 	@scripts/conda/install-toolchain build/conda/toolchain

@@ -4,7 +4,6 @@
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
-#include <iterator>
 #include <string>
 
 #include "support/process.h"
@@ -97,8 +96,8 @@ TEST(ProcessTrace, HoldsEachProductByItsEscapedName) {
     MultiplyByName("pooled", {200, 201, 202}, Way::kMatmul);
     MultiplyByName("say \"job\"", {200, 201, 202}, Way::kJobAtOnce);
   });
-  std::ifstream file(path);
-  const std::string trace(std::istreambuf_iterator<char>(file), {});
+  std::string trace;
+  std::getline(std::ifstream(path), trace, '\0');
   EXPECT_NE(trace.find("pooled"), std::string::npos);
   EXPECT_NE(trace.find(R"(say \"job\")"), std::string::npos);
   std::filesystem::remove(path);

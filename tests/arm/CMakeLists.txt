@@ -36,7 +36,7 @@ option(INNERTILE_EMULATE_ALL "Also run the tests that are slow under qemu" OFF)
 if(NOT INNERTILE_EMULATE_ALL)
   list(APPEND left_out Property.* Activation.WhereItCurves* Packing.Adds* Packing.ByLent*
     Experts.A* Experts.Long* Experts.Skewed* Quantized.AnyLayout* Quantized.Threads*
-    InPlaceBlocks.Long* InPlaceBlocks.Rows* InPlace*.Experts* GatheredRows.*
+    InPlaceBlocks.Each* InPlaceBlocks.Long* InPlaceBlocks.Rows* InPlace*.Experts* GatheredRows.*
     Attention.More* Attention.Pieces* Attention.TheDeepest* Attention.ValuesThat*
     AttentionBits.Depend* AttentionBits.Ignore* AttentionBits.*However* AttentionCache.EveryLayout*
     AttentionScratch.* ComplexAndTriangles.Across* ComplexAndTriangles.Fractions*

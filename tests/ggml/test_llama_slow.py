@@ -1,5 +1,6 @@
 """Checks that need llama.cpp built for the host, or a real model."""
 
+import os
 import re
 import socket
 import subprocess
@@ -25,7 +26,14 @@ def host(tmp_path):
 def test_backend_ops():
     """llama.cpp's own cases, which compare the CPU backend with its reference kernels."""
     command = [COMMAND, "run", "--", install("checks") / "test-backend-ops", "-b", "CPU"]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    # The reference takes four threads, and on fewer cores ggml's own pool would spin for hours.
+    # The backend under test takes half of the last number.
+    variables = os.environ | {
+        "LD_LIBRARY_PATH": str(install("ggml-openmp") / "lib"),
+        "OMP_WAIT_POLICY": "passive",
+        "TEST_ARG_HARDWARE_CONCURRENCY": "4",
+    }
+    done = subprocess.run(command, env=variables, capture_output=True, text=True, check=False)
     assert done.returncode == 0, re.findall(".*FAIL.*", done.stdout)[:20]
     passed = int(re.search(r"(\d+)/\1 tests passed", done.stdout)[1])
     summary = done.stderr.splitlines()[-1]

@@ -44,6 +44,32 @@ TEST_P(InPlaceBlocks, LongRowsCrossTheCacheBlocks) {
   for (const int64_t m : {1, 2, 3, 4, 5, 20}) ExpectPackedBits(layer, weights, m);
 }
 
+// Whole panels let a kernel that counts its rows serve, up to its limit.
+TEST_P(InPlaceBlocks, EachCountOfRowsHasTheBitsOfSingleOnes) {
+  constexpr int64_t kRows = 43;
+  Layer layer(GetParam(), 256, 32);
+  const PackedWeights in_place = InPlace(layer.Packing());
+  const Tensor a = RandomTensor(INNERTILE_F32, kRows, 256);
+  Tensor c(INNERTILE_F32, kRows, 32);
+  for (int64_t row = 0; row < kRows; ++row) {
+    innertile_problem one = layer.Times(1, a, c);
+    one.a.data = a.Address(row, 0);
+    one.c.data = c.Address(row, 0);
+    ASSERT_TRUE(Succeeded(Multiply(one)));
+  }
+  const Bytes expected = c.Bits();
+  for (const innertile_weights* weights :
+       std::vector<const innertile_weights*>{layer.Packed(), in_place.get()}) {
+    for (const int64_t m : {3, 5, 8, 9, 13, 39, 40, 41, 43}) {
+      std::memset(c.Address(0, 0), 0xff, m * 32 * sizeof(float));
+      innertile_problem problem = layer.Times(m, a, c);
+      problem.weights = weights;
+      ASSERT_TRUE(Succeeded(Multiply(problem)));
+      ASSERT_TRUE(SameBits(c.Bits(), expected)) << m;
+    }
+  }
+}
+
 TEST_P(InPlaceBlocks, RowsMayHaveAnyStrideAndEndAtAGuard) {
   constexpr int64_t kN = 37;
   Layer layer(GetParam(), 512, kN);

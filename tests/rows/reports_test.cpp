@@ -3,7 +3,6 @@
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
-#include <iterator>
 
 #include "rows/layers.h"
 #include "support/process.h"
@@ -66,8 +65,8 @@ TEST(ProcessTrace, HoldsEachOperationOnRows) {
     SetVariable("INNERTILE_TRACE", path.c_str());
     CallEachByName();
   });
-  std::ifstream file(path);
-  const std::string trace(std::istreambuf_iterator<char>(file), {});
+  std::string trace;
+  std::getline(std::ifstream(path), trace, '\0');
   for (const char* word : {"first", "second", "third", "linear_attention", "causal_conv", "rows"})
     EXPECT_NE(trace.find('"' + std::string(word) + '"'), std::string::npos) << word << trace;
   std::filesystem::remove(path);
