@@ -28,6 +28,12 @@ target_compile_definitions(ggml-cpu PRIVATE __CPUID_H)
 # It also lacks a type that ggml uses from Windows 8 on, to turn power throttling off.
 set_source_files_properties(${LLAMA_SOURCE}/ggml/src/ggml-cpu/ggml-cpu.c TARGET_DIRECTORY ggml-cpu
   PROPERTIES COMPILE_OPTIONS "-U_WIN32_WINNT;-D_WIN32_WINNT=0x0601")
+# These files reach std::call_once, whose thread-local variables in GCC's library are emulated.
+set(callers ggml/src/ggml-cpu/tiled/tiled src/llama-model-loader common/download common/log
+  vendor/cpp-httplib/httplib)
+list(TRANSFORM callers REPLACE .+ ${LLAMA_SOURCE}/\\0.cpp)
+set_source_files_properties(${callers} TARGET_DIRECTORY ggml-cpu llama llama-common cpp-httplib
+  PROPERTIES COMPILE_OPTIONS -femulated-tls)
 
 # Only what runs for each token is optimised. The rest would take most of the build's time.
 foreach(target llama llama-common cpp-httplib llama-bench-impl)
