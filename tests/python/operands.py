@@ -1,8 +1,14 @@
+import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
+
+
+def needs_linux(feature):
+    return pytest.mark.skipif(sys.platform != "linux", reason=f"needs Linux's {feature}")
 
 
 def small(*shape, dtype=np.float32, seed=0):

@@ -10,7 +10,7 @@ from operands import ROOT
 
 @pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/pytorch.md"])
 def test_examples(page, capsys):
-    code = "".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL))
+    code = "".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL))
     promised = re.findall(r"^ *print\(.*\)  # (.*)$", code, re.MULTILINE)
     assert promised
     exec(code, {})

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis.extra.numpy import mutually_broadcastable_shapes
 from innertile import matmul
 from ml_dtypes import bfloat16
-from operands import assert_same, exact, normal, small
+from operands import assert_same, exact, needs_linux, normal, small
 
 SERVED = [np.float32, np.float64, np.float16, bfloat16, np.int8, np.int16]
 
@@ -68,14 +68,22 @@ def test_large_reversed_operands_are_not_copied(dtype):
     assert_same(out, exact(a, b, out.dtype))
 
 
+def test_intc_is_int32_although_numpy_may_number_them_apart():
+    a, out = small(3, 3, dtype=np.int8), np.empty((3, 3), np.intc)
+    innertile.matmul(a, a, out=out, out_dtype=np.int32, bias=np.zeros(3, np.intc))
+    assert_same(out, exact(a, a, np.int32))
+
+
 def test_rows_more_than_2_32_bytes_apart(tmp_path):
     sparse = np.memmap(tmp_path / "sparse", np.float32, "w+", shape=(3, 2**30))
     sparse[:, 0] = [1, 2, 3]
     innertile.matmul(sparse[:, :1], np.full((1, 1), 5, np.float32), out=sparse[:, 1:2])
     assert sparse[:, 1].tolist() == [5, 10, 15]
+    del sparse  # Windows removes no file that is mapped.
     (tmp_path / "sparse").unlink()
 
 
+@needs_linux("setrlimit")
 def test_refused_memory_is_an_exception_and_the_next_call_works(run_python):
     script = """
 import resource, innertile, numpy as np

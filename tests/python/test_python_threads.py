@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import innertile
 import numpy as np
 import threadpoolctl
-from operands import assert_same, exact, small
+from operands import assert_same, exact, needs_linux, small
 
 
 def test_threadpoolctl_sees_and_limits_the_pool():
@@ -77,6 +77,7 @@ for _ in range(30):
     assert run_python("-c", script).stderr == ""
 
 
+@needs_linux("fork")
 def test_forked_workers_use_the_parents_weights_on_threads_of_their_own(run_python):
     script = """
 import multiprocessing, os, innertile, numpy as np

@@ -12,6 +12,7 @@ import pytest
 import safetensors.torch
 import torch
 from innertile.torch import InnertileConfig, optimize
+from operands import needs_linux
 from torch import nn
 from torch.testing import assert_close
 from torch_models import formats, language_model
@@ -192,6 +193,7 @@ print(json.dumps(seen))
 """
 
 
+@needs_linux("/proc")
 def test_memory_and_loading_without_innertile(run_python, tmp_path):
     sizes = {"hidden_size": 512, "intermediate_size": 1024, "num_hidden_layers": 16}
     language_model("llama", **sizes).bfloat16().save_pretrained(tmp_path / "large")

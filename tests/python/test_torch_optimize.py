@@ -11,7 +11,7 @@ import innertile
 import pytest
 import torch
 from innertile.torch import optimize
-from operands import assert_same
+from operands import assert_same, needs_linux
 from torch import nn
 from torch.testing import assert_close
 from torch_models import formats, language_model, network
@@ -230,6 +230,7 @@ print(json.dumps(seen))
 """
 
 
+@needs_linux("fork and /proc")
 def test_memory_fork_and_threads(run_python, tmp_path):
     done = run_python(
         "-c", PROCESS, INNERTILE_TRACE="trace.json", INNERTILE_THREADS="4", OPENBLAS_NUM_THREADS="1"

@@ -14,6 +14,7 @@ import pytest
 import safetensors.torch
 import torch
 from innertile.torch import optimize
+from operands import needs_linux
 from torch import nn
 from torch.multiprocessing.reductions import StorageWeakRef
 from torch.testing import assert_close
@@ -243,6 +244,7 @@ assert child == 0 or os.wait()[1] == 0
 """
 
 
+@needs_linux("fork")
 def test_collectives_write_to_the_weight(run_python):
     run_python("-c", BROADCAST, GLOO_SOCKET_IFNAME="lo")
 

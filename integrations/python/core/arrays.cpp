@@ -114,9 +114,17 @@ void ImportNumpy() {
   dtypes[INNERTILE_C128] = PyArray_DescrFromType(NPY_COMPLEX128);
 }
 
+bool AreOneType(const PyArray_Descr* first, const PyArray_Descr* second) {
+  // Where `long` has 32 bits, NumPy's int32 is that, and `int` is another number for the same.
+  const auto number = [](const PyArray_Descr* dtype) {
+    return dtype->type_num == NPY_INT ? NPY_INT32 : dtype->type_num;
+  };
+  return number(first) == number(second);
+}
+
 innertile_type TypeOf(const PyArray_Descr* dtype) {
   for (innertile_type type = INNERTILE_F32; type <= INNERTILE_C128; ++type) {
-    if (dtypes[type]->type_num == dtype->type_num) return type;
+    if (AreOneType(dtypes[type], dtype)) return type;
   }
   return 0;
 }
@@ -208,7 +216,7 @@ int64_t Array::stride(int axis) const {
 }
 
 bool Array::ServesAs(innertile_type wanted) const {
-  if (dtype()->type_num != DtypeOf(wanted)->type_num || PyArray_ISBYTESWAPPED(get())) return false;
+  if (!AreOneType(dtype(), DtypeOf(wanted)) || PyArray_ISBYTESWAPPED(get())) return false;
   npy_intp stride_bits = 0;
   for (int axis = 0; axis < rank(); ++axis) stride_bits |= PyArray_STRIDE(get(), axis);
   return (stride_bits & (PyArray_ITEMSIZE(get()) - 1)) == 0;

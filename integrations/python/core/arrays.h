@@ -21,6 +21,9 @@ using Shape = std::span<const npy_intp>;
 
 void ImportNumpy();
 
+// Byte order does not count.
+bool AreOneType(const PyArray_Descr* first, const PyArray_Descr* second);
+
 // 0 for a dtype that Innertile lacks.
 innertile_type TypeOf(const PyArray_Descr* dtype);
 PyArray_Descr* DtypeOf(innertile_type type);

@@ -110,8 +110,7 @@ Decode Fastest() {
 
 }  // namespace
 
-nb::object Dequantize(nb::handle data, const char* format, uintptr_t gomp_parallel,
-                      int32_t threads) {
+nb::object Dequantize(nb::handle data, const char* format, uintptr_t team_entry, int32_t threads) {
   const innertile_type type = innertile_type_from_name(format);
   const auto decode = type == INNERTILE_Q8_0   ? Fastest<FromQ80>()
                       : type == INNERTILE_Q4_0 ? Fastest<FromQ40>()
@@ -140,7 +139,7 @@ nb::object Dequantize(nb::handle data, const char* format, uintptr_t gomp_parall
     }
   };
   CheckWithoutGil([&] {
-    TorchThreads(gomp_parallel, threads).Share(count > chunk ? threads : 1, work);
+    TorchThreads(team_entry, threads).Share(count > chunk ? threads : 1, work);
     return INNERTILE_OK;
   });
   return result.object();

@@ -11,8 +11,7 @@ namespace innertile::python {
 
 // `data` is uint8, with whole blocks along its last axis. The result is f32, with their values
 // there. The last two arguments are as for TorchThreads.
-nb::object Dequantize(nb::handle data, const char* format, uintptr_t gomp_parallel,
-                      int32_t threads);
+nb::object Dequantize(nb::handle data, const char* format, uintptr_t team_entry, int32_t threads);
 
 }  // namespace innertile::python
 

@@ -4,8 +4,9 @@
 
 #include <innertile/innertile.h>
 #include <nanobind/nanobind.h>
-#include <unistd.h>
 
+#include <chrono>
+#include <thread>
 #include <utility>
 
 namespace innertile::python {
@@ -33,7 +34,7 @@ inline void TakeGil(PyThreadState* thread) {
   try {
     PyEval_RestoreThread(thread);
   } catch (...) {
-    for (;;) pause();
+    for (;;) std::this_thread::sleep_for(std::chrono::hours(1));
   }
 }
 

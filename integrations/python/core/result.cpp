@@ -65,7 +65,7 @@ Result::Result(const Options& options, innertile_type sums)
   if (!options.out_dtype.is_none()) dtype_ = ParseDtype(options.out_dtype);
   if (!options.out.is_none()) {
     out_ = Writable(options.out, "out");
-    if (dtype_.is_valid() && AsDtype(dtype_)->type_num != out_.dtype()->type_num) {
+    if (dtype_.is_valid() && !AreOneType(AsDtype(dtype_), out_.dtype())) {
       Raise(PyExc_TypeError, "out has dtype {}, but out_dtype is {}", Handle(out_.dtype()), dtype_);
     }
     dtype_ = nb::borrow(Handle(out_.dtype()));

@@ -23,7 +23,7 @@ Heads View(const TorchTensor& tensor, const char* name, bool may_be_boolean = fa
 }  // namespace
 
 nb::object AttendToTensors(nb::handle q, nb::handle k, nb::handle v, nb::handle mask,
-                           nb::handle sinks, bool causal, float scale, uintptr_t gomp_parallel,
+                           nb::handle sinks, bool causal, float scale, uintptr_t team_entry,
                            int32_t threads) {
   const TorchTensor queries(q, "q"), keys(k, "k"), values(v, "v");
   std::optional<TorchTensor> masks, sink_scores;
@@ -44,7 +44,7 @@ nb::object AttendToTensors(nb::handle q, nb::handle k, nb::handle v, nb::handle 
     }
     problem.sinks = static_cast<const float*>(sink_scores->data());
   }
-  TorchThreads team(gomp_parallel, threads);
+  TorchThreads team(team_entry, threads);
   team.LendTo(problem);
 
   const TorchTensor y = queries.NewEmpty({shape[0], shape[2], shape[1], shape[3]});

@@ -120,7 +120,7 @@ nb::object TorchLinear::Multiply(nb::handle x, nb::handle bias, innertile_activa
   // Held for the call, since another thread may replace the latest plan meanwhile.
   std::shared_ptr<Plan> plan = plan_;
   if (key != key_) {
-    plan = std::make_shared<Plan>(TorchThreads(gomp_parallel_, threads));
+    plan = std::make_shared<Plan>(TorchThreads(team_entry_, threads));
     plan->threads.LendTo(problem);
     Check(innertile_plan_create(&problem, &plan->plan));
     key_ = key;
@@ -146,7 +146,7 @@ nb::object TorchLinear::MultiplyImages(nb::handle x, nb::handle bias, int32_t th
   problem.c = {y.data(), problem.c.type, 1, pixels, &y_stride};
   problem.batch_rank = 1;
   problem.batch_shape = &images;
-  TorchThreads team(gomp_parallel_, threads);
+  TorchThreads team(team_entry_, threads);
   team.LendTo(problem);
   CheckWithoutGil([&] { return innertile_matmul(&problem); });
   return y.object();
@@ -180,7 +180,7 @@ nb::object TorchLinear::MultiplyExperts(nb::handle x, nb::handle ids, nb::handle
                                      .c_slot_stride = problem.n,
                                      .epilogue_stride = problem.n};
   problem.routing = &routing;
-  TorchThreads team(gomp_parallel_, threads);
+  TorchThreads team(team_entry_, threads);
   team.LendTo(problem);
   CheckWithoutGil([&] { return innertile_matmul(&problem); });
   return y.object();

@@ -24,9 +24,9 @@ struct SharedInput {
 
 class TorchLinear {
  public:
-  // `gomp_parallel` is as for TorchThreads.
-  TorchLinear(const Weights& weights, uintptr_t gomp_parallel)
-      : weights_(weights), gomp_parallel_(gomp_parallel) {}
+  // `team_entry` is as for TorchThreads.
+  TorchLinear(const Weights& weights, uintptr_t team_entry)
+      : weights_(weights), team_entry_(team_entry) {}
 
   // [..., K] to [..., N]. `shared` may be null.
   nb::object Multiply(nb::handle x, nb::handle bias, innertile_activation activation,
@@ -50,7 +50,7 @@ class TorchLinear {
   void SetCache(nb::handle x, SharedInput& shared, innertile_problem& problem) const;
 
   const Weights& weights_;
-  uintptr_t gomp_parallel_;
+  uintptr_t team_entry_;
   // The latest Multiply's. The GIL guards these.
   Key key_ = {};
   std::shared_ptr<Plan> plan_;

@@ -18,7 +18,7 @@ constexpr float kNormEpsilon = 1e-6F;
 // Holds the tensors and the temporary values that one layer's operands point into.
 class Operands {
  public:
-  Operands(uintptr_t gomp_parallel, int32_t threads) : team_(gomp_parallel, threads) {}
+  Operands(uintptr_t team_entry, int32_t threads) : team_(team_entry, threads) {}
 
   Heads View(TorchTensor tensor, const char* name, size_t rank) {
     if (!SumsInF32(tensor.type())) {
@@ -111,8 +111,8 @@ Heads Normalized(Operands& operands, const Heads& x) {
 
 nb::object DeltaRule(nb::handle q, nb::handle k, nb::handle v, nb::handle log_decay,
                      nb::handle beta, nb::handle initial_state, nb::handle state, bool normalizes,
-                     uintptr_t gomp_parallel, int32_t threads) {
-  Operands operands(gomp_parallel, threads);
+                     uintptr_t team_entry, int32_t threads) {
+  Operands operands(team_entry, threads);
   const TorchTensor values(v, "v"), decays(log_decay, "log_decay");
   LinearAttention layer = {
       .q = Swapped(operands.View(q, "q", 4), 1),
@@ -136,9 +136,9 @@ nb::object DeltaRule(nb::handle q, nb::handle k, nb::handle v, nb::handle log_de
 
 nb::object SelectiveScan(nb::handle x, nb::handle b, nb::handle c, nb::handle dt,
                          nb::handle dt_bias, nb::handle a_log, nb::handle d, nb::handle state,
-                         float least_step, float greatest_step, uintptr_t gomp_parallel,
+                         float least_step, float greatest_step, uintptr_t team_entry,
                          int32_t threads) {
-  Operands operands(gomp_parallel, threads);
+  Operands operands(team_entry, threads);
   const TorchTensor values(x, "x"), states(state, "state");
   const Heads kept = operands.View(states, "state", 4), times = operands.View(dt, "dt", 3);
   LinearAttention layer = {.q = Split(operands.View(c, "C", 3), kept.size(kColumn), "C"),
@@ -203,8 +203,8 @@ void Slide(const Heads& window, const Heads& x) {
 }
 
 nb::object Convolve(nb::handle x, nb::handle w, nb::handle bias, nb::handle window,
-                    innertile_activation activation, uintptr_t gomp_parallel, int32_t threads) {
-  Operands operands(gomp_parallel, threads);
+                    innertile_activation activation, uintptr_t team_entry, int32_t threads) {
+  Operands operands(team_entry, threads);
   const TorchTensor values(x, "x");
   CausalConv layer = {.x = Swapped(operands.View(values, "x", 3), 1),
                       .w = operands.View(w, "w", 2),

@@ -1,12 +1,13 @@
 #include "torch_tensor.h"
 
 #include <nanobind/ndarray.h>
-#include <sys/mman.h>
 
 #include <algorithm>
 #include <array>
 #include <functional>
 #include <numeric>
+
+#include "system.h"
 
 namespace innertile::python {
 namespace {
@@ -75,17 +76,8 @@ TorchTensor::Sizes ToSizes(const nb::object& values) {
   return sizes;
 }
 
-// malloc maps a large result afresh each time, and its page faults can take a third as long as the
-// product. Huge pages fault 512 times less often. NumPy asks for them from the same size.
-constexpr uintptr_t kHugePage = 2 << 20;
-constexpr uintptr_t kLeastBytesForHugePages = 2 * kHugePage;
-
-void AskForHugePages(void* data, uintptr_t bytes) {
-  const auto start = reinterpret_cast<uintptr_t>(data);
-  const uintptr_t first = (start + kHugePage - 1) / kHugePage * kHugePage;
-  const uintptr_t end = (start + bytes) / kHugePage * kHugePage;
-  madvise(reinterpret_cast<void*>(first), end - first, MADV_HUGEPAGE);
-}
+// NumPy asks for huge pages from the same size.
+constexpr uintptr_t kLeastBytesOfLargeResult = 4 << 20;
 
 }  // namespace
 
@@ -167,8 +159,8 @@ TorchTensor TorchTensor::NewEmpty(const Sizes& shape) const {
   PyObject* tensor = PyObject_Call(method.ptr(), ToTuple(shape).ptr(), nullptr);
   if (tensor == nullptr) nb::raise_python_error();
   TorchTensor result(nb::steal(tensor));
-  if (values * sizeof(float) >= kLeastBytesForHugePages) {
-    AskForHugePages(result.data(), values * innertile_type_block_bytes(type()));
+  if (values * sizeof(float) >= kLeastBytesOfLargeResult) {
+    AdviseOfLargeResult(result.data(), values * innertile_type_block_bytes(type()));
   }
   return result;
 }

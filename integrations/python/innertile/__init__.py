@@ -4,7 +4,12 @@ import importlib
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from innertile import _core, ggml
+from innertile._system import system as _host
+
+with _host.finding_library():
+    from innertile import _core
+
+from innertile import ggml
 from innertile._attention import attention
 from innertile._products import explain, matmul, matmul_id
 from innertile._quantize import quantize

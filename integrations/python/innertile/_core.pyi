@@ -19,7 +19,7 @@ class Weights:
 class SharedInput: ...
 
 class TorchLinear:
-    def __init__(self, weights: Weights, gomp_parallel: int, /) -> None: ...
+    def __init__(self, weights: Weights, team_entry: int, /) -> None: ...
     def multiply(
         self, x: Any, bias: Any, activation: int, shared: SharedInput | None, threads: int, /
     ) -> Any: ...
@@ -80,7 +80,7 @@ def as_array(value: object, name: str, /) -> NDArray[Any]: ...
 def block(format: str, /) -> tuple[int, int]: ...
 def round_to_k_quants(values: NDArray[Any], format: str, /) -> NDArray[Any]: ...
 def dequantize(
-    data: NDArray[Any], format: str, gomp_parallel: int, threads: int, /
+    data: NDArray[Any], format: str, team_entry: int, threads: int, /
 ) -> NDArray[Any]: ...
 def target_has(feature: str, /) -> bool: ...
 def torch_attention(
@@ -91,7 +91,7 @@ def torch_attention(
     sinks: Any,
     causal: bool,
     scale: float,
-    gomp_parallel: int,
+    team_entry: int,
     threads: int,
     /,
 ) -> Any: ...
@@ -104,7 +104,7 @@ def torch_delta_rule(
     initial_state: Any,
     state: Any,
     normalizes: bool,
-    gomp_parallel: int,
+    team_entry: int,
     threads: int,
     /,
 ) -> Any: ...
@@ -119,12 +119,12 @@ def torch_selective_scan(
     state: Any,
     least_step: float,
     greatest_step: float,
-    gomp_parallel: int,
+    team_entry: int,
     threads: int,
     /,
 ) -> Any: ...
 def torch_causal_conv(
-    x: Any, w: Any, bias: Any, window: Any, activation: int, gomp_parallel: int, threads: int, /
+    x: Any, w: Any, bias: Any, window: Any, activation: int, team_entry: int, threads: int, /
 ) -> Any: ...
 def version() -> str: ...
 def get_num_threads() -> int: ...

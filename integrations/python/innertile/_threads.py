@@ -5,6 +5,7 @@ import operator
 import threadpoolctl
 
 from innertile import _core
+from innertile._system import system
 
 
 def get_num_threads() -> int:
@@ -23,7 +24,7 @@ class _Controller(threadpoolctl.LibController):  # type: ignore[misc]
     # Code that limits "blas" means to limit matrix products.
     user_api = "blas"
     internal_api = "innertile"
-    filename_prefixes = ("libinnertile.so",)
+    filename_prefixes = (system.LIBRARY_NAME,)
 
     def get_num_threads(self) -> int:
         return int(self.dynlib.innertile_num_threads())

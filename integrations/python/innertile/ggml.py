@@ -3,8 +3,8 @@
 import ctypes
 import functools
 import importlib
-import os
-from pathlib import Path
+
+from innertile._system import system
 
 __all__ = ["enable"]
 
@@ -16,18 +16,19 @@ def enable() -> None:
 
 @functools.cache
 def _load_once() -> None:
-    plugin = Path(__file__).parent / "lib/libggml-innertile.so"
     try:
-        # Looking through libllama finds the very libggml that it uses, wherever that lies.
         llama = importlib.import_module("llama_cpp.llama_cpp")._lib
     except ModuleNotFoundError as error:
         raise ModuleNotFoundError(
             f"innertile.ggml needs the package llama-cpp-python: {error}", name=error.name
         ) from error
+    ggml = system.ggml_of(llama)
     # llama.cpp loads its own backends only if none is loaded yet, so it must go first.
-    if llama["ggml_backend_reg_count"]() == 0:
-        llama["ggml_backend_load_all"]()
-    load = llama["ggml_backend_load"]
+    if ggml["ggml_backend_reg_count"]() == 0:
+        ggml["ggml_backend_load_all"]()
+    load = ggml["ggml_backend_load"]
     load.argtypes, load.restype = [ctypes.c_char_p], ctypes.c_void_p
-    if load(os.fsencode(plugin)) is None:
-        raise RuntimeError(f"llama.cpp refused to load {plugin}; its log on stderr may say why")
+    if load(system.plugin_for_ggml()) is None:
+        raise RuntimeError(
+            f"llama.cpp refused to load {system.PLUGIN}; its log on stderr may say why"
+        )

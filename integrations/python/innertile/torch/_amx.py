@@ -13,7 +13,7 @@ from torch import Tensor
 
 from innertile import _core
 from innertile._weights import DENSE_FORMATS, Weights
-from innertile.torch._native import FORMATS, PACKING_THREADS, columns_of, gomp_parallel
+from innertile.torch._native import FORMATS, PACKING_THREADS, columns_of, team_entry
 
 # About where eager PyTorch draws level, on two Emerald Rapids cores with cold weights.
 LEAST_DENSE_ROWS = 16
@@ -35,7 +35,7 @@ class Products:
     """Has the methods of `TorchLinear`, and chooses the weights for each call."""
 
     def __init__(self, weights: Weights) -> None:
-        self._weights, self._packed = weights, _core.TorchLinear(weights, gomp_parallel())
+        self._weights, self._packed = weights, _core.TorchLinear(weights, team_entry())
         is_dense = weights.format in FORMATS.values()
         self._least_rows = LEAST_DENSE_ROWS if is_dense else LEAST_QUANTIZED_ROWS
         self._least_values = self._least_rows * weights.shape[-2]
@@ -48,7 +48,7 @@ class Products:
             stacklevel=1,
         )
         columns = columns_of(self._weights).astype(DENSE_FORMATS["bf16"])
-        return _core.TorchLinear(Weights(columns, "bf16", None, PACKING_THREADS), gomp_parallel())
+        return _core.TorchLinear(Weights(columns, "bf16", None, PACKING_THREADS), team_entry())
 
     def multiply(self, x: Tensor, bias: Any, activation: int, shared: Any, threads: int) -> Any:
         is_many = x.dtype is torch.bfloat16 and x.numel() >= self._least_values

@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from innertile import _core
 from innertile.torch import _amx
-from innertile.torch._native import gomp_parallel, is_direct, run
+from innertile.torch._native import is_direct, run, team_entry
 
 DTYPES = (torch.float32, torch.bfloat16, torch.float16)
 GREATEST_DEPTH = 1024
@@ -56,5 +56,5 @@ def attend_here(
         else:
             mask, is_causal = q.new_ones((queries, keys), dtype=torch.bool).tril_(), False
     scale = 1 / math.sqrt(q.shape[3]) if scale is None else scale
-    options = is_causal, scale, gomp_parallel()
+    options = is_causal, scale, team_entry()
     return run("innertile::attention", _core.torch_attention, q, k, v, mask, sinks, *options)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from innertile import _core, _quantize, _weights
 from innertile._weights import DENSE_FORMATS, Weights
 from innertile.torch import _amx
-from innertile.torch._native import FORMATS, PACKING_THREADS, gomp_parallel
+from innertile.torch._native import FORMATS, PACKING_THREADS, team_entry
 
 
 def choose_format(rounding: str | None, dtype: torch.dtype, k: int) -> str:
@@ -32,7 +32,7 @@ class Matrix:
         if weights.format not in ("bf16", "f64") and not weights._in_place and _amx.is_present():
             self.products = _amx.Products(weights)
         else:
-            self.products = _core.TorchLinear(weights, gomp_parallel())
+            self.products = _core.TorchLinear(weights, team_entry())
         # Savers tell tied weights by this tensor, so there is one at a time.
         self.public_bytes: weakref.ref[torch.Tensor] | None = None
         self._parts: dict[range, Matrix] = {}

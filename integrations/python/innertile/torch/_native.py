@@ -2,7 +2,6 @@
 
 import ctypes
 import functools
-import os
 import sys
 import warnings
 from collections.abc import Callable
@@ -23,6 +22,7 @@ from torch.autograd import forward_ad
 from torch.nn import Parameter
 
 from innertile import _core
+from innertile._system import system
 from innertile._weights import Weights
 
 FORMATS = {torch.float32: "f32", torch.float64: "f64", torch.float16: "f16", torch.bfloat16: "bf16"}
@@ -33,12 +33,12 @@ NO_ACTIVATION, RELU, GELU, GELU_TANH, SILU = range(5)
 
 
 @functools.cache
-def gomp_parallel() -> int:
-    """The entry to PyTorch's OpenMP runtime. GNU's, LLVM's and Intel's all have this one."""
+def team_entry() -> int:
+    """The address of the function that runs work on PyTorch's threads, or else 0."""
     try:
-        entry = ctypes.CDLL("libtorch_cpu.so", os.RTLD_NOLOAD).GOMP_parallel
+        entry = system.torch_team_entry()
     except (OSError, AttributeError):
-        warnings.warn("this PyTorch has no OpenMP, so Innertile uses its own threads", stacklevel=1)
+        warnings.warn(f"{system.NO_TORCH_TEAM}, so Innertile uses its own threads", stacklevel=1)
         return 0
     return ctypes.cast(entry, ctypes.c_void_p).value or 0
 
@@ -102,7 +102,7 @@ def columns_of(weights: Weights) -> NDArray[Any]:
         return np.asarray(data * scale[..., None], np.float32)
     # PyTorch's threads, once started, hang a forked child. A backward pass starts them anyway.
     threads = get_num_threads() if is_backward() else 1
-    return _core.dequantize(data, weights.format, gomp_parallel(), threads)
+    return _core.dequantize(data, weights.format, team_entry(), threads)
 
 
 def unpack(weights: Weights) -> Tensor:

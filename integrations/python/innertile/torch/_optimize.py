@@ -14,7 +14,8 @@ from typing import TypeVar
 import torch
 from torch import nn
 
-from innertile.torch import _choice, _encoder, _fallback, _heap, _kernelize, _methods  # noqa: F401
+from innertile._system import system
+from innertile.torch import _choice, _encoder, _fallback, _kernelize, _methods  # noqa: F401
 from innertile.torch._choice import Choice, Rounding, Use
 from innertile.torch._store import Recipe, Store
 from innertile.torch._weight import FastPathWeight, PackedWeight, TraceableWeight
@@ -93,7 +94,7 @@ def apply(model: nn.Module, choices: list[Choice], exclude: list[str]) -> None:
         elif choice.recipe is not None:
             # The original is freed here, before the next weight is packed.
             replace(choice.uses, packed(choice.recipe, choice.weight.detach()))
-    _heap.trim()
+    system.trim_heap()
     excluded = _choice.modules_matching(model, exclude)
     for module in model.modules():
         if module not in excluded:

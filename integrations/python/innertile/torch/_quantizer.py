@@ -13,7 +13,8 @@ from torch import Tensor, nn
 from transformers.quantizers import HfQuantizer, register_quantization_config, register_quantizer
 from transformers.utils.quantization_config import QuantizationConfigMixin
 
-from innertile.torch import _blocks, _choice, _heap, _optimize
+from innertile._system import system
+from innertile.torch import _blocks, _choice, _optimize
 from innertile.torch._choice import Rounding, Use
 from innertile.torch._store import Recipe
 from innertile.torch._weight import PackedWeight, TraceableWeight
@@ -123,8 +124,8 @@ class InnertileQuantizer(HfQuantizer):  # type: ignore[misc]
             # transformers would bury the error in a report. It comes again after loading.
             return values
         weight = TraceableWeight.parameter(_optimize.packed(recipe, values))
-        _heap.page_out(self._files)
-        _heap.trim()
+        system.page_out(self._files)
+        system.trim_heap()
         return weight
 
     def update_weight_conversions(self, weight_conversions: list[Any], model: Any) -> list[Any]:
@@ -155,7 +156,7 @@ class InnertileQuantizer(HfQuantizer):  # type: ignore[misc]
             name, recipe = uses[0].name, self._waiting[uses[0].name]
             if uses[0].weight.dtype is torch.uint8:
                 _optimize.replace(uses, _blocks.from_blocks(uses[0].weight, recipe, name))
-                _heap.page_out(self._files)
+                system.page_out(self._files)
             elif uses[0].weight.shape != recipe.shape:
                 raise ValueError(
                     f"{name} has shape {tuple(uses[0].weight.shape)} in the checkpoint, but "

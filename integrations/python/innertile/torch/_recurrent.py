@@ -10,7 +10,7 @@ from torch.compiler import is_compiling
 
 from innertile import _core
 from innertile.torch._attention import DTYPES
-from innertile.torch._native import gomp_parallel, is_unobserved, needs_autograd, run
+from innertile.torch._native import is_unobserved, needs_autograd, run, team_entry
 
 PLAIN = (Tensor, torch.nn.Parameter)
 
@@ -37,7 +37,7 @@ def _operator(
     written = [i for i, argument in enumerate(schema.split(",")) if "!" in argument]
 
     def compute(*arguments: Any) -> Tensor:
-        return kernel(*arguments, gomp_parallel(), torch.get_num_threads())
+        return kernel(*arguments, team_entry(), torch.get_num_threads())
 
     mutated = ["state"] if written else []
     operator = torch.library.custom_op(name, compute, mutates_args=mutated, schema=schema)
@@ -50,7 +50,7 @@ def _operator(
         # On one token, the dispatcher would take longer than the kernel.
         for i in written:
             increment_version(arguments[i])
-        return run(name, kernel, *arguments, gomp_parallel())
+        return run(name, kernel, *arguments, team_entry())
 
     return call
 
