@@ -24,24 +24,47 @@ static void PressCtrlC(void) {
   if (GenerateConsoleCtrlEvent(CTRL_C_EVENT, 0)) Sleep(20000);
 }
 
-// Runs a line in a console of its own, and prints all 32 bits of its status.
-static void PrintStatusOf(wchar_t* line) {
+static HANDLE StartInNewConsole(wchar_t* line) {
   STARTUPINFOW startup = {.cb = sizeof startup};
   PROCESS_INFORMATION child;
-  DWORD status = 0;
   SetConsoleCtrlHandler(NULL, FALSE);
   if (!CreateProcessW(NULL, line, NULL, NULL, FALSE, CREATE_NO_WINDOW, NULL, NULL, &startup,
                       &child))
     exit(1);
-  WaitForSingleObject(child.hProcess, INFINITE);
-  GetExitCodeProcess(child.hProcess, &status);
+  return child.hProcess;
+}
+
+// Linux would see only 8 of its bits.
+static void PrintStatusOf(wchar_t* line) {
+  HANDLE child = StartInNewConsole(line);
+  DWORD status = 0;
+  WaitForSingleObject(child, INFINITE);
+  GetExitCodeProcess(child, &status);
   printf("%lu", status);
+}
+
+static void Linger(void) {
+  CreateMutexA(NULL, TRUE, "run_child lingers");
+  Sleep(40000);
+}
+
+// A mutex is abandoned when its owner ends.
+static void KillOnceItLingers(wchar_t* line) {
+  HANDLE parent = StartInNewConsole(line);
+  HANDLE mutex = NULL;
+  for (int i = 0; i < 300 && mutex == NULL; ++i, Sleep(100)) {
+    mutex = OpenMutexA(SYNCHRONIZE, FALSE, "run_child lingers");
+  }
+  TerminateProcess(parent, 1);
+  printf(WaitForSingleObject(mutex, 20000) == WAIT_ABANDONED ? "gone" : "left");
 }
 
 int wmain(int count, wchar_t** words) {
   if (wcscmp(words[1], L"words") == 0) AppendWords(count - 2, words + 2);
   if (wcscmp(words[1], L"input") == 0) AppendInput();
   if (wcscmp(words[1], L"interrupt") == 0) PressCtrlC();
+  if (wcscmp(words[1], L"linger") == 0) Linger();
+  if (wcscmp(words[1], L"kill") == 0) KillOnceItLingers(words[2]);
   if (wcscmp(words[1], L"watch") == 0) PrintStatusOf(words[2]);
   return wcscmp(words[1], L"exit") == 0 ? (int)wcstoul(words[2], NULL, 0) : 0;
 }

@@ -72,6 +72,17 @@ def test_after_ctrl_c_it_waits_for_the_program(child):
     assert status_in_a_console(child, "run", "interrupt") == 42
 
 
+def test_the_program_ends_if_run_is_killed(child):
+    line = subprocess.list2cmdline([windows_path(COMMAND), "run", windows_path(child), "linger"])
+    assert wine(child, "kill", line, timeout=90).stdout == "gone"
+
+
+def test_an_ollama_that_loads_no_plugin_is_explained(child, tmp_path):
+    shutil.copy(child, tmp_path / "ollama.exe")
+    done = wine(COMMAND, "run", "ollama", "serve", cwd=tmp_path)
+    assert "Ollama replaces GGML_BACKEND_PATH when it picks a GPU" in done.stderr
+
+
 def test_each_turn_of_compare_reads_the_same_file(child, tmp_path):
     (tmp_path / "given").write_text("abc")
     command = [ROOT / "scripts/wine", COMMAND, "compare", "--rounds", "2", windows_path(child)]
