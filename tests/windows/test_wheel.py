@@ -16,6 +16,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from ggml_paths import install
 from wine import BUILD, ROOT, windows_path, wine
 
 UV = Path(sys.executable).parent / "uv"
@@ -25,7 +26,7 @@ slow = pytest.mark.skipif(not TESTS_ALL, reason="`make test-all` runs this")
 VERSIONS = ["3.12", pytest.param("3.11", marks=slow), pytest.param("3.14", marks=slow)]
 FOR_WINE = {
     # NumPy calls functions that Wine's own C runtime lacks.
-    "WINEDLLOVERRIDES": "ucrtbase=n",
+    "WINEDLLOVERRIDES": "ucrtbase=n,b",
     # Intel's OpenMP would ask for the NUMA nodes by a function that Wine 8 lacks.
     "KMP_AFFINITY": "disabled",
 }
@@ -59,7 +60,7 @@ class Python:
             (self.home / "DLLs/_wmi.pyd").unlink(missing_ok=True)
             shutil.copy(REQUIREMENTS, stamp)
         self.add("pip", "ml_dtypes", "numpy", "threadpoolctl")
-        install = [
+        pip = [
             "-m",
             "pip",
             "install",
@@ -67,7 +68,7 @@ class Python:
             "--no-compile",
             "--disable-pip-version-check",
         ]
-        self.run(*install, "--force-reinstall", "--no-deps", windows_path(wheel_for(version)))
+        self.run(*pip, "--force-reinstall", "--no-deps", windows_path(wheel_for(version)))
 
     def add(self, *packages):
         target = ["--python-platform", "x86_64-pc-windows-msvc", "--python-version", self.version]
@@ -160,7 +161,38 @@ def test_a_launcher_without_its_package_says_so(python, tmp_path):
 def test_the_tests_with_numpy(python, tmp_path):
     names = ["attention", "dlpack", "float8", "manuals", "numpy_matmul", "packed_weights"]
     names += ["python_threads", "quantize_k", "recurrent", "weights_in_place"]
-    python.run_tests(tmp_path, names, "-k", "not pytorch.md and not README")
+    left_out = "pytorch.md"  # It needs transformers.
+    [targets] = re.findall("KERNEL_TARGETS:.*=(.*)", (BUILD / "CMakeCache.txt").read_text())
+    if targets and "x86-64" not in targets.split(";"):
+        left_out += " or another_cpu"
+    python.run_tests(tmp_path, names, "-k", f"not ({left_out})")
+
+
+def test_the_tests_of_pytorchs_operators(python, tmp_path):
+    python.run_tests(tmp_path, ["torch_multihead", "torch_operators"])
+
+
+@slow
+def test_the_tests_with_transformers(python, tmp_path):
+    python.add("accelerate", "peft", "transformers")
+    names = ["attention", "checkpoints", "layers", "optimize", "recurrent", "weights"]
+    python.run_tests(tmp_path, [f"torch_{name}" for name in names])
+
+
+# This stands in for llama-cpp-python, which has no wheel, and loads llama.dll as that does.
+ENABLE = """
+import ctypes, sys, types, innertile
+package = types.SimpleNamespace(_lib=ctypes.CDLL(sys.argv[1] + "/llama.dll"))
+sys.modules["llama_cpp.llama_cpp"] = package
+innertile.ggml.enable()
+"""
+
+
+def test_the_plug_in_is_loaded_for_llama_cpp_python(python):
+    folder = install("windows") / "bin"
+    done = python.start("python.exe", "-c", ENABLE, windows_path(folder), cwd=folder)
+    assert done.returncode == 0, done.stderr
+    assert "innertile: serving" in done.stderr
 
 
 ON_TORCHS_THREADS = """

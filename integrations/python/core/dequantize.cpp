@@ -6,6 +6,7 @@
 #include <cstring>
 #include <vector>
 
+#include "half.h"
 #include "torch_threads.h"
 
 namespace innertile::python {
@@ -15,9 +16,9 @@ namespace {
 constexpr int64_t kChunkValues = 1 << 15;
 
 float HalfAt(const uint8_t* bytes) {
-  _Float16 half = 0;
+  Half half = {};
   std::memcpy(&half, bytes, sizeof half);
-  return half;
+  return static_cast<float>(half);
 }
 
 // Reads fields of kWidth bits. Runs of kRun fields lie along bytes, and fill them from the low bits

@@ -2,11 +2,12 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cmath>
 #include <cstring>
 #include <numeric>
 #include <tuple>
+
+#include "half.h"
 
 namespace innertile::python {
 namespace {
@@ -25,14 +26,8 @@ constexpr Format kQ4K = {8, 0, 15, 0, 63, true};
 constexpr Format kQ5K = {8, 0, 31, 0, 63, true};
 constexpr Format kQ6K = {16, -32, 31, -127, 127, false};
 
-_Float16 NextHalf(_Float16 magnitude, int steps) {
-  return std::bit_cast<_Float16>(static_cast<uint16_t>(std::bit_cast<uint16_t>(magnitude) + steps));
-}
-
-// Rounds away from zero, so that no group's scale needs more than its integer can hold.
-_Float16 HalfCovering(float magnitude) {
-  const auto half = static_cast<_Float16>(std::min(magnitude, 65504.0F));
-  return static_cast<float>(half) >= std::min(magnitude, 65504.0F) ? half : NextHalf(half, 1);
+Half NextTowardZero(Half magnitude) {
+  return {static_cast<uint16_t>(std::max(magnitude.bits - 1, 0))};
 }
 
 float Inverse(float x) { return std::abs(x) > 1e-30F ? 1 / x : 0; }
@@ -54,8 +49,8 @@ class Search {
     NudgeHalves();
   }
 
-  _Float16 scale() const { return scale_; }
-  _Float16 minimum() const { return minimum_; }
+  Half scale() const { return scale_; }
+  Half minimum() const { return minimum_; }
   int group_scale(int group) const { return static_cast<int>(integers_.step[group]); }
   int group_minimum(int group) const { return static_cast<int>(integers_.minimum[group]); }
 
@@ -194,13 +189,14 @@ class Search {
   // Rounding a scale moves the whole grid, so the nearest integers are often not the best. Each
   // group tries their neighbours too.
   void ChooseIntegers(const Grids& wanted) {
+    // The unit is rounded up, so that no group's scale needs more than its integer can hold.
     const auto unit = [](const PerGroup& values) {
       const auto [least, most] = std::ranges::minmax(values);
-      return HalfCovering(std::max(std::abs(least), std::abs(most)) / kFormat.highest_scale);
+      return Half::Covering(std::max(std::abs(least), std::abs(most)) / kFormat.highest_scale);
     };
     scale_ = unit(wanted.step);
     minimum_ = unit(wanted.minimum);
-    const auto near = [](PerGroup values, _Float16 unit_value, int offset) {
+    const auto near = [](PerGroup values, Half unit_value, int offset) {
       const float inverse = Inverse(static_cast<float>(unit_value));
       for (float& value : values) {
         value = Nearest(value * inverse + offset, kFormat.lowest_scale, kFormat.highest_scale);
@@ -227,8 +223,8 @@ class Search {
       return std::accumulate(error.begin(), error.end(), 0.0F);
     };
     float least = total();
-    const std::array scales = {scale_, NextHalf(scale_, scale_ > 0 ? -1 : 0)};
-    const std::array minimums = {minimum_, NextHalf(minimum_, minimum_ > 0 ? -1 : 0)};
+    const std::array scales = {scale_, NextTowardZero(scale_)};
+    const std::array minimums = {minimum_, NextTowardZero(minimum_)};
     std::pair best = {scale_, minimum_};
     for (int choice = 1; choice < (kFormat.has_minimums ? 4 : 2); ++choice) {
       scale_ = scales[choice % 2];
@@ -242,8 +238,8 @@ class Search {
   }
 
   std::array<PerGroup, kGroupValues> values_;
-  _Float16 scale_;
-  _Float16 minimum_;
+  Half scale_;
+  Half minimum_;
   Grids integers_;
 };
 
@@ -261,7 +257,7 @@ void StoreBits(const std::array<uint8_t, kBlockValues>& codes, int first, int bi
   }
 }
 
-void StoreHalf(_Float16 half, uint8_t* bytes) { std::memcpy(bytes, &half, sizeof half); }
+void StoreHalf(Half half, uint8_t* bytes) { std::memcpy(bytes, &half, sizeof half); }
 
 // Q4_K and Q5_K. Six-bit numbers of groups 0 to 3 have a byte each, whose top two bits complete the
 // nibbles of groups 4 to 7.
