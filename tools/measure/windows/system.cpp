@@ -68,9 +68,9 @@ std::vector<int> AllowedCpus() {
   std::vector<int> cpus = ProcessCpus();
   if (cpus.front() / 64 != cpus.back() / 64) return {};
   const Topology topology = ReadTopology();
-  std::ranges::stable_partition(cpus, [&](int cpu) {
+  std::ranges::sort(cpus, {}, [&](int cpu) {
     const Core core = topology.core_of(cpu);
-    return core.cpus.empty() || core.cpus.front() == cpu;
+    return std::pair(!core.cpus.empty() && core.cpus.front() != cpu, cpu);
   });
   return cpus;
 }
