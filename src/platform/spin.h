@@ -25,12 +25,16 @@ bool SpinFor(int64_t nanoseconds, const Ready& ready) {
   }
 }
 
-// Spins for a while and then sleeps, so whoever changes the value must notify it.
+// These are std::atomic's wait and notify_all, which in MinGW's library can miss each other.
+void WaitForNotice(const std::atomic<uint32_t>& value, uint32_t seen);
+void NotifyAll(std::atomic<uint32_t>& value);
+
+// Spins for a while and then sleeps, so whoever changes the value must call NotifyAll().
 template <typename Predicate>
 void Await(const std::atomic<uint32_t>& value, int64_t spin_nanoseconds,
            const Predicate& is_awaited) {
   if (SpinFor(spin_nanoseconds, [&] { return is_awaited(value.load()); })) return;
-  for (uint32_t seen = value; !is_awaited(seen); seen = value) value.wait(seen);
+  for (uint32_t seen = value; !is_awaited(seen); seen = value) WaitForNotice(value, seen);
 }
 
 }  // namespace innertile

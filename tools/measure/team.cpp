@@ -21,7 +21,7 @@ Team::Team(int threads) {
 Team::~Team() {
   task_ = nullptr;
   ++generation_;
-  generation_.notify_all();
+  NotifyAll(generation_);
   for (std::thread& worker : workers_) worker.join();
 }
 
@@ -29,7 +29,7 @@ void Team::Run(const std::function<void(int)>& task) {
   task_ = &task;
   finished_ = 0;
   ++generation_;
-  generation_.notify_all();
+  NotifyAll(generation_);
   task(0);
   for (uint32_t seen = finished_; seen < workers_.size(); seen = finished_) {
     AwaitChange(finished_, seen);
@@ -55,7 +55,7 @@ void Team::Serve(int member) {
     if (task_ == nullptr) return;
     (*task_)(member);
     ++finished_;
-    finished_.notify_one();
+    NotifyAll(finished_);
   }
 }
 

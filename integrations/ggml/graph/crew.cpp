@@ -18,7 +18,7 @@ void Crew::Post(void* crew, int32_t threads, void (*work)(void*), void* argument
   self.argument_ = argument;
   self.threads_ = threads;
   self.state_ += kOnePost + kOpen;
-  self.state_.notify_all();
+  NotifyAll(self.state_);
   work(argument);
   self.state_ -= kOpen;
   Await(self.state_, kSpinNanoseconds, [](uint32_t state) { return (state & kWorking) == 0; });
@@ -29,7 +29,7 @@ void Crew::Dismiss(int helpers, bool verdict) {
   verdict_ = verdict;
   helpers_left_ = helpers;
   state_ += kDismissed;
-  state_.notify_all();
+  NotifyAll(state_);
 }
 
 bool Crew::Help(int thread) {
@@ -43,7 +43,7 @@ bool Crew::Help(int thread) {
     } else if (state_.compare_exchange_weak(state, state + 1)) {
       served = state / kOnePost;
       if (thread < threads_) work_(argument_);
-      if ((--state_ & (kOpen | kWorking)) == 0) state_.notify_all();
+      if ((--state_ & (kOpen | kWorking)) == 0) NotifyAll(state_);
     }
   }
   const bool verdict = verdict_;
