@@ -77,13 +77,13 @@ def test_paths_of_more_than_260_letters():
 def test_a_tensor_of_a_model_whose_path_has_a_drive():
     kind = gguf.GGMLQuantizationType.Q8_0
     blocks = gguf.quantize(np.ascontiguousarray(B.T), kind)
-    writer = gguf.GGUFWriter(f"{ODD}.gguf", "llama")
+    writer = gguf.GGUFWriter(f"{ODD}.model", "llama")
     writer.add_tensor("blk.0.ffn_up.weight", blocks, raw_dtype=kind)
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
     writer.close()
-    model = windows_path(f"{ODD}.gguf")
+    model = windows_path(f"{ODD}.model")
     innertile("matmul", "a.npy", f"{model}:blk.0.ffn_up.weight", "-o", "c.npy")
     expected = A @ gguf.dequantize(blocks, kind).T
     assert np.linalg.norm(np.load("c.npy") - expected) < 0.01 * np.linalg.norm(expected)

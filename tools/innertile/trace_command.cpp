@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <filesystem>
 #include <fstream>
 #include <iostream>
 #include <memory>
@@ -13,6 +12,7 @@
 #include "common/text.h"
 #include "innertile/commands.h"
 #include "innertile/trace_summary.h"
+#include "io/utf8_path.h"
 
 namespace innertile::tools {
 namespace {
@@ -23,7 +23,7 @@ constexpr size_t kWidestColumn = 48;
 TraceSummary ReadTrace(const std::string& path) {
   try {
     if (path == "-") return SummarizeTrace(std::cin);
-    std::ifstream file(std::filesystem::path(path), std::ios::binary);
+    std::ifstream file(io::Utf8Path(path), std::ios::binary);
     file.peek();  // A folder opens, and fails only when read.
     if (!file) throw std::runtime_error(std::generic_category().message(errno));
     return SummarizeTrace(file);

@@ -14,13 +14,14 @@
 #include "common/text.h"
 #include "io/gguf.h"
 #include "io/npy.h"
+#include "io/utf8_path.h"
 
 namespace innertile::tools {
 namespace {
 
 bool IsFile(const std::string& path) {
   std::error_code error;
-  const auto status = std::filesystem::status(path, error);
+  const auto status = std::filesystem::status(io::Utf8Path(path), error);
   return path == "-" || (exists(status) && !is_directory(status));
 }
 
