@@ -21,7 +21,7 @@ const char* lacked_function = nullptr;
 // A null result would have the linker's helper raise an exception that ends the program.
 FARPROC WINAPI NoteLackedFunction(unsigned /*event*/, DelayLoadInfo* link) {
   lacked_function = link->dlp.szProcName;
-  return reinterpret_cast<FARPROC>(reinterpret_cast<void*>(std::abort));
+  return []() -> INT_PTR { std::abort(); };
 }
 
 std::string PathBesidePlugin() {
