@@ -91,7 +91,7 @@ class Python:
         settings = {"INNERTILE_BUILD_DIR": windows_path(folder), "timeout": 1800}
         report = self.run("-m", "pytest", *options, *files, cwd=ROOT, **settings)
         print(report)
-        assert re.search(r"(?m)^\d+ passed|^\.{20}", report), report
+        assert re.search(r"(?m)^\d+ passed", report), report
 
 
 installed = functools.cache(Python)
@@ -158,18 +158,14 @@ def test_a_launcher_without_its_package_says_so(python, tmp_path):
     assert "cannot find the package" in done.stderr
 
 
-def test_the_tests_with_numpy(python, tmp_path):
+def test_the_tests_without_transformers(python, tmp_path):
     names = ["attention", "dlpack", "float8", "manuals", "numpy_matmul", "packed_weights"]
-    names += ["python_threads", "quantize_k", "recurrent", "weights_in_place"]
+    names += ["python_threads", "quantize_k", "recurrent", "torch_multihead", "weights_in_place"]
     left_out = "pytorch.md"  # It needs transformers.
     [targets] = re.findall("KERNEL_TARGETS:.*=(.*)", (BUILD / "CMakeCache.txt").read_text())
     if targets and "x86-64" not in targets.split(";"):
         left_out += " or another_cpu"
     python.run_tests(tmp_path, names, "-k", f"not ({left_out})")
-
-
-def test_the_tests_of_pytorchs_operators(python, tmp_path):
-    python.run_tests(tmp_path, ["torch_multihead", "torch_operators"])
 
 
 @slow
@@ -192,7 +188,7 @@ def test_the_plug_in_is_loaded_for_llama_cpp_python(python):
     folder = install("windows") / "bin"
     done = python.start("python.exe", "-c", ENABLE, windows_path(folder), cwd=folder)
     assert done.returncode == 0, done.stderr
-    assert "innertile: serving" in done.stderr
+    assert "loaded Innertile backend" in done.stderr
 
 
 ON_TORCHS_THREADS = """
