@@ -28,8 +28,8 @@ Handle Own(HANDLE handle) {
 
 template <typename Function>
 Function* FromNtdll(const char* name) {
-  return reinterpret_cast<Function*>(
-      reinterpret_cast<void*>(GetProcAddress(GetModuleHandleW(L"ntdll.dll"), name)));
+  auto* address = reinterpret_cast<void*>(GetProcAddress(GetModuleHandleW(L"ntdll.dll"), name));
+  return reinterpret_cast<Function*>(address);
 }
 
 // The CPUs are of one processor group.
