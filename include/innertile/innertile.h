@@ -428,7 +428,7 @@ INNERTILE_API innertile_status innertile_attention_job_prepare(
 //
 //   S = S * exp(log_decay)        a log_decay of -inf forgets S, even if it holds NaN
 //   u = beta * (v - S·k)          or step * v, or with neither of the two, v
-//   S = S + u·kᵀ
+//   S = S + u·kᵀ                  an outer product
 //   out = scale * S·q
 //
 // The bits of out and of S depend on neither the threads, the other heads, nor how the tokens are
