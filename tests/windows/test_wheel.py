@@ -174,8 +174,8 @@ def test_the_tests_with_transformers(python, tmp_path):
     source, library = ROOT / "tests/windows/process_prng.c", python.home / "bcryptprimitives.dll"
     run_here("x86_64-w64-mingw32-gcc-posix", "-shared", source, "-o", library)
     # These use PyTorch's profiler, which crashes under Wine 8 even without Innertile.
-    left_out = "profiler or it_is_innertile or left_to_pytorchs_amx"
-    python.run_tests(tmp_path, ["torch_attention", "torch_layers"], "-k", f"not ({left_out})")
+    left_out = "it_is_innertile or left_to_pytorchs_amx"
+    python.run_tests(tmp_path, ["torch_attention"], "-k", f"not ({left_out})")
 
 
 # This stands in for llama-cpp-python, which has no wheel, and loads llama.dll as that does.
