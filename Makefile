@@ -41,15 +41,14 @@ test-arm: $(VENV)/installed configure
 	@echo "The Arm targets ran under qemu, not on hardware."
 	@$(call summarize,build/arm)
 
-# WINDOWS_TARGETS holds the kernels to a few targets, and WINDOWS_TESTS is for pytest.
-WINDOWS_TESTS ?= tests/windows
 test-windows: $(VENV)/installed windows
 	cmake --build --preset windows -j $(JOBS) --target windows_test
 	ctest --preset windows
-	INNERTILE_TEST_WINDOWS=1 $(VENV)/bin/pytest $(WINDOWS_TESTS)
+	INNERTILE_TEST_WINDOWS=1 $(VENV)/bin/pytest tests/windows
 	@echo "These tests ran under Wine, not on Windows."
 	@$(call summarize,build/windows)
 
+# WINDOWS_TARGETS holds the kernels to a few targets, for a quicker build.
 windows: configure
 	@scripts/install-packages windows
 	cmake --build --preset release -j $(JOBS) --target innertile_compile

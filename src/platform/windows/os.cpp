@@ -93,7 +93,7 @@ bool StartThread(std::function<void()> body, std::span<const int> cpus,
 void InChildAfterFork(void (* /*handler*/)()) {}
 void AroundFork(void (* /*before*/)(), void (* /*after*/)()) {}
 CancellationBan::CancellationBan() = default;
-CancellationBan::~CancellationBan() = default;
+CancellationBan::~CancellationBan() {}  // NOLINT(*-equals-default): Linux's has work to do.
 
 bool AtThreadExit(ThreadCleanup& cleanup) {
   cleanup.next = std::exchange(first_cleanup, &cleanup);
@@ -103,9 +103,9 @@ bool AtThreadExit(ThreadCleanup& cleanup) {
 // Windows wakes a thread on an idle core by itself, and chooses the nodes of pages.
 CpuBan::CpuBan(int64_t thread_id, const CpuSet& own, std::span<const int> /*cpus*/)
     : thread_id_(thread_id), own_(own) {}
-CpuBan::~CpuBan() = default;
+CpuBan::~CpuBan() {}  // NOLINT(*-equals-default): Linux's has work to do.
 Interleaving::Interleaving(std::span<const int> /*nodes*/) {}
-Interleaving::~Interleaving() = default;
+Interleaving::~Interleaving() {}  // NOLINT(*-equals-default): Linux's has work to do.
 std::vector<int> AllowedCpus(int64_t /*thread_id*/) { return {}; }
 
 // Windows 11 makes room for the registers when a thread first uses them.

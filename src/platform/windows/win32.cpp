@@ -5,6 +5,7 @@
 
 namespace innertile::os {
 
+// NOLINTBEGIN(bugprone-suspicious-stringview-data-usage): both calls are given the size.
 std::wstring ToUtf16(std::string_view text) {
   const auto size = static_cast<int>(text.size());
   std::wstring wide(size, L'\0');
@@ -19,6 +20,7 @@ std::string ToUtf8(std::wstring_view text) {
                                     nullptr));
   return narrow;
 }
+// NOLINTEND(bugprone-suspicious-stringview-data-usage)
 
 void ThrowLastError(const std::string& what) {
   throw std::system_error(static_cast<int>(GetLastError()), std::system_category(), what);
