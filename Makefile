@@ -44,7 +44,7 @@ test-arm: $(VENV)/installed configure
 test-windows: $(VENV)/installed windows
 	cmake --build --preset windows -j $(JOBS) --target windows_test
 	ctest --preset windows
-	INNERTILE_TEST_WINDOWS=1 $(VENV)/bin/pytest tests/windows
+	$(VENV)/bin/pytest tests/windows
 	@echo "These tests ran under Wine, not on Windows."
 	@$(call summarize,build/windows)
 
