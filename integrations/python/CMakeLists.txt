@@ -1,12 +1,16 @@
 function(innertile_python_module target)
   set(sources
-    array_attention.cpp array_input.cpp array_recurrent.cpp arrays.cpp attention.cpp dequantize.cpp
-    heads.cpp k_quants.cpp module.cpp products.cpp promotion.cpp recurrent.cpp result.cpp
-    torch_attention.cpp torch_linear.cpp torch_recurrent.cpp torch_tensor.cpp weights.cpp)
+    module.cpp weights.cpp
+    arrays/array.cpp arrays/attention.cpp arrays/input.cpp arrays/products.cpp arrays/promotion.cpp
+    arrays/recurrent.cpp arrays/result.cpp
+    formats/dequantize.cpp formats/k_quants.cpp
+    shapes/attention.cpp shapes/heads.cpp shapes/recurrent.cpp
+    torch/attention.cpp torch/linear.cpp torch/recurrent.cpp torch/tensor.cpp)
   list(TRANSFORM sources PREPEND ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/core/)
   # STABLE_ABI counts only from Python 3.12 on, and where there is a Python::SABIModule.
   nanobind_add_module(${target} STABLE_ABI NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
   target_link_libraries(${target} PRIVATE innertile innertile_python_system Python::NumPy)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/integrations)
   set_target_properties(${target} PROPERTIES OUTPUT_NAME _core)
   innertile_guest(${target})
 endfunction()

@@ -1,13 +1,13 @@
 // innertile._core. It is private, and takes its arguments by position alone.
-#include "array_attention.h"
-#include "array_recurrent.h"
-#include "dequantize.h"
-#include "k_quants.h"
-#include "products.h"
-#include "torch_attention.h"
-#include "torch_linear.h"
-#include "torch_recurrent.h"
-#include "weights.h"
+#include "python/core/arrays/attention.h"
+#include "python/core/arrays/products.h"
+#include "python/core/arrays/recurrent.h"
+#include "python/core/formats/dequantize.h"
+#include "python/core/formats/k_quants.h"
+#include "python/core/torch/attention.h"
+#include "python/core/torch/linear.h"
+#include "python/core/torch/recurrent.h"
+#include "python/core/weights.h"
 
 using namespace innertile::python;  // NOLINT(google-build-using-namespace)
 

@@ -1,4 +1,4 @@
-#include "weights.h"
+#include "python/core/weights.h"
 
 #include <algorithm>
 

@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include "arrays.h"
+#include "python/core/arrays/array.h"
 
 namespace innertile::python {
 
