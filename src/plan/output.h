@@ -23,6 +23,7 @@ struct View {
   int64_t column_stride;
 
   [[nodiscard]] View Transposed() const { return {type, column_stride, row_stride}; }
+  bool operator==(const View&) const = default;
 };
 
 // Both triangles hold the diagonal. The numbers are the C interface's.
@@ -71,6 +72,7 @@ struct Steps {
   ForMatrixSteps<View> matrices = {};  // a step that is left out has Element::kNone
   bool clears_imaginary_diagonal = false;
 
+  bool operator==(const Steps&) const = default;
   [[nodiscard]] bool HasMatrices() const {
     return std::ranges::any_of(matrices, [](View each) { return each.type != Element::kNone; });
   }
@@ -111,6 +113,10 @@ struct Output {
   // Whether every tile passes through a finish kernel, for what multiply kernels cannot do.
   [[nodiscard]] bool NeedsFinish(Element acc) const {
     return IsWrittenOnce(acc) || (steps.has_bias && is_transposed);
+  }
+  // The rows of experts usually need nothing but to reach their places.
+  [[nodiscard]] bool OnlyScatters() const {
+    return is_scattered && view.column_stride == 1 && steps == Steps{};
   }
 };
 

@@ -170,17 +170,11 @@ void FinishShortChain(const Machine& machine, Element acc, const Values& argumen
   }
 }
 
-// The rows of experts usually need nothing but to reach their places.
-Value OnlyScatters(const Machine& machine, Element acc, const Values& arguments) {
+Value CanScatter(const Machine& machine, Element acc, const Values& arguments) {
   const Value store = arguments[0];
-  Value others = INNERTILE_STORE_FIELD(kI64, flags) & (kTimesAlpha | kPlusBetaC);
-  for (const int64_t field :
-       {offsetof(StoreArgs, partial_count), offsetof(StoreArgs, weight_scale),
-        offsetof(StoreArgs, scale), offsetof(StoreArgs, bias), offsetof(StoreArgs, activation)}) {
-    others = others | Load(kI64, store + field);
-  }
   const Value ragged = arguments[4] & (machine.unit.bytes / Bytes(acc) - 1);
-  return ((others | ragged) == 0) & (INNERTILE_STORE_FIELD(kI64, column_stride) == Bytes(acc));
+  return HasFlag(store, kOnlyScatters) &
+         ((INNERTILE_STORE_FIELD(kI64, partial_count) | ragged) == 0);
 }
 
 void Scatter(const Machine& machine, Element acc, const Values& arguments) {
@@ -204,7 +198,7 @@ void EmitFinish(const Machine& machine, const FinishKey& key, const Values& argu
   const auto scatter = [&] { Scatter(machine, key.acc, arguments); };
   If(
       HasFlag(arguments[0], kNeedsFinish),
-      [&] { If(OnlyScatters(machine, key.acc, arguments), scatter, whole_chain); },
+      [&] { If(CanScatter(machine, key.acc, arguments), scatter, whole_chain); },
       [&] { FinishShortChain(machine, key.acc, arguments); });
 }
 
