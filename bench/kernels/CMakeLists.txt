@@ -6,9 +6,10 @@ set(conda ${INNERTILE_PEERS_DIR}/conda)
 set(ggml ${INNERTILE_PEERS_DIR}/ggml)
 
 add_executable(innertile_bench
-  attention_suites.cpp comparison.cpp compiled_suites.cpp cost_model_suite.cpp dense_suites.cpp
-  internals.cpp main.cpp quantized_suites.cpp recurrent_suites.cpp replay_suite.cpp token_suite.cpp report.cpp
-  scheduling_suites.cpp scorecard.cpp sweep.cpp peers/blas.cpp peers/iree.cpp peers/missing.cpp)
+  attention_suites.cpp baseline.cpp comparison.cpp compiled_suites.cpp cost_model_suite.cpp
+  dense_suites.cpp internals.cpp main.cpp quantized_suites.cpp recurrent_suites.cpp replay_suite.cpp
+  report.cpp scheduling_suites.cpp scorecard.cpp sweep.cpp token_suite.cpp
+  peers/blas.cpp peers/iree.cpp peers/missing.cpp)
 target_include_directories(innertile_bench PRIVATE .)
 target_compile_definitions(innertile_bench PRIVATE
   INNERTILE_PEERS_DIR="${INNERTILE_PEERS_DIR}"

@@ -3,6 +3,7 @@
 #include <stdexcept>
 #include <vector>
 
+#include "baseline.h"
 #include "measure/attention.h"
 #include "measure/library.h"
 #include "peers/peer.h"
@@ -27,6 +28,10 @@ Outcome Compare(const Context& context, const Attention& attention, double of_li
                             context.machine.ReadBandwidth()};
   if (const std::string fault = workload.Check(contenders[0], dequantize); !fault.empty()) {
     throw std::runtime_error("wrong result: " + fault);
+  }
+  if (context.baseline) {
+    return AgainstBaseline(
+        context, {contenders[0], workload.MakeContender(context.threads, *context.baseline)});
   }
   std::string note;
   if (const MaybeContender ggml = GgmlAttention(workload, context.threads)) {

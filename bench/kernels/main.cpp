@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "baseline.h"
 #include "common/arguments.h"
 #include "innertile/innertile.h"
 #include "measure/machine.h"
@@ -38,11 +39,17 @@ constexpr auto kSuites = std::to_array<Suite>(
      {"S6", RunS6},        {"S7", RunS7, false}, {"W1", RunW1, false}, {"W2", RunW2, false},
      {"W3", RunW3, false}, {"W4", RunW4, false}});
 
+// These time plain calls of the C interface, which another build can take too.
+constexpr auto kSuitesForBaseline =
+    std::to_array<std::string_view>({"D1", "D2", "D3", "D4", "D8", "D9", "Q1", "Q2", "Q3", "Q4",
+                                     "Q6", "Q7", "Q8", "A1", "A2", "W1", "W2", "W4"});
+
 struct Options {
   std::vector<std::string> suites;
   std::vector<std::string> types;
   std::string shape;
   std::string problem;
+  std::string baseline;
   uint64_t seed = 1;
   int count = 0;
   std::vector<int> threads;
@@ -64,6 +71,8 @@ void AddOptions(CLI::App& app, Options& options) {
   app.add_option("--problem", options.problem,
                  "One row of the sweep, such as 'f32 5x60x7 NT 8/7/61' (default suites: W1,W2)")
       ->excludes("--types", "--shape");
+  app.add_option("--baseline", options.baseline,
+                 "Another build's libinnertile.so, to compare with in place of the peers");
   app.add_option("--seed", options.seed, "Of the random problems (default: 1)");
   app.add_option("--count", options.count, "Of the random problems (default: 200, and 48 in W3)")
       ->check(CLI::Range(1, 100'000));
@@ -128,8 +137,10 @@ int Run(Options options) {
                        .machine = machine,
                        .report = report};
     ApplyFilters(options, context);
+    if (!options.baseline.empty()) context.baseline = LoadBaseline(options.baseline);
     for (const Suite& suite : kSuites) {
       if (options.threads.empty() && threads == 1 && !suite.on_one_thread) continue;
+      if (context.baseline && std::ranges::count(kSuitesForBaseline, suite.id) == 0) continue;
       const auto names_it = [&](const std::string& name) {
         return std::string_view(suite.id).starts_with(name);
       };

@@ -7,6 +7,7 @@
 #include <exception>
 #include <utility>
 
+#include "baseline.h"
 #include "measure/system.h"
 
 namespace innertile::bench {
@@ -59,14 +60,17 @@ void Score(const Context& context, const Target& target,
   std::vector<Case> cases;
   cases.reserve(products.size());
   for (const measure::Product& product : products) {
-    cases.push_back({measure::TypesName(product), measure::ShapeName(product),
-                     [&] { return measurement(product); }});
+    cases.push_back({measure::TypesName(product), measure::ShapeName(product), [&] {
+                       return context.baseline ? AgainstBaseline(context, product)
+                                               : measurement(product);
+                     }});
   }
   Score(context, target, cases);
 }
 
-void Score(const Context& context, const Target& target, const std::vector<Case>& cases) {
+void Score(const Context& context, const Target& usual, const std::vector<Case>& cases) {
   if (cases.empty()) return;
+  const Target target = context.baseline ? BaselineTarget(usual) : usual;
   measure::Table table = {.title = fmt::format("{}: {}, {} thread{}", target.id, target.subject,
                                                context.threads, context.threads == 1 ? "" : "s"),
                           .columns = {"types", "M×N×K"}};

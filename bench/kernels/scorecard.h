@@ -66,7 +66,7 @@ struct Case {
 
 // Measures each case and reports the table. An exception, such as for a wrong result, fails its
 // own row and in the end the run.
-void Score(const Context& context, const Target& target, const std::vector<Case>& cases);
+void Score(const Context& context, const Target& usual, const std::vector<Case>& cases);
 
 using Measurement = std::function<Outcome(const measure::Product&)>;
 void Score(const Context& context, const Target& target,

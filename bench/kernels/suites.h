@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "common/arguments.h"
+#include "measure/library.h"
 #include "measure/machine.h"
 #include "measure/rounds.h"
 #include "measure/workload.h"
@@ -24,7 +25,8 @@ struct Context {
   std::optional<tools::Shape> shape;
   std::optional<measure::Product> problem;  // both of those, with transposes and strides
   uint64_t seed;
-  int count;  // of random problems; 0 for each suite's own
+  int count;                               // of random problems; 0 for each suite's own
+  std::optional<measure::Build> baseline;  // is compared with, in place of peers and limits
   measure::RoundOptions rounds;
   int threads;
   measure::Machine& machine;

@@ -134,12 +134,13 @@ const innertile_attention_problem& AttentionWorkload::Next() {
   return problem_;
 }
 
-Contender AttentionWorkload::MakeContender(int threads) {
-  return {
-      .name = "Innertile", .work = Operations(attention_), .run = [this, threads](int64_t calls) {
-        problem_.threads = threads;
-        for (int64_t i = 0; i < calls; ++i) Require(innertile_attention(&Next()));
-      }};
+Contender AttentionWorkload::MakeContender(int threads, const Build& build) {
+  return {.name = "Innertile",
+          .work = Operations(attention_),
+          .run = [this, threads, &build](int64_t calls) {
+            problem_.threads = threads;
+            for (int64_t i = 0; i < calls; ++i) Require(build.attention(&Next()), build);
+          }};
 }
 
 std::vector<double> AttentionWorkload::ExpectedRow(int64_t query, int64_t head,

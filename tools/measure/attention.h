@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "innertile/innertile.h"
+#include "measure/library.h"
 #include "measure/operands.h"
 #include "measure/reference.h"
 #include "measure/rounds.h"
@@ -46,7 +47,7 @@ class AttentionWorkload {
   // Q and the result are [query][head][depth]. Each call gives the next copy of K and V.
   const innertile_attention_problem& Next();
 
-  Contender MakeContender(int threads);
+  Contender MakeContender(int threads, const Build& build = kLinked);
 
   // Runs one call, and holds a few of its rows to scalar sums. Returns what is wrong, or nothing.
   [[nodiscard]] std::string Check(const Contender& contender, const Dequantizer& dequantize) const;

@@ -30,8 +30,8 @@ innertile_input InputB(const Product& p, const std::byte* b) {
 
 }  // namespace
 
-void Require(innertile_status status) {
-  if (status != INNERTILE_OK) throw std::runtime_error(innertile_last_error());
+void Require(innertile_status status, const Build& build) {
+  if (status != INNERTILE_OK) throw std::runtime_error(build.last_error());
 }
 
 Weights Pack(const innertile_packing& packing) {
@@ -95,7 +95,8 @@ void Multiplier::Prepare() {
     problem_.bias = workload_->bias() + ByteCount(INNERTILE_F32, columns.begin);
     problem_.activation = INNERTILE_ACTIVATION_GELU;
   }
-  routing_ = {.size = sizeof routing_,
+  // Every release takes this much of the struct.
+  routing_ = {.size = offsetof(innertile_routing, gate_slot_stride),
               .used = p.used,
               .id_token_stride = p.used,
               .id_slot_stride = 1,
@@ -109,8 +110,8 @@ void Multiplier::Prepare() {
   while (weights_.size() < workload_->b_copies()) {
     if (in_place_) packing.b.data = workload_->BCopy(weights_.size()) + b_offset_;
     innertile_weights* weights = nullptr;
-    Require((in_place_ ? innertile_weights_in_place : innertile_pack)(&packing, &weights));
-    weights_.emplace_back(weights, innertile_weights_free);
+    Require((in_place_ ? build_->weights_in_place : build_->pack)(&packing, &weights), *build_);
+    weights_.emplace_back(weights, build_->weights_free);
   }
 }
 
@@ -128,13 +129,13 @@ const innertile_problem& Multiplier::Aim(const Call& call, int threads) {
 }
 
 innertile_status Multiplier::Run(const Call& call, int threads) {
-  return innertile_matmul(&Aim(call, threads));
+  return build_->matmul(&Aim(call, threads));
 }
 
 Contender Multiplier::MakeContender(int threads) {
   Prepare();
   const auto run = [this, threads](int64_t calls) {
-    for (int64_t i = 0; i < calls; ++i) Require(Run(workload_->Next(), threads));
+    for (int64_t i = 0; i < calls; ++i) Require(Run(workload_->Next(), threads), *build_);
   };
   return {.name = "Innertile", .work = Operations(workload_->product()), .run = run};
 }

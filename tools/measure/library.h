@@ -15,8 +15,21 @@
 
 namespace innertile::measure {
 
+// The functions of the library that is measured: the linked one, unless another build's replace
+// them.
+struct Build {
+  decltype(&innertile_pack) pack = innertile_pack;
+  decltype(&innertile_weights_in_place) weights_in_place = innertile_weights_in_place;
+  decltype(&innertile_weights_free) weights_free = innertile_weights_free;
+  decltype(&innertile_matmul) matmul = innertile_matmul;
+  decltype(&innertile_attention) attention = innertile_attention;
+  decltype(&innertile_last_error) last_error = innertile_last_error;
+  size_t problem_size = sizeof(innertile_problem);
+};
+inline constexpr Build kLinked;
+
 // Throws std::runtime_error, with the library's message, on any failure.
-void Require(innertile_status status);
+void Require(innertile_status status, const Build& build = kLinked);
 
 using Weights = std::unique_ptr<innertile_weights, decltype(&innertile_weights_free)>;
 
@@ -40,6 +53,13 @@ class Multiplier {
     return multiplier;
   }
 
+  static Multiplier OfBuild(const Build& build, Workload& workload) {
+    Multiplier multiplier(workload);
+    multiplier.build_ = &build;
+    multiplier.problem_.size = build.problem_size;
+    return multiplier;
+  }
+
   // Packs B, if the product is prepacked and that has not been done.
   void Prepare();
 
@@ -54,6 +74,7 @@ class Multiplier {
   const innertile_problem& Aim(const Call& call, int threads);
 
  private:
+  const Build* build_ = &kLinked;
   Workload* workload_;
   int part_;
   int parts_;
