@@ -89,10 +89,15 @@ bool CanReadLhsByColumns(const MultiplyKey& key) {
          intrinsic.temporaries == 0 && key.stored == intrinsic.rhs && key.form != RhsForm::kDots;
 }
 
-// With 32 registers, tiles are tall enough to share their decoding.
+// With 32 registers, tiles are tall enough to share their decoding. With one vector, a pass is so
+// short that on a Zen 3 only the K formats gained by it, and others lost up to a third.
 bool CanCountRows(const BlockMultiplyKey& key) {
-  return key.form != BlockForm::kExpanded && MostRows(key) > 0 &&
-         WidestVectorUnit(key.scheme.intrinsic->needs).registers < 32;
+  const BlockScheme& scheme = key.scheme;
+  if (key.form == BlockForm::kExpanded || MostRows(key) == 0) return false;
+  const bool is_like_k =
+      scheme.HasSubScales() && scheme.SubScalesInIntegers() && key.format->code_book.empty();
+  return WidestVectorUnit(scheme.intrinsic->needs).registers < 32 &&
+         (key.Vectors() > 1 || is_like_k);
 }
 
 void AddBlockFormat(std::vector<KernelKey>& keys, Features features, const BlockFormat& format) {

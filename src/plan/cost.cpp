@@ -34,9 +34,12 @@ constexpr double kScalarProductCycles = 2;
 // The times of rival plans (`bench/run --suite W3`) gave these penalties for operands beyond L1.
 constexpr double kRhsBeyondL1 = 1.2;
 constexpr double kLhsBeyondL1 = 1.03;
-// A kernel that counts its rows adds this to each step of a row, for its loops and its waiting
-// sums, by its vectors. On a Zen 3 it then beats expanding up to about 14 rows, or 40.
-constexpr std::array kCountedRowCycles = {0.11, 0.06};
+// A kernel that counts its rows adds the first to each step of a row, by its vectors, and the
+// second each time that it updates a row's totals, which wait on the stack. On a Zen 3 it then
+// beats expanding up to about 10 rows with one vector, and 20 to 40 with two (`bench/run
+// --baseline`).
+constexpr std::array kCountedStepCycles = {0.19, 0.06};
+constexpr double kCountedUpdateCycles = 0.3;
 // The share of a fetch from memory that overlaps other work, at most.
 constexpr double kHiddenByPrefetching = 0.9;
 constexpr double kHiddenByHardware = 0.7;
@@ -75,9 +78,12 @@ double IssueCycles(const Tiling& tiling, const Target& target, double rows, doub
   return rows * vectors * IssueCycles(*tiling.intrinsic, target);
 }
 
-double CountedRowCycles(const Tiling& tiling) {
+// What counting adds to one row of one block.
+double CountedRowCycles(const Tiling& tiling, double parts) {
   const auto key = std::get<BlockMultiplyKey>(TileKey(tiling));
-  return key.CountsRows() ? kCountedRowCycles[key.Vectors() - 1] : 0;
+  if (!key.CountsRows()) return 0;
+  const int updates = key.scheme.minimums == Minimums::kPerBlock ? 2 : 1;
+  return parts * kCountedStepCycles[key.Vectors() - 1] + updates * kCountedUpdateCycles;
 }
 
 // The cycles that one block of a format takes in one tile. `rows` counts rows of intrinsics.
@@ -95,10 +101,9 @@ double BlockCellCycles(const Tiling& tiling, const Target& target, double rows, 
   const double steps = Real(scheme.block) / kStepValues / height;
   const int run = tiling.rhs.IsStaged() && scheme.folds_sub_scales ? scheme.block : scheme.run;
   const double scalings = rows * height * vectors * scheme.block / run;
-  const double counting = rows * CountedRowCycles(tiling);
-  return steps * ((IssueCycles(tiling, target, rows, vectors) + counting) * scheme.PartsPerStep() +
-                  vectors * decoding) +
-         scalings;
+  const double parts = steps * scheme.PartsPerStep();
+  return parts * IssueCycles(tiling, target, rows, vectors) + steps * vectors * decoding +
+         scalings + rows * CountedRowCycles(tiling, parts);
 }
 
 // The cycles that one step of the intrinsic takes in one tile.

@@ -63,7 +63,7 @@ struct Routing {
 };
 
 // Experts get different numbers of rows, so they have a plan for up to each of these.
-inline constexpr std::array<int64_t, 4> kExpertRows = {1, 4, kMostCountedRows, 256};
+inline constexpr std::array<int64_t, 5> kExpertRows = {1, 4, 24, kMostCountedRows, 256};
 
 struct PreparedProblem {
   Problem problem;  // with experts, M counts the rows of them all
