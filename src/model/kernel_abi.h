@@ -47,7 +47,7 @@ inline constexpr int64_t kBetaIsOne = 16;     // beside kPlusBetaC
 inline constexpr int64_t kOutIsNear = 32;     // cached, or one short stream: not worth prefetching
 inline constexpr int64_t kHasMatrices = 64;   // beside kNeedsFinish: StoreArgs::matrices are set
 inline constexpr int64_t kBetaIsComplex = 128;  // the runtime applies it, and kernels see a 1
-inline constexpr int64_t kOnlyScatters = 256;   // beside kNeedsFinish: no step changes a sum
+inline constexpr int64_t kHasNoSteps = 256;     // sums need only to reach their places
 
 // The matrix of one of kMatrixSteps. It is addressed as StoreArgs::out is.
 struct StepMatrix {

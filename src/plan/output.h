@@ -114,10 +114,6 @@ struct Output {
   [[nodiscard]] bool NeedsFinish(Element acc) const {
     return IsWrittenOnce(acc) || (steps.has_bias && is_transposed);
   }
-  // The rows of experts usually need nothing but to reach their places.
-  [[nodiscard]] bool OnlyScatters() const {
-    return is_scattered && view.column_stride == 1 && steps == Steps{};
-  }
 };
 
 }  // namespace innertile

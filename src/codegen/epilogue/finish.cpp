@@ -33,25 +33,11 @@ EpilogueOperation WithMatrix(const Machine& machine, Element element, int lanes,
           .operand_of = load};
 }
 
-// Finishes one vector of each of some rows of C. They share their tests, and their scale and bias.
-void FinishVectors(const Machine& machine, const FinishKey& key, Value store,
-                   const TilePlace& place, const Values& sums_addresses, const Values& out_rows,
-                   Value column_stride) {
+// Each step tests whether it applies.
+std::vector<EpilogueOperation> AllSteps(const Machine& machine, const FinishKey& key, Value store,
+                                        const TilePlace& place, int lanes) {
   const Element math = EpilogueType(key.result);
-  const Type sums_type = TypeOf(key.acc).Times(machine.unit.bytes / Bytes(key.acc));
-  const Type type = TypeOf(math).Times(sums_type.lanes);
-  Accumulators sums(1);
-  for (const Value address : sums_addresses) sums[0].emplace_back(Load(sums_type, address));
-  For(0, INNERTILE_STORE_FIELD(kI64, partial_count), 1, [&](Value partial) {
-    const Value stride = INNERTILE_STORE_FIELD(kI64, partial_row_stride);
-    Value row = INNERTILE_STORE_FIELD(kPointer, partials) +
-                partial * INNERTILE_STORE_FIELD(kI64, partial_stride) + place.row * stride +
-                place.column * Bytes(key.acc);
-    for (const Variable& sum : sums[0]) {
-      sum.Add(LoadUpTo(machine, sums_type, row, place.columns));
-      row = row + stride;
-    }
-  });
+  const Type type = TypeOf(math).Times(lanes);
   const auto with_vector = [&](Action action, Value values) {
     const auto load = [=, &machine] {
       return IfElse(
@@ -78,13 +64,39 @@ void FinishVectors(const Machine& machine, const FinishKey& key, Value store,
   for (size_t step = 0; key.has_matrices && step < kMatrixSteps.size(); ++step) {
     chain.push_back(WithMatrix(machine, key.result, type.lanes, store, place, step));
   }
-  EmitEpilogue(machine, {key.acc, math, key.result}, chain, ValuesOf(sums)[0], [&](int row) {
-    return LanesInMemory{out_rows[row] + place.column * column_stride, column_stride,
-                         place.columns};
-  });
+  return chain;
 }
 
-void FinishWholeChain(const Machine& machine, const FinishKey& key, const Values& arguments) {
+// Finishes one vector of each of some rows of C. They share their tests, and their scale and bias.
+void FinishVectors(const Machine& machine, const FinishKey& key, bool has_steps, Value store,
+                   const TilePlace& place, const Values& sums_addresses, const Values& out_rows,
+                   Value column_stride) {
+  const Type sums_type = TypeOf(key.acc).Times(machine.unit.bytes / Bytes(key.acc));
+  Accumulators sums(1);
+  for (const Value address : sums_addresses) sums[0].emplace_back(Load(sums_type, address));
+  std::vector<EpilogueOperation> chain;
+  if (has_steps) {
+    For(0, INNERTILE_STORE_FIELD(kI64, partial_count), 1, [&](Value partial) {
+      const Value stride = INNERTILE_STORE_FIELD(kI64, partial_row_stride);
+      Value row = INNERTILE_STORE_FIELD(kPointer, partials) +
+                  partial * INNERTILE_STORE_FIELD(kI64, partial_stride) + place.row * stride +
+                  place.column * Bytes(key.acc);
+      for (const Variable& sum : sums[0]) {
+        sum.Add(LoadUpTo(machine, sums_type, row, place.columns));
+        row = row + stride;
+      }
+    });
+    chain = AllSteps(machine, key, store, place, sums_type.lanes);
+  }
+  EmitEpilogue(machine, {key.acc, EpilogueType(key.result), key.result}, chain, ValuesOf(sums)[0],
+               [&](int row) {
+                 return LanesInMemory{out_rows[row] + place.column * column_stride, column_stride,
+                                      place.columns};
+               });
+}
+
+void FinishAnywhere(const Machine& machine, const FinishKey& key, bool has_steps,
+                    const Values& arguments) {
   const Value store = arguments[0];
   const Value sums_row_stride = arguments[2];
   const Value columns = arguments[4];
@@ -105,7 +117,7 @@ void FinishWholeChain(const Machine& machine, const FinishKey& key, const Values
         Values from;
         for (int i = 0; i < count; ++i)
           from.push_back(*sums + sums_row_stride * i + column * Bytes(key.acc));
-        FinishVectors(machine, key, store,
+        FinishVectors(machine, key, has_steps, store,
                       {first, first_column + column, Index(count), lanes_from(column)}, from,
                       out_rows, column_stride);
       });
@@ -170,36 +182,20 @@ void FinishShortChain(const Machine& machine, Element acc, const Values& argumen
   }
 }
 
-Value CanScatter(const Machine& machine, Element acc, const Values& arguments) {
-  const Value store = arguments[0];
-  const Value ragged = arguments[4] & (machine.unit.bytes / Bytes(acc) - 1);
-  return HasFlag(store, kOnlyScatters) &
-         ((INNERTILE_STORE_FIELD(kI64, partial_count) | ragged) == 0);
-}
-
-void Scatter(const Machine& machine, Element acc, const Values& arguments) {
-  const Value store = arguments[0];
-  const Type type = kI32.Times(machine.unit.bytes / 4);
-  const Value first = INNERTILE_STORE_FIELD(kPointer, out) + arguments[5] * Bytes(acc);
-  const Value first_row = INNERTILE_STORE_FIELD(kI64, first_row);
-  For(0, arguments[3], 1, [&](Value row) {
-    const Value sums = arguments[1] + row * arguments[2];
-    const Value out = RowAt<StoreArgs>(store, first, first_row + row);
-    For(0, arguments[4] * Bytes(acc), type.Bytes(),
-        [&](Value offset) { Store(Load(type, sums + offset), out + offset); });
-  });
-}
-
 }  // namespace
 
 void EmitFinish(const Machine& machine, const FinishKey& key, const Values& arguments) {
-  const auto whole_chain = [&] { FinishWholeChain(machine, key, arguments); };
-  if (key.acc != key.result || key.has_matrices) return whole_chain();
-  const auto scatter = [&] { Scatter(machine, key.acc, arguments); };
-  If(
-      HasFlag(arguments[0], kNeedsFinish),
-      [&] { If(CanScatter(machine, key.acc, arguments), scatter, whole_chain); },
-      [&] { FinishShortChain(machine, key.acc, arguments); });
+  const Value store = arguments[0];
+  const auto with_steps = [&] { FinishAnywhere(machine, key, true, arguments); };
+  if (key.acc != key.result || key.has_matrices) return with_steps();
+  // Experts' rows and a transposed C usually have no steps, so they are spared the tests.
+  const auto anywhere = [&] {
+    If(((INNERTILE_STORE_FIELD(kI64, flags) & (kHasNoSteps | kPlusBetaC)) == kHasNoSteps) &
+           (INNERTILE_STORE_FIELD(kI64, partial_count) == 0),
+       [&] { FinishAnywhere(machine, key, false, arguments); }, with_steps);
+  };
+  If(HasFlag(store, kNeedsFinish), anywhere,
+     [&] { FinishShortChain(machine, key.acc, arguments); });
 }
 
 void EmitActivate(const Machine& machine, const ActivateKey& key, const Values& arguments) {

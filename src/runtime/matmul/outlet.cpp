@@ -30,8 +30,7 @@ StoreArgs StoreInto(const Tiling& tiling, const Factors& factors) {
                flag_if(beta == 1, kBetaIsOne) | flag_if(steps.has_complex_beta, kBetaIsComplex) |
                flag_if(out.NeedsFinish(tiling.acc), kNeedsFinish) |
                flag_if(out.is_transposed, kVectorsPerRow) | flag_if(is_near, kOutIsNear) |
-               flag_if(steps.HasMatrices(), kHasMatrices) |
-               flag_if(out.OnlyScatters(), kOnlyScatters),
+               flag_if(steps.HasMatrices(), kHasMatrices) | flag_if(steps == Steps{}, kHasNoSteps),
       .alpha = FactorOf(factors.alpha.real, math),
       .beta = FactorOf(beta, math),
       .activation = static_cast<int64_t>(steps.activation)};
