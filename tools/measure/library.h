@@ -26,7 +26,7 @@ struct Build {
   decltype(&innertile_last_error) last_error = innertile_last_error;
   size_t problem_size = sizeof(innertile_problem);
 };
-inline constexpr Build kLinked;
+inline const Build kLinked;
 
 // Throws std::runtime_error, with the library's message, on any failure.
 void Require(innertile_status status, const Build& build = kLinked);
