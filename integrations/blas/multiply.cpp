@@ -3,11 +3,11 @@
 #include <atomic>
 #include <bit>
 #include <cstddef>
-#include <cstdio>
 #include <memory>
 #include <new>
 
 #include "host_threads.h"
+#include "report.h"
 
 namespace innertile::blas {
 namespace {
@@ -94,9 +94,8 @@ void MultiplyInLoops(const innertile_problem& problem) {
 
 void WarnOnce(const innertile_problem& problem, const char* substitute) {
   if (has_warned.test_and_set()) return;
-  std::fprintf(stderr, "innertile: %s falls back on %s: %s\n", problem.name, substitute,
-               innertile_last_error());
-  std::fflush(stderr);
+  Complain("innertile: %s falls back on %s: %s\n", problem.name, substitute,
+           innertile_last_error());
 }
 
 template <typename Number>
@@ -105,8 +104,7 @@ void Recover(const innertile_problem& problem, innertile_status status) {
       problem.c.data != nullptr &&
       (!ReadsInputs(problem) || (problem.a.data != nullptr && problem.b.data != nullptr));
   if (!has_data) {
-    std::fprintf(stderr, "innertile: %s: %s\n", problem.name, innertile_last_error());
-    std::fflush(stderr);
+    Complain("innertile: %s: %s\n", problem.name, innertile_last_error());
     return;
   }
   if (status == INNERTILE_INVALID_ARGUMENT && TryThroughCopy<Number>(problem)) return;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdio>
 #include <string_view>
 
 namespace innertile::blas {
@@ -11,8 +10,7 @@ namespace {
 constexpr size_t kLeastFortranNameLength = 6;
 
 void Print(const char* routine, int position) {
-  std::fprintf(stderr, "innertile: argument %d of %s has an illegal value\n", position, routine);
-  std::fflush(stderr);  // Windows holds back what goes to a pipe.
+  Complain("innertile: argument %d of %s has an illegal value\n", position, routine);
 }
 
 void ReportToFortran(const Handlers& handlers, std::string_view routine, int64_t position) {

@@ -2,10 +2,22 @@
 #ifndef INNERTILE_INTEGRATIONS_BLAS_REPORT_H_
 #define INNERTILE_INTEGRATIONS_BLAS_REPORT_H_
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
+#include <cstdio>
+
+#include "platform/os.h"
 
 namespace innertile::blas {
+
+// Writes to stderr as printf would. It takes no memory, which may be what has run out.
+template <typename... Arguments>
+void Complain(const char* format, Arguments... arguments) {
+  std::array<char, 1024> text;
+  std::snprintf(text.data(), text.size(), format, arguments...);
+  os::WriteToStandardError(text.data());
+}
 
 // Positions count from 1 in the Fortran routine's list, and 0 is CBLAS's layout.
 struct BadArgument {

@@ -48,10 +48,7 @@ void* Export(HMODULE module, const char* name) {
 // Libraries may share a name, so each is known by a function that the loader has bound in it.
 std::vector<HMODULE> ImportsOf(HMODULE module) {
   const auto* base = reinterpret_cast<const std::byte*>(module);
-  const auto* headers = reinterpret_cast<const IMAGE_NT_HEADERS*>(
-      base + reinterpret_cast<const IMAGE_DOS_HEADER*>(base)->e_lfanew);
-  const DWORD table =
-      headers->OptionalHeader.DataDirectory[IMAGE_DIRECTORY_ENTRY_IMPORT].VirtualAddress;
+  const DWORD table = HeadersOf(module).DataDirectory[IMAGE_DIRECTORY_ENTRY_IMPORT].VirtualAddress;
   std::vector<HMODULE> imports;
   for (const auto* entry = reinterpret_cast<const IMAGE_IMPORT_DESCRIPTOR*>(base + table);
        table != 0 && entry->FirstThunk != 0; ++entry) {

@@ -155,6 +155,14 @@ bool Exists(const std::string& path) {
   return GetFileAttributesW(ToUtf16(path).c_str()) != INVALID_FILE_ATTRIBUTES;
 }
 
-void WriteToStandardError(std::string_view text) { Write(GetStdHandle(STD_ERROR_HANDLE), text); }
+// Only in a console program does the C runtime tell the system that it has moved its stderr. In any
+// other, the system's handle may by now be one of the program's files.
+void WriteToStandardError(std::string_view text) {
+  if (HeadersOf(GetModuleHandleW(nullptr)).Subsystem == IMAGE_SUBSYSTEM_WINDOWS_CUI) {
+    Write(GetStdHandle(STD_ERROR_HANDLE), text);
+  } else {
+    OutputDebugStringW(ToUtf16(text).c_str());
+  }
+}
 
 }  // namespace innertile::os

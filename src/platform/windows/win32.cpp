@@ -26,6 +26,12 @@ void ThrowLastError(const std::string& what) {
   throw std::system_error(static_cast<int>(GetLastError()), std::system_category(), what);
 }
 
+const IMAGE_OPTIONAL_HEADER& HeadersOf(HMODULE module) {
+  const auto* base = reinterpret_cast<const std::byte*>(module);
+  const LONG offset = reinterpret_cast<const IMAGE_DOS_HEADER*>(base)->e_lfanew;
+  return reinterpret_cast<const IMAGE_NT_HEADERS*>(base + offset)->OptionalHeader;
+}
+
 bool Write(HANDLE file, std::string_view text) {
   DWORD count = 0;
   if (DWORD mode = 0; GetConsoleMode(file, &mode) != 0) {

@@ -15,6 +15,8 @@ std::string ToUtf8(std::wstring_view text);
 // Throws std::system_error for the calling thread's last error.
 [[noreturn]] void ThrowLastError(const std::string& what = "");
 
+const IMAGE_OPTIONAL_HEADER& HeadersOf(HMODULE module);
+
 // A console shows the letters whatever its code page. A file or a pipe gets the bytes.
 bool Write(HANDLE file, std::string_view text);
 
