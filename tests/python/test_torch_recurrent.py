@@ -9,7 +9,7 @@ from types import MethodType
 
 import pytest
 import torch
-from innertile.torch import InnertileConfig, optimize
+from innertile.torch import InnertileConfig, _kernelize, optimize
 from torch_models import error, language_model
 from transformers import AutoModelForCausalLM, DynamicCache
 
@@ -101,6 +101,13 @@ def test_prompts_padding_generation_and_beams(kind):
     assert error(model(IDS, use_cache=False).logits, plain(IDS, use_cache=False).logits) < 1e-5
     for options in ({}, {"attention_mask": LEFT_PADDED}, {"num_beams": 3}, {"ids": IDS[:, :1]}):
         assert error(generated(model, **options), generated(plain, **options)) < 1e-5
+
+
+@EVERY_KIND
+def test_a_layer_that_is_served_brings_no_warning(kind, caplog):
+    _kernelize._report.cache_clear()
+    models(kind)
+    assert "slower recurrence" not in caplog.text
 
 
 @BOTH_RULES

@@ -35,8 +35,15 @@ def adopt(layer: nn.Module) -> None:
         if "_innertile_hook" not in held:
             # Unpickling the handle keeps PyTorch from giving a new hook the same number.
             held["_innertile_hook"] = layer.register_forward_pre_hook(restore)
-    elif "A_log" in layer._parameters and type(layer).__module__.startswith("transformers."):
+    elif type(layer).__module__.startswith("transformers.") and _is_recurrent(layer):
         _report(type(layer).__name__)
+
+
+def _is_recurrent(layer: nn.Module) -> bool:
+    """Such a layer has a convolution, and rates of decay that may lie in a module of their own."""
+    return any(isinstance(child, nn.Conv1d) for child in layer.children()) and any(
+        name.endswith("A_log") for name, _ in layer.named_parameters()
+    )
 
 
 @functools.cache
