@@ -115,8 +115,12 @@ void ImportNumpy() {
 }
 
 bool AreOneType(const PyArray_Descr* first, const PyArray_Descr* second) {
-  // Where `long` has 32 bits, NumPy's int32 is that, and `int` is another number for the same.
-  const auto number = [](const PyArray_Descr* dtype) {
+  // On Windows NumPy has second numbers for some types: `int` for int32, which is a `long` there,
+  // and `long double` for float64.
+  const auto number = [](const PyArray_Descr* dtype) -> int {
+    constexpr bool kIsDouble = NPY_SIZEOF_LONGDOUBLE == NPY_SIZEOF_DOUBLE;
+    if (kIsDouble && dtype->type_num == NPY_LONGDOUBLE) return NPY_DOUBLE;
+    if (kIsDouble && dtype->type_num == NPY_CLONGDOUBLE) return NPY_CDOUBLE;
     return dtype->type_num == NPY_INT ? NPY_INT32 : dtype->type_num;
   };
   return number(first) == number(second);
