@@ -1,4 +1,4 @@
-"""Tells launcher.c where the `innertile` program is.
+"""Tells the launcher where the `innertile` program is.
 
 It lies outside the package, whose import would start NumPy under the user's limits and filters.
 """

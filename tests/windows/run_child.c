@@ -1,4 +1,6 @@
 // What the tests of `innertile run` and `innertile compare` start. Its first word is its task.
+#include <io.h>
+#include <process.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <wchar.h>
@@ -59,8 +61,20 @@ static void KillOnceItLingers(wchar_t* line) {
   printf(WaitForSingleObject(mutex, 20000) == WAIT_ABANDONED ? "gone" : "left");
 }
 
+static void PrintOwnLine(void) { printf("%ls", wcsstr(GetCommandLineW(), L" line")); }
+
+// The C runtime's way of starting a program hands it the open descriptors.
+static void GiveThirdDescriptor(wchar_t** command) {
+  _dup2(1, 3);
+  _wspawnv(_P_WAIT, command[0], (const wchar_t* const*)command);
+}
+
 int wmain(int count, wchar_t** words) {
   if (wcscmp(words[1], L"words") == 0) AppendWords(count - 2, words + 2);
+  if (wcscmp(words[1], L"line") == 0) PrintOwnLine();
+  if (wcscmp(words[1], L"give") == 0) GiveThirdDescriptor(words + 2);
+  if (wcscmp(words[1], L"third") == 0) _write(3, "third", 5);
+  if (wcscmp(words[1], L"shell") == 0) _wsystem(_wgetenv(L"TYPED"));
   if (wcscmp(words[1], L"input") == 0) AppendInput();
   if (wcscmp(words[1], L"interrupt") == 0) PressCtrlC();
   if (wcscmp(words[1], L"linger") == 0) Linger();

@@ -29,6 +29,31 @@ def test_words_arrive_as_they_were_given(child, tmp_path):
     assert "a BLAS program must be linked" in done.stderr
 
 
+@pytest.mark.parametrize(
+    "typed",
+    [
+        'run_child line a "b" "c&d" *.txt "*.txt2" ""',
+        'cmd /c run_child line "a&echo b" "<|c|>"',
+        "first.bat --ctx=512 1,2",
+    ],
+)
+def test_quotes_stay_where_they_were_typed(child, tmp_path, typed):
+    shutil.copy(child, tmp_path)
+    (tmp_path / "first.bat").write_text("@run_child line %1 %3\r\n")
+    alone, served = (
+        wine(child, "shell", cwd=tmp_path, TYPED=prefix + typed).stdout
+        for prefix in ("", f"{windows_path(COMMAND)} run -- ")
+    )
+    assert alone.split()[0] == "line"
+    assert served == alone
+
+
+def test_descriptors_beyond_the_standard_ones_are_passed_on(child, tmp_path):
+    shutil.copy(child, tmp_path)
+    command = [windows_path(COMMAND), "run", child.name, "third"]
+    assert wine(child, "give", *command, cwd=tmp_path).stdout == "third"
+
+
 def test_a_program_is_found_in_the_path_without_its_extension(child, tmp_path):
     wine(
         COMMAND, "run", child.stem, "words", "x", cwd=tmp_path, WINEPATH=windows_path(child.parent)

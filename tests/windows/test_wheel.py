@@ -17,7 +17,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from ggml_paths import install
-from wine import BUILD, ROOT, windows_path, wine
+from wine import BUILD, ROOT, compile_c, windows_path, wine
 
 UV = Path(sys.executable).parent / "uv"
 REQUIREMENTS = ROOT / "scripts/requirements.txt"
@@ -143,6 +143,38 @@ def test_the_command_gets_its_arguments_and_gives_its_status(python, command, tm
     child = [windows_path(python.home / "python.exe"), "-c", code, *words]
     done = python.start(*command, "run", "--", *child)
     assert (done.returncode, json.loads(done.stdout)) == (42, words), done.stderr
+
+
+@pytest.mark.parametrize("command", ["Scripts/innertile.exe", "python.exe -m innertile"])
+def test_a_program_ends_if_the_command_is_killed(python, command, tmp_path):
+    child = compile_c("run_child.c", tmp_path, "-municode")
+    program, *words = command.split()
+    words = [windows_path(python.home / program), *words, "run", windows_path(child), "linger"]
+    assert wine(child, "kill", subprocess.list2cmdline(words), **FOR_WINE).stdout == "gone"
+
+
+MOVES_ITS_STDERR = """
+import os, innertile
+log = open("log", "w")
+os.dup2(log.fileno(), 2)
+files = [open(f"{number}.dat", "wb", buffering=0) for number in range(4)]
+product = innertile.matmul([[2.0]], [[3.0]])
+for file in files:
+    file.write(b"%d" % product[0, 0])
+"""
+
+
+def test_messages_stay_out_of_the_files_of_a_program_without_a_console(python, tmp_path):
+    done = python.start("pythonw.exe", "-c", MOVES_ITS_STDERR, cwd=tmp_path, INNERTILE_VERBOSE=1)
+    assert done.returncode == 0, done.stderr
+    assert [file.read_text() for file in tmp_path.glob("*.dat")] == ["6"] * 4
+
+
+def test_long_doubles_are_doubles(python):
+    code = (
+        "import innertile, numpy\nfor t in 'gG': print(innertile.matmul(*[numpy.ones(3, t)] * 2))"
+    )
+    assert python.run("-c", code).split() == ["3.0", "(3+0j)"]
 
 
 def test_the_drop_ins_are_where_info_says(python):

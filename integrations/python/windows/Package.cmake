@@ -1,6 +1,9 @@
+target_link_libraries(innertile_python_system PUBLIC innertile_stand_in)
+
 # scripts/build-windows-wheels builds these. Each wheel's module goes into python/<its ABI>.
-add_executable(innertile_launcher EXCLUDE_FROM_ALL windows/launcher.c)
-target_link_options(innertile_launcher PRIVATE -s)
+add_executable(innertile_launcher EXCLUDE_FROM_ALL windows/launcher.cpp)
+target_link_libraries(innertile_launcher PRIVATE innertile_stand_in)
+target_link_options(innertile_launcher PRIVATE -municode -s)
 set_target_properties(innertile_launcher PROPERTIES
   OUTPUT_NAME innertile RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/python/scripts)
 

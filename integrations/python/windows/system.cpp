@@ -1,5 +1,10 @@
 #include "python/core/system.h"
 
+#include <exception>
+#include <vector>
+
+#include "common/windows/stand_in.h"
+
 namespace innertile::python {
 
 // Windows' OpenMP runtimes lack GNU's entry, so this takes torch_parallel_for, from PyTorch's
@@ -25,3 +30,14 @@ void RunOnTorchTeam(uintptr_t entry, int32_t /*team*/, int32_t threads, void (*w
 void AdviseOfLargeResult(void* /*data*/, uintptr_t /*bytes*/) {}
 
 }  // namespace innertile::python
+
+// `python -m innertile` calls this through ctypes. The result is false if the program cannot start.
+extern "C" __declspec(dllexport) bool StandIn(const wchar_t* path, const wchar_t* const* arguments,
+                                              DWORD* status) try {
+  std::vector<std::string> words;
+  for (; *arguments != nullptr; ++arguments) words.push_back(innertile::os::ToUtf8(*arguments));
+  *status = innertile::StandInFor(innertile::os::ToUtf8(path), words);
+  return true;
+} catch (const std::exception&) {
+  return false;
+}

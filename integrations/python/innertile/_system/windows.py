@@ -3,8 +3,6 @@
 import contextlib
 import ctypes
 import os
-import signal
-import subprocess
 import sys
 from collections.abc import Collection
 from pathlib import Path
@@ -24,12 +22,16 @@ def finding_library() -> contextlib.AbstractContextManager[object]:
 
 
 def run_command(arguments: list[str]) -> NoReturn:
-    # The console sends these to the program too, which decides what they mean.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGBREAK, signal.SIG_IGN)
-    status = subprocess.call([_BINARIES / "innertile.exe", *arguments])
-    # The status of a crash has its top bit set, and Python takes only a signed one.
-    sys.exit(ctypes.c_int32(status).value)
+    from innertile import _core
+
+    program = str(_BINARIES / "innertile.exe")
+    words = (ctypes.c_wchar_p * (len(arguments) + 1))(*arguments)
+    status = ctypes.c_int32()  # That of a crash has its top bit set, and Python wants it signed.
+    stand_in = ctypes.CDLL(_core.__file__).StandIn
+    stand_in.restype = ctypes.c_bool
+    if not stand_in(program, words, ctypes.byref(status)):
+        sys.exit(f"innertile: cannot run {program}; install the package again")
+    sys.exit(status.value)
 
 
 def _loaded(*names: str) -> ctypes.CDLL:

@@ -1,1 +1,2 @@
-target_sources(innertile_cli PRIVATE child.cpp command_line.cpp preload.cpp)
+target_sources(innertile_cli PRIVATE child.cpp preload.cpp)
+target_link_libraries(innertile_cli PRIVATE innertile_stand_in)

@@ -7,24 +7,20 @@
 #include <bit>
 #include <chrono>
 #include <cstdlib>
-#include <memory>
 #include <optional>
-#include <system_error>
+#include <stdexcept>
 
 #include "common/text.h"
-#include "innertile/run/windows/command_line.h"
+#include "common/windows/stand_in.h"
 #include "platform/locked_file.h"
 #include "platform/os.h"
-#include "platform/process_limits.h"
 #include "platform/text.h"
 #include "platform/windows/win32.h"
 
 namespace innertile::tools {
 namespace {
 
-using Handle = std::unique_ptr<void, decltype(&CloseHandle)>;
-
-// A child takes its parent's variables, so this process has the child's while it starts one.
+// A child takes its parent's variables, so this process has the child's while it runs one.
 class Lending {
  public:
   explicit Lending(const Environment& settings) {
@@ -47,37 +43,8 @@ class Lending {
   Environment before_;
 };
 
-// The console tells all of its processes, and the child decides whether to end.
-BOOL WINAPI OutliveInterrupt(DWORD event) {
-  return event == CTRL_C_EVENT || event == CTRL_BREAK_EVENT ? TRUE : FALSE;
-}
-
-HANDLE Inherited(FILE* replacement, DWORD standard) {
-  HANDLE handle = replacement == nullptr
-                      ? GetStdHandle(standard)
-                      : std::bit_cast<HANDLE>(_get_osfhandle(_fileno(replacement)));
-  SetHandleInformation(handle, HANDLE_FLAG_INHERIT, HANDLE_FLAG_INHERIT);
-  return handle;
-}
-
-bool IsUnderLimits() {
-  constexpr DWORD kMemory =
-      JOB_OBJECT_LIMIT_PROCESS_MEMORY | JOB_OBJECT_LIMIT_JOB_MEMORY | JOB_OBJECT_LIMIT_WORKINGSET;
-  JOBOBJECT_EXTENDED_LIMIT_INFORMATION own = {};
-  QueryInformationJobObject(nullptr, JobObjectExtendedLimitInformation, &own, sizeof own, nullptr);
-  return (own.BasicLimitInformation.LimitFlags & kMemory) != 0 || ReadCpuQuota().has_value();
-}
-
-// The child in this job ends if this process is killed, and its own children go on. A process sees
-// the limits of its innermost job alone, so there is none where it would hide a container's.
-Handle JobThatEndsWithUs() {
-  if (IsUnderLimits()) return {nullptr, CloseHandle};
-  Handle job(CreateJobObjectW(nullptr, nullptr), CloseHandle);
-  JOBOBJECT_EXTENDED_LIMIT_INFORMATION limits = {};
-  limits.BasicLimitInformation.LimitFlags =
-      JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE | JOB_OBJECT_LIMIT_SILENT_BREAKAWAY_OK;
-  SetInformationJobObject(job.get(), JobObjectExtendedLimitInformation, &limits, sizeof limits);
-  return job;
+HANDLE HandleOf(FILE* stream) {
+  return stream == nullptr ? nullptr : std::bit_cast<HANDLE>(_get_osfhandle(_fileno(stream)));
 }
 
 [[noreturn]] void GiveUp(const Child& spec, int status, const std::string& why) {
@@ -109,45 +76,22 @@ std::optional<std::string> Find(const std::string& program) {
   return std::nullopt;
 }
 
-Handle Start(const Child& spec, const std::string& path, HANDLE job) {
-  const CommandLine line = CommandLineOf(path, spec.command);
-  STARTUPINFOW startup = {.cb = sizeof startup,
-                          .dwFlags = STARTF_USESTDHANDLES,
-                          .hStdInput = Inherited(spec.input, STD_INPUT_HANDLE),
-                          .hStdOutput = Inherited(spec.output, STD_OUTPUT_HANDLE),
-                          .hStdError = Inherited(nullptr, STD_ERROR_HANDLE)};
-  const Lending lending(spec.settings);
-  PROCESS_INFORMATION started = {};
-  if (CreateProcessW(os::ToUtf16(line.program).c_str(), os::ToUtf16(line.text).data(), nullptr,
-                     nullptr, TRUE, CREATE_SUSPENDED, nullptr, nullptr, &startup, &started) == 0) {
-    throw std::runtime_error(std::system_category().message(static_cast<int>(GetLastError())));
-  }
-  if (job != nullptr) AssignProcessToJobObject(job, started.hProcess);
-  ResumeThread(started.hThread);
-  CloseHandle(started.hThread);
-  return {started.hProcess, CloseHandle};
-}
-
 }  // namespace
 
 Ending RunChild(const Child& spec) {
   const std::optional<std::string> path = Find(spec.command[0]);
   if (!path) GiveUp(spec, kNotFound, "there is no such program");
   std::fflush(nullptr);
-  const Handle job = JobThatEndsWithUs();
-  SetConsoleCtrlHandler(OutliveInterrupt, TRUE);
   const auto start = std::chrono::steady_clock::now();
   DWORD status = 0;
   try {
-    const Handle process = Start(spec, *path, job.get());
-    WaitForSingleObject(process.get(), INFINITE);
-    GetExitCodeProcess(process.get(), &status);
+    const Lending lending(spec.settings);
+    status = StandInFor(*path, std::span(spec.command).subspan(1),
+                        {HandleOf(spec.input), HandleOf(spec.output)});
   } catch (const std::runtime_error& error) {
     GiveUp(spec, kCannotRun, error.what());
   }
   const std::chrono::duration<double> time = std::chrono::steady_clock::now() - start;
-  // The console may tell this process of the Ctrl-C after the child has ended by it.
-  if (status == 0) SetConsoleCtrlHandler(OutliveInterrupt, FALSE);
   return {.status = static_cast<int>(status), .seconds = time.count()};
 }
 

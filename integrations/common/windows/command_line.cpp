@@ -1,13 +1,12 @@
-#include "innertile/run/windows/command_line.h"
+#include "common/windows/command_line.h"
 
 #include <algorithm>
 #include <cstring>
-#include <span>
 #include <stdexcept>
 
 #include "platform/windows/win32.h"
 
-namespace innertile::tools {
+namespace innertile {
 namespace {
 
 // The C runtime halves the backslashes that come before a quote, and takes the others as they are.
@@ -22,10 +21,14 @@ std::string Quoted(const std::string& word) {
   return text.append(backslashes, '\\') + '"';
 }
 
-// MinGW's programs expand the wildcards of a word that has no quotes.
+// Quotes do more than join words: cmd.exe takes them to guard an &, and MinGW's programs a
+// wildcard. So a word goes without them only if this process got it that way.
 std::string ForProgram(const std::string& word) {
-  return word.empty() || word.find_first_of(" \t\n\v\"*?") != std::string::npos ? Quoted(word)
-                                                                                : word;
+  const std::string own_line = os::ToUtf8(GetCommandLineW()) + ' ';
+  const bool was_bare = !word.empty() && word.find_first_of(" \t\n\v\"") == std::string::npos &&
+                        own_line.find(' ' + word + ' ') != std::string::npos &&
+                        own_line.find(Quoted(word)) == std::string::npos;
+  return was_bare ? word : Quoted(word);
 }
 
 std::string ForBatchFile(const std::string& word) {
@@ -33,7 +36,7 @@ std::string ForBatchFile(const std::string& word) {
     throw std::runtime_error("a batch file cannot be given a quote, a % or a line break, as in " +
                              word);
   }
-  return word.find_first_of("&|<>^(),;=!") != std::string::npos ? Quoted(word) : ForProgram(word);
+  return word.find_first_of("&|<>^()!") != std::string::npos ? Quoted(word) : ForProgram(word);
 }
 
 bool IsBatchFile(const std::string& path) {
@@ -49,13 +52,13 @@ std::string Interpreter() {
 
 }  // namespace
 
-CommandLine CommandLineOf(const std::string& path, const std::vector<std::string>& words) {
+CommandLine CommandLineOf(const std::string& path, std::span<const std::string> arguments) {
   const bool is_batch = IsBatchFile(path);
   auto* const spelt = is_batch ? ForBatchFile : ForProgram;
   std::string text = spelt(path);
-  for (const std::string& word : std::span(words).subspan(1)) text += ' ' + spelt(word);
+  for (const std::string& word : arguments) text += ' ' + spelt(word);
   if (!is_batch) return {path, text};
   return {Interpreter(), "cmd.exe /d /v:off /s /c \"" + text + '"'};
 }
 
-}  // namespace innertile::tools
+}  // namespace innertile
