@@ -89,7 +89,7 @@ class Interleaving {
 // refuses such stacks.
 bool AskForAmx();
 
-int CurrentCpu();                                 // negative if unknown
+int CurrentCpu();                                 // -1 if unknown, as on Windows
 std::vector<int> AllowedCpus(int64_t thread_id);  // empty if unknown, as on Windows
 int64_t ProcessId();
 int64_t ThreadId();

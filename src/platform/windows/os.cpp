@@ -106,18 +106,13 @@ CpuBan::CpuBan(int64_t thread_id, const CpuSet& own, std::span<const int> /*cpus
 CpuBan::~CpuBan() {}  // NOLINT(*-equals-default): Linux's has work to do.
 Interleaving::Interleaving(std::span<const int> /*nodes*/) {}
 Interleaving::~Interleaving() {}  // NOLINT(*-equals-default): Linux's has work to do.
+int CurrentCpu() { return -1; }
 std::vector<int> AllowedCpus(int64_t /*thread_id*/) { return {}; }
 
 // Windows 11 makes room for the registers when a thread first uses them.
 bool AskForAmx() {
   constexpr int kTileData = 18;
   return (GetEnabledXStateFeatures() >> kTileData & 1) != 0;
-}
-
-int CurrentCpu() {
-  PROCESSOR_NUMBER cpu = {};
-  GetCurrentProcessorNumberEx(&cpu);
-  return 64 * cpu.Group + cpu.Number;
 }
 
 int64_t ProcessId() { return GetCurrentProcessId(); }

@@ -76,7 +76,9 @@ std::vector<int> ProcessCpus() {
   if (own == 0 || (own == of_system && GetActiveProcessorGroupCount() > 1)) {
     cpus = ReadTopology().online;
   } else {
-    cpus = CpusOf({.Mask = own, .Group = static_cast<WORD>(os::CurrentCpu() / 64)});
+    PROCESSOR_NUMBER current = {};
+    GetCurrentProcessorNumberEx(&current);
+    cpus = CpusOf({.Mask = own, .Group = current.Group});
   }
   return cpus.empty() ? std::vector{0} : cpus;
 }
