@@ -36,8 +36,7 @@ constexpr double kRhsBeyondL1 = 1.2;
 constexpr double kLhsBeyondL1 = 1.03;
 // A kernel that counts its rows adds the first to each step of a row, by its vectors, and the
 // second each time that it updates a row's totals, which wait on the stack. On a Zen 3 it then
-// beats expanding up to about 10 rows with one vector, and 20 to 40 with two (`bench/run
-// --baseline`).
+// beats expanding up to about 10 rows with one vector, and 20 to 40 with two.
 constexpr std::array kCountedStepCycles = {0.19, 0.06};
 constexpr double kCountedUpdateCycles = 0.3;
 // The share of a fetch from memory that overlaps other work, at most.
