@@ -11,6 +11,10 @@ COMMANDS = [
     for block in re.findall(r"```sh\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)
     for line in block.splitlines()
 ]
+# llama-cli can hang if it is told to leave before its engine has started, so it must answer
+# something first. That is a refusal, since it aborts on the bytes that a random model says.
+CONTEXT = 256
+CHAT = "x " * 8 * CONTEXT + "\n/exit\n"
 
 
 def shell(command, folder, **settings):
@@ -19,7 +23,7 @@ def shell(command, folder, **settings):
         shell=True,
         cwd=folder,
         env=os.environ | settings,
-        input="/exit\n",  # ends a chat
+        input=CHAT,
         capture_output=True,
         errors="replace",
         timeout=300,
@@ -48,6 +52,7 @@ def test_the_commands_serve_a_model(stock, model, tmp_path):
     path = f"{COMMAND.parent}:{stock / 'bin'}:{os.environ['PATH']}"
     commands = [command for command in COMMANDS if command.startswith("innertile ")]
     assert commands
+    settings = {"PATH": path, "OMP_WAIT_POLICY": "passive", "LLAMA_ARG_CTX_SIZE": str(CONTEXT)}
     for command in commands:
-        said = shell(command, tmp_path, PATH=path, OMP_WAIT_POLICY="passive").stderr
+        said = shell(command, tmp_path, **settings).stderr
         assert "innertile: serving attention and weights" in said, command
