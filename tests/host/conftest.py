@@ -10,10 +10,16 @@ from hosts import ROOT
 
 @pytest.fixture(autouse=True)
 def _own_folder(tmp_path, monkeypatch):
-    """Each test works in an empty folder, with none of the caller's settings."""
+    """Each test works in an empty folder, with none of the caller's settings but the target.
+
+    tests/packages names a target for a build that has no other's kernels.
+    """
     monkeypatch.chdir(tmp_path)
     for name in list(os.environ):
-        if name.startswith(("INNERTILE_", "GGML_", "LLAMA_", "KMP_")):
+        if (
+            name.startswith(("INNERTILE_", "GGML_", "LLAMA_", "KMP_"))
+            and name != "INNERTILE_TARGET"
+        ):
             monkeypatch.delenv(name)
 
 
