@@ -24,10 +24,10 @@ std::string Quoted(const std::string& word) {
 // Quotes do more than join words: cmd.exe takes them to guard an &, and MinGW's programs a
 // wildcard. So a word goes without them only if this process got it that way.
 std::string ForProgram(const std::string& word) {
-  const std::string own_line = os::ToUtf8(GetCommandLineW()) + ' ';
+  static const std::string kOwnLine = os::ToUtf8(GetCommandLineW()) + ' ';
   const bool was_bare = !word.empty() && word.find_first_of(" \t\n\v\"") == std::string::npos &&
-                        own_line.find(' ' + word + ' ') != std::string::npos &&
-                        own_line.find(Quoted(word)) == std::string::npos;
+                        kOwnLine.find(' ' + word + ' ') != std::string::npos &&
+                        kOwnLine.find(Quoted(word)) == std::string::npos;
   return was_bare ? word : Quoted(word);
 }
 

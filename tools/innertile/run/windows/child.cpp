@@ -4,7 +4,6 @@
 #include <io.h>
 
 #include <algorithm>
-#include <bit>
 #include <chrono>
 #include <cstdlib>
 #include <optional>
@@ -12,6 +11,7 @@
 
 #include "common/text.h"
 #include "common/windows/stand_in.h"
+#include "io/windows/files.h"
 #include "platform/locked_file.h"
 #include "platform/os.h"
 #include "platform/text.h"
@@ -44,7 +44,7 @@ class Lending {
 };
 
 HANDLE HandleOf(FILE* stream) {
-  return stream == nullptr ? nullptr : std::bit_cast<HANDLE>(_get_osfhandle(_fileno(stream)));
+  return stream == nullptr ? nullptr : io::HandleOf(_fileno(stream));
 }
 
 [[noreturn]] void GiveUp(const Child& spec, int status, const std::string& why) {
