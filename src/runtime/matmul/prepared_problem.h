@@ -62,7 +62,8 @@ struct Routing {
   Offsets expert_stride;
 };
 
-// Experts get different numbers of rows, so they have a plan for up to each of these.
+// Experts get different numbers of rows, so they have a plan for up to each of these. Some
+// formats gain by counting rows only as far as the third.
 inline constexpr std::array<int64_t, 5> kExpertRows = {1, 4, 24, kMostCountedRows, 256};
 
 struct PreparedProblem {
